@@ -1,0 +1,1 @@
+"""Did my change break a test? The command line is the public interface; these modules are not."""

@@ -1,0 +1,1 @@
+"""One thin module per command, each with `run(args, console) -> int`."""

@@ -1,0 +1,49 @@
+"""Finding the repository and reading its git config."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from git_tbase.errors import SetupError
+from git_tbase.git.command import attempt, fields
+from git_tbase.model import to_text
+
+
+@dataclass(frozen=True)
+class Repository:
+    root: Path
+    """This worktree."""
+    git_dir: Path
+    common_dir: Path
+    """Shared by all worktrees."""
+
+    @cached_property
+    def config(self) -> Mapping[str, list[str]]:
+        """Every value of every key, weakest first. From the command, since libgit2 ignores `git -c`."""
+        values: dict[str, list[str]] = {}
+        for item in fields(attempt(self.root, "config", "--list", "-z").stdout):
+            key, has_value, value = item.partition("\n")
+            values.setdefault(key, []).append(value if has_value else "true")
+        return values
+
+    def setting(self, key: str) -> str | None:
+        """`key` has its section and its name in lower case."""
+        return self.config[key][-1] if key in self.config else None
+
+    @property
+    def shallow(self) -> bool:
+        return (self.common_dir / "shallow").exists()
+
+
+def discover(folder: Path) -> Repository:
+    done = attempt(folder, "rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir")
+    lines = to_text(done.stdout).split("\n")[:-1]
+    if done.returncode or len(lines) != 3:
+        cause = to_text(done.stderr).strip().partition("\n")[0].removeprefix("fatal: ")
+        raise SetupError(
+            "not-a-repository",
+            cause or "the repository's path holds a line break",
+            "run tbase inside the working tree of a git repository",
+        )
+    return Repository(*((folder / line).resolve() for line in lines))

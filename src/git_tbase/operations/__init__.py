@@ -1,0 +1,1 @@
+"""What commands and hooks share: resolve, measure, confirm, compare."""

@@ -1,0 +1,96 @@
+"""What every runner is asked, and what it answers."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+from git_tbase.events import Events
+from git_tbase.model import Result, Shard, Shared, Tier, Trace
+from git_tbase.workspace.site import Site
+
+SEED = 1729
+"""The random seed and hash seed of every run, so that any two runs can be compared."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """Which tests to run. Files and ids that do not exist at the site are passed over.
+
+    A runner that cannot narrow as asked runs more. `exclude`, `skip` and `first` are only ever
+    set for a runner that traces, and `shard` only for one that does not.
+    """
+
+    files: frozenset[str] | None = None
+    """Load these files alone; None is the whole suite."""
+    exclude: frozenset[str] = frozenset()
+    """Files not to load."""
+    only: frozenset[str] | None = None
+    """Run these ids alone. A file's path as an id asks whether that file loads."""
+    skip: frozenset[str] = frozenset()
+    """Ids to list but not to run."""
+    first: tuple[str, ...] = ()
+    """Ids to run ahead of the others, in this order."""
+    shard: Shard | None = None
+    args: tuple[str, ...] = ()
+    """What the user gave after `--`."""
+    jobs: int = 1
+    timeout: float = 1800
+    deadline: float | None = None
+    """When the push budget ends, on the clock of `time.monotonic`."""
+    trace: bool = True
+
+
+class Stop(StrEnum):
+    FAULT = "fault"
+    """A crash, a dead worker, a missing or false report, no tests at all."""
+    ASKED = "asked"
+    """The user's own `-x`."""
+    TIMEOUT = "timeout"
+    BUDGET = "budget"
+    INTERRUPT = "interrupt"
+
+
+class Cut(NamedTuple):
+    """Why a run did not finish."""
+
+    stop: Stop
+    cause: str
+    cure: str = ""
+
+
+@dataclass(frozen=True)
+class Report:
+    results: Sequence[Result] = ()
+    """Each with its own id. Only tests that were seen to finish."""
+    cut: Cut | None = None
+    # The rest comes from a runner that traces.
+    listed: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """File -> all its ids in the suite's order, for every file that was loaded, also if not run."""
+    collection: Mapping[str, Trace] = field(default_factory=dict)
+    shared: Shared = field(default_factory=dict)
+    discovery: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    packages: frozenset[str] = frozenset()
+    """Top-level modules, not the project's or the standard library's, that were imported or sought."""
+    writes: frozenset[str] = frozenset()
+    """Paths under the site's root that the suite was seen to create, change or remove."""
+
+
+class Runner(Protocol):
+    name: str
+    traces: bool
+
+    def fingerprint(self) -> Mapping[str, str]:
+        """The runner's own parts, the same on like machines. Starts no test runner."""
+
+    def installed(self, modules: Iterable[str]) -> Mapping[str, str]:
+        """What `Header.packages` would hold for these modules now."""
+
+    def tier(self, args: Sequence[str]) -> Tier:
+        """Complete if `args` only report, results-only if they only narrow, else read-only."""
+
+    def run(self, request: Request, site: Site, events: Events) -> Report:
+        """A run that goes wrong is a `cut`; only a wrong set-up raises."""
+
+    def reproduce(self, result: Result) -> str:
+        """A shell command that runs this test from the repository root."""

@@ -1,0 +1,1 @@
+"""What tbase remembers. Only this package knows SQL."""

@@ -1,0 +1,1 @@
+"""Hook events, installation and the background recorder."""

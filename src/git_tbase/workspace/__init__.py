@@ -1,0 +1,1 @@
+"""Where tests run: the scratch checkout, the project's environment, child processes."""

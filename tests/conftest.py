@@ -1,0 +1,19 @@
+import pytest
+from hypothesis import settings
+
+from support.project import Project
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def empty(tmp_path):
+    """A user and an empty folder; `empty.init(files)` makes it a repository."""
+    return Project(tmp_path)
+
+
+@pytest.fixture
+def project(empty):
+    """A repository on `main` with three passing tests."""
+    return empty.init()

@@ -1,0 +1,259 @@
+"""A throwaway repository, driven through the real commands."""
+
+import hashlib
+import json
+import os
+import sqlite3
+import subprocess
+import textwrap
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from support import tools
+
+# Loaded with PYTEST_PLUGINS, from outside the repository, so that tests can tell "ran" from "replayed".
+WITNESS = """
+import os
+
+def pytest_runtest_setup(item):
+    line = f"{item.config.rootpath}\\t{item.nodeid!a}\\n"
+    out = os.open({journal!r}, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    os.write(out, line.encode())
+    os.close(out)
+"""
+
+CALC = """
+def add(a, b):
+    return a + b
+
+
+def sub(a, b):
+    return a - b
+
+
+def mul(a, b):
+    return a * b
+"""
+
+TEST_CALC = """
+import calc
+
+
+def test_add():
+    assert calc.add(2, 3) == 5
+
+
+def test_sub():
+    assert calc.sub(5, 3) == 2
+
+
+def test_mul():
+    assert calc.mul(2, 3) == 6
+"""
+
+SAMPLE = {
+    "calc.py": CALC,
+    "tests/test_calc.py": TEST_CALC,
+    "pytest.ini": "[pytest]\npythonpath = .\n",
+    ".gitignore": ".venv/\n",
+}
+
+# What downloads and toolchains need; nothing else of the caller's environment reaches a test.
+INHERITED = ("PIP_", "UV_", "SSL_", "NODE_EXTRA", "REQUESTS_CA", "npm_config_", "TMPDIR", "LANG", "LC_")
+
+
+@dataclass
+class Run:
+    status: int
+    stdout: str
+    stderr: str
+    journal: list
+    root: Path
+
+    @cached_property
+    def json(self):
+        return json.loads(self.stdout)
+
+    @property
+    def output(self):
+        return self.stdout + self.stderr
+
+    @property
+    def counts(self):
+        return self.json["counts"]
+
+    @property
+    def executed(self):
+        """The name of each pytest test that ran anywhere, in order, retries included."""
+        return [name for _, name in self.journal]
+
+    @property
+    def executed_in_scratch(self):
+        return [name for root, name in self.journal if not Path(root).is_relative_to(self.root)]
+
+    def names(self, key):
+        """The last part of each id under a JSON key, sorted."""
+        return sorted(item["id"].rpartition("::")[2] for item in self.json[key])
+
+    @property
+    def verdicts(self):
+        """Verdict -> names, for the verdicts that have any."""
+        keys = {verdict: f"{verdict}_failures" for verdict in ("new", "unchanged", "changed", "resolved")}
+        keys |= {verdict: verdict for verdict in ("flaky", "silenced", "removed")}
+        return {verdict: self.names(key) for verdict, key in keys.items() if self.json[key]}
+
+
+class Project:
+    def __init__(self, top, name="repo"):
+        self.top = Path(top).resolve()
+        self.root = self.top / name
+        self.home = self.top / "tbase-home"
+        self.journal = self.top / "journal"
+        for folder in (self.root, self.top / "home", self.top / "witness", self.home / "cache"):
+            folder.mkdir(parents=True, exist_ok=True)
+        (self.top / "witness/witness.py").write_text(WITNESS.replace("{journal!r}", repr(str(self.journal))))
+        (self.top / "home/.gitconfig").write_text(
+            "[user]\nname = Test\nemail = test@example.com\n[advice]\ndetachedHead = false\n[gc]\nauto = 0\n"
+            "[maintenance]\nauto = false\n"
+        )
+        # Compiling pytest anew for each test would double the suite's time.
+        if not (self.home / "cache/pycache").exists():
+            (self.home / "cache/pycache").symlink_to(tools.cached("pycache", lambda folder: None))
+        self.env = {name: value for name, value in os.environ.items() if name.startswith(INHERITED)} | {
+            "HOME": str(self.top / "home"),
+            "TBASE_HOME": str(self.home),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "PYTHONPATH": str(self.top / "witness"),
+            "PYTEST_PLUGINS": "witness",
+        }
+        self.activate(tools.shared_venv())
+
+    def activate(self, venv):
+        """Makes `venv` the active environment; None leaves none active."""
+        commands = self.top / "bin"
+        if not commands.exists():
+            commands.mkdir()
+            for name in ("git-tbase", "pre-commit", "prek", "uv"):
+                (commands / name).symlink_to(tools.BIN / name)
+        inherited = [entry for entry in os.environ["PATH"].split(os.pathsep) if Path(entry) != tools.BIN]
+        self.env["PATH"] = os.pathsep.join([*([f"{venv}/bin"] if venv else []), str(commands), *inherited])
+        self.env.pop("VIRTUAL_ENV", None)
+        if venv:
+            self.env["VIRTUAL_ENV"] = str(venv)
+
+    def init(self, files=SAMPLE, branch="main", options=()):
+        self.git("init", "-q", "-b", branch, *options)
+        self.commit(files)
+        return self
+
+    def at(self, root):
+        """The same user and store, in another worktree or clone."""
+        other = object.__new__(Project)
+        other.__dict__ = {**self.__dict__, "root": Path(root), "env": dict(self.env)}
+        return other
+
+    def write(self, files):
+        """Path -> text (dedented), bytes, or None to delete."""
+        for name, content in files.items():
+            path = self.root / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if content is None:
+                path.unlink()
+            elif isinstance(content, bytes):
+                path.write_bytes(content)
+            else:
+                path.write_text(textwrap.dedent(content).lstrip("\n"))
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text()
+        assert old in text
+        (self.root / name).write_text(text.replace(old, new, 1))
+
+    def commit(self, files=None, message="change"):
+        self.write(files or {})
+        self.git("add", "-A")
+        self.git("commit", "-q", "--allow-empty", "-m", message)
+        return self.git("rev-parse", "HEAD")
+
+    def switch(self, branch, new=False):
+        self.git("switch", "-q", *(["-c"] if new else []), branch)
+
+    def add_remote(self, name="origin"):
+        """A bare remote that has the current branch as its HEAD."""
+        remote, branch = self.top / f"{name}.git", self.git("branch", "--show-current")
+        self.git("clone", "-q", "--bare", ".", remote)
+        self.git("remote", "add", name, remote)
+        self.git("fetch", "-q", name)
+        self.git("remote", "set-head", name, branch)
+        return remote
+
+    def run(self, *argv, cwd="", env=None, stdin=""):
+        start = len(self.witnessed())
+        done = subprocess.run(
+            [str(arg) for arg in argv],
+            cwd=self.root / cwd,
+            env=self.env | (env or {}),
+            input=stdin,
+            capture_output=True,
+            text=True,
+            errors="surrogateescape",
+            timeout=600,
+        )
+        return Run(done.returncode, done.stdout, done.stderr, self.witnessed()[start:], self.root)
+
+    def witnessed(self):
+        """(root, name) for every pytest test that has run so far."""
+        lines = self.journal.read_text().splitlines() if self.journal.exists() else []
+        return [(root, id[1:-1].rpartition("::")[2]) for root, id in (line.split("\t") for line in lines)]
+
+    def git(self, *args, **options):
+        run = self.run("git", *args, **options)
+        assert run.status == 0, run.output
+        return run.stdout.strip()
+
+    def tbase(self, *args, **options):
+        run = self.run("git", "tbase", *args, **options)
+        assert "Traceback (most recent call last)" not in run.stderr or "-v" in args, run.stderr
+        return run
+
+    def delta(self, *args, **options):
+        return self.tbase("delta", "--json", *args, **options)
+
+    def baseline(self, *args, **options):
+        run = self.tbase("baseline", "--json", *args, **options)
+        assert run.status == 0, run.output
+        return run
+
+    def status(self):
+        return self.tbase("status", "--json").json
+
+    def push(self, *args, **options):
+        return self.run("git", "push", *(args or ("origin", "HEAD")), **options)
+
+    def wait_for_recorder(self):
+        wait_until(lambda: not self.status()["recording"])
+
+    def stored(self):
+        """Everything in the store, to compare before and after."""
+        dump = []
+        for path in sorted(self.home.glob("state/*/*.sqlite")):
+            with closing(sqlite3.connect(path)) as database:
+                dump += database.iterdump()
+        return dump
+
+    def bytes_on_disk(self):
+        """A digest of every file in the worktree and `.git`."""
+        return {
+            str(path.relative_to(self.root)): path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest()
+            for path in self.root.rglob("*")
+        }
+
+
+def wait_until(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.2)
