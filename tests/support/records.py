@@ -68,7 +68,9 @@ def meaning(record):
 texts = st.text(max_size=6) | st.binary(max_size=6).map(lambda data: data.decode("utf-8", "surrogateescape"))
 text_lists = st.lists(texts, max_size=4).map(tuple)
 contents = st.dictionaries(texts, st.integers(0, 2).map(lambda n: f"100644 {sha(n)}"), max_size=5)
-failures = st.builds(Failure, texts, texts, texts, st.none() | texts, st.none() | st.integers(0, 99))
+failures = st.builds(
+    Failure, texts, texts, texts, st.none() | texts, st.none() | st.integers(0, 99), st.none() | texts
+)
 traces = st.none() | text_lists.flatmap(
     lambda table: st.builds(Trace, st.just(table), st.integers(0, 2 ** len(table) - 1))
 )
@@ -93,7 +95,7 @@ def records(draw):
         shared=draw(st.dictionaries(texts, text_lists, max_size=2)),
         discovery=draw(st.dictionaries(texts, text_lists, max_size=2)),
         writes=draw(text_lists),
-        suite=draw(texts),
+        suite=draw(texts).replace("\0", ""),
         shard=shard,
         complete=shard is None,
         borrowed=draw(text_lists),

@@ -78,7 +78,10 @@ def _woodpecker(env: Variables) -> Ci:
     if env.get("CI_PIPELINE_EVENT", "").startswith("pull_request") or "CI_COMMIT_PULL_REQUEST" in env:
         target = env.get("CI_COMMIT_TARGET_BRANCH") or env.get("CI_COMMIT_BRANCH")
         return _request("Woodpecker", env.get("CI_COMMIT_SOURCE_BRANCH"), target)
-    return _push("Woodpecker", None if "CI_COMMIT_TAG" in env else env.get("CI_COMMIT_BRANCH"))
+    branch = None if "CI_COMMIT_TAG" in env else env.get("CI_COMMIT_BRANCH")
+    # It knows only the pipeline before this one, which may be another branch's or a pull request's.
+    follows = env.get("CI_PREV_PIPELINE_EVENT") == "push" and env.get("CI_PREV_COMMIT_BRANCH") == branch
+    return _push("Woodpecker", branch, env.get("CI_PREV_COMMIT_SHA") if follows else None)
 
 
 def _drone(env: Variables) -> Ci:

@@ -10,7 +10,7 @@ from itertools import compress, repeat
 from operator import or_
 from typing import Any, NamedTuple, TypeVar
 
-from git_tbase.model import Counts, Failure, Group, Header, Outcome, Record, Result, Shard, Trace
+from git_tbase.model import Counts, Failure, Group, Header, Outcome, Record, Result, Shard, Trace, to_bytes
 
 T = TypeVar("T")
 Row = tuple[str, Any]
@@ -64,6 +64,12 @@ def commit_id(value: Any) -> str:
     return str(value)
 
 
+def name(value: Any) -> str:
+    """Text that git or a settings file could have given."""
+    require(b"\0" not in to_bytes(one(value, str)), "a name with a null character")
+    return str(value)
+
+
 def encode_header(header: Header) -> dict[str, Any]:
     return {
         "suite": header.suite,
@@ -82,7 +88,7 @@ def decode_header(data: Any, id: str = "", created: float = 0.0) -> Header:
     shard = None if data["shard"] is None else Shard(*many(data["shard"], int))
     require(shard is None or 1 <= shard.number <= shard.total <= MAX_SHARDS, "a shard that cannot exist")
     return Header(
-        suite=one(data["suite"], str),
+        suite=name(data["suite"]),
         snapshot=one(data["snapshot"], str),
         commit=one(data["commit"], str),
         fingerprint=_text_by_name(data["fingerprint"]),
@@ -151,13 +157,16 @@ def _decode_group(file: str, data: Any) -> Group:
     return Group(tuple(map(Result._make, columns)), collection)
 
 
-def _decode_failure(message: Any, signature: Any, traceback: Any, file: Any, line: Any) -> Failure:
+def _decode_failure(
+    message: Any, signature: Any, traceback: Any, file: Any, line: Any, lacks: Any
+) -> Failure:
     return Failure(
         one(message, str),
         one(signature, str),
         one(traceback, str),
         None if file is None else one(file, str),
         None if line is None else one(line, int),
+        None if lacks is None else one(lacks, str),
     )
 
 

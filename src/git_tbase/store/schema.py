@@ -11,7 +11,8 @@ STEPS: tuple[tuple[str, ...], ...] = (
             id TEXT PRIMARY KEY, suite BLOB NOT NULL, created REAL NOT NULL, manifest BLOB NOT NULL)""",
         "CREATE TABLE sources (blob TEXT PRIMARY KEY, object TEXT NOT NULL)",
         """CREATE TABLE entries (
-            branch BLOB, suite BLOB, head TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (branch, suite))""",
+            branch BLOB, suite BLOB, head TEXT NOT NULL, record TEXT NOT NULL,
+            PRIMARY KEY (branch, suite))""",
         "CREATE TABLE named (worktree BLOB, name BLOB, object TEXT NOT NULL, PRIMARY KEY (worktree, name))",
         "CREATE TABLE notes (key BLOB PRIMARY KEY, value BLOB NOT NULL, record TEXT, written REAL NOT NULL)",
     ),

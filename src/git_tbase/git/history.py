@@ -1,0 +1,32 @@
+"""Questions about the whole repository, for gc and import."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from git_tbase.git.command import ask, attempt
+from git_tbase.git.repository import Repository
+
+
+def roots(repo: Repository) -> tuple[str, ...]:
+    """The commits without a parent. A shallow clone does not know them."""
+    if repo.shallow:
+        return ()
+    return tuple(sorted((ask(repo.root, "rev-list", "--max-parents=0", "--all") or "").split()))
+
+
+def unreachable(repo: Repository, commits: Collection[str]) -> set[str]:
+    """Those of `commits` that are here, but on no branch, tag or worktree's HEAD."""
+    arguments = ("rev-list", "--ignore-missing", "--stdin", "--not", "--all")
+    listed = attempt(repo.root, *arguments, stdin="".join(f"{commit}\n" for commit in commits).encode())
+    return set(listed.stdout.decode().split()).intersection(commits)
+
+
+def worktrees(repo: Repository) -> set[Path]:
+    lines = (ask(repo.root, "worktree", "list", "--porcelain") or "").split("\n")
+    listed = (Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree "))
+    return {repo.root, *(path.resolve() for path in listed)}
+
+
+def untracked(repo: Repository, path: Path) -> bool:
+    """Whether `path` is in the working tree, and neither tracked nor ignored."""
+    return bool(ask(repo.root, "ls-files", "--others", "--exclude-standard", "--", f":(literal){path}"))

@@ -1,0 +1,68 @@
+"""Joining the records of shards into the record that one run of the whole suite would have made."""
+
+import heapq
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import replace
+
+from git_tbase.model import Counts, Group, Header, Record, Result, Trace
+
+
+def family(header: Header) -> Hashable:
+    """Equal for shards that belong together."""
+    total = header.shard and header.shard.total
+    return header.suite, header.snapshot, frozenset(header.fingerprint.items()), total
+
+
+def disagreement(headers: Iterable[Header]) -> str | None:
+    """A package that the shards did not all have in the same version."""
+    seen: dict[str, str] = {}
+    for header in headers:
+        for module, version in header.packages.items():
+            if seen.setdefault(module, version) != version:
+                return module
+    return None
+
+
+def join(shards: Sequence[Record]) -> Record:
+    # Each shard keeps the suite's order; between shards it is not known, and runners sort by path.
+    files = heapq.merge(*(shard.groups for shard in shards), key=lambda file: file.split("/"))
+    groups = {
+        file: _join_groups([shard.groups[file] for shard in shards if file in shard.groups])
+        for file in dict.fromkeys(files)
+    }
+    headers = [shard.header for shard in shards]
+    keys = dict.fromkeys(key for shard in shards for key in shard.discovery)
+    return Record(
+        replace(
+            headers[0],
+            packages={module: version for header in headers for module, version in header.packages.items()},
+            borrowed=_united(header.borrowed for header in headers),
+            complete=True,
+            counts=Counts.of(result for group in groups.values() for result in group.results),
+            shard=None,
+        ),
+        files=shards[0].files,
+        groups=groups,
+        shared={name: needs for shard in shards for name, needs in shard.shared.items()},
+        discovery={key: _united(shard.discovery.get(key, ()) for shard in shards) for key in keys},
+        writes=frozenset().union(*(shard.writes for shard in shards)),
+    )
+
+
+def _join_groups(parts: Sequence[Group]) -> Group:
+    if len(parts) == 1:
+        return parts[0]
+    results: dict[str, Result] = {}
+    for part in parts:
+        for result in part.results:
+            # A pass can be replayed, so one shard's pass must not hide another's failure.
+            if result.failure or result.id not in results:
+                results[result.id] = result
+    traces = [part.collection for part in parts if part.collection]
+    needs = _united(trace.needs() for trace in traces)
+    collection = Trace(needs, 2 ** len(needs) - 1) if len(traces) == len(parts) else None
+    return Group(tuple(results.values()), collection)
+
+
+def _united(lists: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(item for items in lists for item in items))

@@ -1,0 +1,107 @@
+"""Taking things out of the store."""
+
+import shutil
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from git_tbase.model import Header, to_bytes, to_text
+from git_tbase.store import codec, named, objects, records
+from git_tbase.store.database import SET_ASIDE
+from git_tbase.store.store import Entry, Store, entries_in
+
+
+class Inventory(NamedTuple):
+    headers: list[Header]
+    """Of every suite, newest first."""
+    entries: list[Entry]
+    named: dict[Path, set[str]]
+    """Worktree -> the snapshots of its named baselines."""
+
+
+def inventory(store: Store) -> Inventory:
+    def take(sql: Connection) -> Inventory:
+        snapshots: dict[Path, set[str]] = {}
+        for worktree, id in sql.execute("SELECT worktree, object FROM named").fetchall():
+            folder = Path(to_text(codec.one(worktree, bytes)))
+            snapshots.setdefault(folder, set()).add(named.describe(sql, id)["id"])
+        return Inventory(records.headers(sql), entries_in(sql), snapshots)
+
+    return store.database.read(take)
+
+
+def creation_times(store: Store) -> list[float]:
+    query = "SELECT created FROM records"
+    return store.database.read(
+        lambda sql: [codec.one(row[0], float) for row in sql.execute(query).fetchall()]
+    )
+
+
+def sweep(
+    store: Store, headers: Iterable[Header], entries: Iterable[Entry], worktrees: Iterable[Path]
+) -> int:
+    """Removes these records, entries and worktrees' named baselines, and all that only they used.
+
+    What another run has renewed or pointed to since the inventory stays. Returns the bytes freed.
+    """
+    old_entries = [(to_bytes(entry.branch), to_bytes(entry.suite), entry.header.id) for entry in entries]
+    old_named = [(to_bytes(str(worktree)),) for worktree in worktrees]
+    old_records = [(header.id, header.created) for header in headers]
+
+    def remove(sql: Connection) -> bool:
+        before = sql.total_changes
+        sql.executemany("DELETE FROM entries WHERE branch = ? AND suite = ? AND record = ?", old_entries)
+        sql.executemany("DELETE FROM named WHERE worktree = ?", old_named)
+        unused = "id = ? AND created = ? AND id NOT IN (SELECT record FROM entries)"
+        sql.executemany(f"DELETE FROM records WHERE {unused}", old_records)
+        sql.execute("DELETE FROM notes WHERE record IS NOT NULL AND record NOT IN (SELECT id FROM records)")
+        _remove_unused_objects(sql)
+        return sql.total_changes > before
+
+    path = store.database.path
+    size = _size(path.parent)
+    if path.exists() and store.database.write(remove):
+        store.database.shrink()
+    for aside in path.parent.glob(f"{SET_ASIDE}*"):
+        with suppress(OSError):
+            shutil.rmtree(aside) if aside.is_dir() else aside.unlink()
+    return max(0, size - _size(path.parent))
+
+
+def _remove_unused_objects(sql: Connection) -> None:
+    used: set[str] = set()
+    indexes: set[str] = set()
+    file_indexes: set[str] = set()
+    for (id,) in sql.execute("SELECT id FROM records").fetchall():
+        body_id = codec.one(records.body_id(sql, id), str)
+        body = codec.parse(objects.get(sql, body_id), dict)
+        used.add(body_id)
+        indexes.update(*body.values())
+        file_indexes.update(body["files"])
+    for (id,) in sql.execute("SELECT object FROM named").fetchall():
+        description = named.describe(sql, id)
+        used.update([id, *description["contents"].values()])
+        indexes.update(description["files"])
+    used.update(indexes, objects.page_ids(sql, indexes), _remove_unused_sources(sql, file_indexes))
+    unused = [row for row in sql.execute("SELECT id FROM objects").fetchall() if row[0] not in used]
+    sql.executemany("DELETE FROM objects WHERE id = ?", unused)
+
+
+def _remove_unused_sources(sql: Connection, file_indexes: set[str]) -> list[str]:
+    """Returns the objects of those that stay."""
+    sources = dict(sql.execute("SELECT blob, object FROM sources").fetchall())
+    pages = objects.Pages()
+    ids = set(objects.page_ids(sql, file_indexes))
+    blobs = {content.partition(" ")[2] for id in ids for _, content in pages.page(sql, "files", id)}
+    sql.executemany("DELETE FROM sources WHERE blob = ?", [(blob,) for blob in sources.keys() - blobs])
+    return [id for blob, id in sources.items() if blob in blobs]
+
+
+def _size(folder: Path) -> int:
+    size = 0
+    for path in folder.glob("*"):
+        with suppress(OSError):  # Another run's journal comes and goes.
+            size += path.stat().st_size
+    return size
