@@ -1,0 +1,24 @@
+"""Giving pytest-django's test databases names of their own, so that the user's run is never disturbed."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+# PostgreSQL cuts a name at 63 bytes, and pytest-django adds the worker's after ours.
+NAME_LIMIT = 55
+
+
+def rename_test_databases(folder: str) -> None:
+    conf = sys.modules.get("django.conf")
+    if conf is None or not conf.settings.configured:
+        return
+    suffix = "_" + os.environ["TBASE_SLOT"]
+    for database in conf.settings.DATABASES.values():
+        test = database.setdefault("TEST", {})
+        name = str(test.get("NAME") or "")
+        if database.get("ENGINE", "").endswith(("sqlite3", "spatialite")):
+            if name and name != ":memory:" and "mode=memory" not in name:
+                test["NAME"] = os.path.join(folder, os.path.basename(name))
+        elif name or database.get("NAME"):
+            test["NAME"] = (name or f"test_{database['NAME']}")[: NAME_LIMIT - len(suffix)] + suffix

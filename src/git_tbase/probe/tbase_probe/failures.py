@@ -1,0 +1,207 @@
+"""Describing a failure: cheaply, the same in every checkout, and without the values of variables."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import re
+import sys
+import traceback
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import pytest
+
+from .plan import Plan
+from .statements import statement_at
+
+MESSAGE_LIMIT = 2_000
+TRACEBACK_LIMIT = 8_000
+SIGNATURE_LIMIT = 500
+FRAME_LIMIT = 30
+CAUSE_LIMIT = 5
+
+# What pytest adds to a failed assert: the arguments of each call in it, and all of `os.environ`.
+EXPLANATION = re.compile(r"\n *\+ +(?:where|and) .*")
+ENVIRON = re.compile(r"(?<=environ\()\{.*\}(?=\))")
+INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
+NUMBERED_TEMP = re.compile(r"(?<![\w.-])/[\w./-]*/pytest-of-[^/\s]+/pytest-\d+(?:/popen-gw\d+)?")
+
+
+class Failure(NamedTuple):
+    message: str
+    signature: str
+    traceback: str
+    file: str | None
+    line: int | None
+
+
+class Frame(NamedTuple):
+    path: str
+    line: int
+    function: str
+    file: str | None
+    """From the repository root, if the code is the project's."""
+
+
+def without_values(text: str) -> str:
+    return ENVIRON.sub("...", EXPLANATION.sub("", text))
+
+
+def hide_values(error: BaseException) -> None:
+    """Keeps them out of pytest's own output, and so out of the log."""
+    if type(error) is AssertionError and len(error.args) == 1 and type(error.args[0]) is str:
+        error.args = (without_values(error.args[0]),)
+
+
+def cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[:limit]}\n[cut at {limit:,} characters]"
+
+
+def combine(failures: Sequence[Failure], seeds: Sequence[str] = ()) -> Failure:
+    """One for a test's subtests and phases. One more of them failing is another signature."""
+    first = failures[0]
+    signature = "; ".join(sorted({failure.signature for failure in failures}))
+    message = first.message
+    if len(failures) > 1:
+        signature = f"{len(failures)} failures: {signature}"
+        message += f"\n(and {len(failures) - 1} more in this test)"
+    text = cut("\n\n".join(failure.traceback for failure in failures), TRACEBACK_LIMIT)
+    if seeds:
+        text += f"\nSeeded with: {' '.join(seeds)}"
+    return first._replace(message=message, signature=signature[:SIGNATURE_LIMIT], traceback=text)
+
+
+class Describer:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        places = {plan.folder: "<tmp>", plan.root: ".", plan.worktree: "."}
+        places.update({plan.root + os.sep: "", plan.worktree + os.sep: ""})
+        self.places = sorted(places.items(), key=lambda place: -len(place[0]))
+
+    def from_text(self, text: str, file: str, line: int | None) -> Failure:
+        """For a failure that no exception stands behind, such as a strict xfail that passed."""
+        message = self.clean(text, MESSAGE_LIMIT)
+        signature = re.sub(r"\S*[/\d]\S*", "_", message.strip().partition("\n")[0])
+        return Failure(message, signature or "failed", self.clean(text, TRACEBACK_LIMIT), file, line)
+
+    def from_error(self, error: BaseException, file: str, line: int | None) -> Failure:
+        """`file` and `line` are the test's own."""
+        leaves = list(leaves_of(error))
+        frames = [frame for frame in self.frames(error) if frame.file] or self.frames(leaves[0])
+        own = [frame for frame in frames if frame.file == file] or [frame for frame in frames if frame.file]
+        if own:
+            file, line = own[-1].file or file, own[-1].line
+        elif is_doctest(leaves[0]):
+            line = doctest_line(leaves[0]) or line
+        return Failure(
+            self.clean("\n".join(map(message_of, leaves[:CAUSE_LIMIT])), MESSAGE_LIMIT),
+            "; ".join(sorted({self.signature(leaf, error) for leaf in leaves})),
+            self.clean("\n\n".join(map(self.traceback, leaves[:CAUSE_LIMIT])), TRACEBACK_LIMIT),
+            file,
+            line,
+        )
+
+    def signature(self, error: Any, outer: BaseException) -> str:
+        kind = type(error).__name__
+        if isinstance(error, pytest.FixtureLookupError):
+            return f"{kind}: {error.argname}"
+        if is_doctest(error):
+            raised = f" ({error.exc_info[0].__name__})" if hasattr(error, "exc_info") else ""
+            return f"{kind}{raised}: {error.example.source.strip()}"
+        for frame in reversed(self.frames(outer) + ([] if error is outer else self.frames(error))):
+            if frame.file:
+                return f"{kind} in {frame.function}: {statement_at(frame.path, frame.line)}"
+        return kind
+
+    def traceback(self, error: BaseException) -> str:
+        chain = [error]
+        while len(chain) < CAUSE_LIMIT and (cause := cause_of(chain[-1])) is not None:
+            chain.append(cause)
+        return "\n\nwhich came from:\n".join(
+            "\n".join([*self.frame_lines(link), cut(message_of(link), MESSAGE_LIMIT)]) for link in chain
+        )
+
+    def frame_lines(self, error: BaseException) -> Iterator[str]:
+        frames = self.frames(error)
+        # What comes before the project's first frame is pytest calling the test.
+        frames = frames[next((place for place, frame in enumerate(frames) if frame.file), len(frames)) :]
+        if len(frames) > FRAME_LIMIT:
+            yield f"[cut to the last {FRAME_LIMIT} of {len(frames)} frames]"
+        for frame in frames[-FRAME_LIMIT:]:
+            path = frame.file or INSTALLED.sub("", frame.path).removeprefix(sys.base_prefix + os.sep)
+            yield f"{path}:{frame.line}: in {frame.function}"
+            yield f"    {linecache.getline(frame.path, frame.line).strip()}"
+
+    def frames(self, error: BaseException) -> list[Frame]:
+        places = [
+            (frame.f_code.co_filename, line or 0, frame.f_code.co_name)
+            for frame, line in traceback.walk_tb(error.__traceback__)
+        ]
+        if isinstance(error, SyntaxError) and isinstance(error.filename, str):
+            places.append((error.filename, error.lineno or 0, "<module>"))
+        return [
+            Frame(path, line, function, self.project_file(path))
+            for path, line, function in places
+            if not path.startswith("<frozen ")
+        ]
+
+    def project_file(self, path: str) -> str | None:
+        file = self.plan.relative(path)
+        if not file or INSTALLED.match("/" + file) or path.startswith(OUTSIDERS):
+            return None
+        return file
+
+    def clean(self, text: str, limit: int) -> str:
+        # Twice the limit leaves room for the paths that go, and bounds the work.
+        short = without_values(text)[: 2 * limit]
+        for path, name in self.places:
+            short = short.replace(path, name)
+        short = NUMBERED_TEMP.sub("<tmp>", short).encode("utf-8", "backslashreplace").decode()
+        return cut(short.ljust(limit + 1) if len(text) > 2 * limit else short, limit)
+
+
+# These can lie inside the checkout without being the project's.
+OUTSIDERS = (os.path.dirname(__file__) + os.sep, os.path.dirname(os.__file__) + os.sep)
+
+
+def leaves_of(error: BaseException) -> Iterator[BaseException]:
+    """The errors in an exception group or a doctest with several, else the error itself."""
+    kinds = {kind.__name__ for kind in type(error).__mro__}
+    field = "exceptions" if "BaseExceptionGroup" in kinds else "failures" * ("MultipleDoctestFailures" in kinds)
+    if not field:
+        yield error
+        return
+    for part in getattr(error, field):
+        yield from leaves_of(part)
+
+
+def cause_of(error: Any) -> BaseException | None:
+    if is_doctest(error):
+        return error.exc_info[1] if hasattr(error, "exc_info") else None
+    cause: BaseException | None = error.__cause__
+    return cause if cause is not None or error.__suppress_context__ else error.__context__
+
+
+def is_doctest(error: BaseException) -> bool:
+    return type(error).__module__ == "doctest"
+
+
+def doctest_line(error: Any) -> int | None:
+    return None if error.test.lineno is None else int(error.test.lineno + error.example.lineno + 1)
+
+
+def message_of(error: Any) -> str:
+    if isinstance(error, pytest.FixtureLookupError):
+        return error.msg or f"fixture {error.argname!r} not found"
+    if is_doctest(error):
+        got = message_of(error.exc_info[1]) if hasattr(error, "exc_info") else error.got.strip()
+        return f"{error.example.source.strip()}: expected {error.example.want.strip()!r}, got {got!r}"
+    try:
+        text = str(error)
+    except Exception:
+        text = "<its __str__ failed>"
+    if type(error) is not AssertionError or not text.startswith("assert "):
+        text = f"{type(error).__name__}: {text}".removesuffix(": ")
+    # Hypothesis puts its failing example in a note.
+    return "\n".join([text, *map(str, getattr(error, "__notes__", ()))])

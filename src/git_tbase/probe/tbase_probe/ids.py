@@ -1,0 +1,61 @@
+"""Ids and files that are the same in every checkout and every run."""
+
+from __future__ import annotations
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from .plan import Plan
+from .volatile import Volatile
+
+ID = pytest.StashKey[str]()
+
+
+class Names:
+    """A plugin, so that equal ids are numbered in the order of collection, before any shuffle."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.volatile = Volatile(plan.root, plan.worktree)
+        self.files: dict[Path, str] = {}
+        self.taken: Counter[str] = Counter()
+
+    def file(self, node: Any) -> str:
+        if node.path not in self.files:
+            inside = self.plan.relative(str(node.path))
+            self.files[node.path] = node.nodeid.partition("::")[0] if inside is None else inside
+        return self.files[node.path]
+
+    def assign(self, item: pytest.Item) -> str:
+        name, bracket, parameters = item.name.partition("[")
+        if bracket:
+            name += bracket + self.volatile.mask(parameters, str(item.path))
+        parent = item.parent
+        while parent is not None and parent.parent is not None and not isinstance(parent, pytest.File):
+            name, parent = f"{parent.name}::{name}", parent.parent
+        id = f"{self.file(item)}::{name}"
+        self.taken[id] += 1
+        item.stash[ID] = id if self.taken[id] == 1 else f"{id}<{self.taken[id]}>"
+        return item.stash[ID]
+
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
+        id_of(item)
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_collection_finish(self) -> None:
+        self.volatile.close()
+
+
+NAMES = pytest.StashKey[Names]()
+
+
+def id_of(item: pytest.Item) -> str:
+    return item.stash.get(ID, "") or item.config.stash[NAMES].assign(item)
+
+
+def file_of(node: pytest.Item | pytest.Collector) -> str:
+    """From the repository root."""
+    return node.config.stash[NAMES].file(node)

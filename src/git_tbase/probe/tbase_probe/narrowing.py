@@ -1,0 +1,59 @@
+"""Loading and running only what the plan names.
+
+Arguments would do it too, but they bypass `testpaths` and `collect_ignore`, change which conftest.py
+files load first, set the order, and make pytest give up at one id that does not exist.
+"""
+
+from __future__ import annotations
+
+import posixpath
+from pathlib import Path
+
+import pytest
+
+from .ids import file_of, id_of
+from .plan import Plan
+
+
+class Narrowing:
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.files = None if plan.files is None else frozenset(plan.files)
+        self.exclude = frozenset(plan.exclude)
+        self.folders = {""}
+        for path in plan.files or ():
+            while (path := posixpath.dirname(path)) not in self.folders:
+                self.folders.add(path)
+
+    def wants(self, file: str) -> bool:
+        return file not in self.exclude and (self.files is None or file in self.files)
+
+    def choose(self, items: list[pytest.Item]) -> list[pytest.Item]:
+        """Those to run, in the order to run them."""
+        only = None if self.plan.only is None else frozenset(self.plan.only)
+        skip = frozenset(self.plan.skip)
+        chosen = [item for item in items if (only is None or id_of(item) in only) and id_of(item) not in skip]
+        if self.plan.first:
+            rank = {id: place for place, id in enumerate(self.plan.first)}
+            chosen.sort(key=lambda item: rank.get(id_of(item), len(self.plan.first)))
+        return chosen
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        path = self.plan.relative(str(collection_path))
+        # pytest 7 knows a package, and so the scope of its fixtures, by its __init__.py.
+        if path is None or path in self.folders or collection_path.name == "__init__.py":
+            return None
+        return None if self.wants(path) else True
+
+    def pytest_collectstart(self, collector: pytest.Collector) -> None:
+        """pytest does not ask about a file that `testpaths` or an argument names."""
+        if is_file(collector) and not self.wants(file_of(collector)):
+            names_tests = any("::" in argument for argument in collector.config.args)
+            if not names_tests:
+                vars(collector)["collect"] = list
+
+
+def is_file(collector: pytest.Collector) -> bool:
+    # In pytest 7 a package is a kind of file.
+    return isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)

@@ -1,0 +1,80 @@
+"""Overruling the project's options where they would spoil a verdict or write into the worktree."""
+
+from __future__ import annotations
+
+import os
+import sys
+from argparse import Namespace
+
+import pytest
+
+from .plan import Plan
+
+# These count only when typed after `--`. Each is an option's `dest`, in pytest or a well-known plugin.
+ONLY_IF_ASKED = (
+    # They stop early, or wait for a person.
+    *("maxfail", "usepdb", "trace", "looponfail"),
+    # They run no tests.
+    *("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test", "cacheshow"),
+    # They depend on earlier runs, or on the state of the worktree.
+    *("lf", "failedfirst", "newfirst", "stepwise", "stepwise_skip", "stepwise_reset", "reuse_db", "picked"),
+    *("testmon", "testmon_noselect", "testmon_nocollect", "testmon_forceselect"),
+    *("benchmark_compare", "benchmark_compare_fail"),
+    # They write files, or send them.
+    *("xmlpath", "htmlpath", "json_report", "report_log", "allure_report_dir", "basetemp", "pastebin"),
+    *("benchmark_autosave", "benchmark_save", "benchmark_json", "benchmark_histogram", "store_durations"),
+    *("cucumber_json_path", "profile", "profile_svg", "update_snapshots", "snapshot_update"),
+    # They put the values of variables into the log.
+    *("showlocals", "fulltrace"),
+)
+
+
+def settle_coverage(early: Namespace, asked: Namespace) -> None:
+    """pytest-cov starts before the options are final."""
+    if hasattr(asked, "cov_source"):
+        early.no_cov = asked.no_cov or not asked.cov_source
+        early.cov_report = asked.cov_report
+        early.cov_fail_under = asked.cov_fail_under or 0
+
+
+def settle(option: Namespace, asked: Namespace, plan: Plan) -> None:
+    for name in ONLY_IF_ASKED:
+        if hasattr(asked, name):
+            setattr(option, name, getattr(asked, name))
+    option.continue_on_collection_errors = True
+    option.log_file = getattr(asked, "log_file", None) or os.devnull
+    # The other styles parse the source anew for each failure, and show arguments.
+    option.tbstyle = "native" if getattr(asked, "tbstyle", "auto") == "auto" else asked.tbstyle
+    if getattr(option, "randomly_seed", None) in ("default", "last"):
+        option.randomly_seed = plan.seed
+    # pytest-random-order takes a seed without this prefix as a request to shuffle.
+    if getattr(option, "random_order_seed", "").startswith("default:"):
+        option.random_order_seed = f"default:{plan.seed}"
+
+
+def settle_workers(option: Namespace, asked: Namespace, workers: int | None) -> None:
+    if workers is not None and asked.numprocesses is None:
+        option.numprocesses = workers
+        if not workers:
+            option.dist, option.distload, option.tx = "no", False, []
+
+
+def seed_hypothesis(config: pytest.Config, seed: int) -> None:
+    """As `--hypothesis-seed` does, which would import Hypothesis into runs that do not use it."""
+    core = sys.modules.get("hypothesis.core")
+    if core is not None and config.getoption("hypothesis_seed", None) is None:
+        vars(core)["global_force_seed"] = seed
+
+
+def seed_arguments(item: pytest.Item, seed: int) -> list[str]:
+    """What makes plain pytest choose as this run did."""
+    option, seeds = item.config.option, {}
+    if hasattr(option, "randomly_seed"):
+        seeds["randomly"] = option.randomly_seed
+    if hasattr(option, "random_order_seed"):
+        choices = (option.random_order_seed, option.random_order_bucket)
+        if option.random_order_enabled or not all(choice.startswith("default:") for choice in choices):
+            seeds["random-order"] = option.random_order_seed.removeprefix("default:")
+    if hasattr(option, "hypothesis_seed") and item.get_closest_marker("hypothesis"):
+        seeds["hypothesis"] = option.hypothesis_seed or seed
+    return [f"--{plugin}-seed={value}" for plugin, value in seeds.items()]

@@ -1,0 +1,79 @@
+"""The plugin that the runner names with `-p`. It puts the others in place."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from . import options
+from .collecting import Collecting
+from .databases import rename_test_databases
+from .ids import NAMES, Names
+from .journal import Journal
+from .narrowing import Narrowing
+from .plan import PLAN, PLAN_VARIABLE, Plan, take_plan
+from .running import Running
+from .workers import Workers
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    # The runner sets this, and strict pytest refuses it under `-p no:cacheprovider`.
+    parser.addini("cache_dir", "Cache directory path", default=".pytest_cache")
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser
+) -> Generator[None, Any, None]:
+    if PLAN_VARIABLE not in os.environ:
+        yield
+        return
+    plan, variables = take_plan()
+    journal = Journal(plan.folder)
+    journal.write("started")
+    early_config.add_cleanup(journal.close)
+    asked = parser.parse_known_args(plan.asked)
+    options.settle_coverage(early_config.known_args_namespace, asked)
+
+    early_config.stash[PLAN] = plan
+    names = early_config.stash[NAMES] = Names(plan)
+    narrowing = Narrowing(plan)
+    collecting = Collecting(plan, journal, narrowing)
+    plugins = [names, narrowing, collecting, Running(plan, journal), Preparing(plan, journal, asked)]
+    if hasattr(asked, "numprocesses"):
+        plugins.append(Workers(journal, variables))
+    for plugin in plugins:
+        early_config.pluginmanager.register(plugin)
+
+    loading = yield
+    if loading.excinfo is not None and loading.excinfo[0].__name__ == "ConftestImportFailure":
+        collecting.note_error(loading.excinfo[1], "conftest.py")
+        journal.write("fault", f"{next(iter(collecting.failures))} does not import, so no test could run")
+
+
+class Preparing:
+    def __init__(self, plan: Plan, journal: Journal, asked: Namespace) -> None:
+        self.plan = plan
+        self.journal = journal
+        self.asked = asked
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
+        if hasattr(config, "workerinput"):
+            # xdist gives each worker a folder of its own.
+            self.asked.basetemp = config.option.basetemp
+        elif hasattr(self.asked, "numprocesses"):
+            options.settle_workers(config.option, self.asked, self.plan.workers)
+        elif self.plan.workers:
+            self.journal.write("serial")
+        options.settle(config.option, self.asked, self.plan)
+        yield
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        options.seed_hypothesis(session.config, self.plan.seed)
+        if hasattr(self.asked, "create_db"):
+            rename_test_databases(self.plan.folder)

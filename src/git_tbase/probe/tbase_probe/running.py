@@ -1,0 +1,107 @@
+"""Reporting each test's result, and how the session ended."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Generator
+from typing import Any
+
+import pytest
+
+from .collecting import outermost_modules
+from .failures import Describer, Failure, combine, hide_values
+from .ids import file_of, id_of
+from .journal import Journal, encode
+from .options import seed_arguments
+from .plan import Plan
+
+decode = json.JSONDecoder().decode
+
+
+class Running:
+    def __init__(self, plan: Plan, journal: Journal) -> None:
+        self.plan = plan
+        self.journal = journal
+        self.describer = Describer(plan)
+        self.reports: list[pytest.TestReport] | None = None
+        """Of the test that is running in this process."""
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        reports = self.reports = []
+        protocol = yield
+        self.reports = None
+        if protocol.excinfo is None and (outcome := outcome_of(reports)):
+            failure = self.failure(item, reports) if outcome == "failed" else None
+            duration = round(sum(report.duration for report in reports if not is_subtest(report)), 6)
+            self.journal.write("result", id_of(item), file_of(item), outcome, duration, failure)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
+        if call.excinfo is not None:
+            hide_values(call.excinfo.value)
+        made = yield
+        if call.excinfo is None or made.excinfo is not None:
+            return
+        report = made.get_result()
+        # A plugin's own kind of test explains itself in text.
+        if report.failed and not isinstance(report.longrepr, str):
+            # As text, since subtests and pytest-forked copy a report by serialising it.
+            failure = self.describer.from_error(call.excinfo.value, file_of(item), line_of(item))
+            report.tbase_failure = encode(failure)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self.reports is None:
+            return
+        if report.outcome in ("passed", "failed", "skipped"):
+            self.reports.append(report)
+        else:  # A plugin will try again, and only its last try counts.
+            self.reports.clear()
+
+    def failure(self, item: pytest.Item, reports: list[pytest.TestReport]) -> Failure:
+        failed = [report for report in reports if report.failed]
+        described = [Failure(*decode(r.tbase_failure)) for r in failed if hasattr(r, "tbase_failure")]
+        failures = described or [self.describer.from_text(failed[0].longreprtext, file_of(item), line_of(item))]
+        return combine(failures, seed_arguments(item, self.plan.seed))
+
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.stopped("pytest was stopped", excinfo.value)
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self.stopped("pytest crashed", excinfo.value)
+
+    def stopped(self, what: str, error: BaseException) -> None:
+        message = self.describer.from_error(error, "", None).message.partition("\n")[0]
+        self.journal.write("fault", f"{what} ({message})")
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, None]:
+        self.journal.write("imported", dict(outermost_modules()))
+        limit = session.config.getoption("maxfail")
+        self.journal.write("ended", bool(limit) and session.testsfailed >= limit)
+        yield
+        # The journal has told of these. A command such as `pytest a && pytest b` must go on.
+        failed = session.exitstatus == pytest.ExitCode.TESTS_FAILED and session.testsfailed
+        empty = session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED
+        if (failed or empty) and not hasattr(session.config, "workerinput"):
+            self.journal.write("excused", bool(failed))
+            session.exitstatus = pytest.ExitCode.OK
+
+
+def outcome_of(reports: list[pytest.TestReport]) -> str | None:
+    """None if the test itself was never called."""
+    if any(report.failed for report in reports):
+        return "failed"
+    own = [report for report in reports if not is_subtest(report) and report.when != "teardown"]
+    if any(report.skipped for report in own):
+        return "skipped"
+    return "passed" if any(report.when == "call" for report in own) else None
+
+
+def is_subtest(report: pytest.TestReport) -> bool:
+    return type(report).__name__ in ("SubtestReport", "SubTestReport")
+
+
+def line_of(item: pytest.Item) -> int | None:
+    line = item.location[1]
+    return None if line is None else line + 1

@@ -1,0 +1,1 @@
+"""pytest, through the plugin in `probe/`."""
