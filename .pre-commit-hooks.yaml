@@ -1,0 +1,44 @@
+# pre-commit does not tell a hook its stage, so each stage has an entry of its own.
+- id: tbase-delta
+  name: "tbase: no new test failures"
+  description: Blocks a push that breaks a test.
+  entry: git-tbase hook pre-push
+  language: python
+  stages: [pre-push]
+  always_run: true
+  pass_filenames: false
+  verbose: true
+  minimum_pre_commit_version: "3.2.0"
+
+- id: tbase-baseline
+  name: "tbase: baseline after a checkout"
+  description: Records the default branch in the background when it is checked out.
+  entry: git-tbase hook post-checkout
+  language: python
+  stages: [post-checkout]
+  always_run: true
+  pass_filenames: false
+  verbose: true
+  minimum_pre_commit_version: "3.2.0"
+
+- id: tbase-baseline-merge
+  name: "tbase: baseline after a merge"
+  description: Records the default branch in the background after a pull or a merge.
+  entry: git-tbase hook post-merge
+  language: python
+  stages: [post-merge]
+  always_run: true
+  pass_filenames: false
+  verbose: true
+  minimum_pre_commit_version: "3.2.0"
+
+- id: tbase-baseline-rewrite
+  name: "tbase: baseline after a rebase"
+  description: Records the default branch in the background after a rebase or an amend.
+  entry: git-tbase hook post-rewrite
+  language: python
+  stages: [post-rewrite]
+  always_run: true
+  pass_filenames: false
+  verbose: true
+  minimum_pre_commit_version: "3.2.0"

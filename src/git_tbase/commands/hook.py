@@ -1,0 +1,87 @@
+"""`git tbase hook STAGE`: what the hooks call."""
+
+import argparse
+import os
+import sys
+import time
+from contextlib import nullcontext, suppress
+from pathlib import Path
+
+from git_tbase.errors import TbaseError
+from git_tbase.git.repository import discover
+from git_tbase.model import to_text
+from git_tbase.render.console import Console
+from git_tbase.store.folders import folders_for
+from git_tbase.triggers import recorder, stages
+
+# Git connects before it runs the hook, and servers drop a connection that stays idle for minutes.
+LONG_PUSH_SECONDS = 120
+
+
+def run(args: argparse.Namespace, console: Console) -> int:
+    if args.stage == stages.GATE:
+        return _before_push(args.args, console)
+    # A post-checkout hook that fails makes the checkout itself fail.
+    with suppress(Exception, KeyboardInterrupt):
+        if not stages.only_files_checked_out(args.stage, args.args, os.environ):
+            _after_move(args.stage, console)
+    return 0
+
+
+def _after_move(stage: str, console: Console) -> None:
+    repo = discover(Path.cwd())
+    folders = folders_for(repo.common_dir)
+    try:
+        from git_tbase.triggers.checkout import record_if_due
+
+        if asked := record_if_due(repo, folders, stage, console):
+            branch, commit = asked
+            console.say(
+                f"tbase: recording {branch} ({commit[:7]}) in the background; to stop: git tbase cancel"
+            )
+    except Exception as error:
+        cause = recorder.explain(error)
+        recorder.note_failure(folders, cause)
+        console.warn(f"no baseline is recorded: {cause}")
+
+
+def _before_push(args: list[str], console: Console) -> int:
+    started = time.monotonic()
+    stdin = "" if sys.stdin.isatty() else to_text(sys.stdin.buffer.read())
+    pushed = stages.read_push(args, stdin, os.environ)
+    if not pushed.updates:
+        return 0
+
+    from git_tbase.render.delta import show
+    from git_tbase.triggers import gate, notices, receipt, rescue
+
+    repo = discover(Path.cwd())
+    folders = folders_for(repo.common_dir)
+    if not (commits := gate.commits_of(repo, pushed)):
+        return 0
+    if (
+        pushed.by_framework
+        and pushed.remote
+        and (status := receipt.take(repo, folders, [*commits])) is not None
+    ):
+        console.say("tbase: the native hook has judged this push, above")
+        return status
+    for line in notices.take(folders):
+        console.warn(line)
+
+    statuses = []
+    saves_kept = rescue.keeping_saves(repo, folders, console.alert) if pushed.by_framework else nullcontext()
+    with saves_kept, recorder.yielding(folders):
+        for answer in gate.judge(commits, started, console):
+            if isinstance(answer, TbaseError):
+                console.fail(answer)
+                console.say("Push blocked. To push anyway: git push --no-verify")
+            else:
+                show(console, answer, push=True)
+            statuses.append(answer.status)
+    status = stages.worst(statuses)
+    if not pushed.by_framework:
+        receipt.leave(repo, folders, [*commits], status)
+    if status == 0 and time.monotonic() - started > LONG_PUSH_SECONDS:
+        console.warn("if the remote has hung up meanwhile, push again: these results are kept")
+    return status

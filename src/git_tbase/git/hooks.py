@@ -1,0 +1,77 @@
+"""What the hooks and their installation ask of git."""
+
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from git_tbase.git.command import ask, fields, git
+from git_tbase.git.repository import Repository
+from git_tbase.model import to_text
+
+CONFIG_HOOKS_SINCE = (2, 54)
+
+
+def hooks_folder(repo: Repository) -> Path:
+    """Where git looks for hook files, with `core.hooksPath` and links followed."""
+    path = to_text(git(repo.root, "rev-parse", "--git-path", "hooks")).removesuffix("\n")
+    return (repo.root / path).resolve()
+
+
+def hooks_path_is_global(repo: Repository) -> bool:
+    """Whether the user's or the system's config sends every repository to one folder."""
+    answer = ask(repo.root, "config", "--show-scope", "--type=path", "core.hooksPath") or ""
+    scope, _, path = answer.partition("\t")
+    return scope in ("global", "system") and Path(path).is_absolute()
+
+
+def holds_tracked_files(folder: Path) -> bool:
+    return folder.is_dir() and bool(git(folder, "ls-files", "-z"))
+
+
+def has_config_hooks(repo: Repository) -> bool:
+    version = re.findall(r"\d+", to_text(git(repo.root, "version")))
+    return tuple(map(int, version[:2])) >= CONFIG_HOOKS_SINCE
+
+
+def config_hooks(repo: Repository, event: str) -> dict[str, str]:
+    """Name -> command, for the hooks in git's config that this event starts."""
+    names = (
+        key.removeprefix("hook.").removesuffix(".event")
+        for key, values in repo.config.items()
+        if key.startswith("hook.") and key.endswith(".event") and event in values
+    )
+    return {name: repo.setting(f"hook.{name}.command") or "" for name in names}
+
+
+def add_config_hook(repo: Repository, name: str, event: str, command: str) -> None:
+    for key, value in (("event", event), ("command", command)):
+        git(repo.root, "config", "--local", "--replace-all", f"hook.{name}.{key}", value)
+
+
+def remove_config_hook(repo: Repository, name: str) -> None:
+    git(repo.root, "config", "--local", "--remove-section", f"hook.{name}")
+
+
+def remote_has(repo: Repository, commit: str, remote: str | None, tips: Iterable[str]) -> bool:
+    """Whether `commit` is in the history of the remote's branches as last fetched, or of `tips`."""
+    known = [*tips, *([f"--remotes={remote}"] if remote else [])]
+    return not git(repo.root, "rev-list", "--max-count=1", commit, "--not", *known, "--")
+
+
+def branch_being_applied(repo: Repository) -> str | None:
+    """The ref that `rebase --apply` works on: it runs post-rewrite before it returns to that branch."""
+    try:
+        return to_text((repo.git_dir / "rebase-apply/head-name").read_bytes()).removesuffix("\n")
+    except OSError:
+        return None
+
+
+def tracked_files(repo: Repository) -> list[str]:
+    return fields(git(repo.root, "ls-files", "-z"))
+
+
+def worktrees(common_dir: Path) -> list[Path]:
+    """The worktrees that still exist, the main one first."""
+    lines = (ask(common_dir, "worktree", "list", "--porcelain") or "").split("\n")
+    paths = (Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree "))
+    return [path for path in paths if (path / ".git").exists()]

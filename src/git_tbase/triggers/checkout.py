@@ -1,0 +1,65 @@
+"""After a checkout, merge or rewrite: has the default branch recorded, if it is here and new.
+
+The branch that was checked out may be a stranger's, so nothing is read from the worktree.
+"""
+
+from contextlib import closing
+
+from git_tbase import config
+from git_tbase.errors import SetupError
+from git_tbase.events import Events
+from git_tbase.git import snapshots
+from git_tbase.git.branches import LOCAL, Branches, open_branches
+from git_tbase.git.hooks import branch_being_applied
+from git_tbase.git.repository import Repository
+from git_tbase.operations.resolve import trusted_default_branch
+from git_tbase.settings import Settings
+from git_tbase.store.folders import Folders
+from git_tbase.store.store import Store, open_store
+from git_tbase.triggers import recorder
+
+
+def record_if_due(repo: Repository, folders: Folders, stage: str, events: Events) -> tuple[str, str] | None:
+    """The branch and the commit, if a recording was asked for."""
+    if repo.setting("tbase.record") == "off":
+        return None
+    branches = open_branches(repo)
+    branch = branches.current
+    if branch is None and stage == "post-rewrite":
+        branch = (branch_being_applied(repo) or "").removeprefix(LOCAL)
+    commit = branches.tip("HEAD")
+    if not branch or not commit:
+        return None
+
+    with closing(open_store(folders, events, writable=False)) as store:
+        if branch != _default_branch(repo, branches, store):
+            return None
+        settings = config.load(repo, commit)
+        if settings.record == "off":
+            return None
+        if _is_recorded(repo, store, settings, branch, commit):
+            recorder.clear_failure(folders)
+            return None
+    recorder.request(repo, folders, branch, commit)
+    return branch, commit
+
+
+def _default_branch(repo: Repository, branches: Branches, store: Store) -> str | None:
+    """The trusted one, unless its own commit hands the role to another."""
+    name = trusted_default_branch(repo, branches, store)
+    tip = name and (branches.tip(LOCAL + name) or branches.tip(f"refs/remotes/origin/{name}"))
+    try:
+        return (tip and config.load(repo, tip).default_branch) or name
+    except SetupError:  # It is reported when that branch is checked out.
+        return name
+
+
+def _is_recorded(repo: Repository, store: Store, settings: Settings, branch: str, commit: str) -> bool:
+    recorded = {
+        entry.suite: entry.header.snapshot
+        for entry in store.entries()
+        if (entry.branch, entry.commit) == (branch, commit)
+    }
+    # An entry at this commit may be of a dirty worktree.
+    found = {recorded.get(suite.name) for suite in settings.suites}
+    return None not in found and found == {snapshots.of_commit(repo, commit).id}

@@ -1,0 +1,113 @@
+"""The background process that records one commit. `recorder.py` starts it and says how the two talk."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from git_tbase.errors import Interrupted, TbaseError
+from git_tbase.git.hooks import worktrees
+from git_tbase.store import locks
+from git_tbase.triggers.recorder import POLL_SECONDS, TURN, explain, paused
+
+
+@dataclass(frozen=True)
+class Job:
+    file: Path
+    worktree: Path
+    common_dir: Path
+    branch: str
+    commit: str
+
+    def may_run(self) -> bool:
+        return self.file.exists() and not paused(self.file.parent)
+
+
+class Unwatched:
+    """Events for a run that nobody watches. The runner's output is in the log."""
+
+    def warn(self, text: str) -> None: ...
+    def begin(self, title: str, tests: int | None = None, seconds: float | None = None) -> None: ...
+    def advance(self, done: int, failed: int, total: int | None = None) -> None: ...
+    def end(self) -> None: ...
+    def output(self, text: str) -> None: ...
+
+
+def work(job: Job) -> None:
+    while job.file.exists():
+        if job.may_run():
+            with locks.hold(job.file.with_name(TURN), wait=False) as our_turn:
+                if our_turn and job.may_run() and attempt(job):
+                    job.file.unlink(missing_ok=True)
+                    return
+        time.sleep(POLL_SECONDS)
+
+
+def attempt(job: Job) -> bool:
+    """Whether the commit is now recorded; if not, it is worth trying again."""
+    # Late, so that a job that is superseded while it waits costs next to nothing.
+    from git_tbase.operations.baseline import baseline
+    from git_tbase.operations.options import Options
+    from git_tbase.operations.session import open_session
+
+    places = [job.worktree] if job.worktree.is_dir() else worktrees(job.common_dir)
+    if not places:
+        return True  # The repository is gone.
+    stopped = threading.Event()
+    try:
+        with (
+            interrupted_unless(job.may_run, stopped),
+            open_session(
+                Unwatched(), settings_from=job.commit, branch=job.branch, folder=places[0]
+            ) as session,
+        ):
+            baseline(session, Options(slot="bg"), rev=job.commit)
+    except (Exception, KeyboardInterrupt):
+        if stopped.is_set() or not places[0].is_dir():
+            return False
+        raise
+    return True
+
+
+@contextmanager
+def interrupted_unless(allowed: Callable[[], bool], stopped: threading.Event) -> Iterator[None]:
+    """Ends the block as Ctrl-C would, which keeps the finished tests and leaves no child."""
+    over = threading.Event()
+
+    def watch() -> None:
+        while not over.wait(POLL_SECONDS):
+            if not allowed():
+                stopped.set()
+                os.kill(os.getpid(), signal.SIGINT)
+                return
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        over.set()
+        watcher.join()
+
+
+def main(file: str, worktree: str, common_dir: str, branch: str, commit: str) -> str | None:
+    """What went wrong, if anything."""
+    # Also SIGINT, which we inherit as ignored if git was started in the background.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        work(Job(Path(file), Path(worktree), Path(common_dir), branch, commit))
+    except (KeyboardInterrupt, Interrupted):
+        return "it was interrupted"
+    except TbaseError as error:
+        return explain(error)
+    return None
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
