@@ -31,11 +31,6 @@ def worktrees(repo: Repository) -> list[Path]:
     return list(dict.fromkeys(found))
 
 
-def ignored(folder: Path) -> list[str]:
-    """The ignored files of a worktree, and its wholly ignored folders with a trailing slash."""
-    return fields(git(folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"))
-
-
 def conversions(repo: Repository) -> str:
     """What, beside a commit's own attributes, makes the same blob a different file."""
     attributes = repo.common_dir / "info/attributes"
@@ -71,10 +66,6 @@ class Checkout:
             self._git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=paths)
         shutil.copy2(index, kept)
 
-    def absent_submodules(self) -> list[str]:
-        entries = (entry.partition("\t") for entry in fields(self._git("ls-files", "-z", "--stage")))
-        return [path for info, _, path in entries if info.startswith("160000")]
-
     def _create(self, excluded: Collection[str]) -> None:
         common = self._repo.common_dir
         refs = ("refs/heads", "refs/remotes", "refs/tags")
@@ -90,8 +81,9 @@ class Checkout:
         files["info/exclude"] = files.get("info/exclude", b"") + to_bytes(
             "".join(f"\n/{p}" for p in excluded)
         )
-        for folder in (self._git_dir / "refs", self._keep / "objects"):
+        for folder in (self._git_dir / "refs", self._keep / "objects/info"):
             folder.mkdir(parents=True, exist_ok=True)
+        (self._keep / "objects/info/alternates").write_bytes(to_bytes(f"{common}/objects\n"))
         for name, content in files.items():
             (self._git_dir / name).parent.mkdir(parents=True, exist_ok=True)
             (self._git_dir / name).write_bytes(content)
@@ -141,7 +133,7 @@ class Checkout:
             raise MeasureError(
                 "checkout",
                 f"cannot make a scratch checkout of {self._commit[:7]}: {cause}",
-                "see that the disk has room, and that this commit can be checked out (git fetch, git lfs fetch)",
+                "see that the disk has room, and fetch what the commit needs (git fetch, git lfs fetch)",
             )
         return done.stdout
 
@@ -158,7 +150,6 @@ class Checkout:
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_CONFIG_PARAMETERS": "",
             "GIT_CONFIG_COUNT": str(len(settings)),
-            "GIT_ALTERNATE_OBJECT_DIRECTORIES": str(self._repo.common_dir / "objects"),
             "TBASE_WORKTREE": str(self._repo.root),
         }
         for number, (key, value) in enumerate(settings):

@@ -98,7 +98,7 @@ def _killed(status: int) -> Cut | None:
 
 
 class _Copy:
-    """Standard output on its way to a file that the runner will read. It must be whole, or known not to be."""
+    """Standard output on its way to a file, which must be whole or known not to be."""
 
     def __init__(self, path: Path, output: Output) -> None:
         self._path = path

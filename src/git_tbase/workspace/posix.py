@@ -1,5 +1,6 @@
 """Everything that only POSIX systems have. The watchdog runs this file alone: standard library only."""
 
+import fcntl
 import os
 import signal
 import subprocess
@@ -112,10 +113,14 @@ def append_privately(path: Path) -> int:
     return os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
 
 
-def spawn_detached(argv: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path) -> int:
-    """Starts a process of low priority that outlives this one and holds none of its pipes. Gives its id."""
+def spawn_detached(argv: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path) -> None:
+    """Starts a process of low priority that outlives this one and holds none of its pipes.
+
+    It inherits a lock on `log`, so this waits for the last process that was started with that log.
+    """
     with open(append_privately(log), "ab") as output:
-        return subprocess.Popen(
+        fcntl.flock(output, fcntl.LOCK_EX)
+        subprocess.Popen(
             argv,
             cwd=cwd,
             env=env,
@@ -124,13 +129,17 @@ def spawn_detached(argv: Sequence[str], cwd: Path, env: Mapping[str, str], log: 
             stderr=output,
             start_new_session=True,
             preexec_fn=lambda: os.nice(10),
-        ).pid
+        )
 
 
-def terminate(pid: int) -> None:
-    """Asks a process to end, if it is still there."""
-    with suppress(ProcessLookupError):
-        os.kill(pid, signal.SIGTERM)
+def is_running(log: Path) -> bool:
+    """Whether the process that `spawn_detached` started with this log is alive."""
+    try:
+        with log.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 def open_terminal() -> TextIO | None:

@@ -78,7 +78,7 @@ class PythonEnvironment:
 
     @cached_property
     def _loose_sources(self) -> dict[str, list[str]]:
-        """Module -> code that changes with no new version: editable installs, and what no installer put there."""
+        """Module -> code that can change with no new version, such as an editable install's."""
         released = {module for item in self._others if not item.editable for module in item.modules}
         released.update(module for item in self.own for module in item.modules)
         released.update(Path(finder).stem for item in self._others for finder in item.finders)
