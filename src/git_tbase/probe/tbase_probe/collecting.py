@@ -54,7 +54,9 @@ class Collecting:
             file = posixpath.join(file.removesuffix("__init__.py"), "conftest.py")
         if report.failed:
             call = getattr(report, "call", None)
-            self.note_error(call.excinfo.value if call and call.excinfo else Exception(report.longreprtext), file)
+            self.note_error(
+                call.excinfo.value if call and call.excinfo else Exception(report.longreprtext), file
+            )
         elif self.narrowing.wants(file) or file.endswith("conftest.py"):
             self.skipped.add(file)
         if isinstance(collector, pytest.Session):

@@ -168,7 +168,9 @@ OUTSIDERS = (os.path.dirname(__file__) + os.sep, os.path.dirname(os.__file__) + 
 def leaves_of(error: BaseException) -> Iterator[BaseException]:
     """The errors in an exception group or a doctest with several, else the error itself."""
     kinds = {kind.__name__ for kind in type(error).__mro__}
-    field = "exceptions" if "BaseExceptionGroup" in kinds else "failures" * ("MultipleDoctestFailures" in kinds)
+    field = (
+        "exceptions" if "BaseExceptionGroup" in kinds else "failures" * ("MultipleDoctestFailures" in kinds)
+    )
     if not field:
         yield error
         return

@@ -33,10 +33,20 @@ class Narrowing:
         only = None if self.plan.only is None else frozenset(self.plan.only)
         skip = frozenset(self.plan.skip)
         chosen = [item for item in items if (only is None or id_of(item) in only) and id_of(item) not in skip]
+        if self.plan.named:
+            chosen = [item for item in chosen if self.is_named(item)]
         if self.plan.first:
-            rank = {id: place for place, id in enumerate(self.plan.first)}
-            chosen.sort(key=lambda item: rank.get(id_of(item), len(self.plan.first)))
+            rank = {name: place for place, name in enumerate(self.plan.first)}
+            last = len(self.plan.first)
+            chosen.sort(key=lambda item: min(rank.get(id_of(item), last), rank.get(file_of(item), last)))
         return chosen
+
+    def is_named(self, item: pytest.Item) -> bool:
+        names = self.plan.named.get(file_of(item))
+        own = item.nodeid.partition("::")[2]
+        return names is None or any(
+            own == name or own.startswith((f"{name}[", f"{name}::")) for name in names
+        )
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:

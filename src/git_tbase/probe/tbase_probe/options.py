@@ -41,6 +41,8 @@ def settle(option: Namespace, asked: Namespace, plan: Plan) -> None:
     for name in ONLY_IF_ASKED:
         if hasattr(asked, name):
             setattr(option, name, getattr(asked, name))
+    if not plan.may_stop:
+        option.maxfail = 0
     option.continue_on_collection_errors = True
     option.log_file = getattr(asked, "log_file", None) or os.devnull
     # The other styles parse the source anew for each failure, and show arguments.

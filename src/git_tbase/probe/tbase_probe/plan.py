@@ -21,8 +21,13 @@ class Plan(NamedTuple):
     only: list[str] | None
     skip: list[str]
     first: list[str]
+    """Ids and files."""
     asked: list[str]
     """The user's arguments after `--`."""
+    named: dict[str, list[str]]
+    """File -> the only classes and tests to run in it."""
+    may_stop: bool
+    """Whether the user's own `-x` holds."""
     workers: int | None
     """None leaves it to the project."""
     seed: int

@@ -61,7 +61,9 @@ class Running:
     def failure(self, item: pytest.Item, reports: list[pytest.TestReport]) -> Failure:
         failed = [report for report in reports if report.failed]
         described = [Failure(*decode(r.tbase_failure)) for r in failed if hasattr(r, "tbase_failure")]
-        failures = described or [self.describer.from_text(failed[0].longreprtext, file_of(item), line_of(item))]
+        failures = described or [
+            self.describer.from_text(failed[0].longreprtext, file_of(item), line_of(item))
+        ]
         return combine(failures, seed_arguments(item, self.plan.seed))
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:

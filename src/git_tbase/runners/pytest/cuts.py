@@ -1,15 +1,24 @@
 """Deciding whether a pytest run that came to an end by itself had finished."""
 
+import re
+
 from git_tbase.model import Tier
 from git_tbase.runners.protocol import Cut, Request, Stop
 from git_tbase.runners.pytest.arguments import classify
 from git_tbase.runners.pytest.journals import Journals
+from git_tbase.runners.pytest.launch import narrowed
 
-USAGE_ERROR = 4
+COMPLAINT = re.compile(r"^(?:ERROR: (?!usage)|\S+(?: -m pytest)?: error: )(.+)", re.MULTILINE)
 SEE_LOG = "see the log for pytest's own output"
 
 
-def cut_of(journals: Journals, status: int, request: Request) -> Cut | None:
+def complaint_in(output: str) -> str | None:
+    """pytest's last usage error. Most come before any hook that could report them."""
+    found = COMPLAINT.findall(output)
+    return found[-1].strip() if found else None
+
+
+def cut_of(journals: Journals, status: int, request: Request, complaint: str | None) -> Cut | None:
     unfinished = [id for id in journals.planned if id not in journals.results]
     crashed = journals.ended < journals.started
     if journals.reached_maxfail and not crashed and (unfinished or not journals.collected):
@@ -19,15 +28,14 @@ def cut_of(journals: Journals, status: int, request: Request) -> Cut | None:
         return None
     if journals.faults:
         return Cut(Stop.FAULT, journals.faults[0] + _left(unfinished), SEE_LOG)
-    if status == USAGE_ERROR and not journals.collected:
-        cure = "the log names what is wrong; check the arguments after --, `args` and pytest's own settings"
-        return Cut(Stop.FAULT, "pytest refused its arguments or its settings", cure)
+    if complaint:
+        return Cut(Stop.FAULT, f"pytest says: {complaint}", "check pytest's settings and plugins")
     if not journals.started:
         cure = "see the log; a `command` must run pytest, and pass on PYTHONPATH, PYTEST_ADDOPTS and TBASE_*"
         return Cut(Stop.FAULT, f"pytest reported nothing, and the command exited with status {status}", cure)
     if crashed or unfinished or not journals.collected:
         return Cut(Stop.FAULT, f"pytest exited midway with status {status}{_left(unfinished)}", SEE_LOG)
-    if not journals.results and not any(journals.listed.values()) and not _narrowed(request):
+    if not journals.results and not any(journals.listed.values()) and not _may_be_empty(request):
         return Cut(Stop.FAULT, "pytest found no tests", "check `root` and `args`, and pytest's `testpaths`")
     if (status or journals.counted_failures) and not journals.failed:
         return Cut(Stop.FAULT, f"pytest exited with status {status or 1} but reported no failure", SEE_LOG)
@@ -41,6 +49,6 @@ def _left(unfinished: list[str]) -> str:
     return f"; {unfinished[0]}{more} did not finish"
 
 
-def _narrowed(request: Request) -> bool:
+def _may_be_empty(request: Request) -> bool:
     asked = any(argument.tier is Tier.RESULTS_ONLY for argument in classify(request.args))
-    return asked or request.files is not None or request.only is not None or bool(request.exclude)
+    return asked or narrowed(request) or bool(request.exclude)

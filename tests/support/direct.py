@@ -1,0 +1,60 @@
+"""The pytest runner on its own, for the parts of its protocol that no command shows."""
+
+import sys
+import tempfile
+from pathlib import Path
+
+from git_tbase.git.repository import discover
+from git_tbase.runners.protocol import Request
+from git_tbase.runners.pytest.runner import PytestRunner
+from git_tbase.settings import Suite
+from git_tbase.store.folders import Folders
+from git_tbase.workspace.python import find_python
+from git_tbase.workspace.site import Site
+
+
+class Direct:
+    """Also the run's `Events`."""
+
+    def __init__(self, project, **settings):
+        self.project = project
+        self.warnings = []
+        self.progress = []
+        self.log = project.top / "log"
+        suite = Suite(python=f"{project.env['VIRTUAL_ENV']}/bin/python", **settings)
+        self.python = find_python(discover(project.root), suite, Folders(*[project.top / "direct"] * 3))
+        self.runner = PytestRunner(project.root, suite, self.python)
+
+    def run(self, env=None, worktree=None, **request):
+        project = self.project
+        files = project.git("ls-files", "-zco", "--exclude-standard").split("\0")
+        own = {"TBASE_SLOT": "slot", "PYTHONPYCACHEPREFIX": str(project.home / "cache/pycache")}
+        site = Site(
+            root=project.root,
+            worktree=worktree or project.root,
+            files=dict.fromkeys(files, ""),
+            env=project.env | own | (env or {}),
+            python=self.python.executable,
+            temp=Path(tempfile.mkdtemp(dir=project.top)),
+            cache=project.top / "direct",
+            log=self.log,
+        )
+        return self.runner.run(Request(**{"trace": False, **request}), site, self)
+
+    def warn(self, text):
+        self.warnings.append(text)
+
+    def advance(self, done, failed, total=None):
+        self.progress.append((done, failed, total))
+
+    def output(self, text):
+        sys.stderr.write(ascii(text)[1:-1].replace("\\n", "\n"))
+
+
+def outcomes(report):
+    """The last part of each id -> its outcome."""
+    return {result.id.rpartition("::")[2]: result.outcome.value for result in report.results}
+
+
+def failures(report):
+    return {result.id.rpartition("::")[2]: result.failure for result in report.results if result.failure}
