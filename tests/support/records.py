@@ -67,7 +67,8 @@ def meaning(record):
 
 texts = st.text(max_size=6) | st.binary(max_size=6).map(lambda data: data.decode("utf-8", "surrogateescape"))
 text_lists = st.lists(texts, max_size=4).map(tuple)
-contents = st.dictionaries(texts, st.integers(0, 2).map(lambda n: f"100644 {sha(n)}"), max_size=5)
+paths = texts.map(lambda text: "a" + text.replace("/", "/a").replace("\0", ""))
+contents = st.dictionaries(paths, st.integers(0, 2).map(lambda n: f"100644 {sha(n)}"), max_size=5)
 failures = st.builds(
     Failure, texts, texts, texts, st.none() | texts, st.none() | st.integers(0, 99), st.none() | texts
 )
@@ -94,7 +95,7 @@ def records(draw):
         draw(contents),
         shared=draw(st.dictionaries(texts, text_lists, max_size=2)),
         discovery=draw(st.dictionaries(texts, text_lists, max_size=2)),
-        writes=draw(text_lists),
+        writes=draw(st.lists(paths, max_size=2)),
         suite=draw(texts).replace("\0", ""),
         shard=shard,
         complete=shard is None,

@@ -1,4 +1,4 @@
-"""The export file: lines of JSON in gzip. A head line, then each record's header and rows, then an end line."""
+"""The export file: lines of JSON in gzip. A head line, each record's header and rows, an end line."""
 
 import gzip
 import os

@@ -10,7 +10,8 @@ from git_tbase.model import Failure, Record, Result
 MAX_TEXT = 4000
 MIN_VALUE = 8
 """Shorter values ("1", "true", "main") occur in any text."""
-_FOLDERS = re.compile(r"(?:file://|(?<![\w.:/<>~)\]}-])|(?<=\\n))(?:/[\w.@+~%-]+)+/")
+# pytest shows a path outside the project relative to it, when that is shorter.
+_FOLDERS = re.compile(r"(?:(?<![\w./<~)\]}-])(?:file://|\.\.)?|(?<=\\n))(?:/[\w.@+~%-]+)+/")
 
 
 def redacted(record: Record, root: Path, env: Mapping[str, str]) -> Record:

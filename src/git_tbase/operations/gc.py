@@ -1,0 +1,92 @@
+"""Reclaiming records, scratch checkouts and logs that nothing needs any more."""
+
+import time
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from git_tbase.git import history, snapshots
+from git_tbase.git.branches import LOCAL, Branches, open_branches
+from git_tbase.operations.session import Session
+from git_tbase.store import retention, sweep
+
+DUE_RECORDS = 40
+DUE_DAYS = 7
+
+
+class Collected(NamedTuple):
+    records: int
+    branches: list[str]
+    """The deleted branches whose entries went."""
+    kept: int
+    store_bytes: int
+    cache_bytes: int
+
+
+def collect_if_due(session: Session) -> None:
+    created = sweep.creation_times(session.store)
+    if not created or not session.store.database.writable:
+        return
+    last = session.store.note("collected") or min(created)
+    added = sum(moment > last for moment in created)
+    if added >= DUE_RECORDS or time.time() - last > DUE_DAYS * retention.DAY:
+        collect(session, force=False)
+
+
+def collect(session: Session, force: bool) -> Collected:
+    """`force` also takes the scratch checkouts that are merely idle."""
+    from git_tbase.workspace.sites import reclaim
+
+    repo, store = session.repo, session.store
+    found = sweep.inventory(store)
+    # Read after the inventory, and afresh, so that a branch made meanwhile is not taken for a deleted one.
+    branches = open_branches(repo)
+    default = session.default_name
+    live = {default, session.branch, *map(_name, branches.tips)}
+    dead = [entry for entry in found.entries if entry.branch not in live]
+    worktrees = history.worktrees(repo)
+    gone = [folder for folder in found.named if folder not in worktrees and not folder.exists()]
+
+    pinned = _snapshots_of(session, _live_commits(branches, default)) if found.headers else set()
+    pinned.update(*(ids for folder, ids in found.named.items() if folder not in gone))
+    unreachable = history.unreachable(repo, {header.commit for header in found.headers})
+    abandoned = {header.id for header in found.headers if header.commit in unreachable}
+    abandoned.update(entry.header.id for entry in dead if entry.commit in unreachable)
+    keep = retention.kept(
+        found.headers,
+        entries={entry.header.id for entry in found.entries if entry.branch in live},
+        pinned=pinned,
+        abandoned=abandoned,
+        now=time.time(),
+    )
+
+    old = [header for header in found.headers if header.id not in keep]
+    store_bytes = sweep.sweep(store, old, dead, gone)
+    if found.headers:
+        store.set_note("collected", time.time())
+    names = sorted({entry.branch for entry in dead})
+    return Collected(len(old), names, len(keep), store_bytes, reclaim(session.folders, worktrees, force))
+
+
+def _name(ref: str) -> str:
+    """A branch's name without `refs/heads/` or `refs/remotes/REMOTE/`."""
+    return ref.split("/", 2 if ref.startswith(LOCAL) else 3)[-1]
+
+
+def _live_commits(branches: Branches, default: str | None) -> set[str]:
+    """The tips of the default and the local branches, and where each of those forked from the default."""
+    tips: Mapping[str, str] = branches.tips
+    defaults = {commit for ref, commit in tips.items() if _name(ref) == default}
+    local = {commit for ref, commit in tips.items() if ref.startswith(LOCAL)}
+    bases = {branches.merge_base(tip, other) for tip in local for other in defaults}
+    return {commit for commit in defaults | local | bases if commit}
+
+
+def _snapshots_of(session: Session, commits: Collection[str]) -> set[str]:
+    """Listing a tree takes a process, so the answers are kept for the next time."""
+    known = session.store.note("snapshots") or {}
+    ids = {
+        commit: known.get(commit) or snapshots.of_commit(session.repo, commit).id
+        for commit in sorted(commits)
+    }
+    session.store.set_note("snapshots", ids)
+    return set(ids.values())

@@ -1,0 +1,176 @@
+"""The store's own answers to a bad file, a full disk, other writers and kills."""
+
+import multiprocessing
+import os
+import random
+import signal
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+
+from git_tbase.store import schema, sweep
+from support.records import generated, meaning, sha, store_in
+
+
+def change(path, statement):
+    with closing(sqlite3.connect(path)) as sql, sql:
+        sql.execute(statement)
+
+
+def replace_by_folder(path):
+    path.unlink()
+    path.mkdir()
+
+
+DAMAGE = {
+    "garbage": lambda path: path.write_bytes(b"garbage" * 999),
+    "cut short": lambda path: os.truncate(path, path.stat().st_size // 2),
+    "a folder": replace_by_folder,
+    "a table gone": lambda path: change(path, "DROP TABLE objects"),
+    "an object gone": lambda path: change(path, "DELETE FROM objects WHERE rowid = 1"),
+    "an object changed": lambda path: change(
+        path, "UPDATE objects SET data = x'789c030000000001' WHERE rowid = 1"
+    ),
+    "a header changed": lambda path: change(path, "UPDATE records SET manifest = x'7b7d'"),
+}
+
+
+@pytest.fixture
+def path(tmp_path):
+    store = store_in(tmp_path)
+    store.add(generated())
+    store.close()
+    return store.database.path
+
+
+def load_all(store):
+    records = (store.load(header) for header in store.headers("default"))
+    return [meaning(record) for record in records if record]
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_is_said_once_set_aside_and_rebuilt(tmp_path, path, damage):
+    DAMAGE[damage](path)
+    store = store_in(tmp_path)
+
+    assert load_all(store) == []
+    store.add(generated(edit=1))
+
+    assert len(store.warnings) == len(list(path.parent.glob("damaged-*"))) == 1
+    later = store_in(tmp_path)
+    assert (load_all(later), later.warnings) == ([meaning(generated(edit=1))], [])
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_reader_leaves_damage_where_it_is(tmp_path, path, damage):
+    DAMAGE[damage](path)
+    store = store_in(tmp_path, writable=False)
+
+    assert (load_all(store), len(store.warnings)) == ([], 1)
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_flipped_bytes_never_raise_and_never_change_a_record(tmp_path):
+    store, chance = store_in(tmp_path), random.Random(1)
+    header = store.add(generated(files=30))
+    store.move_entry("main", header, sha(0))
+    store.set_note("key", "value")
+    whole = store.database.path.read_bytes()
+    used = [place for place, byte in enumerate(whole) if byte]
+
+    for place in chance.sample(used, 200):
+        store.database.path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
+        with closing(store_in(tmp_path)) as damaged:
+            damaged.entries(), damaged.note("key")
+            assert load_all(damaged) in ([], [meaning(generated(files=30))])
+            sweep.sweep(damaged, [], [], [])
+
+
+def test_runs_that_meet_damage_together_keep_each_others_work(tmp_path, path):
+    first, second = store_in(tmp_path), store_in(tmp_path)
+    (header,) = second.headers("default")
+    DAMAGE["an object gone"](path)
+    first.load(header)
+    first.add(generated(edit=1))
+
+    assert second.load(header) is None
+    second.add(generated(edit=2))
+
+    assert len(load_all(store_in(tmp_path))) == 2
+
+
+def test_a_newer_store_is_left_as_it_is(tmp_path, path):
+    change(path, "PRAGMA user_version = 99")
+    before, store = path.read_bytes(), store_in(tmp_path)
+
+    store.add(generated(edit=1))
+
+    assert load_all(store) == [meaning(generated(edit=1))]
+    assert path.read_bytes() == before
+    assert ["newer format" in warning for warning in store.warnings] == [True]
+
+
+@pytest.mark.parametrize("pragma", ["max_page_count = 1", "query_only = on"], ids=["full", "read-only"])
+def test_a_store_that_takes_no_more_is_still_read(tmp_path, path, pragma):
+    before, store = path.read_bytes(), store_in(tmp_path)
+    store.database.read(lambda sql: sql.execute(f"PRAGMA {pragma}").fetchall())
+
+    store.add(generated(files=300))
+
+    assert load_all(store) == [meaning(generated(files=300)), meaning(generated())]
+    assert path.read_bytes() == before
+    assert ["cannot be written" in warning for warning in store.warnings] == [True]
+
+
+@pytest.mark.parametrize("writable", [True, False])
+def test_an_older_format_is_migrated_only_by_a_writer(tmp_path, path, monkeypatch, writable):
+    monkeypatch.setattr(schema, "STEPS", (*schema.STEPS, ("ALTER TABLE records ADD COLUMN later",)))
+    before, store = path.read_bytes(), store_in(tmp_path, writable)
+
+    assert store.database.read(lambda sql: sql.execute("SELECT later FROM records").fetchall()) == [(None,)]
+    assert load_all(store) == [meaning(generated())]
+    assert (path.read_bytes() != before, store.warnings) == (writable, [])
+
+
+def test_a_record_is_whole_though_its_pages_were_collected_after_they_were_read(tmp_path, path):
+    store = store_in(tmp_path)
+    (header,) = store.headers("default")
+    record = store.load(header)
+    sweep.sweep(store_in(tmp_path), [header], [], [])
+
+    store.add(record)
+
+    assert load_all(store_in(tmp_path)) == [meaning(generated())]
+
+
+def write_forever(folder, number):
+    """Notes each record that is done, and collects what is between them."""
+    store = store_in(folder)
+    for edit in range(number * 1000, number * 1000 + 1000):
+        store.add(generated(files=20, edit=edit))
+        (folder / f"done-{edit}").touch()
+        sweep.sweep(store, [store.add(generated(files=40, edit=edit, suite="spare"))], [], [])
+        if store.warnings:
+            (folder / "warned").write_text(store.warnings[0])
+
+
+def test_eight_writers_that_collect_and_are_killed_lose_no_record(tmp_path):
+    chance, context = random.Random(2), multiprocessing.get_context("fork")
+    for round in range(3):
+        writers = [context.Process(target=write_forever, args=(tmp_path, round * 8 + n)) for n in range(8)]
+        for writer in writers:
+            writer.start()
+        while len(list(tmp_path.glob("done-*"))) < 10 * (round + 1) and all(w.is_alive() for w in writers):
+            time.sleep(0.02)
+        for writer in writers:
+            time.sleep(chance.random() / 50)
+            writer.kill()
+            writer.join()
+            assert writer.exitcode == -signal.SIGKILL
+
+    store = store_in(tmp_path, writable=False)
+    stored = {record.header.snapshot for record in load_all(store)}
+    assert stored >= {sha(done.name.removeprefix("done-")) for done in tmp_path.glob("done-*")}
+    assert (store.warnings, list(tmp_path.glob("warned"))) == ([], [])
