@@ -22,15 +22,6 @@ _AT_HOME = 'unset GIT_DIR GIT_WORK_TREE GIT_OBJECT_DIRECTORY; cd "$TBASE_WORKTRE
 _FOR_TESTS = ("core.autocrlf", "core.eol", "core.excludesfile", "core.symlinks", "user.email", "user.name")
 
 
-def worktrees(repo: Repository) -> list[Path]:
-    """The main worktree first, unless the repository is bare."""
-    found = [repo.common_dir.parent] if repo.common_dir.name == ".git" else []
-    found.append(repo.root)
-    for note in repo.common_dir.glob("worktrees/*/gitdir"):
-        found.append((note.parent / to_text(note.read_bytes()).removesuffix("\n")).parent.resolve())
-    return list(dict.fromkeys(found))
-
-
 def conversions(repo: Repository) -> str:
     """What, beside a commit's own attributes, makes the same blob a different file."""
     attributes = repo.common_dir / "info/attributes"

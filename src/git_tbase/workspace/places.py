@@ -23,7 +23,7 @@ LOG_LIFE = 14 * DAY
 class Place(NamedTuple):
     folder: Path
     checkout: Path
-    """Where its scratch checkout goes. Named like the worktree: some tools take that for the project's name."""
+    """Its scratch checkout. Named like the worktree: some tools take that for the project's name."""
 
     @property
     def temp(self) -> Path:

@@ -142,6 +142,11 @@ def is_running(log: Path) -> bool:
     return False
 
 
+def machine() -> str:
+    """The kind of processor, without the slow import of `platform`."""
+    return os.uname().machine
+
+
 def open_terminal() -> TextIO | None:
     """The user's terminal, which shows text at once even while a hook framework buffers our output."""
     try:

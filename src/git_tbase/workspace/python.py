@@ -8,8 +8,8 @@ from functools import cached_property
 from pathlib import Path
 
 from git_tbase.errors import SetupError
-from git_tbase.git.checkout import worktrees
 from git_tbase.git.repository import Repository
+from git_tbase.git.worktrees import worktrees
 from git_tbase.model import digest
 from git_tbase.settings import Suite
 from git_tbase.store.folders import Folders

@@ -12,9 +12,10 @@ from pathlib import Path
 
 from git_tbase.errors import MeasureError
 from git_tbase.git import snapshots
-from git_tbase.git.checkout import Checkout, conversions, only_ignored, worktrees
+from git_tbase.git.checkout import Checkout, conversions, only_ignored
 from git_tbase.git.repository import Repository, discover
 from git_tbase.git.snapshots import EXECUTABLE, GITLINK, SYMLINK
+from git_tbase.git.worktrees import worktrees
 from git_tbase.model import Snapshot, digest
 from git_tbase.workspace import disk, loans
 from git_tbase.workspace.copier import Copier

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from git_tbase.errors import Interrupted, MeasureError
 from git_tbase.events import Events
-from git_tbase.git.checkout import worktrees
 from git_tbase.git.repository import Repository
+from git_tbase.git.worktrees import worktrees
 from git_tbase.model import Snapshot, digest
 from git_tbase.runners.protocol import Stop
 from git_tbase.settings import Command, Suite
@@ -87,11 +87,12 @@ class Sites:
             private(bytecode.prefix(self._folders))
         for sources in (root, place.overlay, *map(Path, self._python.import_dirs if self._python else ())):
             bytecode.drop_stale(self._folders, sources)
+        python = self._activate(self._python, place, redirect, env) if self._python else None
         return Site(
             root=root,
             worktree=self._repo.root,
             files=snapshot.files,
-            python=self._python and self._activate(self._python, place, redirect, env),
+            python=python,
             env=env,
             temp=Path(tempfile.mkdtemp(dir=place.temp)),
             cache=private(place.folder / "cache" / digest(self._suite.name)[:12]),
