@@ -38,6 +38,8 @@ class Snapshot:
     """Paths that differ from `commit`; those not in `files` are deleted."""
     submodules: Mapping[str, str] = field(default_factory=dict)
     """Path -> the commit whose files are listed under it, outer ones first."""
+    sparse: bool = False
+    """The worktree that it was taken from does not hold all of its files."""
 
 
 class Outcome(StrEnum):
@@ -53,6 +55,8 @@ class Failure(NamedTuple):
     traceback: str = ""
     file: str | None = None
     line: int | None = None
+    lacks: str | None = None
+    """A file that the test sought in a scratch checkout, and that only the worktree has."""
 
 
 class Trace(NamedTuple):

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from git_tbase.model import Verdict
 
+RUNNERS = ("pytest", "junit", "jest", "vitest", "node", "go", "phpunit")
+
 Command = str | tuple[str, ...]
 """Text is run by the shell; a list is run as it is."""
 

@@ -1,0 +1,114 @@
+"""baseline: one measure of a commit, or of the working tree under a name."""
+
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from git_tbase.errors import Interrupted, TbaseError
+from git_tbase.model import Counts, Result, Tier
+from git_tbase.operations import measure, planning, resolve
+from git_tbase.operations.bench import Bench
+from git_tbase.operations.evidence import Evidence
+from git_tbase.operations.keep import keep, settle, tidy_up
+from git_tbase.operations.options import Options
+from git_tbase.operations.session import Session
+from git_tbase.operations.subject import Subject
+from git_tbase.runners.protocol import Runner
+from git_tbase.settings import Suite
+from git_tbase.verdict import failed
+
+
+@dataclass(frozen=True)
+class SuiteBaseline:
+    name: str
+    runner: Runner | None = None
+    counts: Counts = field(default_factory=Counts)
+    ran: int = 0
+    failures: list[Result] = field(default_factory=list)
+    tier: Tier = Tier.READ_ONLY
+    error: TbaseError | None = None
+
+
+@dataclass(frozen=True)
+class Baseline:
+    branch: str | None
+    commit: str
+    label: str
+    suites: list[SuiteBaseline]
+    writes: list[str]
+    log: Path
+    seconds: float
+
+    @property
+    def error(self) -> TbaseError | None:
+        return next((suite.error for suite in self.suites if suite.error), None)
+
+
+def baseline(session: Session, options: Options, rev: str | None = None, name: str | None = None) -> Baseline:
+    chosen = session.suites(options.suite)
+    if name is None:
+        commit, label, own = _commit(session, rev)
+        subject = Subject(session, session.snapshot(commit))
+    else:
+        subject, label, own = Subject(session, session.worktree, live=True), name, True
+    # Read before the run, since the suite may write over them.
+    dirty = subject.read(subject.snapshot.dirty)
+    if session.branch is None:
+        session.events.warn(
+            "HEAD is detached, so nothing is stored; say whose work this is with --branch NAME"
+        )
+
+    suites = []
+    for suite in chosen:
+        try:
+            suites.append(_record(session, suite, options, subject, label, own))
+        except TbaseError as error:
+            if isinstance(error, Interrupted) or len(chosen) == 1:
+                raise
+            suites.append(SuiteBaseline(suite.name, error=error))
+    if any(suite.tier is not Tier.READ_ONLY for suite in suites):
+        if name is not None:
+            session.store.set_named(session.repo.root, name, subject.snapshot, dirty)
+        if any(suite.ran for suite in suites):
+            tidy_up(session)
+    seconds = time.monotonic() - session.started
+    return Baseline(
+        session.branch, subject.snapshot.commit, label, suites, sorted(subject.writes), session.log, seconds
+    )
+
+
+def _commit(session: Session, rev: str | None) -> tuple[str, str, bool]:
+    """The commit to record, what to call it, and whether it is this branch's own."""
+    head, name = session.branches.head, session.branch or "HEAD"
+    if rev is not None:
+        commit = resolve.commit_of(session.branches, rev)
+        return commit, rev, session.branch_given or commit == head
+    if (
+        session.branches.current is None
+        or session.branch_given
+        or session.branch == session.default_branch.name
+    ):
+        return head, name, True
+    base = session.base_of(head)
+    if base.commit is None:
+        session.events.warn(f"no base, so {name} itself is recorded: {base.why_none}")
+        return head, name, True
+    return base.commit, base.label, False
+
+
+def _record(
+    session: Session, suite: Suite, options: Options, subject: Subject, label: str, own: bool
+) -> SuiteBaseline:
+    bench = Bench(session, suite, options, subject.snapshot.files)
+    plan = planning.plan(bench, subject, Evidence(bench, subject, subject).settled)
+    measured = measure.measure(bench, subject, plan, f"recording {label}")
+    tier, _ = settle(measured)
+    keep(measured, tier, entry=own)
+    error = measured.report.cut and measure.error_of(measured.report.cut)
+    if isinstance(error, Interrupted):
+        raise error
+    results = measured.results.values()
+    failures = list(filter(failed, results))
+    return SuiteBaseline(
+        suite.name, bench.runner, Counts.of(results), len(measured.ran), failures, tier, error
+    )

@@ -1,0 +1,181 @@
+"""One suite, ready to run: its runner, its fingerprint, and the records that match."""
+
+import os
+import platform
+import posixpath
+import re
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from git_tbase.globs import matcher
+from git_tbase.model import Files, Header, Outcome, Reason, Record, Result, Tier, digest, reachable
+from git_tbase.operations.options import Options
+from git_tbase.operations.session import Session
+from git_tbase.operations.subject import Subject
+from git_tbase.runners import open_runner
+from git_tbase.runners.protocol import Report, Request
+from git_tbase.settings import Suite
+from git_tbase.workspace.environment import environment
+from git_tbase.workspace.python import PythonEnvironment, find_python
+
+if TYPE_CHECKING:
+    from git_tbase.workspace.site import Site
+
+
+class Bench:
+    def __init__(self, session: Session, suite: Suite, options: Options, files: Files) -> None:
+        self.session, self.suite, self.options = session, suite, options
+        self.runner = open_runner(session.repo.root, suite, files, lambda: self._python)
+        self.args_tier = self.runner.tier(options.args) if options.args else Tier.COMPLETE
+        self.written: set[str] = set()
+        """What the suite was seen to write, over all its runs in place."""
+        self._stale: dict[str, frozenset[str]] = {}
+        self._versions: dict[frozenset[str], Mapping[str, str]] = {}
+        self._records: dict[str, Record | None] = {}
+
+    @property
+    def replays_nothing(self) -> Reason | None:
+        """Set if the command line rules replay out."""
+        if self.options.all:
+            return Reason("--all", "runs because of --all")
+        if self.args_tier is not Tier.COMPLETE:
+            return Reason("the arguments after --", "is chosen by the runner's arguments")
+        if self.options.shard and not self.runner.traces:
+            return Reason("--shard", "is chosen by the runner")
+        return None
+
+    def is_report(self, path: str) -> bool:
+        root, report = self.suite.root, self.suite.report
+        return report is not None and matcher((posixpath.normpath(posixpath.join("/", root, report)),))(path)
+
+    @cached_property
+    def _python(self) -> PythonEnvironment | None:
+        return find_python(self.session.repo, self.suite, self.session.folders)
+
+    @cached_property
+    def env(self) -> Mapping[str, str]:
+        return environment(os.environ)
+
+    @cached_property
+    def fingerprint(self) -> Mapping[str, str]:
+        # These decide how a run goes, not what its results are; the interpreter is a part of its own.
+        settings = replace(self.suite, name="", runner=None, python=None, timeout=0, retries=0, jobs=0)
+        return {
+            "settings": digest(repr([(key, value) for key, value in vars(settings).items() if value])),
+            "platform": f"{sys.platform} {platform.machine()}",
+            "runner": self.runner.name,
+            **self.runner.fingerprint(),
+            **{f"${name}": digest(repr(self.env.get(name))) for name in self.suite.env},
+        }
+
+    @cached_property
+    def headers(self) -> list[Header]:
+        """All the suite's records, newest first."""
+        return self.session.store.headers(self.suite.name)
+
+    @cached_property
+    def matching(self) -> list[Header]:
+        return [header for header in self.headers if not self.differences(header)]
+
+    @cached_property
+    def _installed(self) -> Mapping[str, str]:
+        return self.installed(frozenset(module for header in self.headers for module in header.packages))
+
+    def differences(self, header: Header) -> list[str]:
+        """The parts of the fingerprint, or else the packages, that keep a record from being used."""
+        theirs, ours = header.fingerprint, self.fingerprint
+        if theirs != ours:
+            return [
+                _difference(part, theirs, ours)
+                for part in {**ours, **theirs}
+                if theirs.get(part) != ours.get(part)
+            ]
+        now = self._installed
+        return [
+            f"package {module} ({then or 'not installed'}, now {now.get(module) or 'not installed'})"
+            for module, then in header.packages.items()
+            if then != now.get(module, "")
+        ]
+
+    def load(self, header: Header) -> Record | None:
+        if header.id not in self._records:
+            self._records[header.id] = self.session.store.load(header)
+        return self._records[header.id]
+
+    def stale(self, record: Record) -> frozenset[str]:
+        """The record's needs outside the snapshot that no longer hold."""
+        if self.runner.traces and record.header.id not in self._stale:
+            from git_tbase.runners.pytest.traces import stale
+
+            self._stale[record.header.id] = stale(record.needs(), self.session.repo.root, self.env)
+        return self._stale.get(record.header.id, frozenset())
+
+    def installed(self, modules: frozenset[str]) -> Mapping[str, str]:
+        if modules not in self._versions:
+            self._versions[modules] = self.runner.installed(modules)
+        return self._versions[modules]
+
+    def request(self, deadline: float | None = None) -> Request:
+        """A request for the whole suite."""
+        options = self.options
+        jobs, timeout = options.jobs or self.suite.jobs, options.timeout or self.suite.timeout
+        return Request(
+            args=options.args, jobs=jobs, timeout=timeout, deadline=deadline, trace=self.runner.traces
+        )
+
+    def run(self, subject: Subject, request: Request, title: str, expected: Iterable[Result] = ()) -> Report:
+        from git_tbase.workspace.sites import Sites
+
+        session, events = self.session, self.session.events
+        sites = Sites(
+            session.repo, session.folders, self.suite, self._python, session.log, events, self.options.slot
+        )
+        if subject.in_place:
+            subject.watch()
+        durations = [result.duration for result in expected]
+        if len(session.settings.suites) > 1:
+            title = f"{self.suite.name}: {title}"
+        events.begin(title, len(durations) or None, sum(durations) / request.jobs or None)
+        try:
+            snapshot = subject.snapshot
+            with (
+                sites.in_place(snapshot)
+                if subject.in_place
+                else sites.scratch(snapshot, subject.read_dirty) as site
+            ):
+                report = self.runner.run(request, site, events)
+                if not site.scratch:
+                    self.written.update(report.writes)
+                    return report
+                return replace(
+                    report, results=[_with_lack(result, report, site) for result in report.results]
+                )
+        finally:
+            events.end()
+
+
+def _difference(part: str, theirs: Mapping[str, str], ours: Mapping[str, str]) -> str:
+    then, now = theirs.get(part, "none"), ours.get(part, "none")
+    is_digest = len(digest("")) in (len(then), len(now)) and (then + now).isalnum()
+    return part if is_digest else f"{part} ({then}, now {now})"
+
+
+def _with_lack(result: Result, report: Report, site: "Site") -> Result:
+    """Marks a failure that may come from a file that the scratch checkout does not have."""
+    if result.outcome is not Outcome.FAILED or result.failure is None or not site.left_behind:
+        return result
+    if result.trace:
+        from git_tbase.runners.pytest.traces import sought
+
+        lacking = sought(reachable(result.trace.needs(), report.shared), site)
+    else:
+        text = f"{result.failure.message}\n{result.failure.traceback}"
+        lacking = [
+            path
+            for path in site.left_behind
+            if path in text and re.search(rf"(?<![\w.-]){re.escape(path)}", text)
+        ]
+    return result._replace(failure=result.failure._replace(lacks=lacking[0])) if lacking else result

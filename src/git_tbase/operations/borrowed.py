@@ -1,0 +1,61 @@
+"""The base runs with the head's packages and built files. When the change touched those, it proves nothing."""
+
+from collections.abc import Mapping
+from functools import cached_property
+
+from git_tbase import dependencies
+from git_tbase.git import snapshots
+from git_tbase.model import Header, changed_paths
+from git_tbase.operations.bench import Bench
+from git_tbase.operations.planning import relevant_changes
+from git_tbase.operations.subject import Subject
+
+
+class Borrowed:
+    def __init__(self, bench: Bench, head: Subject, base: Subject) -> None:
+        self._bench, self._head, self._base = bench, head, base
+
+    def culprit(self, packages: Mapping[str, str]) -> str | None:
+        """The changed package or native file that a run which imported `packages` may have reached."""
+        imported = dependencies.installed_names(packages)
+        for path, (old, new) in self._declared.items():
+            for name in sorted({name for name, _ in old ^ new}):
+                if name in imported or not self._bench.runner.traces:
+                    return f"{name} in {path}"
+        return next(iter(self._native), None)
+
+    def predates_change(self, header: Header) -> bool:
+        """Whether this record of the base was made with the base's own packages and builds."""
+        if any(path in self._declared or path in self._native for path in header.borrowed):
+            return False
+        versions = dependencies.installed_names(header.packages)
+        return not any(
+            dependencies.breaks_pin(old, name, versions[name])
+            for old, new in self._declared.values()
+            for name, _ in old ^ new
+            if name in versions
+        )
+
+    @cached_property
+    def _changed(self) -> list[str]:
+        old, new = self._base.snapshot.files, self._head.snapshot.files
+        # A workspace's lock file lies outside the inputs of its suites, but still decides their packages.
+        at_top = (path for path in changed_paths(old, new) if "/" not in path)
+        return sorted(relevant_changes(self._bench, old, new).union(at_top))
+
+    @cached_property
+    def _declared(self) -> dict[str, tuple[set[tuple[str, str]], set[tuple[str, str]]]]:
+        """File -> its requirements at the base and at the head."""
+        paths = [path for path in self._changed if dependencies.declares(path, self._bench.runner.name)]
+        old, new = self._base.read(paths), self._head.read(paths)
+        read = dependencies.requirements
+        return {path: (read(path, old.get(path, b"")), read(path, new.get(path, b""))) for path in paths}
+
+    @cached_property
+    def _native(self) -> list[str]:
+        paths = list(filter(dependencies.is_native, self._changed))
+        if paths and self._bench.runner.name != "pytest":
+            # Such a command builds for itself, unless the worktree has modules to lend.
+            ignored = snapshots.ignored(self._bench.session.repo)
+            return paths if any(path.endswith(dependencies.BUILT) for path in ignored) else []
+        return paths

@@ -1,0 +1,160 @@
+"""Deciding each failure of the head, and refusing excuses that are artefacts of how the base was run."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from git_tbase import confirmation
+from git_tbase.confirmation import Confirmed, Scope, Side, Suspect
+from git_tbase.errors import MeasureError, TbaseError
+from git_tbase.model import Group, Outcome, Record, Result, Verdict
+from git_tbase.operations.evidence import Evidence
+from git_tbase.operations.keep import record_of
+from git_tbase.operations.measure import Measurement, with_facts_of
+from git_tbase.operations.trials import Trials
+from git_tbase.selection import Plan
+from git_tbase.verdict import OLD, Finding, failed, failure_of, gist, same_failure, same_signature
+
+GRACE_SECONDS = 30
+"""How long past the push budget a failure that was found within it may take to confirm."""
+
+COPY_CURE = (
+    "list what the tests need under copy (ignored files) or setup (a command that makes them) in .tbase.toml"
+)
+
+
+@dataclass
+class Confirmation:
+    findings: list[Finding] = field(default_factory=list)
+    fresh: list[Finding] = field(default_factory=list)
+    """Those that took runs to decide."""
+    undecided: list[Result] = field(default_factory=list)
+    error: TbaseError | None = None
+    failing_on_both: int = 0
+    """Tests that a record of the base saw pass, and that now fail on both sides."""
+    learned: Record | None = None
+    """What the runs at the base showed."""
+
+
+def confirm(head: Measurement, evidence: Evidence | None, label: str) -> Confirmation:
+    """Also amends `head` with the passes that were seen."""
+    failures = [result for result in head.results.values() if failed(result)]
+    if evidence and evidence.same_content:
+        return Confirmation([Finding(Verdict.UNCHANGED, result, result) for result in failures])
+    outcome, suspects = Confirmation(), []
+    for result in failures:
+        excuse = evidence and evidence.excuse(result)
+        if excuse and not (excuse.outside and result.id in head.ran):
+            outcome.findings.append(excuse)
+        else:
+            suspects.append(result)
+    if suspects:
+        _decide(head, evidence, label, suspects, outcome)
+    return outcome
+
+
+def _decide(
+    head: Measurement, evidence: Evidence | None, label: str, failures: list[Result], into: Confirmation
+) -> None:
+    deadline = head.request.deadline and max(head.request.deadline, time.monotonic() + GRACE_SECONDS)
+    trials, confirmed = Trials(head, evidence, label, deadline), Confirmed()
+    steps = confirmation.confirm(
+        _suspects(head, evidence, failures),
+        head.ran,
+        head.bench.suite.retries,
+        confirmed,
+        evidence is not None,
+    )
+    try:
+        with suppress(StopIteration):
+            trial = next(steps)
+            while True:
+                trial = steps.send(trials.run(trial))
+        into.fresh = [_blame_borrowed(found, evidence, trials) for found in confirmed.findings]
+        if artefacts := _artefacts(head, into.fresh, trials):
+            into.fresh = [found for found in into.fresh if found.result.id not in artefacts]
+            into.error = MeasureError(
+                "scratch", f"could not measure {label}: {next(iter(artefacts.values()))}", COPY_CURE
+            )
+    except TbaseError as error:
+        into.error = error
+        into.fresh = [found for found in confirmed.findings if found.verdict not in OLD]
+    into.findings += into.fresh
+    decided = {found.result.id for found in into.fresh}.union(confirmed.passes)
+    into.undecided = [result for result in failures if result.id not in decided]
+    head.amend(confirmed.passes, trials.reports[Side.HEAD])
+    if evidence:
+        into.failing_on_both = _failing_on_both(into.fresh, evidence, trials)
+        into.learned = _learned(into.fresh, evidence, trials)
+
+
+def _suspects(head: Measurement, evidence: Evidence | None, failures: list[Result]) -> list[Suspect]:
+    partly_run = {result.file for result in head.results.values() if result.id not in head.ran}
+    before = {
+        old.id for old in head.plan.to_run() if old.outcome is Outcome.PASSED and old.file in partly_run
+    }
+    return [
+        Suspect(result, evidence.recorded(result) if evidence else None, result.id in before)
+        for result in failures
+    ]
+
+
+def _blame_borrowed(found: Finding, evidence: Evidence | None, trials: Trials) -> Finding:
+    if evidence is None or found.verdict not in OLD or found.base is None:
+        return found
+    _, report = trials.last_at_base[found.result.id]
+    culprit = evidence.borrowed.culprit(evidence.bench.installed(report.packages))
+    if culprit is None or evidence.failed_before_change(found.base):
+        return found
+    note = (
+        f"you changed {culprit}; the base can only run with that change, so its failure there excuses nothing"
+    )
+    return Finding(Verdict.NEW, found.result, found.base, note)
+
+
+def _artefacts(head: Measurement, findings: list[Finding], trials: Trials) -> dict[str, str]:
+    """Test id -> why its failure at the base may be the scratch checkout's doing."""
+    artefacts = {}
+    doubted: dict[Scope, list[tuple[Result, Result]]] = {}
+    for found in findings:
+        result, base = found.result, found.base
+        if found.verdict not in OLD or base is None:
+            continue
+        if lacks := failure_of(base).lacks or failure_of(result).lacks:
+            artefacts[result.id] = f"{result.id} looks for {lacks}, which only your worktree has"
+        elif head.subject.in_place and not same_failure(result, base):
+            doubted.setdefault(trials.last_at_base[result.id][0], []).append((result, base))
+    for scope, pairs in doubted.items():
+        answer = trials.head_in_scratch(scope, tuple(result for result, _ in pairs))
+        for result, base in pairs:
+            there = answer.get(result.id)
+            as_in_place = there and failed(there) and same_signature(there, result)
+            if not there or not as_in_place or gist(there) == gist(base) != gist(result):
+                artefacts[result.id] = (
+                    f"{result.id} ends otherwise in a scratch checkout than in your worktree"
+                )
+    return artefacts
+
+
+def _failing_on_both(findings: list[Finding], evidence: Evidence, trials: Trials) -> int:
+    if not any(found.outside for found in findings):
+        return 0
+    head, base = trials.suite_wide[Side.HEAD], trials.suite_wide[Side.BASE]
+    passed = (old.id for old in evidence.results() if old.outcome is Outcome.PASSED)
+    return sum(failed(head.get(id)) and failed(base.get(id)) for id in passed)
+
+
+def _learned(findings: list[Finding], evidence: Evidence, trials: Trials) -> Record | None:
+    # A passing outage is not the base's state, and a run with the head's builds is not its result.
+    wanted = {found.result.id for found in findings if found.base and not found.outside and not found.note}
+    files: dict[str, list[Result]] = {}
+    for found in findings:
+        if found.result.id in wanted and found.base and found.base.file not in evidence.to_base:
+            files.setdefault(found.base.file, []).append(found.base)
+    if not files:
+        return None
+    *earlier, last = trials.reports[Side.BASE]
+    groups = {file: Group(tuple(results)) for file, results in files.items()}
+    return record_of(
+        evidence.bench, evidence.base, groups, with_facts_of(last, earlier), Plan(), complete=False
+    )

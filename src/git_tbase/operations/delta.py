@@ -1,0 +1,215 @@
+"""delta: measure the head, confirm its failures, compare."""
+
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from git_tbase import verdict
+from git_tbase.errors import Interrupted, MeasureError, TbaseError
+from git_tbase.model import Counts, Outcome, Tier, Verdict
+from git_tbase.operations import measure, planning
+from git_tbase.operations.bench import Bench
+from git_tbase.operations.comparison import Comparison, compare
+from git_tbase.operations.confirm import Confirmation, confirm
+from git_tbase.operations.evidence import Evidence
+from git_tbase.operations.keep import keep, settle, tidy_up
+from git_tbase.operations.measure import Measurement
+from git_tbase.operations.options import Options, Push
+from git_tbase.operations.session import Session
+from git_tbase.runners.protocol import Runner, Stop
+from git_tbase.settings import Suite
+from git_tbase.verdict import Finding
+
+LAST_PUSH_NOTE = "last-push"
+
+
+@dataclass(frozen=True)
+class SuiteDelta:
+    name: str
+    runner: Runner | None = None
+    counts: Counts = field(default_factory=Counts)
+    ran: int = 0
+    findings: list[Finding] = field(default_factory=list)
+    reasons: dict[str, str] = field(default_factory=dict)
+    """New failure -> how the change reaches it."""
+    tier: Tier = Tier.READ_ONLY
+    error: TbaseError | None = None
+    disturbed: bool = False
+    """The user changed the worktree during the run."""
+
+
+@dataclass(frozen=True)
+class Delta:
+    branch: str | None
+    default_branch: str | None
+    head_label: str
+    base: str | None
+    base_label: str
+    suites: list[SuiteDelta]
+    fail_on: frozenset[Verdict]
+    writes: list[str]
+    log: Path
+    seconds: float
+
+    def findings(self, *verdicts: Verdict) -> list[tuple[SuiteDelta, Finding]]:
+        return [
+            (suite, found) for suite in self.suites for found in suite.findings if found.verdict in verdicts
+        ]
+
+    @property
+    def blocking(self) -> list[tuple[SuiteDelta, Finding]]:
+        return self.findings(*self.fail_on)
+
+    @property
+    def error(self) -> TbaseError | None:
+        return next((suite.error for suite in self.suites if suite.error), None)
+
+    @property
+    def status(self) -> int:
+        return 1 if self.blocking else self.error.status if self.error else 0
+
+
+def delta(
+    session: Session,
+    options: Options,
+    *,
+    rev: str | None = None,
+    base: str | None = None,
+    against: str | None = None,
+    push: Push | None = None,
+) -> Delta:
+    chosen = session.suites(options.suite)
+    sides = compare(session, rev, base, against, push)
+    suites, writes = [], sides.head.writes
+    for suite in chosen:
+        try:
+            judged = _judge(session, suite, options, sides, push)
+            if push and judged.disturbed:
+                session.events.warn(
+                    "the worktree changed during the run, so the commit is tested again apart from it"
+                )
+                sides = sides.in_scratch()
+                judged = _judge(session, suite, options, sides, push)
+        except TbaseError as error:
+            if isinstance(error, Interrupted) or (len(chosen) == 1 and not isinstance(error, MeasureError)):
+                raise
+            judged = SuiteDelta(suite.name, error=error)
+        suites.append(judged)
+    result = Delta(
+        branch=session.branch,
+        default_branch=session.default_name,
+        head_label=sides.head_label,
+        base=sides.base and sides.base.snapshot.commit,
+        base_label=sides.label,
+        suites=suites,
+        fail_on=session.settings.fail_on,
+        writes=sorted(writes),
+        log=session.log,
+        seconds=time.monotonic() - session.started,
+    )
+    if push:
+        pushed = {"ref": push.remote_ref, "commit": sides.head.snapshot.commit, "time": time.time()}
+        session.store.set_note(
+            LAST_PUSH_NOTE, pushed | {"status": result.status, "blocking": len(result.blocking)}
+        )
+    if any(suite.ran and suite.tier is not Tier.READ_ONLY for suite in suites):
+        tidy_up(session)
+    return result
+
+
+def _judge(
+    session: Session, suite: Suite, options: Options, sides: Comparison, push: Push | None
+) -> SuiteDelta:
+    bench = Bench(session, suite, options, sides.head.snapshot.files)
+    plan, evidence = sides.plan(bench)
+    head = measure.measure(
+        bench, sides.head, plan, f"testing {sides.head_label}", push and push.deadline, sides.base
+    )
+    cut = head.report.cut
+    outcome, failures = (
+        Confirmation(),
+        [result.id for result in head.results.values() if verdict.failed(result)],
+    )
+    if evidence:
+        evidence.follow_moves(head.groups)
+    if not (cut and cut.stop is Stop.INTERRUPT):
+        outcome = confirm(head, evidence, sides.label)
+    base_run = _measure_base(head, evidence, sides.label) if evidence and not outcome.error else None
+
+    tier, disturbed = settle(head, quietly=push is not None)
+    header = keep(head, tier, entry=sides.head.snapshot.commit == session.branches.head)
+    if (cut and cut.stop is Stop.INTERRUPT) or isinstance(outcome.error, Interrupted):
+        raise Interrupted
+    findings = outcome.findings
+    if evidence and not evidence.same_content:
+        old = base_run.results.values() if base_run else evidence.results()
+        judged = {found.result.id for found in findings}
+        rest = verdict.judge_rest(old, head.results, head.tier is Tier.COMPLETE)
+        findings += (found for found in rest if found.result.id not in judged)
+
+    flaky = sum(found.verdict is Verdict.FLAKY for found in findings)
+    counts = Counts.of(head.results.values())
+    result = SuiteDelta(
+        name=suite.name,
+        runner=bench.runner,
+        counts=counts._replace(passed=counts.passed - flaky, failed=counts.failed + flaky),
+        ran=len(head.ran),
+        findings=findings,
+        reasons={id: plan.tests[id].summary for id in failures if id in plan.tests and bench.runner.traces},
+        tier=tier,
+        disturbed=disturbed,
+    )
+    error = _error(head, evidence, outcome, base_run)
+    if tier is not Tier.READ_ONLY and evidence:
+        if base_run:
+            keep(base_run, base_run.tier, entry=False)
+        elif outcome.learned:
+            session.store.add(outcome.learned)
+        if header and not error:
+            evidence.remember(outcome.fresh, header)
+    if error and any(found.verdict in session.settings.fail_on for found in findings):
+        session.events.warn(f"{error.message}; {error.cure}")  # what blocks is proven all the same
+        return result
+    return replace(result, error=error)
+
+
+def _measure_base(head: Measurement, evidence: Evidence, label: str) -> Measurement | None:
+    """Only a whole base can show what was silenced or removed."""
+    bench = head.bench
+    needed = bench.session.settings.fail_on & {Verdict.SILENCED, Verdict.REMOVED}
+    if not needed or evidence.complete or evidence.same_content or head.report.cut:
+        return None
+    plan = planning.plan(bench, evidence.base, lambda result: True)
+    return measure.measure(bench, evidence.base, plan, f"testing {label}", head.request.deadline)
+
+
+def _error(
+    head: Measurement, evidence: Evidence | None, outcome: Confirmation, base_run: Measurement | None
+) -> TbaseError | None:
+    """Why this suite's green could not be trusted."""
+    cuts = [run.report.cut for run in (head, base_run) if run and run.report.cut]
+    errors = [*map(measure.error_of, cuts), *([outcome.error] if outcome.error else [])]
+    if real := [error for error in errors if error.code != Stop.BUDGET]:
+        return real[0]
+    if errors:
+        head.bench.session.events.warn(_unchecked(head, outcome))
+        return None
+
+    cure = "check the services and settings that the tests need, then run it again"
+    results, recorded = head.results.values(), evidence and evidence.complete
+    passed_at_base = recorded.header.counts.passed if recorded else 0
+    if 2 * outcome.failing_on_both > passed_at_base:
+        lost = f"{outcome.failing_on_both:,} of the {passed_at_base:,} tests that passed in the baseline"
+        return MeasureError("outage", f"could not measure: {lost} now fail on both sides", cure)
+    nothing_passes = not any(result.outcome is Outcome.PASSED for result in results)
+    if nothing_passes and not passed_at_base and results and head.tier is Tier.COMPLETE:
+        return MeasureError("no-pass", "could not measure: no test passes on either side", cure)
+    return None
+
+
+def _unchecked(head: Measurement, outcome: Confirmation) -> str:
+    known = {id for ids in head.report.listed.values() for id in ids}.union(head.plan.tests)
+    left = len(known - head.results.keys()) + len(outcome.undecided)
+    what = f"{left:,} test{' was' if left == 1 else 's were'}" if left else "the remaining tests were"
+    failing = f" ({len(outcome.undecided):,} failed, but could not be confirmed)" if outcome.undecided else ""
+    return f"the push budget ran out: {what} not checked{failing}; to check them: git tbase delta"

@@ -1,0 +1,54 @@
+"""status: what the store holds."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from git_tbase.model import Header
+from git_tbase.operations.delta import LAST_PUSH_NOTE
+from git_tbase.operations.resolve import DefaultBranch
+from git_tbase.operations.session import Session
+
+
+class Summary(NamedTuple):
+    """The latest records of a branch or a name, over all suites."""
+
+    commit: str
+    tests: int
+    failures: int
+    created: float
+
+
+class Status(NamedTuple):
+    store: Path
+    branch: str | None
+    default_branch: DefaultBranch
+    branches: dict[str, Summary]
+    named: dict[str, Summary]
+    last_push: dict[str, Any] | None
+
+
+def status(session: Session) -> Status:
+    store, default = session.store, session.default_branch
+    suites = [suite.name for suite in session.settings.suites]
+    by_branch: dict[str, list[tuple[str, Header]]] = {}
+    for entry in sorted(
+        store.entries(), key=lambda entry: (entry.branch != default.name, -entry.header.created)
+    ):
+        if entry.suite in suites or entry.branch != session.branch:
+            by_branch.setdefault(entry.branch, []).append((entry.commit, entry.header))
+    branches = {name: _summary(own[0][0], (header for _, header in own)) for name, own in by_branch.items()}
+    named = {}
+    for name, snapshot in store.named(session.repo.root).items():
+        own = (
+            next((h for h in store.headers(s) if h.snapshot == snapshot.id and h.complete), None)
+            for s in suites
+        )
+        named[name] = _summary(snapshot.commit, filter(None, own))
+    return Status(session.folders.state, session.branch, default, branches, named, store.note(LAST_PUSH_NOTE))
+
+
+def _summary(commit: str, headers: Iterable[Header]) -> Summary:
+    own = list(headers)
+    tests, failures = sum(h.counts.total for h in own), sum(h.counts.failed for h in own)
+    return Summary(commit, tests, failures, max((header.created for header in own), default=0))

@@ -1,0 +1,108 @@
+"""why: the plan that `delta` would carry out."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from git_tbase.errors import SetupError
+from git_tbase.model import Header, Outcome, Reason, Result
+from git_tbase.operations.bench import Bench
+from git_tbase.operations.comparison import compare
+from git_tbase.operations.options import Options
+from git_tbase.operations.session import Session
+from git_tbase.selection import Plan
+
+
+@dataclass
+class Cause:
+    """One change, and what it makes run."""
+
+    suite: str
+    name: str
+    tests: list[Result] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    """Collected again; tests that are new in them run."""
+    whole: bool = False
+
+    @property
+    def seconds(self) -> float:
+        return sum(test.duration for test in self.tests)
+
+
+class Answer(NamedTuple):
+    suite: str
+    test: Result
+    reason: Reason | None
+    """None if it is replayed."""
+    record: Header | None
+
+
+class Why(NamedTuple):
+    head_label: str
+    base_label: str
+    causes: list[Cause]
+    replayed: int
+    answers: list[Answer]
+
+
+def why(
+    session: Session,
+    options: Options,
+    test: str | None,
+    rev: str | None,
+    base: str | None,
+    against: str | None,
+) -> Why:
+    suites = session.suites(options.suite)
+    sides = compare(session, rev, base, against, None)
+    causes, answers, replayed = [], [], 0
+    for suite in suites:
+        bench = Bench(session, suite, options, sides.head.snapshot.files)
+        plan, _ = sides.plan(bench)
+        for note in plan.notes:
+            session.events.warn(note)
+        causes += _causes(suite.name, plan)
+        replayed += sum(old.id in plan.replayed for group in plan.known.values() for old in group.results)
+        if test is not None:
+            answers += _answers(suite.name, plan, test)
+    if test is not None and not answers:
+        raise SetupError(
+            "no-test", f"no record holds a test like {test}", "see what would run with: git tbase why"
+        )
+    exact = [answer for answer in answers if answer.test.id == test]
+    return Why(sides.head_label, sides.label, causes, replayed, exact or answers)
+
+
+def _causes(suite: str, plan: Plan) -> list[Cause]:
+    causes: dict[str, Cause] = {}
+
+    def of(reason: Reason) -> Cause:
+        return causes.setdefault(reason.cause, Cause(suite, reason.cause))
+
+    if plan.everything:
+        of(plan.everything).whole = True
+    for old in plan.to_run():
+        of(plan.tests[old.id]).tests.append(old)
+    for file, reason in plan.recollect.items():
+        of(reason).files.append(file)
+    return sorted(causes.values(), key=lambda cause: -len(cause.tests))
+
+
+def _answers(suite: str, plan: Plan, text: str) -> list[Answer]:
+    known = {old.id: old for group in plan.known.values() for old in group.results} | dict(plan.replayed)
+    answers = [
+        Answer(suite, old, plan.tests.get(id), None if id in plan.tests else _origin(plan, old))
+        for id, old in known.items()
+        if text in id
+    ]
+    file = text.partition("::")[0]
+    if not answers and (reason := plan.recollect.get(file) or plan.everything):
+        unknown = reason._replace(summary=f"is in no record, and runs if it exists ({reason.cause})")
+        return [Answer(suite, Result(text, file, Outcome.SKIPPED), unknown, None)]
+    return answers
+
+
+def _origin(plan: Plan, result: Result) -> Header | None:
+    for record in plan.drawn_on():
+        if result.file in record.groups and any(old is result for old in record.groups[result.file].results):
+            return record.header
+    return None

@@ -1,0 +1,42 @@
+"""Small pieces of wording, and keeping users' text from acting on the terminal."""
+
+import re
+
+Line = str | tuple[str, str]
+"""Text, or text and its rich style."""
+
+# Control characters, the marks that reverse or break a line, and bytes that were not UTF-8.
+_UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def safe(text: str) -> str:
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1].replace("\\udc", "\\x"), text)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 60:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m {rest:02}s" if minutes < 60 else f"{minutes // 60}h {minutes % 60:02}m"
+
+
+def age(seconds: float) -> str:
+    for size, unit in ((86400, "day"), (3600, "hour"), (60, "minute")):
+        if seconds >= size:
+            return f"{count(int(seconds // size), unit)} ago"
+    return "just now"
+
+
+def clip(text: str, lines: int = 3, width: int = 200) -> list[str]:
+    """The start of a message, for a screen."""
+    kept = [line.rstrip() for line in text.strip().split("\n") if line.strip()]
+    shown = [line if len(line) <= width else f"{line[:width]}..." for line in kept[:lines]]
+    return [*shown[:-1], f"{shown[-1]} ..."] if len(kept) > lines else shown
+
+
+def some(names: list[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
