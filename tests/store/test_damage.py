@@ -1,40 +1,15 @@
 """The store's own answers to a bad file, a full disk, other writers and kills."""
 
 import multiprocessing
-import os
 import random
 import signal
-import sqlite3
 import time
 from contextlib import closing
 
 import pytest
 
 from git_tbase.store import schema, sweep
-from support.records import generated, meaning, sha, store_in
-
-
-def change(path, statement):
-    with closing(sqlite3.connect(path)) as sql, sql:
-        sql.execute(statement)
-
-
-def replace_by_folder(path):
-    path.unlink()
-    path.mkdir()
-
-
-DAMAGE = {
-    "garbage": lambda path: path.write_bytes(b"garbage" * 999),
-    "cut short": lambda path: os.truncate(path, path.stat().st_size // 2),
-    "a folder": replace_by_folder,
-    "a table gone": lambda path: change(path, "DROP TABLE objects"),
-    "an object gone": lambda path: change(path, "DELETE FROM objects WHERE rowid = 1"),
-    "an object changed": lambda path: change(
-        path, "UPDATE objects SET data = x'789c030000000001' WHERE rowid = 1"
-    ),
-    "a header changed": lambda path: change(path, "UPDATE records SET manifest = x'7b7d'"),
-}
+from support.records import DAMAGE, change, generated, meaning, sha, store_in
 
 
 @pytest.fixture

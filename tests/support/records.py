@@ -1,6 +1,9 @@
 """Records made by hand, and a store to put them in."""
 
 import hashlib
+import os
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 from hypothesis import strategies as st
@@ -20,6 +23,29 @@ def store_in(folder, writable=True):
     store = open_store(Folders(folder / "state", folder / "cache", folder), warnings, writable=writable)
     store.warnings = warnings
     return store
+
+
+def change(path, statement):
+    with closing(sqlite3.connect(path)) as sql, sql:
+        sql.execute(statement)
+
+
+def replace_by_folder(path):
+    path.unlink()
+    path.mkdir()
+
+
+DAMAGE = {
+    "garbage": lambda path: path.write_bytes(b"garbage" * 999),
+    "cut short": lambda path: os.truncate(path, path.stat().st_size // 2),
+    "a folder": replace_by_folder,
+    "a table gone": lambda path: change(path, "DROP TABLE objects"),
+    "an object gone": lambda path: change(path, "DELETE FROM objects WHERE rowid = 1"),
+    "an object changed": lambda path: change(
+        path, "UPDATE objects SET data = x'789c030000000001' WHERE rowid = 1"
+    ),
+    "a header changed": lambda path: change(path, "UPDATE records SET manifest = x'7b7d'"),
+}
 
 
 def sha(text):

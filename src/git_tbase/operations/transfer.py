@@ -2,12 +2,15 @@
 
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from git_tbase.errors import SetupError
+from git_tbase.errors import SetupError, TbaseError
 from git_tbase.git import history
 from git_tbase.model import Header, Record
+from git_tbase.operations.bench import Bench
+from git_tbase.operations.options import Options
 from git_tbase.operations.session import Session
 from git_tbase.store import exports, shards
 from git_tbase.store.exports import Export, Item
@@ -104,8 +107,8 @@ def import_files(session: Session, paths: Sequence[Path]) -> Imported:
 
     if store.database.problem:
         raise SetupError("store", f"the import is not kept: {store.database.problem}", "see the line above")
-    for name in sorted(suites - {suite.name for suite in session.settings.suites}):
-        session.events.warn(f"the settings here have no suite {name}, so its records will not be used")
+    for suite in sorted(suites):
+        _warn_if_unusable(session, suite, [header for header, _ in moved if header.suite == suite])
     return Imported(moved, len({header.id for header, _ in moved} - before), missing)
 
 
@@ -168,6 +171,20 @@ def _is_later(session: Session, commit: str, other: str) -> bool:
         # Not fetched yet. Only a clone with all of `other`'s history can be sure that it is no ancestor.
         return not session.repo.shallow
     return branches.merge_base(commit, other) == other
+
+
+def _warn_if_unusable(session: Session, name: str, headers: Iterable[Header]) -> None:
+    suite = next((suite for suite in session.settings.suites if suite.name == name), None)
+    if suite is None:
+        session.events.warn(f"the settings here have no suite {name}, so its records will not be used")
+        return
+    # A job that only joins shards needs no test runner, and then there is nothing to compare with.
+    with suppress(TbaseError):
+        bench = Bench(session, suite, Options(), session.snapshot(session.branches.head).files)
+        if differences := min(map(bench.differences, headers), key=len):
+            parts = ", ".join(differences[:3])
+            cure = "it is used once this machine matches the one that recorded it"
+            session.events.warn(f"the record of suite {name} differs from this machine in {parts}; {cure}")
 
 
 def _warn_if_in_worktree(session: Session, path: Path) -> None:

@@ -14,7 +14,7 @@ STEPS: tuple[tuple[str, ...], ...] = (
             branch BLOB, suite BLOB, head TEXT NOT NULL, record TEXT NOT NULL,
             PRIMARY KEY (branch, suite))""",
         "CREATE TABLE named (worktree BLOB, name BLOB, object TEXT NOT NULL, PRIMARY KEY (worktree, name))",
-        "CREATE TABLE notes (key BLOB PRIMARY KEY, value BLOB NOT NULL, record TEXT, written REAL NOT NULL)",
+        "CREATE TABLE notes (key BLOB PRIMARY KEY, value BLOB NOT NULL, record TEXT)",
     ),
 )
 

@@ -118,9 +118,7 @@ class Store:
         """`value` is a little JSON. The note goes when `record` does."""
         values = (to_bytes(key), codec.dump(value), record)
         self._change(
-            lambda sql: sql.execute(
-                "INSERT OR REPLACE INTO notes VALUES (?, ?, ?, ?)", (*values, time.time())
-            ),
+            lambda sql: sql.execute("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", values),
             unless="SELECT 1 FROM notes WHERE key = ? AND value = ? AND record IS ?",
             values=values,
         )
