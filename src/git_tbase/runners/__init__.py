@@ -13,8 +13,6 @@ if TYPE_CHECKING:
     from git_tbase.runners.protocol import Runner
     from git_tbase.workspace.python import PythonEnvironment
 
-NAMES = ("pytest", "junit", "jest", "vitest", "node", "go", "phpunit")
-
 
 def open_runner(
     repo_root: Path, suite: Suite, files: Files, python: "Callable[[], PythonEnvironment | None]"

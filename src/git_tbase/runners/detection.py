@@ -3,12 +3,14 @@
 import json
 import re
 from collections.abc import Iterable
+from itertools import islice
 from pathlib import Path
 from posixpath import basename, dirname, join
-from typing import Any
 
 from git_tbase.errors import SetupError
 from git_tbase.model import Files
+from git_tbase.runners.common.commands import as_text, called_by
+from git_tbase.runners.common.npm import read_json, steps_of, table
 from git_tbase.settings import Suite
 
 PHPUNIT_CONFIGS = ("phpunit.xml", "phpunit.dist.xml", "phpunit.xml.dist")
@@ -19,23 +21,17 @@ SCRIPT_ENDINGS = ("js", "ts", "mjs", "cjs", "mts", "cts", "json")
 PROJECT_FILES = frozenset(
     ("package.json", "go.mod", "composer.json", *PHPUNIT_CONFIGS, *PYTEST_CONFIGS[:-1], *PYTHON_PROJECTS)
 )
-# How a command, or a script in package.json, calls each runner.
-CALLS = {
-    "pytest": r"\bpy\.?test\b",
-    "jest": r"(?<![\w-])jest(?![\w-])",
-    "vitest": r"(?<![\w-])vitest(?![\w-])",
-    "node": r"\b(node|tsx)\b[^&|;]*\s--test(?![\w-])",
-    "go": r"\bgo test\b",
-    "phpunit": r"\bphpunit\b",
-}
+TEST_FOLDERS = ("tests", "test")
+NOT_PROJECTS = frozenset((*TEST_FOLDERS, "testing", "testdata", "node_modules", "vendor"))
+NODE_TEST = r"(?:(?:^|/)test/.*|[._-]test)\.[cm]?[jt]s$"
 FOLDERS_DOWN = 2
 
 
 def detect(repo_root: Path, suite: Suite, files: Files) -> str:
-    command = suite.command if isinstance(suite.command, str) else " ".join(suite.command or ())
+    command = as_text(suite.command)
     if suite.report or "{report}" in command:
         return "junit"
-    here = called_by(command) or declared(repo_root, suite.root, files)
+    here = called_by(command) or declared(repo_root, suite.root, files, command)
     if len(here) == 1:
         return here[0]
 
@@ -46,14 +42,12 @@ def detect(repo_root: Path, suite: Suite, files: Files) -> str:
         owned = tuple(f"{folder}/" for _, folder in found)
         if has_python_tests(suite.root, (path for path in files if not path.startswith(owned))):
             return "pytest"
+        if not found and has_node_tests(repo_root, suite.root, files):
+            return "node"
     raise undecided(suite, found)
 
 
-def called_by(command: str) -> list[str]:
-    return [name for name, call in CALLS.items() if re.search(call, command)] if command else []
-
-
-def declared(repo_root: Path, folder: str, files: Files) -> list[str]:
+def declared(repo_root: Path, folder: str, files: Files, command: str = "") -> list[str]:
     """The runners that the files directly in `folder` speak for."""
 
     def has(*names: str) -> bool:
@@ -78,8 +72,9 @@ def declared(repo_root: Path, folder: str, files: Files) -> list[str]:
             if name in package or has(*(f"{name}.config.{ending}" for ending in SCRIPT_ENDINGS))
         ]
         needed = {*table(package, "dependencies"), *table(package, "devDependencies")}
+        script = " && ".join(steps_of(command or "npm test", table(package, "scripts")))
         found += (
-            called_by(str(table(package, "scripts").get("test", "")))
+            [name for name in called_by(script) if name in ("jest", "vitest", "node")]
             or configured
             or [name for name in ("jest", "vitest") if name in needed]
         )
@@ -87,21 +82,9 @@ def declared(repo_root: Path, folder: str, files: Files) -> list[str]:
         found.append("go")
     if has(*PHPUNIT_CONFIGS) or b'"phpunit/phpunit"' in content("composer.json"):
         found.append("phpunit")
+    if found and "pytest" not in found and has_own_python_tests(folder, files):
+        found.insert(0, "pytest")
     return found
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    """The object in a manifest; an empty one if there is none."""
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return content if isinstance(content, dict) else {}
-
-
-def table(manifest: dict[str, Any], key: str) -> dict[str, Any]:
-    value = manifest.get(key)
-    return value if isinstance(value, dict) else {}
 
 
 def under(folder: str, paths: Iterable[str]) -> Iterable[str]:
@@ -116,10 +99,24 @@ def has_python_tests(folder: str, paths: Iterable[str]) -> bool:
     )
 
 
+def has_own_python_tests(folder: str, files: Files) -> bool:
+    """In a project of another kind, Python tests that lie deeper tend to be a vendored tool's."""
+    starts = tuple(join(folder, tests, "test_") for tests in ("", *TEST_FOLDERS))
+    return any(path.endswith(".py") for path in files if path.startswith(starts))
+
+
+def has_node_tests(repo_root: Path, folder: str, files: Files) -> bool:
+    tests = (repo_root / path for path in under(folder, files) if re.search(NODE_TEST, path))
+    return any(b"node:test" in path.read_bytes() for path in islice(tests, 20) if path.is_file())
+
+
 def project_folders(root: str, files: Files) -> list[str]:
     deepest = join(root, "").count("/") + FOLDERS_DOWN
     manifests = (path for path in under(root, files) if path.rpartition("/")[2] in PROJECT_FILES)
-    return sorted({dirname(path) for path in manifests if path.count("/") <= deepest} - {root})
+    folders = {dirname(path) for path in manifests if path.count("/") <= deepest} - {root}
+    return sorted(
+        folder for folder in folders if not NOT_PROJECTS & set(folder.removeprefix(root).split("/"))
+    )
 
 
 def undecided(suite: Suite, found: list[tuple[str, str]]) -> SetupError:

@@ -1,0 +1,1 @@
+"""What the runners that do not trace have in common."""

@@ -1,0 +1,71 @@
+"""What a package.json says about its tests, and what is installed for it."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from git_tbase.runners.common.commands import OPERATORS, TOKEN, called_by
+
+RUNS_SCRIPT = r"(?:npm|pnpm|yarn)(?: run| run-script)?(?: -s| --silent)? (?!-)([\w:.-]+)(?: --(?= |$))?(.*)"
+OTHER_PACKAGES = r"\s(?:--workspaces?|-ws?|--prefix|--filter|-r|--recursive)\b"
+CHECKER = r"lint|prettier|format|check|--noEmit|\b(?:standard|xo|biome|tsd)\b"
+
+
+class Script(NamedTuple):
+    command: str
+    """The runner's step, after those that prepare for it. Linters are not tests, and are left out."""
+    unused: list[str]
+    """Later steps that may run tests as well."""
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """The object in a manifest; an empty one if there is none."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return content if isinstance(content, dict) else {}
+
+
+def table(manifest: dict[str, Any], key: str) -> dict[str, Any]:
+    value = manifest.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def steps_of(command: str, scripts: dict[str, Any]) -> list[str]:
+    """The steps of `command`, with those of the scripts that it runs in their place."""
+    steps: list[list[str]] = [[]]
+    for token in re.findall(TOKEN, command):
+        if token in OPERATORS:
+            steps.append([])
+        else:
+            steps[-1].append(token)
+    expanded = []
+    for step in (" ".join(words) for words in steps if words):
+        match = re.fullmatch(RUNS_SCRIPT, step)
+        if match and match[1] in scripts and not re.search(OTHER_PACKAGES, step.partition(" -- ")[0]):
+            others = {name: text for name, text in scripts.items() if name != match[1]}
+            expanded += steps_of(str(scripts.get(f"pre{match[1]}", "")), others)
+            expanded += steps_of(f"{scripts[match[1]]}{match[2]}", others)
+        else:
+            expanded.append(step)
+    return expanded
+
+
+def script_for(runner: str, command: str, package: dict[str, Any]) -> Script | None:
+    """How `command`, such as `npm test`, starts `runner`; None if it does not."""
+    steps = steps_of(command, table(package, "scripts"))
+    steps = [step for step in steps if called_by(step) or not re.search(CHECKER, step)]
+    for index, step in enumerate(steps):
+        if runner in called_by(step):
+            preparing = [earlier for earlier in steps[:index] if not called_by(earlier)]
+            unused = [other for other in steps if other != step and other not in preparing]
+            return Script(" && ".join([*preparing, step]), unused)
+    return None
+
+
+def module_folders(root: Path, folder: str) -> list[Path]:
+    """Each node_modules that serves `folder`, nearest first: workspaces hoist their packages."""
+    candidates = (root / parent / "node_modules" for parent in (Path(folder), *Path(folder).parents))
+    return [candidate for candidate in candidates if candidate.is_dir()]

@@ -1,0 +1,124 @@
+"""The base of the runners that do not trace: it holds the checks that no tool's report may skip."""
+
+import shlex
+import subprocess
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from git_tbase.events import Events
+from git_tbase.model import Outcome, Result, Tier, digest, to_text
+from git_tbase.runners.common.commands import Flags
+from git_tbase.runners.common.names import Selection, by_file, selection_of
+from git_tbase.runners.common.run import Run, fault
+from git_tbase.runners.protocol import Cut, Report, Request, Stop
+from git_tbase.settings import Suite
+from git_tbase.workspace.site import Site
+
+REPORTERS = Path(__file__).parents[1] / "reporters"
+FILTER_LIMIT = 20_000
+"""Characters of paths or of names in one command. Past it a runner narrows less."""
+
+
+class Tool(ABC):
+    name: str
+    traces = False
+    shards = True
+    parallel = True
+    # The tool's own flags, by what they do to a run.
+    reporting = Flags("")
+    naming = Flags("")
+    narrowing = Flags("")
+    stopping = Flags("")
+    package_lists: Mapping[str, Sequence[str]] = {}
+    """Folder of installed packages -> the files in it that say what is installed."""
+
+    def __init__(self, repo_root: Path, suite: Suite) -> None:
+        self.repo_root = repo_root
+        self.suite = suite
+
+    @abstractmethod
+    def fingerprint(self) -> Mapping[str, str]: ...
+
+    @abstractmethod
+    def execute(self, run: Run, selection: Selection | None) -> Cut | None:
+        """Runs the tests, or more, and adds their results to `run`."""
+
+    @abstractmethod
+    def rerun(self, selection: Selection) -> str:
+        """A command for people that runs these tests from the suite's folder."""
+
+    def exists(self, file: str, site: Site) -> bool:
+        return (site.root / file).exists()
+
+    def installed(self, modules: Iterable[str]) -> Mapping[str, str]:
+        folders = (Path(self.suite.root), *Path(self.suite.root).parents)
+        found = {}
+        for module in modules:
+            names = self.package_lists.get(module, ())
+            paths = (self.repo_root / folder / module / name for folder in folders for name in names)
+            content = b"".join(path.read_bytes() for path in paths if path.is_file())
+            found[module] = f"{module}=={digest(content)[:12]}" if content else ""
+        return found
+
+    def tier(self, args: Sequence[str]) -> Tier:
+        rest = self.reporting.removed(args)
+        unknown = (self.naming | self.narrowing | self.stopping).removed(rest)
+        if any(arg.startswith("-") for arg in unknown):
+            return Tier.READ_ONLY
+        return Tier.RESULTS_ONLY if rest else Tier.COMPLETE
+
+    def reproduce(self, result: Result) -> str:
+        command = self.rerun(by_file([result.id]))
+        return f"(cd {shlex.quote(f'./{self.suite.root}')} && {command})" if self.suite.root else command
+
+    def run(self, request: Request, site: Site, events: Events) -> Report:
+        selection = selection_of(request)
+        if selection is not None:
+            selection = {file: names for file, names in selection.items() if self.exists(file, site)}
+        if request.jobs > 1 and not self.parallel:
+            events.warn(f"`jobs` has no effect on the {self.name} runner; remove it")
+        if request.shard and request.shard.total > 1 and not self.shards:
+            events.warn(
+                f"the {self.name} runner cannot split a suite, so shard 1 runs all of it; use one job"
+            )
+            if request.shard.number > 1:
+                return Report()
+        if selection == {}:
+            return Report()
+        if not (site.root / self.suite.root).is_dir():
+            missing = fault(f"the folder {self.suite.root} does not exist", "correct the `root` setting")
+            return Report(cut=None if selection else missing)
+
+        run = Run(self.suite, request, site, events)
+        cut = self.execute(run, selection)
+        results = self.unfiltered(run.results, request)
+        failed = any(result.failure for result in results)
+        if failed and self.stopping.among(request.args):
+            cut = Cut(Stop.ASKED, "the run stopped at a failure, as asked", "run it again to the end")
+        elif not cut and not results and not selection and not (request.shard and self.shards):
+            cut = fault(f"{self.name} found no tests", "check `root` and `args`, and see the log")
+        elif not cut and run.status and not failed:
+            cut = fault(f"the runner exited with status {run.status} but reported no failure")
+        return Report(results, cut, packages=frozenset(self.package_lists), writes=frozenset(run.writes))
+
+    def unfiltered(self, results: list[Result], request: Request) -> list[Result]:
+        """Tools report the tests that a name filter leaves out as skipped, which would read as silenced."""
+        if self.naming.among(request.args):
+            return [result for result in results if result.outcome != Outcome.SKIPPED]
+        if (only := request.only) is None:
+            return results
+        return [each for each in results if each.outcome != Outcome.SKIPPED or {each.id, each.file} & only]
+
+    def ask(self, *argv: str) -> str:
+        """A toolchain's answer about itself. Its files could not say: it may be a version manager's shim."""
+        try:
+            done = subprocess.run(argv, cwd=self.repo_root / self.suite.root, input=b"", capture_output=True)
+        except OSError:
+            return ""
+        return " ".join(to_text(done.stdout).split())
+
+
+def fitting(words: list[str]) -> list[str]:
+    """The words of a filter, or none if they could overflow the command line."""
+    return words if sum(len(word) + 1 for word in words) <= FILTER_LIMIT else []

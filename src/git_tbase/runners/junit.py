@@ -1,0 +1,139 @@
+"""Any command that writes JUnit XML."""
+
+import glob
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from git_tbase.errors import SetupError
+from git_tbase.model import Outcome, Tier
+from git_tbase.runners.common.commands import as_text, quoted
+from git_tbase.runners.common.junit_xml import BadReport, Case, read_cases
+from git_tbase.runners.common.names import SEPARATOR, Selection
+from git_tbase.runners.common.run import Run, fault
+from git_tbase.runners.common.tool import Tool
+from git_tbase.runners.protocol import Cut
+from git_tbase.settings import Command, Suite
+from git_tbase.workspace.site import Site
+
+PLACEHOLDER = "{report}"
+CASE_LIMIT = 1_000_000
+NAMES_LIMIT = 200_000_000
+QUOTED = r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"|\{report\}"""
+# Python's xmlrunner ends each suite's name with the time.
+TIMESTAMP = re.compile(r"-\d{14}$")
+
+
+class JunitRunner(Tool):
+    name = "junit"
+    shards = parallel = False
+
+    def __init__(self, repo_root: Path, suite: Suite) -> None:
+        super().__init__(repo_root, suite)
+        if not suite.command or not (suite.report or PLACEHOLDER in as_text(suite.command)):
+            raise SetupError(
+                "bad-setting",
+                "the junit runner needs a `command`, and to know where that writes its report",
+                'set command = "make test REPORT={report}", or report = "build/**/TEST-*.xml" as well',
+            )
+        self.command = suite.command
+
+    def fingerprint(self) -> Mapping[str, str]:
+        return {}
+
+    def tier(self, args: Sequence[str]) -> Tier:
+        return Tier.READ_ONLY if args else Tier.COMPLETE
+
+    def exists(self, file: str, site: Site) -> bool:
+        """Only a run can tell which classes there are."""
+        return True
+
+    def rerun(self, selection: Selection) -> str:
+        return as_text(completed(self.command, "/tmp/tbase-report.xml", self.suite.args))
+
+    def execute(self, run: Run, selection: Selection | None) -> Cut | None:
+        target = run.temp / "report.xml"
+        before = self.matches(run)
+        status, cut = run.launch(completed(self.command, str(target), (*self.suite.args, *run.request.args)))
+        after = self.matches(run)
+        fresh = [path for path in after if after[path] != before.get(path)]
+        run.writes.update(run.relative(str(path)) for path in fresh)
+        reports = fresh or (sorted(target.rglob("*.xml")) if target.is_dir() else [target] * target.is_file())
+        if not reports:
+            stale = f"; what matches {self.suite.report} is stale, from an earlier run" if after else ""
+            return cut or fault(f"the command exited with status {status} and wrote no report{stale}")
+        if len(fresh) < len(after):
+            run.events.warn(
+                f"{len(after) - len(fresh)} of the reports are stale and do not count; "
+                "delete them, or make the command run every test"
+            )
+        reader = Reader(run, self.suite.root)
+        problems = [reader.read(path, "the report" if path == target else path.name) for path in reports]
+        return cut or next(filter(None, problems), None)
+
+    def matches(self, run: Run) -> dict[Path, tuple[int, ...]]:
+        """The files that match `report`, each with what changes when it is written again."""
+        names = glob.glob(self.suite.report or "", root_dir=run.folder, recursive=True, include_hidden=True)
+        stats = {path: os.stat(path) for name in sorted(names) if (path := run.folder / name).is_file()}
+        return {path: (stat.st_mtime_ns, stat.st_size, stat.st_ino) for path, stat in stats.items()}
+
+
+class Reader:
+    """Turns the cases of one run's reports into results."""
+
+    def __init__(self, run: Run, folder: str) -> None:
+        self.run = run
+        self.folder = folder
+        self.characters = 0
+
+    def read(self, path: Path, title: str) -> Cut | None:
+        cut = None
+        try:
+            for case in read_cases(path):
+                if case.name == case.classname == "" and case.outcome is Outcome.PASSED:
+                    cut = fault(f"{title} has a case with no name, as an interrupted run leaves")
+                else:
+                    self.add(case)
+        except BadReport as error:
+            return fault(f"{title} {error}")
+        except OSError as error:
+            return fault(f"{title} cannot be read: {error.strerror}")
+        return cut
+
+    def add(self, case: Case) -> None:
+        failure = None
+        if case.outcome is Outcome.FAILED:
+            details = case.text.strip() or case.output
+            failure = self.run.failures.describe(case.kind, case.message, details, self.folder)
+        name = "" if case.name is None else case.name or "unnamed"
+        self.run.add(self.run.names.stable(group_of(case)), name, case.outcome, case.seconds, failure)
+        self.characters += len(self.run.results[-1].id)
+        if len(self.run.results) > CASE_LIMIT or self.characters > NAMES_LIMIT:
+            self.run.results.clear()
+            raise BadReport(
+                f"is past the limit of {CASE_LIMIT:,} cases or {NAMES_LIMIT:,} characters of names"
+            )
+
+
+def group_of(case: Case) -> str:
+    """The class name, where it tells cases apart. A suite's name may hold a host or a time."""
+    if case.classname not in ("", "test", case.name):
+        return case.classname
+    return SEPARATOR.join(TIMESTAMP.sub("", suite) for suite in case.suites if suite) or "tests"
+
+
+def completed(command: Command, report: str, args: Sequence[str]) -> Command:
+    if not isinstance(command, str):
+        return (*(word.replace(PLACEHOLDER, report) for word in command), *args)
+
+    def filled(match: re.Match[str]) -> str:
+        # Inside the user's own quotes, step out of them for the length of the path.
+        mark = match[0][0] if match[0][0] in "'\"" else ""
+        return match[0].replace(PLACEHOLDER, f"{mark}{shlex.quote(report)}{mark}")
+
+    return " ".join([re.sub(QUOTED, filled, command.strip()), *quoted(args)])
+
+
+RUNNER = JunitRunner
