@@ -13,7 +13,7 @@ import pytest
 from .failures import Describer, Failure, combine
 from .ids import file_of, id_of
 from .journal import Journal
-from .narrowing import Narrowing, is_file
+from .narrowing import Narrowing
 from .plan import Plan
 
 
@@ -28,16 +28,24 @@ class Collecting:
         self.skipped: set[str] = set()
         self.finished = False
 
-    def note_error(self, error: Any, file: str) -> None:
-        """`error` kept `file` from loading, unless a conftest.py is to blame."""
-        if type(error).__name__ == "ConftestImportFailure":
+    def note_error(self, error: Any, file: str) -> str:
+        """`error` kept `file` from loading, unless a conftest.py is to blame. Gives the one that is."""
+        if is_conftest_error(error):
             file, error = self.plan.relative(str(error.path)) or error.path.name, error.__cause__
-        elif not self.narrowing.wants(file) and not file.endswith("conftest.py"):
-            return
         elif isinstance(error, pytest.Collector.CollectError) and error.__cause__ is not None:
             error = error.__cause__
-        self.failures.setdefault(file, []).append(self.describer.from_error(error, file, None))
-        self.journal.write("result", file, file, "failed", 0, combine(self.failures[file]))
+        failures = self.failures.setdefault(file, [])
+        # A file is collected twice if its doctests are too.
+        if (failure := self.describer.from_error(error, file, None)) not in failures:
+            failures.append(failure)
+        self.journal.write("result", file, file, "failed", 0, combine(failures))
+        return file
+
+    def note_false_start(self, error: BaseException) -> None:
+        if is_conftest_error(error):
+            self.journal.write("fault", f"{self.note_error(error, '')} does not import, so no test could run")
+        elif not isinstance(error, pytest.UsageError):
+            self.journal.write("fault", f"pytest could not start ({self.describer.headline(error)})")
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
@@ -45,22 +53,25 @@ class Collecting:
         if outcome.excinfo is not None:
             return
         report, file = outcome.get_result(), file_of(collector)
-        if report.passed:
-            if is_file(collector) and self.narrowing.wants(file):
+        if isinstance(collector, pytest.Package) or collector.getparent(pytest.File) is None:
+            if not report.passed:
+                # All that runs when a folder is collected is its conftest.py.
+                conftest = posixpath.join(file.removesuffix("__init__.py"), "conftest.py")
+                self.note_unloaded(report, conftest, fatal=isinstance(collector, pytest.Session))
+        elif self.narrowing.wants(file):
+            if report.passed:
                 self.listed.setdefault(file, [])
-            return
-        if collector.path.is_dir() or isinstance(collector, pytest.Package):
-            # All that runs when a folder is collected is its conftest.py.
-            file = posixpath.join(file.removesuffix("__init__.py"), "conftest.py")
-        if report.failed:
-            call = getattr(report, "call", None)
-            self.note_error(
-                call.excinfo.value if call and call.excinfo else Exception(report.longreprtext), file
-            )
-        elif self.narrowing.wants(file) or file.endswith("conftest.py"):
+            else:
+                self.note_unloaded(report, file, fatal=False)
+
+    def note_unloaded(self, report: pytest.CollectReport, file: str, fatal: bool) -> None:
+        if report.skipped:
             self.skipped.add(file)
-        if isinstance(collector, pytest.Session):
-            self.journal.write("fault", f"{next(reversed(self.failures), file)} stopped pytest's collection")
+        else:
+            excinfo = getattr(getattr(report, "call", None), "excinfo", None)
+            file = self.note_error(excinfo.value if excinfo else Exception(report.longreprtext), file)
+        if fatal:
+            self.journal.write("fault", f"pytest gave up collecting at {file}")
 
     def pytest_collection_modifyitems(self) -> None:
         # The next hook is called even when collection was given up.
@@ -93,6 +104,10 @@ class Collecting:
         for name, _ in config.pluginmanager.list_name_plugin():
             if file := self.plan.relative(name):
                 yield file
+
+
+def is_conftest_error(error: BaseException) -> bool:
+    return type(error).__name__ == "ConftestImportFailure"
 
 
 def outermost_modules() -> Iterator[tuple[str, str]]:

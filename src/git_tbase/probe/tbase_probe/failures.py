@@ -12,8 +12,10 @@ from typing import Any, NamedTuple
 
 import pytest
 
+from .paths import replacer
 from .plan import Plan
 from .statements import statement_at
+from .tidying import without_values
 
 MESSAGE_LIMIT = 2_000
 TRACEBACK_LIMIT = 8_000
@@ -21,11 +23,10 @@ SIGNATURE_LIMIT = 500
 FRAME_LIMIT = 30
 CAUSE_LIMIT = 5
 
-# What pytest adds to a failed assert: the arguments of each call in it, and all of `os.environ`.
-EXPLANATION = re.compile(r"\n *\+ +(?:where|and) .*")
-ENVIRON = re.compile(r"(?<=environ\()\{.*\}(?=\))")
-INSTALLED = re.compile(r".*/(?:site|dist)-packages/")
+INSTALLED = re.compile(r"^.*/(?:site|dist)-packages/")
 NUMBERED_TEMP = re.compile(r"(?<![\w.-])/[\w./-]*/pytest-of-[^/\s]+/pytest-\d+(?:/popen-gw\d+)?")
+# These can lie inside the checkout without being the project's.
+OUTSIDERS = (os.path.dirname(__file__) + os.sep, os.path.dirname(os.__file__) + os.sep)
 
 
 class Failure(NamedTuple):
@@ -42,16 +43,6 @@ class Frame(NamedTuple):
     function: str
     file: str | None
     """From the repository root, if the code is the project's."""
-
-
-def without_values(text: str) -> str:
-    return ENVIRON.sub("...", EXPLANATION.sub("", text))
-
-
-def hide_values(error: BaseException) -> None:
-    """Keeps them out of pytest's own output, and so out of the log."""
-    if type(error) is AssertionError and len(error.args) == 1 and type(error.args[0]) is str:
-        error.args = (without_values(error.args[0]),)
 
 
 def cut(text: str, limit: int) -> str:
@@ -75,9 +66,10 @@ def combine(failures: Sequence[Failure], seeds: Sequence[str] = ()) -> Failure:
 class Describer:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        places = {plan.folder: "<tmp>", plan.root: ".", plan.worktree: "."}
-        places.update({plan.root + os.sep: "", plan.worktree + os.sep: ""})
-        self.places = sorted(places.items(), key=lambda place: -len(place[0]))
+        tops = (plan.root, plan.worktree)
+        self.without_paths = replacer(
+            {plan.folder: "<tmp>", **dict.fromkeys(tops, "."), **{top + os.sep: "" for top in tops}}
+        )
 
     def from_text(self, text: str, file: str, line: int | None) -> Failure:
         """For a failure that no exception stands behind, such as a strict xfail that passed."""
@@ -85,9 +77,12 @@ class Describer:
         signature = re.sub(r"\S*[/\d]\S*", "_", message.strip().partition("\n")[0])
         return Failure(message, signature or "failed", self.clean(text, TRACEBACK_LIMIT), file, line)
 
+    def headline(self, error: BaseException) -> str:
+        return self.clean(message_of(error), MESSAGE_LIMIT).partition("\n")[0]
+
     def from_error(self, error: BaseException, file: str, line: int | None) -> Failure:
         """`file` and `line` are the test's own."""
-        leaves = list(leaves_of(error))
+        leaves = leaves_of(error)
         frames = [frame for frame in self.frames(error) if frame.file] or self.frames(leaves[0])
         own = [frame for frame in frames if frame.file == file] or [frame for frame in frames if frame.file]
         if own:
@@ -153,29 +148,17 @@ class Describer:
         return file
 
     def clean(self, text: str, limit: int) -> str:
-        # Twice the limit leaves room for the paths that go, and bounds the work.
-        short = without_values(text)[: 2 * limit]
-        for path, name in self.places:
-            short = short.replace(path, name)
-        short = NUMBERED_TEMP.sub("<tmp>", short).encode("utf-8", "backslashreplace").decode()
-        return cut(short.ljust(limit + 1) if len(text) > 2 * limit else short, limit)
+        # The first cut only bounds the work.
+        text = self.without_paths(without_values(cut(text, 4 * limit)))
+        return cut(NUMBERED_TEMP.sub("<tmp>", text).encode("utf-8", "backslashreplace").decode(), limit)
 
 
-# These can lie inside the checkout without being the project's.
-OUTSIDERS = (os.path.dirname(__file__) + os.sep, os.path.dirname(os.__file__) + os.sep)
-
-
-def leaves_of(error: BaseException) -> Iterator[BaseException]:
+def leaves_of(error: Any) -> list[BaseException]:
     """The errors in an exception group or a doctest with several, else the error itself."""
     kinds = {kind.__name__ for kind in type(error).__mro__}
-    field = (
-        "exceptions" if "BaseExceptionGroup" in kinds else "failures" * ("MultipleDoctestFailures" in kinds)
-    )
-    if not field:
-        yield error
-        return
-    for part in getattr(error, field):
-        yield from leaves_of(part)
+    if "BaseExceptionGroup" in kinds:
+        return [leaf for part in error.exceptions for leaf in leaves_of(part)]
+    return list(error.failures) if "MultipleDoctestFailures" in kinds else [error]
 
 
 def cause_of(error: Any) -> BaseException | None:

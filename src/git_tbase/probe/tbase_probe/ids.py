@@ -32,7 +32,7 @@ class Names:
     def assign(self, item: pytest.Item) -> str:
         name, bracket, parameters = item.name.partition("[")
         if bracket:
-            name += bracket + self.volatile.mask(parameters, str(item.path))
+            name += bracket + self.volatile.mask(parameters, item.path)
         parent = item.parent
         while parent is not None and parent.parent is not None and not isinstance(parent, pytest.File):
             name, parent = f"{parent.name}::{name}", parent.parent

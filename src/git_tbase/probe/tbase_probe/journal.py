@@ -1,4 +1,4 @@
-"""What this process tells the runner: one JSON list per line, written at once so that a kill loses nothing."""
+"""What this process tells the runner: a JSON list per line, written at once so that a kill loses nothing."""
 
 from __future__ import annotations
 

@@ -58,12 +58,9 @@ class Narrowing:
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
         """pytest does not ask about a file that `testpaths` or an argument names."""
-        if is_file(collector) and not self.wants(file_of(collector)):
+        # In pytest 7 a package is a kind of file.
+        is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
+        if is_file and not self.wants(file_of(collector)):
             names_tests = any("::" in argument for argument in collector.config.args)
             if not names_tests:
                 vars(collector)["collect"] = list
-
-
-def is_file(collector: pytest.Collector) -> bool:
-    # In pytest 7 a package is a kind of file.
-    return isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)

@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from . import options
+from . import options, tidying
 from .collecting import Collecting
 from .databases import rename_test_databases
 from .ids import NAMES, Names
@@ -43,16 +43,15 @@ def pytest_load_initial_conftests(
     names = early_config.stash[NAMES] = Names(plan)
     narrowing = Narrowing(plan)
     collecting = Collecting(plan, journal, narrowing)
-    plugins = [names, narrowing, collecting, Running(plan, journal), Preparing(plan, journal, asked)]
+    plugins = [names, narrowing, tidying, collecting, Running(plan, journal), Preparing(plan, journal, asked)]
     if hasattr(asked, "numprocesses"):
         plugins.append(Workers(journal, variables))
     for plugin in plugins:
         early_config.pluginmanager.register(plugin)
 
     loading = yield
-    if loading.excinfo is not None and loading.excinfo[0].__name__ == "ConftestImportFailure":
-        collecting.note_error(loading.excinfo[1], "conftest.py")
-        journal.write("fault", f"{next(iter(collecting.failures))} does not import, so no test could run")
+    if loading.excinfo is not None:
+        collecting.note_false_start(loading.excinfo[1])
 
 
 class Preparing:

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from .collecting import outermost_modules
-from .failures import Describer, Failure, combine, hide_values
+from .failures import Describer, Failure, combine
 from .ids import file_of, id_of
 from .journal import Journal, encode
 from .options import seed_arguments
@@ -38,8 +38,6 @@ class Running:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:
-        if call.excinfo is not None:
-            hide_values(call.excinfo.value)
         made = yield
         if call.excinfo is None or made.excinfo is not None:
             return
@@ -67,14 +65,10 @@ class Running:
         return combine(failures, seed_arguments(item, self.plan.seed))
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        self.stopped("pytest was stopped", excinfo.value)
+        self.journal.write("fault", f"pytest was stopped ({self.describer.headline(excinfo.value)})")
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        self.stopped("pytest crashed", excinfo.value)
-
-    def stopped(self, what: str, error: BaseException) -> None:
-        message = self.describer.from_error(error, "", None).message.partition("\n")[0]
-        self.journal.write("fault", f"{what} ({message})")
+        self.journal.write("fault", f"pytest crashed ({self.describer.headline(excinfo.value)})")
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, None]:

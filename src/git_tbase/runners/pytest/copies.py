@@ -33,7 +33,7 @@ def other_copy(
                 return Cut(
                     Stop.FAULT,
                     f"tests of another commit imported {module} from the working tree",
-                    "make the path that leads there relative to the repository (sys.path, `pythonpath`, a link)",
+                    "make the path that leads there (in sys.path, `pythonpath` or a link) a relative one",
                 )
             continue
         for project in _projects(module, site, suite, python):

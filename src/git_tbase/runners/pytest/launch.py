@@ -6,6 +6,7 @@ import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from git_tbase.runners.protocol import SEED, Request
 from git_tbase.runners.pytest.arguments import classify
@@ -31,11 +32,12 @@ def environment(
     variables: Mapping[str, str],
 ) -> dict[str, str]:
     """Everything goes through variables, so that it reaches a pytest behind `make` or `uv run` too."""
+    own, asked = _at_site(suite.args, suite, site), _at_site(request.args, suite, site)
+    named = _named([*own.targets, *asked.targets])
     plan = folder / "plan.json"
-    asked, named = _asked(suite, request, site)
-    plan.write_text(json.dumps(_plan(request, site, folder) | {"asked": asked, "named": named}))
+    plan.write_text(json.dumps(_plan(request, site, folder) | {"asked": asked.words, "named": named}))
     ours = ["-p", "tbase_probe.plugin", "-o", f"cache_dir={folder / 'cache'}"]
-    addopts = shlex.join([*args, *suite.args, *asked, *ours])
+    addopts = shlex.join([*args, *own.words, *asked.words, *ours])
     # Hypothesis's Unicode tables are slow to build, but its examples would carry over between runs.
     hypothesis = site.cache / "hypothesis"
     shutil.rmtree(hypothesis / "examples", ignore_errors=True)
@@ -50,25 +52,36 @@ def environment(
     }
 
 
-def _asked(suite: Suite, request: Request, site: Site) -> tuple[list[str], dict[str, list[str]]]:
-    """The user's arguments, and file -> the tests that they name in it.
+class _Arguments(NamedTuple):
+    words: list[str]
+    targets: list[tuple[str, str]]
+    """Each path that was moved to the site, with the test that was named in it or ""."""
 
-    Another commit may lack a path or a test that the user named, and pytest would then run nothing.
-    """
-    if not (site.scratch and narrowed(request)):
-        return list(request.args), {}
+
+def _at_site(args: Sequence[str], suite: Suite, site: Site) -> _Arguments:
+    """Another commit may lack a path or a test, and pytest would then run nothing at all."""
     words: list[str] = []
-    named: dict[str, list[str]] = {}
-    for argument in classify(request.args):
-        if argument.words[0].startswith(("-", "@")):
-            words += argument.words
-            continue
+    targets = []
+    for argument in classify(args):
         path, _, name = argument.words[0].partition("::")
         file = os.path.relpath(site.worktree / suite.root / path, site.worktree)
-        if os.path.exists(site.root / file):
+        is_ours = (
+            not path.startswith("-") and not file.startswith("..") and os.path.exists(site.worktree / file)
+        )
+        if not (site.scratch and is_ours):
+            words.extend(argument.words)
+        elif os.path.exists(site.root / file):
             words.append(str(site.root / file))
+            targets.append((file, name))
+    return _Arguments(words, targets)
+
+
+def _named(targets: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
+    named: dict[str, list[str]] = {}
+    for file, name in targets:
+        if not any(Path(file).is_relative_to(whole) for whole, part in targets if not part):
             named.setdefault(file, []).append(name)
-    return words, {file: names for file, names in named.items() if all(names)}
+    return named
 
 
 def _plan(request: Request, site: Site, folder: Path) -> dict[str, object]:

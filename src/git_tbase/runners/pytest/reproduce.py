@@ -3,23 +3,25 @@
 import posixpath
 import re
 import shlex
+import string
 
 from git_tbase.model import Result, Tier, to_bytes
 from git_tbase.runners.pytest.arguments import classify
 from git_tbase.settings import Suite
 
 # The probe writes these: see its `volatile.py`, `ids.py` and `failures.py`.
-UNSTABLE = re.compile(r"\[.*<(?:time|date|uuid|address|root|python)>.*|<\d+>$", re.DOTALL)
+UNSTABLE = re.compile(r"\[.*<(?:time|date|uuid|address|tmp|root|python)>.*|<\d+>$", re.DOTALL)
 SEEDS = re.compile(r"\nSeeded with: (--.*)\Z")
+# With no dash, which printf would take for an option at the start.
+PLAIN = frozenset(string.ascii_letters + string.digits + "_./:[] ")
 
 
 def reproduce(result: Result, suite: Suite) -> str:
-    options = [
-        word
-        for argument in classify(suite.args)
-        if argument.tier is Tier.READ_ONLY
-        for word in argument.words
-    ]
+    # Paths would add tests. A marker expression may replace one in pytest's own settings.
+    kept = (
+        one for one in classify(suite.args) if one.tier is Tier.READ_ONLY or one.words[0].startswith("-m")
+    )
+    options = [word for argument in kept for word in argument.words]
     seeds = SEEDS.search(result.failure.traceback) if result.failure else None
     words = [*options, *(seeds[1].split() if seeds else ()), *_target(result, suite.root)]
     command = " ".join([_program(suite), *map(quote, words)])
@@ -51,9 +53,5 @@ def quote(word: str) -> str:
     """For any POSIX shell, in characters that a terminal shows as they are."""
     if word.isprintable():
         return shlex.quote(word)
-    # printf reads a leading dash as an option.
-    escaped = "".join(chr(byte) if chr(byte) in _PLAIN else f"\\{byte:03o}" for byte in to_bytes(word))
+    escaped = "".join(chr(byte) if chr(byte) in PLAIN else f"\\{byte:03o}" for byte in to_bytes(word))
     return f"\"$(printf '{escaped}')\""
-
-
-_PLAIN = frozenset("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./:[] ")

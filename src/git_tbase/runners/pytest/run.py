@@ -55,7 +55,7 @@ def run(suite: Suite, python: PythonEnvironment, request: Request, site: Site, e
         complaint = complaint_in(_tail(site.log)) if status and not journals.collected else None
         if complaint and not journals.faults:
             _blame_arguments(complaint, suite, request, site)
-        cut = cut_of(journals, status, request, complaint)
+        cut = cut_of(journals, status, suite, request, complaint)
     report = Report(journals.in_order(), cut, journals.listed)
     return _with_traces(report, site, folder / "traces", events) if traced and journals.collected else report
 

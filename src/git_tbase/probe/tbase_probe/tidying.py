@@ -1,0 +1,32 @@
+"""Keeping the values of variables, and pytest's own frames, out of what pytest prints to the log."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import pytest
+
+# What pytest adds to a failed assert: the arguments of each call in it, and all of `os.environ`.
+EXPLANATION = re.compile(r"\n *\+ +(?:where|and) .*")
+ENVIRON = re.compile(r"(?<=environ\()\{(?:.*\}(?=\))|.*)")
+MACHINERY = ("_pytest.", "pluggy.")
+
+
+def without_values(text: str) -> str:
+    return ENVIRON.sub("...", EXPLANATION.sub("", text))
+
+
+def pytest_runtest_makereport(item: pytest.Item, call: Any) -> None:
+    """Runs after unittest's hook has put its error into `call`, and before pytest's renders it."""
+    if call.excinfo is None:
+        return
+    error = call.excinfo.value
+    if type(error) is AssertionError and len(error.args) == 1 and type(error.args[0]) is str:
+        error.args = (without_values(error.args[0]),)
+    if item.config.getoption("tbstyle", None) == "native":
+        entries = call.excinfo.traceback
+        for place, entry in enumerate(entries):
+            if not str(entry.frame.f_globals.get("__name__")).startswith(MACHINERY):
+                call.excinfo.traceback = entries[place:]
+                break
