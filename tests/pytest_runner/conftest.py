@@ -4,7 +4,9 @@ from support import tools
 
 ENVIRONMENTS = {
     "newest": lambda: tools.shared_venv("pytest-xdist", "pytest-cov", "pytest-rerunfailures"),
-    "oldest": lambda: tools.shared_venv("pytest==7.0.1", "pytest-xdist", "pytest-subtests", python="3.9"),
+    "oldest": lambda: tools.shared_venv(
+        "pytest==7.0.1", "pytest-xdist", "pytest-subtests==0.11.0", python="3.9"
+    ),
 }
 
 

@@ -25,7 +25,9 @@ VOLATILE = """
 HOSTILE = r"""
     import pytest
 
-    @pytest.mark.parametrize("text", ["it's", '"q"', "-k", "$(touch x)", "`id` !!", "a::b]", "\x1b[2J", "é", "a\nb"])
+    TEXTS = ["it's", '"q"', "-k", "$(touch x)", "`id` !!", "a::b]", "\x1b[2J", "é", "a\nb"]
+
+    @pytest.mark.parametrize("text", TEXTS)
     def test_it(text): assert False
 """
 

@@ -100,7 +100,7 @@ def test_a_nested_pytest_is_neither_narrowed_nor_reported(plugged):
 
         @pytest.mark.parametrize("way", ["runpytest_inprocess", "runpytest_subprocess"])
         def test_outer(pytester, way):
-            pytester.makepyfile("def test_bad(): assert False\\ndef test_good(): pass")
+            pytester.makepyfile(test_inner="def test_bad(): assert False\\ndef test_good(): pass")
             inner = getattr(pytester, way)("-x")
             inner.assert_outcomes(failed=1)
             assert inner.ret == 1

@@ -68,7 +68,7 @@ def test_each_kind_of_test_gets_its_outcome(either):
         "test_teardown": "OSError: after",
         "test_no_fixture": "fixture 'absent' not found",
         "test_exit": "SystemExit: 0",
-        "test_strict_xpass": "[XPASS(strict)] ",
+        "test_strict_xpass": "[XPASS(strict)]",
         "test_subtests": "assert 1 != 1",
         "test_unittest_subtests": "AssertionError: 1 == 1",
         "test_unexpected_success": "Failed: Unexpected success",
