@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from git_tbase.store import schema, sweep
+from git_tbase.store import database, schema, sweep
 from support.records import DAMAGE, change, generated, meaning, sha, store_in
 
 
@@ -56,7 +56,9 @@ def test_flipped_bytes_never_raise_and_never_change_a_record(tmp_path):
     used = [place for place, byte in enumerate(whole) if byte]
 
     for place in chance.sample(used, 200):
-        store.database.path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
+        store.database.path.write_bytes(
+            whole[:place] + bytes([whole[place] ^ 1 << place % 8]) + whole[place + 1 :]
+        )
         with closing(store_in(tmp_path)) as damaged:
             damaged.entries(), damaged.note("key")
             assert load_all(damaged) in ([], [meaning(generated(files=30))])
@@ -97,6 +99,16 @@ def test_a_store_that_takes_no_more_is_still_read(tmp_path, path, pragma):
     assert load_all(store) == [meaning(generated(files=300)), meaning(generated())]
     assert path.read_bytes() == before
     assert ["cannot be written" in warning for warning in store.warnings] == [True]
+
+
+def test_a_store_that_stays_locked_is_still_read(tmp_path, path, monkeypatch):
+    monkeypatch.setattr(database, "BUSY_SECONDS", 0.01)
+    store = store_in(tmp_path)
+
+    store_in(tmp_path).database.write(lambda sql: store.add(generated(edit=1)))
+
+    assert load_all(store) == [meaning(generated(edit=1)), meaning(generated())]
+    assert ["stays locked" in warning for warning in store.warnings] == [True]
 
 
 @pytest.mark.parametrize("writable", [True, False])

@@ -21,12 +21,6 @@ def unreachable(repo: Repository, commits: Collection[str]) -> set[str]:
     return set(listed.stdout.decode().split()).intersection(commits)
 
 
-def worktrees(repo: Repository) -> set[Path]:
-    lines = (ask(repo.root, "worktree", "list", "--porcelain") or "").split("\n")
-    listed = (Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree "))
-    return {repo.root, *(path.resolve() for path in listed)}
-
-
 def untracked(repo: Repository, path: Path) -> bool:
     """Whether `path` is in the working tree, and neither tracked nor ignored."""
     return bool(ask(repo.root, "ls-files", "--others", "--exclude-standard", "--", f":(literal){path}"))

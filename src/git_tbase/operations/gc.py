@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from git_tbase.git import history, snapshots
 from git_tbase.git.branches import LOCAL, Branches, open_branches
+from git_tbase.git.worktrees import worktrees
 from git_tbase.operations.session import Session
 from git_tbase.store import retention, sweep
 
@@ -43,8 +44,8 @@ def collect(session: Session, force: bool) -> Collected:
     default = session.default_name
     live = {default, session.branch, *map(_name, branches.tips)}
     dead = [entry for entry in found.entries if entry.branch not in live]
-    worktrees = history.worktrees(repo)
-    gone = [folder for folder in found.named if folder not in worktrees and not folder.exists()]
+    trees = worktrees(repo)
+    gone = [folder for folder in found.named if folder not in trees and not folder.exists()]
 
     pinned = _snapshots_of(session, _live_commits(branches, default)) if found.headers else set()
     pinned.update(*(ids for folder, ids in found.named.items() if folder not in gone))
@@ -64,7 +65,7 @@ def collect(session: Session, force: bool) -> Collected:
     if found.headers:
         store.set_note("collected", time.time())
     names = sorted({entry.branch for entry in dead})
-    return Collected(len(old), names, len(keep), store_bytes, reclaim(session.folders, worktrees, force))
+    return Collected(len(old), names, len(keep), store_bytes, reclaim(session.folders, trees, force))
 
 
 def _name(ref: str) -> str:

@@ -16,9 +16,11 @@ from git_tbase.store.folders import private
 
 T = TypeVar("T")
 
-BUSY_SECONDS = 60
+BUSY_SECONDS = 30
 SET_ASIDE = "damaged-"
 _DAMAGE = {sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT}
+# SQLite quotes a damaged schema in its message, which Python then cannot decode.
+_FAULTS = (sqlite3.Error, Malformed, UnicodeDecodeError)
 
 
 class _Newer(Exception):
@@ -65,11 +67,11 @@ class Database:
         while not self._stand_in:
             try:
                 return self._on_file(work, write)
-            except (sqlite3.Error, OSError, Malformed, _Newer) as error:
+            except (*_FAULTS, OSError, _Newer) as error:
                 self._recover(error)
         try:
             return _transact(self._stand_in, work, write)
-        except (sqlite3.DatabaseError, Malformed):
+        except _FAULTS:
             # The stand-in was copied from a file that is damaged as well.
             self._stand_in.close()
             self._stand_in = _in_memory()
@@ -102,6 +104,9 @@ class Database:
             self._give_up("has a newer format and is left as it is", "upgrade git-tbase")
         elif self._file and _inode(self.path) != self._inode:
             self.close()
+        elif self._file and _code(error) == sqlite3.SQLITE_BUSY:
+            self._file.execute("PRAGMA busy_timeout = 0")
+            self._give_up("stays locked", "resume or end the other tbase process", keep=self._file)
         elif not (_is_damage(error) or os.path.isdir(self.path)):
             cure = "free some space or make it writable, or set TBASE_HOME to another folder"
             self._give_up(f"cannot be written ({error})", cure, keep=self._file)
@@ -162,11 +167,14 @@ def _in_memory(original: Connection | None = None) -> Connection:
     return sql
 
 
+def _code(error: Exception) -> int | None:
+    """SQLite's primary result code."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF or None
+
+
 def _is_damage(error: Exception) -> bool:
-    if isinstance(error, sqlite3.Error):
-        # Text that does not decode is reported without a code.
-        return getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF in _DAMAGE
-    return isinstance(error, Malformed)
+    undecodable = isinstance(error, sqlite3.OperationalError) and _code(error) is None
+    return undecodable or isinstance(error, Malformed | UnicodeDecodeError) or _code(error) in _DAMAGE
 
 
 def _inode(path: Path) -> int | None:

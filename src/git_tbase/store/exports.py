@@ -21,6 +21,8 @@ MB = 2**20
 MAX_FILE = 128 * MB
 MAX_EXPANDED = 512 * MB
 MAX_LINE = 16 * MB
+MAX_LINES = 2_000_000
+_SMALLER = "record in more shards, and export each to its own file"
 _HEAD_LINE = 1024
 _END = ["end"]
 _UNREADABLE = (Malformed, EOFError, gzip.BadGzipFile, zlib.error)
@@ -46,10 +48,10 @@ def write(path: Path, export: Export) -> None:
         with _replacing(path.resolve()) as file:
             # With no name and no time in it, the same records give the same bytes.
             with gzip.GzipFile("", "wb", 6, file, mtime=0) as stream:
-                for line in map(codec.dump, _lines(export)):
+                for number, line in enumerate(map(codec.dump, _lines(export)), 1):
                     stream.write(line + b"\n")
                     _check_size(path, "a line of", len(line) + 1, MAX_LINE)
-                _check_size(path, "the content of", stream.tell(), MAX_EXPANDED)
+                    _check_content(path, stream.tell(), number)
             _check_size(path, "the file", file.tell(), MAX_FILE)
     except OSError as error:
         cure = "choose a folder that exists and has room"
@@ -63,9 +65,7 @@ def read(path: Path) -> Export:
         _check_size(path, "the file", path.stat().st_size, MAX_FILE)
         with gzip.open(path) as stream:
             _check_version(path, _version(stream))
-            # A first pass that keeps nothing refuses a cut or oversized file before it costs memory.
-            while stream.read(MB):
-                _check_size(path, "the content of", stream.tell(), MAX_EXPANDED)
+            _check_whole(path, stream)
             stream.seek(0)
             return _parse(_read_lines(path, stream))
     except _UNREADABLE as error:
@@ -151,10 +151,24 @@ def _check_version(path: Path, version: int | None) -> None:
         raise SetupError("import", message, "upgrade git-tbase")
 
 
+def _check_whole(path: Path, stream: gzip.GzipFile) -> None:
+    """A pass that keeps nothing, to refuse a cut or oversized file before it costs memory."""
+    lines = 0
+    while chunk := stream.read(MB):
+        lines += chunk.count(b"\n")
+        _check_content(path, stream.tell(), lines)
+
+
+def _check_content(path: Path, size: int, lines: int) -> None:
+    _check_size(path, "the content of", size, MAX_EXPANDED)
+    if lines > MAX_LINES:
+        raise SetupError("too-large", f"{path} has more than the limit of {MAX_LINES:,} lines", _SMALLER)
+
+
 def _check_size(path: Path, what: str, size: int, limit: int) -> None:
     if size > limit:
         message = f"{what} {path} is larger than the limit of {limit // MB} MB"
-        raise SetupError("too-large", message, "record in more shards, and export each to its own file")
+        raise SetupError("too-large", message, _SMALLER)
 
 
 def _replaceable(path: Path) -> bool:
