@@ -13,7 +13,9 @@ PARAMETERS = """
 UNSTABLE = """
     import calc, datetime, pytest, uuid
 
-    @pytest.mark.parametrize("value", [str(datetime.datetime.now()), repr(object()), __file__, str(uuid.uuid4())])
+    VALUES = [str(datetime.datetime.now()), repr(object()), __file__, str(uuid.uuid4())]
+
+    @pytest.mark.parametrize("value", VALUES)
     def test_it(value): assert calc.add(1, 1) == 2 and "/" not in value
 """
 RANDOM = """

@@ -1,0 +1,115 @@
+"""doctor: try each part of the set-up that a verdict depends on. Runs no test and stores nothing."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from functools import cache, partial
+from json import dumps
+from typing import NamedTuple
+
+from git_tbase.errors import Interrupted, SetupError, TbaseError
+from git_tbase.model import Outcome
+from git_tbase.operations.bench import Bench
+from git_tbase.operations.measure import error_of
+from git_tbase.operations.options import Options
+from git_tbase.operations.session import Session
+from git_tbase.operations.subject import Subject
+from git_tbase.runners.protocol import Report
+from git_tbase.settings import Suite
+from git_tbase.store import store
+from git_tbase.verdict import failure_of
+from git_tbase.workspace.python import find_python
+from git_tbase.workspace.sites import Sites
+
+
+class Check(NamedTuple):
+    name: str
+    found: str = ""
+    """What is in use, if all is well."""
+    problem: TbaseError | None = None
+
+
+def examine(session: Session) -> list[Check]:
+    # A store that may be written repairs itself when it is read.
+    with closing(store.open_store(session.folders, session.events, writable=False)) as untouched:
+        session = replace(session, store=untouched)
+        checks = [_check("default branch", partial(_default_branch, session))]
+        checks.append(_check("store", partial(_store, session)))
+        for suite in session.settings.suites:
+            checks += _suite(session, suite)
+        return checks
+
+
+def _check(name: str, look: Callable[[], str]) -> Check:
+    try:
+        return Check(name, look())
+    except Interrupted:
+        raise
+    except TbaseError as error:
+        return Check(name, problem=error)
+
+
+def _default_branch(session: Session) -> str:
+    default, base = session.default_branch, session.base_of(session.branches.head)
+    if base.commit is None:
+        cause, _, cure = base.why_none.partition("; ")
+        raise SetupError("no-base", f"{cause}, so every failure would count as new", cure)
+    return f"{default.name}, from {default.source}"
+
+
+def _store(session: Session) -> str:
+    if problem := store.check(session.folders):
+        raise problem
+    return str(session.folders.state)
+
+
+def _suite(session: Session, suite: Suite) -> list[Check]:
+    prefix = f"{suite.name}: " if len(session.settings.suites) > 1 else ""
+    open_bench = cache(lambda: Bench(session, suite, Options(), session.worktree.files))
+    environment = _check(f"{prefix}environment", lambda: _environment(open_bench()))
+    if environment.problem:
+        return [environment]
+    bench = open_bench()
+    look = partial(_loading, bench) if bench.runner.traces else partial(_checkout, session, suite)
+    return [environment, _check(f"{prefix}scratch checkout", look)]
+
+
+def _environment(bench: Bench) -> str:
+    parts = bench.fingerprint
+    runner = f"{bench.runner.name} {parts.get(bench.runner.name, '')}".strip()
+    return f"{runner} on {parts['interpreter']}" if "interpreter" in parts else runner
+
+
+def _checkout(session: Session, suite: Suite) -> str:
+    """A runner that does not trace cannot be asked to load its tests without running them."""
+    python = find_python(session.repo, suite, session.folders)
+    sites = Sites(session.repo, session.folders, suite, python, session.log, session.events, Options().slot)
+    with sites.scratch(session.worktree, Subject(session, session.worktree, live=True).read_dirty):
+        return "it can be made"
+
+
+def _loading(bench: Bench) -> str:
+    """The working tree's own content is put in a scratch checkout, so any difference comes from the place."""
+    session = bench.session
+    in_place = Subject(session, session.worktree, live=True)
+    apart = Subject(session, session.worktree, kept=in_place.read(session.worktree.dirty))
+
+    def load(subject: Subject, title: str) -> Report:
+        return bench.run(subject, replace(bench.request(), only=frozenset(), trace=False), title)
+
+    report = load(apart, "loading the tests in a scratch checkout")
+    if broken := [result for result in report.results if result.outcome is Outcome.FAILED]:
+        as_broken = {result.id for result in load(in_place, "loading the tests in place").results}
+        if only_there := [result for result in broken if result.id not in as_broken]:
+            failure = failure_of(only_there[0])
+            raise SetupError(
+                "scratch-differs",
+                f"{only_there[0].id} loads in the worktree, but not in a scratch checkout: {failure.message}",
+                f"name the ignored file that it needs in .tbase.toml: copy = [{dumps(failure.lacks or 'PATH')}]"
+                ', or the command that makes it: setup = "make generate"',
+            )
+    if report.cut:
+        raise error_of(report.cut)
+    if not any(report.listed.values()):
+        raise SetupError("no-tests", "no test was found", "check `root` and `args`, and pytest's `testpaths`")
+    return f"{sum(map(len, report.listed.values())):,} tests load, and import its own code"
