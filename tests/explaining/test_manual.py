@@ -6,9 +6,9 @@ import pytest
 
 from support import tools
 
+GIT_COMPLETION = Path("/usr/share/bash-completion/completions/git")
 BASH = """
-    source /usr/share/bash-completion/bash_completion
-    source /usr/share/bash-completion/completions/git
+    source "$2"
     source <(git tbase completion bash)
     COMP_LINE=$1 COMP_POINT=${#1} COMP_WORDS=($1)
     COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
@@ -48,10 +48,10 @@ def test_help_opens_the_man_page_of_an_installed_wheel(empty):
     [("git tbase d", "delta doctor"), ("git -C . tbase delta --ag", "--against"), ("git-tbase wh", "why")],
 )
 def test_bash_completes_commands_and_flags(empty, line, offers):
-    if not Path("/usr/share/bash-completion/bash_completion").exists():
-        tools.missing("bash-completion")
+    if not GIT_COMPLETION.exists():
+        tools.missing("git's completion for bash")
 
-    assert empty.run("bash", "-c", BASH, "bash", line).stdout.strip() == offers
+    assert empty.run("bash", "-c", BASH, "bash", line, GIT_COMPLETION).stdout.strip() == offers
 
 
 @pytest.mark.parametrize(
@@ -62,10 +62,11 @@ def test_bash_completes_commands_and_flags(empty, line, offers):
     ],
 )
 @pytest.mark.parametrize(
-    ("line", "completed"), [("git tbase delta --ag", "--against"), ("git-tbase import rec", "records.tbase")]
+    ("line", "completed"),
+    [("git tbase delta --ag", "--against"), ("git tbase import r", "records"), ("git-tbase w", "why")],
 )
 def test_zsh_completes_flags_and_files(empty, setup, line, completed):
-    empty.write({"records.tbase": ""})
+    empty.write({"records": ""})
 
     run = empty.run(tools.need("zsh"), "-fc", ZSH, "zsh", setup, line)
 

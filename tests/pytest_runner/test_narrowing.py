@@ -3,7 +3,7 @@
 from support.direct import Direct, outcomes
 
 CALC = "tests/test_calc.py"
-MANY = "import pytest\n@pytest.mark.parametrize('n', range(12))\ndef test_n(n): assert n != 5"
+MANY = "import pytest\n@pytest.mark.parametrize('n', range(12))\ndef test_n(n): assert n != 5, 'caf\\udce9'"
 WHERE = "import os\ndef test_in_worker(): assert os.environ.get('PYTEST_XDIST_WORKER')"
 
 

@@ -77,14 +77,18 @@ def test_each_kind_of_test_gets_its_outcome(either):
 
 
 def test_only_the_last_try_of_a_rerun_counts(plugged):
-    source = (
-        "tries = []\ndef test_never(): assert False\ndef test_second(): tries.append(1); assert tries[1:]"
-    )
+    source = """
+        tries = []
+        def test_never(): assert False
+        def test_second(): tries.append(1); assert tries[1:]
+        def test_subtest(subtests):
+            with subtests.test(): assert False
+    """
     plugged.write({"tests/test_calc.py": source})
 
     report = Direct(plugged, args=("--reruns", "2")).run()
 
-    assert outcomes(report) == {"test_never": "failed", "test_second": "passed"}
+    assert outcomes(report) == {"test_never": "failed", "test_second": "passed", "test_subtest": "failed"}
     assert failures(report)["test_never"].message == "assert False"
 
 

@@ -102,11 +102,11 @@ def _loading(bench: Bench) -> str:
         as_broken = {result.id for result in load(in_place, "loading the tests in place").results}
         if only_there := [result for result in broken if result.id not in as_broken]:
             failure = failure_of(only_there[0])
+            path = dumps(failure.lacks or "PATH")
             raise SetupError(
                 "scratch-differs",
                 f"{only_there[0].id} loads in the worktree, but not in a scratch checkout: {failure.message}",
-                f"name the ignored file that it needs in .tbase.toml: copy = [{dumps(failure.lacks or 'PATH')}]"
-                ', or the command that makes it: setup = "make generate"',
+                f"give the command that makes what it needs as `setup`, or put in .tbase.toml: copy = [{path}]",
             )
     if report.cut:
         raise error_of(report.cut)

@@ -8,6 +8,7 @@ import re
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile
 from typing import Any, NamedTuple
 
 import pytest
@@ -49,6 +50,15 @@ def cut(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}\n[cut at {limit:,} characters]"
 
 
+def encodable(text: str) -> str:
+    return text.encode("utf-8", "backslashreplace").decode()
+
+
+def outline(message: str) -> str:
+    """The signature of a failure that did not pass through the project's code: no numbers or paths."""
+    return re.sub(r"(?<!\S)\S*(?:[/\d]|\.py\b)\S*", "_", message.strip().partition("\n")[0][:SIGNATURE_LIMIT])
+
+
 def combine(failures: Sequence[Failure], seeds: Sequence[str] = ()) -> Failure:
     """One for a test's subtests and phases. One more of them failing is another signature."""
     first = failures[0]
@@ -74,8 +84,7 @@ class Describer:
     def from_text(self, text: str, file: str, line: int | None) -> Failure:
         """For a failure that no exception stands behind, such as a strict xfail that passed."""
         message = self.clean(text, MESSAGE_LIMIT)
-        signature = re.sub(r"\S*[/\d]\S*", "_", message.strip().partition("\n")[0])
-        return Failure(message, signature or "failed", self.clean(text, TRACEBACK_LIMIT), file, line)
+        return Failure(message, outline(message) or "failed", self.clean(text, TRACEBACK_LIMIT), file, line)
 
     def headline(self, error: BaseException) -> str:
         return self.clean(message_of(error), MESSAGE_LIMIT).partition("\n")[0]
@@ -83,7 +92,7 @@ class Describer:
     def from_error(self, error: BaseException, file: str, line: int | None) -> Failure:
         """`file` and `line` are the test's own."""
         leaves = leaves_of(error)
-        frames = [frame for frame in self.frames(error) if frame.file] or self.frames(leaves[0])
+        frames = self.frames(leaves[0]) or self.frames(error)
         own = [frame for frame in frames if frame.file == file] or [frame for frame in frames if frame.file]
         if own:
             file, line = own[-1].file or file, own[-1].line
@@ -107,7 +116,7 @@ class Describer:
         for frame in reversed(self.frames(outer) + ([] if error is outer else self.frames(error))):
             if frame.file:
                 return f"{kind} in {frame.function}: {statement_at(frame.path, frame.line)}"
-        return kind
+        return outline(self.headline(error))
 
     def traceback(self, error: BaseException) -> str:
         chain = [error]
@@ -119,8 +128,6 @@ class Describer:
 
     def frame_lines(self, error: BaseException) -> Iterator[str]:
         frames = self.frames(error)
-        # What comes before the project's first frame is pytest calling the test.
-        frames = frames[next((place for place, frame in enumerate(frames) if frame.file), len(frames)) :]
         if len(frames) > FRAME_LIMIT:
             yield f"[cut to the last {FRAME_LIMIT} of {len(frames)} frames]"
         for frame in frames[-FRAME_LIMIT:]:
@@ -129,6 +136,7 @@ class Describer:
             yield f"    {linecache.getline(frame.path, frame.line).strip()}"
 
     def frames(self, error: BaseException) -> list[Frame]:
+        """From the project's first: what comes before is pytest calling the test."""
         places = [
             (frame.f_code.co_filename, line or 0, frame.f_code.co_name)
             for frame, line in traceback.walk_tb(error.__traceback__)
@@ -137,7 +145,7 @@ class Describer:
             places.append((error.filename, error.lineno or 0, "<module>"))
         return [
             Frame(path, line, function, self.project_file(path))
-            for path, line, function in places
+            for path, line, function in dropwhile(lambda place: not self.project_file(place[0]), places)
             if not path.startswith("<frozen ")
         ]
 
@@ -150,7 +158,7 @@ class Describer:
     def clean(self, text: str, limit: int) -> str:
         # The first cut only bounds the work.
         text = self.without_paths(without_values(cut(text, 4 * limit)))
-        return cut(NUMBERED_TEMP.sub("<tmp>", text).encode("utf-8", "backslashreplace").decode(), limit)
+        return cut(encodable(NUMBERED_TEMP.sub("<tmp>", text)), limit)
 
 
 def leaves_of(error: Any) -> list[BaseException]:

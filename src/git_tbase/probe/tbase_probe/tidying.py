@@ -1,4 +1,4 @@
-"""Keeping the values of variables, and pytest's own frames, out of what pytest prints to the log."""
+"""Keeping what pytest prints to the log short, and free of the values of variables."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ import pytest
 EXPLANATION = re.compile(r"\n *\+ +(?:where|and) .*")
 ENVIRON = re.compile(r"(?<=environ\()\{(?:.*\}(?=\))|.*)")
 MACHINERY = ("_pytest.", "pluggy.")
+MOST_TRACEBACKS = 200
 
 
 def without_values(text: str) -> str:
@@ -30,3 +31,9 @@ def pytest_runtest_makereport(item: pytest.Item, call: Any) -> None:
             if not str(entry.frame.f_globals.get("__name__")).startswith(MACHINERY):
                 call.excinfo.traceback = entries[place:]
                 break
+
+
+def pytest_sessionfinish(session: pytest.Session) -> None:
+    # The time that pytest takes to print tracebacks grows with the square of their number.
+    if session.testsfailed > MOST_TRACEBACKS and session.config.getoption("tbstyle", None) == "native":
+        session.config.option.tbstyle = "no"

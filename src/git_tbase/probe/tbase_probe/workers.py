@@ -1,12 +1,14 @@
-"""The controller's part in a run with pytest-xdist. Each worker collects, runs and reports for itself."""
+"""Running under pytest-xdist. Each worker collects, runs and reports for itself."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Generator
 from typing import Any
 
 import pytest
 
+from .failures import encodable
 from .journal import Journal
 
 
@@ -30,3 +32,18 @@ class Workers:
     def pytest_testnodedown(self, error: Any) -> None:
         if error:
             self.journal.write("fault", "a pytest-xdist worker died")
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_report_to_serializable(self, report: pytest.TestReport) -> Generator[None, Any, None]:
+        """A worker dies if it has to send text that is not Unicode."""
+        data = (yield).get_result()
+        if data and not report.passed:
+            data["longrepr"] = sendable(data["longrepr"])
+
+
+def sendable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: sendable(part) for key, part in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(sendable, value))
+    return encodable(value) if isinstance(value, str) else value
