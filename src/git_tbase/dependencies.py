@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from posixpath import splitext
 
 from git_tbase.model import to_text
@@ -44,10 +45,13 @@ def requirements(path: str, content: bytes) -> set[tuple[str, str]]:
     """(name, what is asked of it) for everything in a file that could be a requirement."""
     text = to_text(content).lstrip("\ufeff").replace("\r", "")
     if path.endswith((".json", "composer.lock", "Pipfile.lock")):
-        try:
+        with suppress(ValueError, RecursionError):  # else any changed line counts
             return set(_in_json(json.loads(text or "{}"), inside=False))
-        except (ValueError, RecursionError):
-            pass  # then any changed line counts
+    if path.endswith("pyproject.toml"):
+        import tomli
+
+        with suppress(ValueError, RecursionError):
+            text = "\n".join(_in_toml(tomli.loads(text), inside=False))
     text = re.sub(r'(?m)^name = "([^"]+)"\nversion = "([^"]+)"', r"\1==\2", text)
     text = re.sub(r"(?m)(^|\s)#.*", "", text)
     text = re.sub(r"(?<=\w)\[[\w, -]*\]", "", text)  # extras
@@ -55,6 +59,17 @@ def requirements(path: str, content: bytes) -> set[tuple[str, str]]:
         re.match(r"""[\s"'-]*([@\w][\w./-]*)(.*)""", piece) for piece in re.split(r"""[\n\[\]]|["'],""", text)
     )
     return {(canonical(piece[1]), re.sub(r"""[\s"'\\]""", "", piece[2])) for piece in pieces if piece}
+
+
+def _in_toml(table: Mapping[str, object], inside: bool) -> Iterator[str]:
+    for key, value in table.items():
+        within = inside or "dependenc" in key
+        if isinstance(value, list) and within:
+            yield from map(str, value)
+        elif isinstance(value, dict) and not (inside and "version" in value):
+            yield from _in_toml(value, within)
+        elif inside:  # Poetry's table of names
+            yield f"{key}={value['version'] if isinstance(value, dict) else value}"
 
 
 def _in_json(value: object, inside: bool) -> Iterator[tuple[str, str]]:

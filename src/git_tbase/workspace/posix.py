@@ -142,6 +142,13 @@ def is_running(log: Path) -> bool:
     return False
 
 
+def interrupt_on_stop_signals() -> None:
+    """Makes a polite kill and a closed terminal unwind like Ctrl-C, unless they are ignored (nohup)."""
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+
 def machine() -> str:
     """The kind of processor, without the slow import of `platform`."""
     return os.uname().machine
