@@ -19,6 +19,8 @@ from git_tbase.settings import Command, Suite
 from git_tbase.workspace.site import Site
 
 PLACEHOLDER = "{report}"
+DID_NOT_RUN = (125, 126, 127)
+"""As for `git bisect run`, 125 is the command's own word for it; the others are the shell's."""
 CASE_LIMIT = 1_000_000
 NAMES_LIMIT = 200_000_000
 QUOTED = r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"|\{report\}"""
@@ -64,6 +66,8 @@ class JunitRunner(Tool):
         if not reports:
             stale = f"; what matches {self.suite.report} is stale, from an earlier run" if after else ""
             return cut or fault(f"the command exited with status {status} and wrote no report{stale}")
+        if not cut and status in DID_NOT_RUN:
+            cut = fault(f"a step of the command could not run (status {status})")
         if len(fresh) < len(after):
             run.events.warn(
                 f"{len(after) - len(fresh)} of the reports are stale and do not count; "

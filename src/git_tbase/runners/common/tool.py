@@ -100,6 +100,9 @@ class Tool(ABC):
             cut = fault(f"{self.name} found no tests", "check `root` and `args`, and see the log")
         elif not cut and run.status and not failed:
             cut = fault(f"the runner exited with status {run.status} but reported no failure")
+        if not cut:
+            loaded = set(selection or ()).intersection(request.only or ()) - {result.id for result in results}
+            results += (Result(file, file, Outcome.PASSED) for file in sorted(loaded))
         return Report(results, cut, packages=frozenset(self.package_lists), writes=frozenset(run.writes))
 
     def unfiltered(self, results: list[Result], request: Request) -> list[Result]:

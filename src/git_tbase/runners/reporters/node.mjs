@@ -57,13 +57,16 @@ export default async function* reporter(events) {
           write({ file: file ?? data.file, ...line });
           yield `${line.outcome}: ${line.names.join(" > ")}\n${line.error ? `${line.error}\n` : ""}`;
         }
-      } else if (type === "test:fail" && !unfinished.has(data.file)) {
-        // A file stands as a test of its own when it reports none, or fails while its tests pass.
-        write(
-          CRASHED.test(stderr)
-            ? { file: data.file, names: [], outcome: "failed", error: stderr }
-            : { fault: `the process of ${data.file} exited with an error but reported no failure` },
-        );
+      } else if (type === "test:fail") {
+        // A file stands as a test of its own when it fails while none of its tests does.
+        const { failureType, cause } = data.details.error;
+        const error = failureType === "hookFailed" ? describe(cause) : CRASHED.test(stderr) && stderr;
+        if (error) {
+          unfinished.delete(data.file);
+          write({ file: data.file, names: [], outcome: "failed", error });
+        } else if (!unfinished.has(data.file)) {
+          write({ fault: `the process of ${data.file} exited with an error but reported no failure` });
+        }
       }
     }
   }

@@ -1,0 +1,73 @@
+"""The ways in which `go test` hides tests."""
+
+import pytest
+
+from support.stacks import Go
+
+PANICS = "var none map[int]int; none[1] = 1"
+
+
+@pytest.fixture
+def go(empty):
+    return Go(empty)
+
+
+@pytest.mark.parametrize("panics", [PANICS, 'go func() { panic("aside") }(); select {}'])
+def test_old_panic_hides_no_later_test(go, empty, panics):
+    go.init(TestAdd=panics)
+    go.breaks("TestMul")
+
+    run = empty.delta()
+
+    assert run.verdicts == {"new": ["TestMul"], "unchanged": ["TestAdd"]}
+    assert run.json["unchanged_failures"][0]["message"].startswith("panic: ")
+
+
+def test_subtests_after_a_panic_run_or_are_said_to_be_hidden(go, empty):
+    go.init(
+        TestAdd=f't.Run("a", func(*testing.T) {{ {PANICS} }}); t.Run("b", func(*testing.T) {{ note("b") }})'
+    )
+    go.breaks("nothing")
+
+    run = empty.delta()
+
+    assert (run.status, run.verdicts) == (0, {"unchanged": ["TestAdd/a"]})
+    assert ("b" in run.executed) != any("hides the subtests" in line for line in run.json["warnings"])
+
+
+def test_parents_own_failure_is_not_excused_by_its_failing_subtest(go, empty):
+    go.init(TestAdd=f't.Log("fine")\nt.Run("a", func(t *testing.T) {{ t.Fail() }})\n{go.checks("TestAdd")}')
+    go.breaks("TestAdd")
+
+    assert empty.delta().verdicts == {"new": ["TestAdd"], "unchanged": ["TestAdd/a"]}
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        {"other/a.go": 'package other\nimport _ "example.com/shop/absent"'},
+        {"other/a.go": "package other\nvar wrong int = missing"},
+        {"other/a_test.go": 'package other\nfunc init() { panic("at the start") }'},
+    ],
+    ids=["import", "no tests", "init"],
+)
+def test_package_that_cannot_start_is_not_hidden_by_an_old_failure(go, empty, source):
+    go.init(broken=["TestMul"])
+    empty.write(source)
+
+    assert empty.delta().verdicts == {"new": ["other"], "unchanged": ["TestMul"]}
+
+
+def test_workspace_runs_each_module_with_the_suites_arguments(go, empty):
+    go.install(empty.root)
+    files = {f"shop/{path}": text for path, text in go.files().items()}
+    files["shop/calc/calc_test.go"] = f"//go:build slow\n\n{files['shop/calc/calc_test.go']}"
+    settings = 'args = ["-tags", "slow", "-failfast", "-shuffle=on"]\nretries = 1'
+    empty.init(
+        files | {"go.work": "go 1.19\n\nuse (\n\t./shop // the only one\n)\n", ".tbase.toml": settings}
+    )
+    empty.write({"shop/lib.go": go.library(["TestAdd", "TestMul"])["lib.go"]})
+
+    found = sorted(failure["id"] for failure in empty.delta().json["new_failures"])
+
+    assert found == ["shop/calc::TestAdd", "shop/calc::TestMul"]
