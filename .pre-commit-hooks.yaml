@@ -8,7 +8,6 @@
   always_run: true
   pass_filenames: false
   verbose: true
-  minimum_pre_commit_version: "3.2.0"
 
 - id: tbase-baseline
   name: "tbase: baseline after a checkout"
@@ -19,7 +18,6 @@
   always_run: true
   pass_filenames: false
   verbose: true
-  minimum_pre_commit_version: "3.2.0"
 
 - id: tbase-baseline-merge
   name: "tbase: baseline after a merge"
@@ -30,7 +28,6 @@
   always_run: true
   pass_filenames: false
   verbose: true
-  minimum_pre_commit_version: "3.2.0"
 
 - id: tbase-baseline-rewrite
   name: "tbase: baseline after a rebase"
@@ -41,4 +38,3 @@
   always_run: true
   pass_filenames: false
   verbose: true
-  minimum_pre_commit_version: "3.2.0"

@@ -75,7 +75,7 @@ def _before_push(args: list[str], console: Console) -> int:
         for answer in gate.judge(commits, started, console):
             if isinstance(answer, TbaseError):
                 console.fail(answer)
-                console.say("Push blocked. To push anyway: git push --no-verify")
+                console.say("", ("Push blocked.", "bold red"), "To push anyway: git push --no-verify")
             else:
                 show(console, answer, push=True)
             statuses.append(answer.status)

@@ -68,10 +68,3 @@ def branch_being_applied(repo: Repository) -> str | None:
 
 def tracked_files(repo: Repository) -> list[str]:
     return fields(git(repo.root, "ls-files", "-z"))
-
-
-def worktrees(common_dir: Path) -> list[Path]:
-    """The worktrees that still exist, the main one first."""
-    lines = (ask(common_dir, "worktree", "list", "--porcelain") or "").split("\n")
-    paths = (Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree "))
-    return [path for path in paths if (path / ".git").exists()]

@@ -9,8 +9,8 @@ from git_tbase.git import snapshots
 from git_tbase.git.branches import LOCAL, open_branches
 from git_tbase.git.hooks import remote_has
 from git_tbase.git.repository import Repository
-from git_tbase.operations.delta import Delta, Push, delta
-from git_tbase.operations.options import Options
+from git_tbase.operations.delta import Delta, delta
+from git_tbase.operations.options import Options, Push
 from git_tbase.operations.session import Session, open_session
 from git_tbase.runners.detection import detect
 from git_tbase.settings import Suite

@@ -133,9 +133,9 @@ def _edited_by_hand(folder: Path) -> Path:
 
 
 def _add_by_hand(folder: Path, obstacle: str) -> SetupError:
-    place = _edited_by_hand(folder)
+    script = shlex.quote(str(_edited_by_hand(folder) / GATE))
     lines = (
-        f"add this line to the executable script {shlex.quote(str(place / GATE))}, ahead of any that reads stdin:",
+        f"add this line to the executable script {script}, ahead of any that reads stdin:",
         f'git tbase hook {GATE} "$@" || exit',
         f"and, to record baselines, this one to each of {', '.join(STAGES[1:])}:",
         'git tbase hook "$(basename "$0")" "$@" || true',

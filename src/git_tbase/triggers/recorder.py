@@ -60,7 +60,7 @@ def request(repo: Repository, folders: Folders, branch: str, commit: str) -> Non
     if any(job.name.startswith(commit) and posix.is_running(job) for job in earlier):
         return
     job = private(folder_of(folders)) / f"{commit}-{os.urandom(4).hex()}.job"
-    details = (job, repo.root, repo.common_dir, branch, commit)
+    details = (job, branch, commit, repo.root, repo.git_dir, repo.common_dir)
     argv = [sys.executable, "-P", "-m", "git_tbase.triggers.recording", *map(str, details)]
     posix.spawn_detached(argv, job.parent, os.environ, job)
     for job in earlier:

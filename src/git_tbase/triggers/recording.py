@@ -11,18 +11,19 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from git_tbase.errors import Interrupted, TbaseError
-from git_tbase.git.hooks import worktrees
+from git_tbase.git.repository import Repository
+from git_tbase.git.worktrees import worktrees
 from git_tbase.store import locks
 from git_tbase.triggers.recorder import POLL_SECONDS, TURN, explain, paused
+from git_tbase.workspace.posix import interrupt_on_stop_signals
 
 
 @dataclass(frozen=True)
 class Job:
     file: Path
-    worktree: Path
-    common_dir: Path
     branch: str
     commit: str
+    repo: Repository
 
     def may_run(self) -> bool:
         return self.file.exists() and not paused(self.file.parent)
@@ -55,20 +56,19 @@ def attempt(job: Job) -> bool:
     from git_tbase.operations.options import Options
     from git_tbase.operations.session import open_session
 
-    places = [job.worktree] if job.worktree.is_dir() else worktrees(job.common_dir)
-    if not places:
+    place = next(filter(Path.is_dir, (job.repo.root, *worktrees(job.repo))), None)
+    if place is None:
         return True  # The repository is gone.
     stopped = threading.Event()
     try:
         with (
             interrupted_unless(job.may_run, stopped),
-            open_session(
-                Unwatched(), settings_from=job.commit, branch=job.branch, folder=places[0]
-            ) as session,
+            open_session(Unwatched(), settings_from=job.commit, branch=job.branch, folder=place) as session,
         ):
-            baseline(session, Options(slot="bg"), rev=job.commit)
+            if error := baseline(session, Options(slot="bg"), rev=job.commit).error:
+                raise error
     except (Exception, KeyboardInterrupt):
-        if stopped.is_set() or not places[0].is_dir():
+        if stopped.is_set() or not place.is_dir():
             return False
         raise
     return True
@@ -95,13 +95,13 @@ def interrupted_unless(allowed: Callable[[], bool], stopped: threading.Event) ->
         watcher.join()
 
 
-def main(file: str, worktree: str, common_dir: str, branch: str, commit: str) -> str | None:
+def main(file: str, branch: str, commit: str, *repo: str) -> str | None:
     """What went wrong, if anything."""
-    # Also SIGINT, which we inherit as ignored if git was started in the background.
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.default_int_handler)
+    interrupt_on_stop_signals()
+    # It is inherited as ignored if git was started in the background.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
-        work(Job(Path(file), Path(worktree), Path(common_dir), branch, commit))
+        work(Job(Path(file), branch, commit, Repository(*map(Path, repo))))
     except (KeyboardInterrupt, Interrupted):
         return "it was interrupted"
     except TbaseError as error:

@@ -82,7 +82,7 @@ class Rescue:
 def keeping_saves(repo: Repository, folders: Folders, tell: Callable[[str], None]) -> Iterator[None]:
     rescue = Rescue(repo, folders)
     _drop_old(rescue.folder.parent)
-    # A signal wakes the watcher through this pair too, so that its last look comes before pre-commit's restoring.
+    # A signal wakes the watcher through this pair too, so its last look comes before pre-commit restores.
     alarm, bell = socket.socketpair()
     bell.setblocking(False)
     watcher = threading.Thread(target=_watch, args=(rescue, alarm))

@@ -1,0 +1,226 @@
+import pytest
+
+from support.hooks import break_add, configure, configure_published, hook_up, install, recorded
+
+SLOW = "import time\n\ndef test_slow():\n    time.sleep(600)\n"
+COMMITTING = """
+import subprocess
+
+def test_git(tmp_path):
+    subprocess.check_call("git init && git add -A && git commit --allow-empty -m x", shell=True, cwd=tmp_path)
+"""
+
+
+def blocked(run):
+    return run.status != 0 and "tests/test_calc.py::test_add" in run.output and "Push blocked" in run.output
+
+
+def commit_on(project, branch, broken=False):
+    project.switch(branch, new=True)
+    if broken:
+        break_add(project)
+    return project.commit({f"{len(branch)}.md": branch})
+
+
+def refuses_only_new_failures(project):
+    commit_on(project, "harmless")
+    accepted = project.push()
+    commit_on(project, "breaking", broken=True)
+    assert accepted.status == 0 and "1 already failing" in accepted.output, accepted.output
+    assert blocked(project.push())
+    assert "breaking" not in project.git("ls-remote", "origin")
+
+
+def test_native_hook_refuses_only_new_failures(project):
+    project.edit("calc.py", "a - b", "b - a")
+    project.commit()
+
+    refuses_only_new_failures(hook_up(project, "native"))
+
+
+def test_the_published_pre_push_hook_is_enough(project, framework):
+    project.edit("calc.py", "a - b", "b - a")
+    configure_published(project, framework)
+    project.add_remote()
+    install(project, framework, ["pre-push"])
+
+    refuses_only_new_failures(project)
+
+    project.switch("harmless")
+    assert project.delta().executed == []
+
+
+def test_the_published_checkout_hook_records(project, framework):
+    configure_published(project, framework)
+    install(project, framework)
+
+    project.switch("main")
+
+    assert recorded(project) == project.git("rev-parse", "main")
+
+
+def test_the_commit_is_judged_and_not_the_worktree(hooked):
+    commit_on(hooked, "sound")
+    break_add(hooked)
+    hooked.git("add", "calc.py")
+    assert hooked.push().status == 0
+
+    hooked.commit()
+    hooked.git("checkout", "main", "--", "calc.py")
+    assert blocked(hooked.push())
+
+
+def test_the_commits_own_settings_apply(native):
+    native.switch("topic", new=True)
+    break_add(native)
+    native.commit()
+    native.commit({".tbase.toml": 'args = ["-k", "not add"]'})
+
+    assert blocked(native.push("origin", "HEAD~1:refs/heads/topic"))
+    assert native.push().status == 0
+
+
+def test_whatever_names_the_commit_it_is_judged(hooked):
+    commit_on(hooked, "topic", broken=True)
+    hooked.git("tag", "-a", "-m", "release", "v1")
+    assert blocked(hooked.push("origin", "HEAD:other-name"))
+
+    hooked.git("switch", "-q", "-c", "elsewhere", "main")
+    assert blocked(hooked.push("origin", "topic"))
+    assert blocked(hooked.push("origin", "v1"))
+    assert "elsewhere" not in hooked.status()["branches"]
+
+
+def test_a_push_with_the_root_commit_is_judged(hooked):
+    hooked.git("init", "-q", "--bare", hooked.top / "new.git")
+    hooked.git("remote", "add", "new", hooked.top / "new.git")
+    commit_on(hooked, "topic", broken=True)
+    hooked.git("switch", "-q", "-c", "elsewhere", "main")
+
+    assert blocked(hooked.push("new", "topic"))
+    assert hooked.push("new", "main").status == 0
+
+
+def test_each_of_several_commits_is_judged_once(native):
+    commit_on(native, "first")
+    commit_on(native, "second", broken=True)
+    native.git("tag", "v1")
+    native.git("switch", "-q", "-c", "third", "main")
+    native.commit({".tbase.toml": "nonsense = 1"})
+
+    run = native.push("origin", "first", "third", "second", "v1")
+
+    assert blocked(run) and "unknown setting nonsense" in run.output
+    assert run.output.count("1 new failure") == 1
+    assert "first against main" in run.output
+
+
+def test_a_commit_that_the_remote_has_is_judged_when_it_reaches_the_default_branch(native):
+    commit_on(native, "topic", broken=True)
+    native.push("--no-verify", "origin", "topic")
+
+    assert blocked(native.push("origin", "topic:copy", "topic:main"))
+
+
+def test_pushes_that_bring_no_code_run_nothing(hooked):
+    commit_on(hooked, "topic", broken=True)
+    hooked.push("--no-verify", "origin", "topic", "topic:doomed")
+    hooked.git("tag", "-a", "-m", "release", "v1")
+    hooked.git("notes", "add", "-m", "a note")
+
+    for refspec in (":doomed", "refs/notes/commits", "topic", "v1"):
+        run = hooked.push("origin", refspec)
+        assert (run.status, run.executed) == (0, []), run.output
+
+
+def test_a_branch_of_pages_is_let_through_but_not_one_with_tests(native):
+    native.git("switch", "-q", "--orphan", "gh-pages")
+    native.commit({"index.html": "hello"})
+    native.git("tag", "file", "HEAD:index.html")
+    run = native.push("origin", "gh-pages", "file")
+    assert run.status == 0 and "gh-pages has a history of its own and no tests" in run.output
+
+    native.commit({"tests/test_page.py": "def test_page():\n    assert False\n"})
+    assert "test_page" in native.push().output
+    assert native.git("rev-parse", "origin/gh-pages") == native.git("rev-parse", "HEAD~1")
+
+
+def test_the_same_green_push_again_runs_nothing(hooked):
+    commit_on(hooked, "topic")
+    assert hooked.push("--dry-run", "origin", "topic").executed
+
+    again = hooked.push()
+
+    assert (again.status, again.executed) == (0, [])
+
+
+def test_a_push_that_cannot_be_measured_is_blocked(native):
+    native.commit({"tests/test_exit.py": "import os\n\ndef test_exit():\n    os._exit(0)\n"})
+
+    run = native.push()
+
+    assert run.status != 0 and "git push --no-verify" in run.output
+
+
+def test_a_suite_that_commits_does_not_reach_the_real_repository(native):
+    native.git("worktree", "add", "-q", "-b", "topic", native.top / "linked")
+    linked = native.at(native.top / "linked")
+    commit = linked.commit({"tests/test_git.py": COMMITTING})
+
+    run = linked.push()
+
+    assert run.status == 0 and "test_git" in run.executed
+    assert (linked.git("rev-parse", "HEAD"), native.git("config", "core.bare")) == (commit, "false")
+
+
+def test_a_spent_budget_lets_the_push_go_on(hooked):
+    hooked.git("config", "tbase.push-budget", "5")
+    hooked.commit({"tests/test_slow.py": SLOW})
+
+    run = hooked.push()
+
+    assert run.status == 0 and "not checked" in run.output, run.output
+
+
+def test_the_budget_is_for_the_whole_push(native):
+    native.git("config", "tbase.push-budget", "5")
+    for branch in ("first", "second"):
+        native.switch(branch, new=True)
+        native.commit({"tests/test_a.py": f"{SLOW}    assert {branch!r}\n"})
+
+    run = native.push("origin", "first", "second")
+
+    assert run.status == 0 and run.executed.count("test_slow") <= 1
+
+
+def test_under_a_budget_the_likeliest_failures_run_first(project):
+    slow = "import calc, time\n\ndef test_slow():\n    time.sleep(0.5 if calc.add(0, 0) == 0 else 600)\n"
+    project.commit({"tests/test_a.py": slow})
+    project.baseline()
+    hook_up(project, "native").git("config", "tbase.push-budget", "15")
+    commit_on(project, "topic", broken=True)
+
+    run = project.push()
+
+    assert run.executed[0] == "test_add"
+    assert blocked(run)
+
+
+def test_running_the_stage_by_hand_judges_the_head(project, framework):
+    configure(project, framework)
+    commit_on(project, "topic", broken=True)
+
+    assert blocked(project.run(framework, "run", "--hook-stage", "pre-push"))
+
+
+@pytest.mark.parametrize("name", ["$(touch${IFS}pwned)'\";`x`", "naïve/\u2028/\udcff"])
+def test_hostile_branch_names_stay_text(empty, name):
+    project = empty.init(branch=name)
+    hook_up(project, "native")
+    project.switch(name)
+    assert recorded(project, name)
+
+    commit_on(project, f"{name}-2".replace("\udcff", "x"), broken=True)
+
+    assert blocked(project.push("origin", f"HEAD:{name}"))
+    assert not list(project.top.rglob("pwned"))
