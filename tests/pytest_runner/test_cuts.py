@@ -12,9 +12,9 @@ from support.direct import Direct, outcomes
 
 MIDWAY = "import os, pytest\ndef test_before(): pass\ndef test_ends(): {}\ndef test_after(): pass"
 PACKAGE = {
-    "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\n'
+    "pyproject.toml": '[project]\nname = "shop"\nversion = "1"\ndescription = ""\n'
     '[build-system]\nrequires = ["flit_core"]\nbuild-backend = "flit_core.buildapi"\n',
-    "src/shop/__init__.py": '"""A shop."""\nPRICE = 3',
+    "src/shop/__init__.py": "PRICE = 3",
     "tests/test_shop.py": "import shop\ndef test_price(): assert shop.PRICE == 3",
     ".gitignore": ".venv/\n",
 }

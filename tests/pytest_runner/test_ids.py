@@ -47,6 +47,15 @@ def test_what_changes_from_run_to_run_is_taken_out_of_ids(either):
     ]
 
 
+def test_a_path_in_an_id_is_the_same_however_long_the_checkouts_own_is(project):
+    source = "import pytest\n@pytest.mark.parametrize('file', [__file__])\ndef test_it(file): pass"
+    deep = project.at(project.top / ("deep" * 30))
+    deep.write({"test_it.py": source})
+    deep.git("init", "-q")
+
+    assert parameters(Direct(deep).run()) == ["<root>/test_it.py]"]
+
+
 def test_constant_ids_stay_as_they_are(project):
     today = project.git("log", "-1", "--format=%as")
     constants = [

@@ -106,7 +106,7 @@ def _loading(bench: Bench) -> str:
             raise SetupError(
                 "scratch-differs",
                 f"{only_there[0].id} loads in the worktree, but not in a scratch checkout: {failure.message}",
-                f"give the command that makes what it needs as `setup`, or put in .tbase.toml: copy = [{path}]",
+                f"have `setup` make what it needs, or put in .tbase.toml: copy = [{path}]",
             )
     if report.cut:
         raise error_of(report.cut)

@@ -53,7 +53,8 @@ class Collecting:
         if outcome.excinfo is not None:
             return
         report, file = outcome.get_result(), file_of(collector)
-        if isinstance(collector, pytest.Package) or collector.getparent(pytest.File) is None:
+        in_file = any(isinstance(node, pytest.File) for node in collector.listchain())
+        if isinstance(collector, pytest.Package) or not in_file:
             if not report.passed:
                 # All that runs when a folder is collected is its conftest.py.
                 conftest = posixpath.join(file.removesuffix("__init__.py"), "conftest.py")

@@ -12,6 +12,7 @@ from .plan import Plan
 from .volatile import Volatile
 
 ID = pytest.StashKey[str]()
+LONG = 100
 
 
 class Names:
@@ -40,6 +41,13 @@ class Names:
         self.taken[id] += 1
         item.stash[ID] = id if self.taken[id] == 1 else f"{id}<{self.taken[id]}>"
         return item.stash[ID]
+
+    @pytest.hookimpl(trylast=True)
+    def pytest_make_parametrize_id(self, val: object) -> str | None:
+        """pytest 9.2 numbers a long value instead of showing it, and a path is long in some checkouts only."""
+        if isinstance(val, str) and len(val) > LONG and (short := self.volatile.without_paths(val)) != val:
+            return short.encode("unicode_escape").decode()
+        return None
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         id_of(item)

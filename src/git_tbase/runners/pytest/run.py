@@ -8,7 +8,7 @@ from pathlib import Path
 from git_tbase.errors import SetupError
 from git_tbase.events import Events
 from git_tbase.model import to_text
-from git_tbase.runners.protocol import Report, Request
+from git_tbase.runners.protocol import Report, Request, Stop
 from git_tbase.runners.pytest import launch
 from git_tbase.runners.pytest.copies import other_copy
 from git_tbase.runners.pytest.cuts import complaint_in, cut_of
@@ -46,7 +46,9 @@ def run(suite: Suite, python: PythonEnvironment, request: Request, site: Site, e
         deadline=request.deadline,
         tick=tick,
     )
-    tick()
+    # What a test reports after it was told to stop says nothing about the code.
+    if cut is None or cut.stop is Stop.FAULT:
+        tick()
     if journals.lacks_xdist:
         events.warn("tests ran in one process, since `jobs` needs pytest-xdist: pip install pytest-xdist")
     if elsewhere := other_copy(journals.imported, site, suite, python):
