@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
-from functools import cache, partial
+from functools import partial
 from json import dumps
 from typing import NamedTuple
 
@@ -18,8 +18,6 @@ from git_tbase.runners.protocol import Report
 from git_tbase.settings import Suite
 from git_tbase.store import store
 from git_tbase.verdict import failure_of
-from git_tbase.workspace.python import find_python
-from git_tbase.workspace.sites import Sites
 
 
 class Check(NamedTuple):
@@ -65,13 +63,12 @@ def _store(session: Session) -> str:
 
 def _suite(session: Session, suite: Suite) -> list[Check]:
     prefix = f"{suite.name}: " if len(session.settings.suites) > 1 else ""
-    open_bench = cache(lambda: Bench(session, suite, Options(), session.worktree.files))
-    environment = _check(f"{prefix}environment", lambda: _environment(open_bench()))
-    if environment.problem:
-        return [environment]
-    bench = open_bench()
-    look = partial(_loading, bench) if bench.runner.traces else partial(_checkout, session, suite)
-    return [environment, _check(f"{prefix}scratch checkout", look)]
+    try:
+        bench = Bench(session, suite, Options(), session.worktree.files)
+        environment = Check(f"{prefix}environment", _environment(bench))
+    except SetupError as error:
+        return [Check(f"{prefix}environment", problem=error)]
+    return [environment, _check(f"{prefix}scratch checkout", partial(_scratch, bench))]
 
 
 def _environment(bench: Bench) -> str:
@@ -80,19 +77,15 @@ def _environment(bench: Bench) -> str:
     return f"{runner} on {parts['interpreter']}" if "interpreter" in parts else runner
 
 
-def _checkout(session: Session, suite: Suite) -> str:
-    """A runner that does not trace cannot be asked to load its tests without running them."""
-    python = find_python(session.repo, suite, session.folders)
-    sites = Sites(session.repo, session.folders, suite, python, session.log, session.events, Options().slot)
-    with sites.scratch(session.worktree, Subject(session, session.worktree, live=True).read_dirty):
-        return "it can be made"
-
-
-def _loading(bench: Bench) -> str:
-    """The working tree's own content is put in a scratch checkout, so any difference comes from the place."""
+def _scratch(bench: Bench) -> str:
+    """The working tree's own content is put there, so any difference comes from the place."""
     session = bench.session
     in_place = Subject(session, session.worktree, live=True)
     apart = Subject(session, session.worktree, kept=in_place.read(session.worktree.dirty))
+    # Only a runner that traces can be asked to load its tests without running them.
+    if not bench.runner.traces:
+        with bench.site(apart):
+            return "it can be made"
 
     def load(subject: Subject, title: str) -> Report:
         return bench.run(subject, replace(bench.request(), only=frozenset(), trace=False), title)

@@ -44,7 +44,7 @@ class Names:
 
     @pytest.hookimpl(trylast=True)
     def pytest_make_parametrize_id(self, val: object) -> str | None:
-        """pytest 9.2 numbers a long value instead of showing it, and a path is long in some checkouts only."""
+        """pytest 9.2 gives a long value a number for an id, and a path may be long in one checkout only."""
         if isinstance(val, str) and len(val) > LONG and (short := self.volatile.without_paths(val)) != val:
             return short.encode("unicode_escape").decode()
         return None
