@@ -117,7 +117,9 @@ def test_a_nested_pytest_is_neither_narrowed_nor_reported(plugged):
 def test_a_command_may_run_pytest_twice_and_go_on_after_a_failure(project):
     project.write({"more/test_more.py": "def test_more(): assert False"})
 
-    report = Direct(project, command="pytest more && pytest -p no:cacheprovider --strict-config tests").run()
+    report = Direct(
+        project, command="PYTHONPATH=. pytest more && pytest -p no:cacheprovider --strict-config tests"
+    ).run()
 
     assert outcomes(report).keys() == {"test_more", "test_add", "test_sub", "test_mul"}
     assert report.cut is None

@@ -16,13 +16,17 @@ LONG = 100
 
 
 class Names:
-    """A plugin, so that equal ids are numbered in the order of collection, before any shuffle."""
+    """A plugin, so that equal ids are numbered in the order of collection, before any shuffle.
+
+    A function's tests are named when the first is asked for: a suite may deselect most of its own.
+    """
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.volatile = Volatile(plan.root, plan.worktree)
         self.files: dict[Path, str] = {}
         self.taken: Counter[str] = Counter()
+        self.unnamed: dict[object, list[pytest.Item]] = {}
 
     def file(self, node: Any) -> str:
         if node.path not in self.files:
@@ -31,15 +35,17 @@ class Names:
         return self.files[node.path]
 
     def assign(self, item: pytest.Item) -> str:
-        name, bracket, parameters = item.name.partition("[")
-        if bracket:
-            name += bracket + self.volatile.mask(parameters, item.path)
-        parent = item.parent
+        names, parent = [item.name.partition("[")[0]], item.parent
         while parent is not None and parent.parent is not None and not isinstance(parent, pytest.File):
-            name, parent = f"{parent.name}::{name}", parent.parent
-        id = f"{self.file(item)}::{name}"
-        self.taken[id] += 1
-        item.stash[ID] = id if self.taken[id] == 1 else f"{id}<{self.taken[id]}>"
+            names.append(parent.name)
+            parent = parent.parent
+        function = "::".join([self.file(item), *reversed(names)])
+        for one in (*self.unnamed.pop(function_of(item), ()), item):
+            if ID not in one.stash:
+                _, bracket, parameters = one.name.partition("[")
+                id = function + bracket + self.volatile.mask(parameters, one.path)
+                self.taken[id] += 1
+                one.stash[ID] = id if self.taken[id] == 1 else f"{id}<{self.taken[id]}>"
         return item.stash[ID]
 
     @pytest.hookimpl(trylast=True)
@@ -50,7 +56,7 @@ class Names:
         return None
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
-        id_of(item)
+        self.unnamed.setdefault(function_of(item), []).append(item)
 
     @pytest.hookimpl(trylast=True)
     def pytest_collection_finish(self) -> None:
@@ -58,6 +64,10 @@ class Names:
 
 
 NAMES = pytest.StashKey[Names]()
+
+
+def function_of(item: pytest.Item) -> object:
+    return id(item.parent), item.name.partition("[")[0]
 
 
 def id_of(item: pytest.Item) -> str:

@@ -2,15 +2,16 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from git_tbase.runners.protocol import SEED, Request
 from git_tbase.runners.pytest.arguments import classify
-from git_tbase.settings import Suite
+from git_tbase.settings import Command, Suite
 from git_tbase.workspace.site import Site
 
 PROBE = Path(__file__).parents[2] / "probe"
@@ -21,6 +22,17 @@ FEW_FILES = 1
 
 def narrowed(request: Request) -> bool:
     return request.files is not None or request.only is not None
+
+
+def command(suite: Suite, python: Path, folder: Path) -> Command:
+    def adapt(text: str, quote: Callable[[str], str]) -> str:
+        # A command may have been written for the junit runner. Its report is not read.
+        text = text.replace("{report}", quote(str(folder / "report.xml")))
+        return re.sub(r"\bPYTHONPATH=", lambda match: match[0] + quote(f"{PROBE}{os.pathsep}"), text)
+
+    if isinstance(suite.command, str):
+        return adapt(suite.command, shlex.quote)
+    return tuple(adapt(word, str) for word in suite.command or ()) or (str(python), "-m", "pytest")
 
 
 def environment(

@@ -1,7 +1,7 @@
 """One run of pytest, from a request to a report."""
 
-import shlex
 import tempfile
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,11 +9,11 @@ from git_tbase.errors import SetupError
 from git_tbase.events import Events
 from git_tbase.model import to_text
 from git_tbase.runners.protocol import Report, Request, Stop
-from git_tbase.runners.pytest import launch
+from git_tbase.runners.pytest import launch, traces
 from git_tbase.runners.pytest.copies import other_copy
 from git_tbase.runners.pytest.cuts import complaint_in, cut_of
 from git_tbase.runners.pytest.journals import Journals
-from git_tbase.settings import Command, Suite
+from git_tbase.settings import Suite
 from git_tbase.workspace import children
 from git_tbase.workspace.python import PythonEnvironment
 from git_tbase.workspace.site import Site
@@ -31,13 +31,11 @@ def run(suite: Suite, python: PythonEnvironment, request: Request, site: Site, e
         journals.read()
         events.advance(len(journals.results), journals.failed, len(journals.planned) or None)
 
-    traced = request.trace and (Path(__file__).parent / "traces.py").exists()
-    if traced:
-        from git_tbase.runners.pytest import traces
     (folder / "traces").mkdir()
-    args, variables = traces.prepare(site, folder / "traces") if traced else ([], {})
+    args, variables = traces.prepare(site, folder / "traces") if request.trace else ([], {})
+    logged = site.log.stat().st_size if site.log.exists() else 0
     status, cut = children.run(
-        _command(suite, site.python or python.executable, folder),
+        launch.command(suite, site.python or python.executable, folder),
         cwd=site.root / suite.root,
         env=launch.environment(suite, request, site, folder, args, variables),
         log=site.log,
@@ -54,30 +52,22 @@ def run(suite: Suite, python: PythonEnvironment, request: Request, site: Site, e
     if elsewhere := other_copy(journals.imported, site, suite, python):
         return Report(cut=elsewhere)
     if cut is None:
-        complaint = complaint_in(_tail(site.log)) if status and not journals.collected else None
+        complaint = complaint_in(_tail(site.log, logged)) if status and not journals.collected else None
         if complaint and not journals.faults:
             _blame_arguments(complaint, suite, request, site)
         cut = cut_of(journals, status, suite, request, complaint)
     report = Report(journals.in_order(), cut, journals.listed)
-    return _with_traces(report, site, folder / "traces", events) if traced and journals.collected else report
+    if request.trace and journals.collected:
+        return _with_traces(report, traces.read(site, folder / "traces"), events)
+    return report
 
 
-def _command(suite: Suite, python: Path, folder: Path) -> Command:
-    """A command may have been written for the junit runner. Its report is not read."""
-    report = str(folder / "report.xml")
-    if isinstance(suite.command, str):
-        return suite.command.replace("{report}", shlex.quote(report))
-    return tuple(word.replace("{report}", report) for word in suite.command or ()) or (
-        str(python),
-        "-m",
-        "pytest",
-    )
-
-
-def _tail(log: Path) -> str:
-    with log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - LOG_TAIL))
+def _tail(log: Path, start: int) -> str:
+    """Of this run's output: the log holds earlier runs too, and on a full disk may hold nothing."""
+    with suppress(OSError), log.open("rb") as file:
+        file.seek(max(start, log.stat().st_size - LOG_TAIL))
         return to_text(file.read())
+    return ""
 
 
 def _blame_arguments(complaint: str, suite: Suite, request: Request, site: Site) -> None:
@@ -89,10 +79,7 @@ def _blame_arguments(complaint: str, suite: Suite, request: Request, site: Site)
             raise SetupError("runner-arguments", f"pytest says: {complaint}", f"correct {origin}")
 
 
-def _with_traces(report: Report, site: Site, folder: Path, events: Events) -> Report:
-    from git_tbase.runners.pytest import traces
-
-    found = traces.read(site, folder)
+def _with_traces(report: Report, found: traces.Traces, events: Events) -> Report:
     if found.problem:
         events.warn(found.problem)
         return replace(report, packages=frozenset(found.packages), writes=frozenset(found.writes))

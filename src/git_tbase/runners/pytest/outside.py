@@ -1,0 +1,51 @@
+"""Digests of what tests depend on outside the snapshot: variables, ignored files and their folders."""
+
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from git_tbase.model import digest
+
+ABSENT = ""
+# They tell of the terminal, the login, the machine or the tool that started the run, not of the project.
+_AMBIENT = re.compile(
+    r"_.*|(OLD)?PWD|(.*_)?(HOME|PATH)|.*PATH|USER(NAME|PROFILE)?|LOGNAME|LNAME|HOSTNAME|MAIL|SHELL|SHLVL|PS\d"
+    r"|TE?MP(DIR)?|(.*_)?(COLORS?|TERM|TTY|EDITOR|PAGER|DISPLAY|PROXY)|COLOR.*|CLICOLOR.*|TERM.*|COLUMNS|LINES"
+    r"|VISUAL|LESS.*|LANG(UAGE)?|STY|WINDOW.*|TMUX.*|CI|BUILD_NUMBER|VIRTUAL_ENV.*|(LOCAL)?APPDATA"
+    r"|PYTHON(PYCACHEPREFIX|UNBUFFERED|USERBASE|STARTUP)|.*_CA_(BUNDLE|CERTS)|SSL_CERT_.*"
+    r"|(GIT|TBASE|PRE_COMMIT|PREK|HUSKY|PYTEST|LC|XDG|SSH|DBUS|GPG|GNOME|GTK|KDE|QT|VSCODE|ITERM|KITTY|WT|XPC"
+    r"|CONDA|MAMBA|PYENV|NVM|UV|PIP|NPM|HOMEBREW|DIRENV|TTY|GITHUB|GITLAB|RUNNER|ACTIONS|CI|BUILDKITE|DRONE)_.*",
+    re.IGNORECASE,
+)
+_UNLISTED = frozenset({"__pycache__", ".DS_Store"})
+
+
+def is_ambient(name: str) -> bool:
+    return _AMBIENT.fullmatch(name) is not None
+
+
+def of_variable(name: str, env: Mapping[str, str]) -> str:
+    return digest(f"{name}={env[name]}") if name in env else ABSENT
+
+
+def of_environment(env: Mapping[str, str]) -> str:
+    return digest("\0".join(sorted(f"{name}={value}" for name, value in env.items() if not is_ambient(name))))
+
+
+def of_file(path: Path) -> str:
+    if not os.path.isfile(path):
+        return "folder" if os.path.exists(path) else ABSENT
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except OSError:
+        return "unreadable"
+
+
+def of_listing(folder: Path) -> str:
+    try:
+        return digest("\0".join(sorted(set(os.listdir(folder)) - _UNLISTED)))
+    except OSError:
+        return ABSENT
