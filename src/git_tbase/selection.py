@@ -142,8 +142,6 @@ def join(
         if file in listed or file in ran:
             own = {result.id: result for result in ran.get(file, ())}
             ids = dict.fromkeys((*listed.get(file, ()), *own))
-            if file in own:  # it did not load, so nothing in it is known to pass
-                ids = dict.fromkeys(own)
             results = tuple(found for id in ids if (found := own.get(id) or plan.replayed.get(id)))
             groups[file] = Group(results, collection.get(file))
         elif not finished or (plan.files is not None and file not in plan.files):

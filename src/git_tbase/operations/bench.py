@@ -1,7 +1,6 @@
 """One suite, ready to run: its runner, its fingerprint, and the records that match."""
 
 import os
-import platform
 import posixpath
 import re
 import sys
@@ -19,9 +18,12 @@ from git_tbase.runners import open_runner
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.settings import Suite
 from git_tbase.workspace.environment import environment
+from git_tbase.workspace.posix import machine
 from git_tbase.workspace.python import PythonEnvironment, find_python
 
 if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
     from git_tbase.workspace.site import Site
 
 
@@ -65,7 +67,7 @@ class Bench:
         settings = replace(self.suite, name="", runner=None, python=None, timeout=0, retries=0, jobs=0)
         return {
             "settings": digest(repr([(key, value) for key, value in vars(settings).items() if value])),
-            "platform": f"{sys.platform} {platform.machine()}",
+            "platform": f"{sys.platform} {machine()}",
             "runner": self.runner.name,
             **self.runner.fingerprint(),
             **{f"${name}": digest(repr(self.env.get(name))) for name in self.suite.env},
@@ -126,13 +128,23 @@ class Bench:
             args=options.args, jobs=jobs, timeout=timeout, deadline=deadline, trace=self.runner.traces
         )
 
-    def run(self, subject: Subject, request: Request, title: str, expected: Iterable[Result] = ()) -> Report:
+    def site(self, subject: Subject) -> "AbstractContextManager[Site]":
         from git_tbase.workspace.sites import Sites
 
-        session, events = self.session, self.session.events
+        session, snapshot = self.session, subject.snapshot
         sites = Sites(
-            session.repo, session.folders, self.suite, self._python, session.log, events, self.options.slot
+            session.repo,
+            session.folders,
+            self.suite,
+            self._python,
+            session.log,
+            session.events,
+            self.options.slot,
         )
+        return sites.in_place(snapshot) if subject.in_place else sites.scratch(snapshot, subject.read_dirty)
+
+    def run(self, subject: Subject, request: Request, title: str, expected: Iterable[Result] = ()) -> Report:
+        session, events = self.session, self.session.events
         if subject.in_place:
             subject.watch()
         durations = [result.duration for result in expected]
@@ -140,12 +152,7 @@ class Bench:
             title = f"{self.suite.name}: {title}"
         events.begin(title, len(durations) or None, sum(durations) / request.jobs or None)
         try:
-            snapshot = subject.snapshot
-            with (
-                sites.in_place(snapshot)
-                if subject.in_place
-                else sites.scratch(snapshot, subject.read_dirty) as site
-            ):
+            with self.site(subject) as site:
                 report = self.runner.run(request, site, events)
                 if not site.scratch:
                     self.written.update(report.writes)

@@ -1,4 +1,4 @@
-"""The base runs with the head's packages and built files. When the change touched those, it proves nothing."""
+"""The base runs with the head's packages and built files. If the change touched those, it is no proof."""
 
 from collections.abc import Mapping
 from functools import cached_property

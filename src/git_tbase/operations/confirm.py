@@ -82,7 +82,11 @@ def _decide(
     into.findings += into.fresh
     decided = {found.result.id for found in into.fresh}.union(confirmed.passes)
     into.undecided = [result for result in failures if result.id not in decided]
-    head.amend(confirmed.passes, trials.reports[Side.HEAD])
+    # That a file loads on a retry says nothing about its tests, which did not run.
+    if unrun := [id for id, result in confirmed.passes.items() if id == result.file]:
+        message = f"could not measure: {unrun[0]} did not load at first, so its tests did not run"
+        into.error = into.error or MeasureError("flaky-load", message, "run it again")
+    head.amend({id: r for id, r in confirmed.passes.items() if id != r.file}, trials.reports[Side.HEAD])
     if evidence:
         into.failing_on_both = _failing_on_both(into.fresh, evidence, trials)
         into.learned = _learned(into.fresh, evidence, trials)
@@ -146,11 +150,11 @@ def _failing_on_both(findings: list[Finding], evidence: Evidence, trials: Trials
 
 def _learned(findings: list[Finding], evidence: Evidence, trials: Trials) -> Record | None:
     # A passing outage is not the base's state, and a run with the head's builds is not its result.
-    wanted = {found.result.id for found in findings if found.base and not found.outside and not found.note}
     files: dict[str, list[Result]] = {}
     for found in findings:
-        if found.result.id in wanted and found.base and found.base.file not in evidence.to_base:
-            files.setdefault(found.base.file, []).append(found.base)
+        base = None if found.outside or found.note else found.base
+        if base and base.file not in evidence.to_base and (failed(base) or base.id != base.file):
+            files.setdefault(base.file, []).append(base)
     if not files:
         return None
     *earlier, last = trials.reports[Side.BASE]

@@ -99,7 +99,7 @@ def delta(
         branch=session.branch,
         default_branch=session.default_name,
         head_label=sides.head_label,
-        base=sides.base and sides.base.snapshot.commit,
+        base=sides.base.snapshot.commit if sides.base else None,
         base_label=sides.label,
         suites=suites,
         fail_on=session.settings.fail_on,

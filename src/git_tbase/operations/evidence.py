@@ -69,7 +69,7 @@ class Evidence:
         return (moves.moved(result, to_head) for result in found) if to_head else found
 
     def recorded(self, result: Result) -> Outcome | None:
-        """A pass if any record saw one: a test that has passed at the base is not known to be broken there."""
+        """A pass if any record saw one: a test that has passed there is not known to be broken."""
         seen = [old for record in self.records if (old := self._lookup(record, result))]
         outcomes = {old.outcome for old in seen if not failure_of(old).lacks}
         return next((outcome for outcome in (Outcome.PASSED, Outcome.FAILED) if outcome in outcomes), None)

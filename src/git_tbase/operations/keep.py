@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from git_tbase import dependencies
 from git_tbase.git import snapshots
-from git_tbase.model import Counts, Group, Header, Record, Shared, Tier, changed_paths, needs_of
+from git_tbase.model import Counts, Group, Header, Record, Snapshot, Tier, changed_paths, needs_of
 from git_tbase.operations import planning, resolve
 from git_tbase.operations.bench import Bench
 from git_tbase.operations.measure import Measurement
@@ -29,7 +29,7 @@ def settle(measurement: Measurement, quietly: bool = False) -> tuple[Tier, bool]
     if changes and not quietly:
         more = f" and {len(changes) - 1:,} more" if changes[1:] else ""
         bench.session.events.warn(
-            f"{changes[0]}{more} changed during the run, so nothing was stored; run it again to judge what is there now"
+            f"{changes[0]}{more} changed during the run, so nothing was stored; run it again"
         )
     return Tier.READ_ONLY if changes or bench.session.branch is None else measurement.tier, bool(changes)
 
@@ -80,14 +80,13 @@ def record_of(
 ) -> Record:
     snapshot = subject.snapshot
     sources = plan.drawn_on() if plan.replayed or plan.files is not None else []
-    shared: Shared = {key: needs for one in (*sources, report) for key, needs in one.shared.items()}
-    used = needs_of(groups.values(), shared) if shared else set()
+    shared = {key: needs for source in sources for key, needs in source.shared.items()} | dict(report.shared)
+    used = needs_of(groups.values(), shared)
     discovery = dict(report.discovery)
     if plan.files is not None:
         for key, values in next(one for one in sources if one.header.complete).discovery.items():
             discovery[key] = tuple(dict.fromkeys((*values, *discovery.get(key, ()))))
     modules = report.packages.union(*(source.header.packages for source in sources))
-    borrowed = changed_paths(bench.session.worktree.files, snapshot.files) if not subject.live else ()
     header = Header(
         suite=bench.suite.name,
         snapshot=snapshot.id,
@@ -96,19 +95,18 @@ def record_of(
         packages=dict(sorted(bench.installed(modules).items())),
         complete=complete,
         counts=Counts.of(result for group in groups.values() for result in group.results),
-        borrowed=tuple(
-            sorted(
-                p
-                for p in borrowed
-                if dependencies.is_native(p) or dependencies.declares(p, bench.runner.name)
-            )
-        ),
+        borrowed=() if subject.live else _borrowed(bench, snapshot),
     )
     # Without a trace, a file that appears is all that shows what a suite writes.
     writes = report.writes if bench.runner.traces else frozenset(subject.writes)
     writes = writes.union(*(source.writes for source in sources))
     kept = {key: needs for key, needs in shared.items() if key in used}
     return Record(header, snapshot.files, groups, kept, discovery, writes)
+
+
+def _borrowed(bench: Bench, snapshot: Snapshot) -> tuple[str, ...]:
+    paths = sorted(changed_paths(bench.session.worktree.files, snapshot.files))
+    return tuple(p for p in paths if dependencies.is_native(p) or dependencies.declares(p, bench.runner.name))
 
 
 def tidy_up(session: Session) -> None:

@@ -142,7 +142,7 @@ class Bases:
 
     def _tips(self, names: list[str], local: bool) -> dict[str, str]:
         """A label -> a commit, for each place that has one of these branches."""
-        tips = {}
+        tips: dict[str, str] = {}
         for name in names:
             found = {remote: self._branches.tip(f"refs/remotes/{remote}/{name}") for remote in self._remotes}
             labelled = {

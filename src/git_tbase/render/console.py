@@ -18,7 +18,7 @@ SCHEMA = 1
 
 
 def error_json(error: TbaseError | None) -> dict[str, str] | None:
-    return error and {"code": error.code, "message": error.message, "cure": error.cure}
+    return {"code": error.code, "message": error.message, "cure": error.cure} if error else None
 
 
 def error_lines(error: TbaseError, log: Path | None = None) -> list[Line]:
@@ -47,7 +47,7 @@ class Console:
             import json
 
             whole = {"schema": SCHEMA, "ok": True, "error": None, "warnings": self.warnings, **data}
-            print(json.dumps(whole), flush=True)
+            print(json.dumps(whole).replace("##[", "#\\u0023["), flush=True)  # see text.safe
         else:
             self._write(sys.stdout, lines)
 

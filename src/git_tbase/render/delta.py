@@ -90,7 +90,9 @@ def explanation(delta: Delta, suite: SuiteDelta, found: Finding) -> str:
     elif found.sampled:
         there = "fails like others that were confirmed"
     elif found.base is None:
-        there = f"{'loads' if found.result.id == found.result.file else 'not'} on {delta.base_label}"
+        there = f"not on {delta.base_label}"
+    elif found.result.id == found.result.file:
+        there = f"loads on {delta.base_label}"
     else:
         there = f"{'is skipped' if found.base.outcome == 'skipped' else 'passes'} on {delta.base_label}"
     lacks = failure_of(found.result).lacks

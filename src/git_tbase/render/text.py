@@ -1,5 +1,6 @@
 """Small pieces of wording, and keeping users' text from acting on the terminal."""
 
+import os
 import re
 
 Line = str | tuple[str, str]
@@ -10,6 +11,8 @@ _UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 
 
 def safe(text: str) -> str:
+    if os.environ.get("GITHUB_ACTIONS"):  # its runner takes these for commands, in any line of output
+        text = re.sub(r"^(\s*)::", r"\1: :", text).replace("##[", "## [")
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1].replace("\\udc", "\\x"), text)
 
 

@@ -78,6 +78,6 @@ def _answer_lines(why: Why) -> Iterator[Line]:
             yield from (f"    {step}" for step in answer.reason.chain)
         elif record := answer.record:
             origin = f"the record of {record.commit[:7]}, {age(time.time() - record.created)}"
-            yield f"  is replayed ({answer.test.outcome}) from {origin}: nothing that it depends on has changed"
+            yield f"  is replayed ({answer.test.outcome}) from {origin}: nothing it depends on has changed"
     if len(why.answers) > _MOST_ANSWERS:
         yield f"and {len(why.answers) - _MOST_ANSWERS:,} more; give more of the id, or use --json", "dim"

@@ -1,0 +1,83 @@
+"""Drives the confirmation through any sequence of outcomes."""
+
+from contextlib import suppress
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from git_tbase.confirmation import GROUP, SAMPLE, Confirmed, Scope, Side, Suspect, confirm
+from git_tbase.model import Failure, Outcome, Result, Verdict
+
+
+def result(id, state):
+    """`state` is "pass", "skip", or a failure's signature."""
+    outcome = {"pass": Outcome.PASSED, "skip": Outcome.SKIPPED}.get(state, Outcome.FAILED)
+    return Result(id, "file", outcome, failure=Failure(state, state) if outcome is Outcome.FAILED else None)
+
+
+def drive(suspects, world, retries=2):
+    """`world(trial, id)` gives a state, or None for no result. Returns the outcome and all that was seen."""
+    outcome, seen = Confirmed(), []
+    steps = confirm(
+        suspects, frozenset({"neighbour", *(one.result.id for one in suspects)}), retries, outcome
+    )
+    with suppress(StopIteration):
+        trial = next(steps)
+        while True:
+            states = {test.id: world(trial, test.id) for test in trial.tests}
+            seen += [(trial.side, trial.scope, id, state) for id, state in states.items()]
+            trial = steps.send({id: result(id, state) for id, state in states.items() if state})
+    return outcome, seen
+
+
+suspects = st.lists(
+    st.tuples(st.sampled_from([None, Outcome.PASSED, Outcome.FAILED]), st.booleans()), max_size=4
+).map(lambda rows: [Suspect(result(f"t{n}", "A"), *row) for n, row in enumerate(rows)])
+
+
+@settings(max_examples=500)
+@given(suspects, st.integers(0, 3), st.data())
+def test_every_verdict_has_its_proof(suspects, retries, data):
+    outcome, seen = drive(
+        suspects, lambda *_: data.draw(st.sampled_from(["A", "B", "pass", "skip", None])), retries
+    )
+
+    verdicts = {found.result.id: found.verdict for found in outcome.findings}
+    assert len(verdicts) == len(outcome.findings)
+    assert verdicts.keys() | outcome.passes.keys() == {one.result.id for one in suspects}
+    for one in suspects:
+        id = one.result.id
+        base = [(scope, state) for side, scope, test, state in seen if test == id and side is Side.BASE]
+        passed_in_company = any(
+            s[0] is Side.HEAD and s[1] is not Scope.ALONE and s[2:] == (id, "pass") for s in seen
+        )
+        assert (id in outcome.passes) == passed_in_company == (verdicts.get(id) in (None, Verdict.FLAKY))
+        if not passed_in_company:
+            scope, state = base[-1]
+            assert (verdicts[id] is Verdict.NEW) == (state not in ("A", "B"))
+            if one.recorded is (Outcome.FAILED if verdicts[id] is Verdict.NEW else Outcome.PASSED):
+                assert scope is Scope.SUITE
+
+
+@given(st.sets(st.integers(0, 2 * GROUP - 1)))
+def test_sampling_never_loses_a_new_failure(passing_at_base):
+    group = [Suspect(result(str(n), "A")) for n in range(2 * GROUP)]
+
+    def world(trial, id):
+        return "pass" if trial.side is Side.BASE and int(id) in passing_at_base else "A"
+
+    outcome, _ = drive(group, world)
+
+    assert {
+        int(found.result.id) for found in outcome.findings if found.verdict is Verdict.NEW
+    } >= passing_at_base
+    assert len(outcome.findings) == len(group)
+
+
+def test_a_convicted_sample_is_all_that_runs():
+    group = [Suspect(result(str(n), "A"), Outcome.PASSED) for n in range(3000)]
+
+    outcome, seen = drive(group, lambda trial, id: "pass" if trial.side is Side.BASE else "A")
+
+    assert len({id for _, _, id, _ in seen}) == SAMPLE
+    assert [found.verdict for found in outcome.findings] == [Verdict.NEW] * 3000

@@ -1,0 +1,88 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from git_tbase import selection, verdict
+from git_tbase.model import (
+    Counts,
+    Group,
+    Header,
+    Impact,
+    Outcome,
+    Reason,
+    Record,
+    Result,
+    Shard,
+    Trace,
+    Verdict,
+)
+
+WHY = Reason("a change", "changed")
+IDS = [f"{file}.py::t{n}" for file in "ab" for n in range(3)]
+outcomes = st.dictionaries(st.sampled_from(IDS), st.sampled_from(Outcome))
+
+
+def results(outcomes, duration=0):
+    return [
+        Result(id, id.partition("::")[0], outcome, duration, trace=Trace((), 0))
+        for id, outcome in outcomes.items()
+    ]
+
+
+@st.composite
+def sources(draw):
+    own = results(draw(outcomes), draw(st.integers(1, 10**6)))
+    groups = {one.file: Group(tuple(r for r in own if r.file == one.file)) for one in own}
+    record = Record(Header("s", "", "", {}, {}, draw(st.booleans()), Counts()), {}, groups)
+    impact = Impact(
+        draw(st.sampled_from([None, None, WHY])), dict.fromkeys(draw(st.sets(st.sampled_from(IDS))), WHY)
+    )
+    return selection.Source(record, impact, identical=False)
+
+
+@given(st.lists(sources(), max_size=3))
+def test_only_an_unaffected_pass_or_skip_is_replayed_and_the_rest_runs(sources):
+    plan = selection.plan(sources, lambda result: True, WHY, lambda file: True)
+
+    for id, replayed in plan.replayed.items():
+        assert replayed.outcome is not Outcome.FAILED
+        assert any(
+            replayed in record.results() and not impact.everything and id not in impact.tests
+            for record, impact, _ in sources
+        )
+    known = {result.id: result for group in plan.known.values() for result in group.results}
+    assert plan.tests.keys() == known.keys() - plan.replayed.keys()
+    assert plan.files is None or plan.files == {known[id].file for id in plan.tests}
+
+    listed = {
+        file: [r.id for r in g.results]
+        for file, g in plan.known.items()
+        if file in (plan.files or plan.known)
+    }
+    fresh = results(dict.fromkeys(plan.tests, Outcome.PASSED))
+    joined = selection.join(plan, fresh, listed, {}, finished=True)
+    assert sorted(result.id for group in joined.values() for result in group.results) == sorted(known)
+
+
+@given(outcomes, outcomes, st.booleans())
+def test_only_a_pass_resolves_and_only_a_complete_run_removes(base, head, complete):
+    found = verdict.judge_rest(results(base), {result.id: result for result in results(head)}, complete)
+
+    expected = {}
+    for id, old in base.items():
+        if id not in head and complete:
+            expected[id] = Verdict.REMOVED
+        elif head.get(id) is Outcome.SKIPPED and old is not Outcome.SKIPPED:
+            expected[id] = Verdict.SILENCED
+        elif head.get(id) is Outcome.PASSED and old is Outcome.FAILED:
+            expected[id] = Verdict.RESOLVED
+    assert {one.result.id: one.verdict for one in found} == expected
+
+
+@given(st.lists(st.text("test_/a.py", min_size=1), unique=True), st.integers(1, 5))
+def test_each_file_is_in_exactly_one_shard_in_any_order(files, total):
+    shards = [Shard(number + 1, total) for number in range(total)]
+
+    for file in (*files, "generated.py"):
+        owners = [selection.shard_test(shard, files)(file) for shard in shards]
+        assert owners.count(True) == 1
+        assert owners == [selection.shard_test(shard, files[::-1])(file) for shard in shards]

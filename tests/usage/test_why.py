@@ -1,0 +1,32 @@
+def test_why_runs_nothing_and_agrees_with_delta(project):
+    project.commit({"tests/test_old.py": "def test_old(): assert 0"})
+    project.baseline()
+    project.edit("calc.py", "a + b", "b + a")
+    before = project.stored()
+
+    why = project.tbase("why", "--json")
+
+    assert (why.executed, project.stored()) == ([], before)
+    assert {cause["cause"]: cause["tests"] for cause in why.json["causes"]} == {
+        "calc.py:add": ["tests/test_calc.py::test_add"],
+        "earlier failures": ["tests/test_old.py::test_old"],
+    }
+    delta = project.delta()
+    assert (delta.executed, delta.counts["replayed"]) == (
+        ["test_add", "test_old"],
+        why.json["counts"]["replayed"],
+    )
+    assert "nothing would run" in project.tbase("why").stdout
+
+
+def test_why_one_test_gives_the_chain_or_the_record(project):
+    commit = project.baseline().json["commit"]
+    project.edit("calc.py", "a + b", "b + a")
+
+    runs, replayed = (
+        project.tbase("why", name).stdout for name in ("test_add", "tests/test_calc.py::test_mul")
+    )
+
+    assert "would run" in runs and "calc.py:2" in runs
+    assert f"is replayed (passed) from the record of {commit[:7]}" in replayed
+    assert project.tbase("why", "test_unheard_of").status == 2
