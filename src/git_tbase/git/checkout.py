@@ -47,10 +47,12 @@ class Checkout:
         """Makes the repository and, of the commit's files, only these (path -> blob id)."""
         self._create(excluded)
         index, kept = self._git_dir / "index", self._keep / "index"
-        if kept.exists():
-            # Moved, so that a damaged index cannot fail twice.
-            kept.rename(index)
-        self._git("read-tree", "--reset", self._commit)
+        try:
+            shutil.copy2(kept, index)
+            self._git("read-tree", "--reset", self._commit)
+        except (FileNotFoundError, MeasureError):  # The first use, or a copy that a kill cut short.
+            index.unlink(missing_ok=True)
+            self._git("read-tree", "--reset", self._commit)
         if blobs:
             self._fetch_missing(blobs.values())
             paths = b"".join(to_bytes(path) + b"\0" for path in blobs)
@@ -72,9 +74,11 @@ class Checkout:
         files["info/exclude"] = files.get("info/exclude", b"") + to_bytes(
             "".join(f"\n/{p}" for p in excluded)
         )
-        for folder in (self._git_dir / "refs", self._keep / "objects/info"):
+        for folder in (self._git_dir / "refs", self._keep / "objects/info", self._keep / "lfs"):
             folder.mkdir(parents=True, exist_ok=True)
         (self._keep / "objects/info/alternates").write_bytes(to_bytes(f"{common}/objects\n"))
+        # git-lfs finds the user's files through the alternates, and puts what it downloads here.
+        (self._git_dir / "lfs").symlink_to(self._keep / "lfs")
         for name, content in files.items():
             (self._git_dir / name).parent.mkdir(parents=True, exist_ok=True)
             (self._git_dir / name).write_bytes(content)
@@ -114,7 +118,7 @@ class Checkout:
             # From the user's worktree, which is what a remote's relative path starts from.
             self._repo.root if "fetch" in args else self._folder,
             *(f"--git-dir={self._git_dir}", f"--work-tree={self._folder}"),
-            *("-c", f"core.hooksPath={os.devnull}", "-c", f"lfs.storage={self._keep}/lfs"),
+            *("-c", f"core.hooksPath={os.devnull}"),
             *args,
             stdin=stdin,
             env=self._environment() | (env or {}),

@@ -74,7 +74,8 @@ def run(
                 family.find_strays()
             family.interrupt()
             pipes.pump(time.monotonic() + GRACE, until=lambda: child.returncode is not None)
-            pipes.pump(time.monotonic() + LEFTOVER_GRACE, until=pipes.closed)
+            if not pipes.pump(time.monotonic() + LEFTOVER_GRACE, until=pipes.closed):
+                family.find_strays()
         except KeyboardInterrupt:
             cut = _INTERRUPTED
     return Exit(child.returncode, cut or _killed(child.returncode) or (copy.cut if copy else None))

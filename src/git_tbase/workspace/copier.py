@@ -41,6 +41,13 @@ class Copier:
         elif stat.S_ISREG(mode):
             shutil.copy2(source, draft)
 
+    def turn(self, link: str) -> None:
+        """Makes a link of the snapshot lead to the checkout, if it names a worktree by its absolute path."""
+        target = os.readlink(link)
+        if (moved := self._redirect.path(target)) != target:
+            os.unlink(link)
+            os.symlink(moved, link)
+
     def _target(self, link: str) -> str:
         target = os.path.normpath(os.path.join(os.path.dirname(link), os.readlink(link)))
         for path, source in self._stores.items():

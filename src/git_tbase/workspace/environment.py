@@ -42,10 +42,11 @@ def environment(os_environ: Mapping[str, str]) -> dict[str, str]:
     if active and _serves_a_tool(Path(active), active):
         # The hook framework overwrote the variable, but the user's environment is still on PATH.
         del env["VIRTUAL_ENV"]
-        env.pop("PIP_DISABLE_PIP_VERSION_CHECK", None)
         if venvs := venvs_on(env["PATH"]):
             env["VIRTUAL_ENV"] = str(venvs[0])
     env["PYTHONHASHSEED"] = env.get("PYTHONHASHSEED") or str(SEED)
+    # pre-commit sets this, and whether the user had it too is lost.
+    env["PIP_DISABLE_PIP_VERSION_CHECK"] = "1"
     return env
 
 

@@ -31,7 +31,7 @@ class Family:
         self._groups = {leader}
 
     def find_strays(self) -> None:
-        """Takes in the descendants that made groups of their own. Only their living parents tell."""
+        """Takes in descendants with groups of their own, but for daemons whose parent is gone."""
         try:
             listing = subprocess.run(
                 ["ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "pgid="], capture_output=True
@@ -43,10 +43,16 @@ class Family:
         while found := {
             (pid, group)
             for pid, parent, group in rows
-            if pid not in members and (group in self._groups or parent in members)
+            if pid not in members and (parent in members or self._shares_session(pid))
         }:
             members.update(pid for pid, _ in found)
             self._groups.update(group for _, group in found)
+
+    def _shares_session(self, pid: int) -> bool:
+        try:
+            return os.getsid(pid) == self._leader
+        except OSError:
+            return False
 
     def interrupt(self) -> None:
         _signal_group(self._leader, signal.SIGINT)

@@ -63,6 +63,8 @@ def update(
             os.symlink(links[path], draft)
         elif path not in drafts:
             _write(Path(draft), snapshot.files[path], partial(read, path))
+        if path in snapshot.files and os.path.islink(draft):
+            copier.turn(draft)
         # Not there if it was a socket, or lost to a name that differs only in case.
         if os.path.lexists(draft):
             tree.put(draft, path)

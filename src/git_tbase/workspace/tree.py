@@ -39,9 +39,13 @@ class Tree:
         self._stamps: dict[str, str] = {}
         self._known: dict[str, list[str]] = disk.recall(ledger) or {}
         self._caches: list[str] = []
+        # While this exists, there may be files of ours that the ledger lacks and that could pass for caches.
+        self._unfinished = ledger.with_suffix(".unfinished")
+        self._keeps_caches = bool(self._known) and not self._unfinished.exists()
 
     def clear(self) -> list[str]:
         """Removes what is out of place, makes every folder, and gives the paths that are now missing."""
+        self._unfinished.touch(0o600)
         if not disk.is_folder(self._root):
             disk.remove(self._root)
             self._root.mkdir()
@@ -73,7 +77,7 @@ class Tree:
     def _may_be_cache(self, path: str, entry: os.DirEntry[str]) -> bool:
         if entry.is_symlink() or path in self._labels or path in self._folders or path in self._known:
             return False
-        return bool(_BUILD_CACHE.fullmatch(entry.name))
+        return self._keeps_caches and bool(_BUILD_CACHE.fullmatch(entry.name))
 
     def put(self, draft: str, path: str) -> None:
         """Moves `draft` to a missing path."""
@@ -90,4 +94,6 @@ class Tree:
                 disk.remove(self._root / path)
         ledger = {path: [self._labels[path], stamp] for path, stamp in self._stamps.items()}
         if ledger != self._known:
+            disk.remove(self._ledger)
             disk.remember(self._ledger, ledger)
+        self._unfinished.unlink()

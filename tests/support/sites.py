@@ -1,0 +1,62 @@
+"""Opening a project's sites in this process, to look at them without running a suite."""
+
+import os
+import subprocess
+from contextlib import contextmanager
+from functools import partial
+from unittest import mock
+
+from git_tbase.git import snapshots
+from git_tbase.git.repository import discover
+from git_tbase.settings import Suite
+from git_tbase.store.folders import folders_for
+from git_tbase.workspace.python import find_python
+from git_tbase.workspace.sites import Sites
+
+
+@contextmanager
+def as_user(project):
+    """The repository and its folders, under the project's environment variables."""
+    with mock.patch.dict(os.environ, project.env, clear=True):
+        repo = discover(project.root)
+        yield repo, folders_for(repo.common_dir)
+
+
+def python_of(project, **settings):
+    with as_user(project) as (repo, folders):
+        return find_python(repo, Suite(**settings), folders)
+
+
+@contextmanager
+def open_site(project, rev="HEAD", *, in_place=False, with_python=False, **settings):
+    """A `rev` of None is the working tree."""
+    python = python_of(project, **settings) if with_python else None
+    with as_user(project) as (repo, folders):
+        if rev:
+            snapshot = snapshots.of_commit(repo, project.git("rev-parse", rev))
+        else:
+            snapshot = snapshots.of_worktree(repo, folders.cache / "filters")
+        sites = Sites(repo, folders, Suite(**settings), python, project.top / "log", mock.Mock(), "fg")
+        read = partial(snapshots.read, repo.root)
+        with sites.in_place(snapshot) if in_place else sites.scratch(snapshot, read) as site:
+            yield site
+
+
+def contents(root):
+    """Path -> text, or "-> target" for a link, of everything but `.git`."""
+    return {
+        str(path.relative_to(root)): f"-> {os.readlink(path)}" if path.is_symlink() else path.read_text()
+        for path in root.rglob("*")
+        if ".git" not in path.relative_to(root).parts and (path.is_symlink() or path.is_file())
+    }
+
+
+def checked_out(project, rev="HEAD", **settings):
+    with open_site(project, rev, **settings) as site:
+        return contents(site.root)
+
+
+def shell(site, command):
+    done = subprocess.run(command, shell=True, cwd=site.root, env=site.env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()

@@ -1,0 +1,157 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+from unittest import mock
+
+import pytest
+
+from git_tbase.errors import SetupError
+from support import tools
+from support.sites import python_of
+
+
+def bare_venv(folder, *distributions):
+    """An environment that holds only metadata, which is all that finding it reads."""
+    tools.uv("venv", "--python", sys.executable, folder)
+    for name in distributions:
+        install(folder, name)
+    return folder
+
+
+def install(venv, name, version="1.0", files=(), **metadata):
+    site = next(venv.glob("lib/*/site-packages"))
+    info = site / f"{name}.dist-info"
+    info.mkdir(exist_ok=True)
+    (info / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+    (info / "RECORD").write_text("".join(f"{file},,\n" for file in files))
+    for file, text in metadata.items():
+        (info / f"{file}.{'json' if file == 'direct_url' else 'txt'}").write_text(text)
+    return site
+
+
+def test_dot_venv_comes_before_the_active_environment_if_it_has_pytest(project):
+    venv = bare_venv(project.root / ".venv")
+    assert python_of(project).prefix == tools.shared_venv()
+    assert python_of(project, runner="junit", command="make test").prefix == venv
+
+    install(venv, "pytest")
+
+    assert python_of(project).prefix == venv
+
+
+def test_the_suites_own_dot_venv_comes_first(project):
+    bare_venv(project.root / ".venv", "pytest")
+    venv = bare_venv(project.root / "api/.venv", "pytest")
+
+    assert python_of(project, root="api").prefix == venv
+
+
+def test_the_last_active_environment_serves_when_none_is(project):
+    python_of(project)
+    project.activate(None)
+
+    assert python_of(project).prefix == tools.shared_venv()
+
+
+def test_an_active_conda_environment_is_used(project):
+    prefix = bare_venv(project.top / "conda", "pytest")
+    project.activate(None)
+    project.env["CONDA_PREFIX"] = str(prefix)
+
+    assert python_of(project).prefix == prefix
+
+
+def test_the_python_setting_wins_and_a_wrong_one_is_named(project):
+    venv = bare_venv(project.root / "env")
+
+    assert python_of(project, python="env/bin/python").prefix == venv
+    for wrong in ("nowhere/python", "calc.py", "./calc.py", "true"):
+        with pytest.raises(SetupError, match=wrong):
+            python_of(project, python=wrong)
+
+
+def test_no_process_is_started_until_the_interpreter_is_replaced(project):
+    venv = bare_venv(project.root / ".venv", "pytest")
+    python_of(project)
+    with mock.patch("subprocess.run", wraps=subprocess.run) as run:
+        assert python_of(project).version == sys.version_info[:3]
+    assert {call.args[0][0] for call in run.call_args_list} == {"git"}
+
+    tools.uv("venv", "--clear", "--python", tools.interpreter("3.9"), venv)
+    install(venv, "pytest")
+
+    assert python_of(project).identity.startswith("cpython 3.9.")
+
+
+def test_a_version_managers_shim_follows_its_version_file(project):
+    old, new = (bare_venv(project.top / name) for name in ("old", "new"))
+    project.write({"../shim": '#!/bin/sh\nexec "$(cat .python-version)/bin/python" "$@"'})
+    (project.top / "shim").chmod(0o755)
+
+    for venv in (old, new):
+        project.write({".python-version": str(venv)})
+        assert python_of(project, python="../shim").prefix == venv
+
+
+def test_modules_map_to_distributions_and_an_upgrade_is_noticed(project):
+    venv = bare_venv(project.root / ".venv", "pytest")
+    install(venv, "PyYAML", files=["yaml/__init__.py", "_yaml.abi3.so", "../../../bin/yaml"])
+    install(venv, "ns_a", files=["ns/a.py"])
+    install(venv, "ns_b", files=["ns/b.py"])
+    expected = {"yaml": "pyyaml==1.0", "_yaml": "pyyaml==1.0", "ns": "ns-a==1.0, ns-b==1.0", "absent": ""}
+    assert python_of(project).installed(expected) == expected
+
+    install(venv, "ns_b", "1.1", files=["ns/b.py"])
+
+    assert python_of(project).installed(["ns"]) == {"ns": "ns-a==1.0, ns-b==1.1"}
+
+
+def test_the_projects_own_distribution_is_no_dependency(project):
+    venv = bare_venv(project.root / ".venv", "pytest")
+    plugin = {"entry_points": "[pytest11]\nx = x"}
+    origin = f'{{"url": "{project.root.as_uri()}", "dir_info": {{"editable": true}}}}'
+    install(venv, "calc", top_level="calc", direct_url=origin, **plugin)
+    install(venv, "pytest_other", **plugin)
+
+    assert python_of(project).installed(["calc"]) == {"calc": ""}
+    assert python_of(project).pytest_plugins() == {"pytest-other": "1.0"}
+
+
+def test_an_edit_in_another_project_that_is_installed_editable_is_noticed(project):
+    site = install(bare_venv(project.root / ".venv"), "pytest")
+    project.write({"../other/lib/core.py": "A = 1", site / "other.pth": str(project.top / "other")})
+    before = python_of(project).installed(["lib"])
+
+    project.write({"../other/lib/core.py": "A = 2"})
+
+    assert "" != before["lib"] != python_of(project).installed(["lib"])["lib"]
+
+
+def test_broken_metadata_is_passed_over(project):
+    site = install(bare_venv(project.root / ".venv"), "pytest", "9.0")
+    project.write(
+        {site / "a.dist-info/RECORD": "", site / "b.dist-info/METADATA": b"\xff", site / "c.egg-info": ""}
+    )
+
+    assert python_of(project).version_of("pytest") == "9.0"
+
+
+def test_a_push_with_no_environment_active_uses_poetrys(project):
+    poetry = tools.shared_venv("poetry") / "bin/poetry"
+    project.activate(None)
+    project.commit(
+        {"pyproject.toml": '[project]\nname = "My_Calc"\nversion = "1"\nrequires-python = ">=3.9"'}
+    )
+    assert project.run(poetry, "env", "use", Path(sys.executable).resolve()).status == 0
+    prefix = project.run(poetry, "env", "info", "--path").stdout.strip()
+    tools.uv("pip", "install", "--python", os.path.join(prefix, "bin/python"), "pytest")
+    project.add_remote()
+    project.tbase("install")
+    project.commit(
+        {"tests/test_env.py": f"import sys\n\ndef test_env():\n    assert sys.prefix == {prefix!r}"}
+    )
+
+    run = project.push()
+
+    assert run.status == 0 and "test_env" in run.executed
