@@ -32,7 +32,8 @@ tbase() {
     elif command -v git-tbase >/dev/null 2>&1; then
         git-tbase "$@"
     else
-        echo "tbase: cannot find git-tbase (not at $installed_tbase, not on PATH); install it again, then run: git tbase install" >&2
+        printf 'tbase: cannot find git-tbase at %s or on PATH; %s\n' "$installed_tbase" \
+            "install it and run: git tbase install (or delete tbase's hooks in $hooks)" >&2
         return 2
     fi
 }

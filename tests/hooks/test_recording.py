@@ -58,14 +58,13 @@ def test_pulls_record_the_default_branch(hooked):
     assert recorded(hooked) == hooked.git("rev-parse", "main")
 
 
-def test_a_rebase_by_patches_records_too(native):
-    native.commit({"local.md": "mine"})
-    advance_remote(native)
+def test_a_rebase_that_only_moves_forward_records_too(native):
+    commit = advance_remote(native)
     native.git("fetch", "-q")
 
-    native.git("rebase", "-q", "--apply", "origin/main")
+    native.git("rebase", "-q", "origin/main")
 
-    assert recorded(native) == native.git("rev-parse", "main")
+    assert recorded(native) == commit
 
 
 def test_other_checkouts_run_nothing(hooked):

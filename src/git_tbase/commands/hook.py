@@ -20,21 +20,24 @@ LONG_PUSH_SECONDS = 120
 
 def run(args: argparse.Namespace, console: Console) -> int:
     if args.stage == stages.GATE:
-        return _before_push(args.args, console)
+        try:
+            return _before_push(args.args, console)
+        except TbaseError as error:
+            return _refuse(error, console)
     # A post-checkout hook that fails makes the checkout itself fail.
     with suppress(Exception, KeyboardInterrupt):
         if not stages.only_files_checked_out(args.stage, args.args, os.environ):
-            _after_move(args.stage, console)
+            _after_move(console)
     return 0
 
 
-def _after_move(stage: str, console: Console) -> None:
+def _after_move(console: Console) -> None:
     repo = discover(Path.cwd())
     folders = folders_for(repo.common_dir)
     try:
         from git_tbase.triggers.checkout import record_if_due
 
-        if asked := record_if_due(repo, folders, stage, console):
+        if asked := record_if_due(repo, folders, console):
             branch, commit = asked
             console.say(
                 f"tbase: recording {branch} ({commit[:7]}) in the background; to stop: git tbase cancel"
@@ -74,8 +77,7 @@ def _before_push(args: list[str], console: Console) -> int:
     with saves_kept, recorder.yielding(folders):
         for answer in gate.judge(commits, started, console):
             if isinstance(answer, TbaseError):
-                console.fail(answer)
-                console.say("", ("Push blocked.", "bold red"), "To push anyway: git push --no-verify")
+                _refuse(answer, console)
             else:
                 show(console, answer, push=True)
             statuses.append(answer.status)
@@ -85,3 +87,9 @@ def _before_push(args: list[str], console: Console) -> int:
     if status == 0 and time.monotonic() - started > LONG_PUSH_SECONDS:
         console.warn("if the remote has hung up meanwhile, push again: these results are kept")
     return status
+
+
+def _refuse(error: TbaseError, console: Console) -> int:
+    console.fail(error)
+    console.say("", ("Push blocked.", "bold red"), "To push anyway: git push --no-verify")
+    return error.status

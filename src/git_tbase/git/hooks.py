@@ -58,12 +58,15 @@ def remote_has(repo: Repository, commit: str, remote: str | None, tips: Iterable
     return not git(repo.root, "rev-list", "--max-count=1", commit, "--not", *known, "--")
 
 
-def branch_being_applied(repo: Repository) -> str | None:
-    """The ref that `rebase --apply` works on: it runs post-rewrite before it returns to that branch."""
+def rebase_in_progress(repo: Repository) -> tuple[str, str] | None:
+    """The ref that is being rebased, and the commit that it was at."""
     try:
-        return to_text((repo.git_dir / "rebase-apply/head-name").read_bytes()).removesuffix("\n")
+        ref, commit = (
+            (repo.git_dir / "rebase-merge" / name).read_bytes() for name in ("head-name", "orig-head")
+        )
     except OSError:
         return None
+    return to_text(ref).removesuffix("\n"), to_text(commit).strip()
 
 
 def tracked_files(repo: Repository) -> list[str]:

@@ -10,7 +10,7 @@ from git_tbase.errors import SetupError
 from git_tbase.events import Events
 from git_tbase.git import snapshots
 from git_tbase.git.branches import LOCAL, Branches, open_branches
-from git_tbase.git.hooks import branch_being_applied
+from git_tbase.git.hooks import rebase_in_progress
 from git_tbase.git.repository import Repository
 from git_tbase.operations.resolve import trusted_default_branch
 from git_tbase.settings import Settings
@@ -19,16 +19,14 @@ from git_tbase.store.store import Store, open_store
 from git_tbase.triggers import recorder
 
 
-def record_if_due(repo: Repository, folders: Folders, stage: str, events: Events) -> tuple[str, str] | None:
+def record_if_due(repo: Repository, folders: Folders, events: Events) -> tuple[str, str] | None:
     """The branch and the commit, if a recording was asked for."""
     if repo.setting("tbase.record") == "off":
         return None
     branches = open_branches(repo)
-    branch = branches.current
-    if branch is None and stage == "post-rewrite":
-        branch = (branch_being_applied(repo) or "").removeprefix(LOCAL)
     commit = branches.tip("HEAD")
-    if not branch or not commit:
+    branch = commit and (branches.current or _fast_forwarding(repo, branches, commit))
+    if not commit or not branch:
         return None
 
     with closing(open_store(folders, events, writable=False)) as store:
@@ -42,6 +40,15 @@ def record_if_due(repo: Repository, folders: Folders, stage: str, events: Events
             return None
     recorder.request(repo, folders, branch, commit)
     return branch, commit
+
+
+def _fast_forwarding(repo: Repository, branches: Branches, commit: str) -> str | None:
+    """The branch that a rebase with nothing to replay takes to `commit`: no other hook will tell."""
+    if rebase := rebase_in_progress(repo):
+        ref, before = rebase
+        if branches.merge_base(before, commit) == before:
+            return ref.removeprefix(LOCAL)
+    return None
 
 
 def _default_branch(repo: Repository, branches: Branches, store: Store) -> str | None:
