@@ -62,6 +62,12 @@ def _seconds(value: Any) -> float:
     return float(min(value, 10**9))
 
 
+def _switch(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise _Wrong("true or false")
+    return value
+
+
 def _whole(least: int) -> Callable[[Any], int]:
     def read(value: Any) -> int:
         if type(value) is not int or value < least:
@@ -109,6 +115,7 @@ SUITE_KEYS: _Readers = {
     "timeout": _seconds,
     "retries": _whole(0),
     "jobs": _whole(1),
+    "trace": _switch,
     "env": _texts,
     "copy": _globs,
     "setup": _command,

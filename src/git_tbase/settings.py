@@ -25,6 +25,7 @@ class Suite:
     timeout: float = 1800
     retries: int = 2
     jobs: int = 1
+    trace: bool = True
     env: tuple[str, ...] = ()
     setup: Command | None = None
     # Globs, all relative to the repository root.

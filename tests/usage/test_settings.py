@@ -90,3 +90,13 @@ def test_retries_setting(project):
     project.edit("calc.py", "a + b", "a + b + 1")
 
     assert project.delta().executed.count("test_add") == 2  # once on each side
+
+
+def test_untraced_suite_is_replayed_whole_or_run_whole(project):
+    project.commit({".tbase.toml": "trace = false"})
+    project.baseline()
+    assert project.delta().executed == []
+
+    project.edit("calc.py", "a + b", "b + a")
+
+    assert project.delta().executed == ["test_add", "test_sub", "test_mul"]

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from git_tbase.globs import matcher
@@ -70,8 +71,14 @@ class Bench:
             "platform": f"{sys.platform} {machine()}",
             "runner": self.runner.name,
             **self.runner.fingerprint(),
+            **({} if self.suite.trace else {"installed packages": self._all_packages()}),
             **{f"${name}": digest(repr(self.env.get(name))) for name in self.suite.env},
         }
+
+    def _all_packages(self) -> str:
+        """Without a trace, nothing tells which of them the tests import."""
+        folders = self._python.site_dirs if self._python else ()
+        return digest(repr(sorted(path.name for folder in folders for path in Path(folder).glob("*.*-info"))))
 
     @cached_property
     def headers(self) -> list[Header]:
@@ -125,7 +132,11 @@ class Bench:
         options = self.options
         jobs, timeout = options.jobs or self.suite.jobs, options.timeout or self.suite.timeout
         return Request(
-            args=options.args, jobs=jobs, timeout=timeout, deadline=deadline, trace=self.runner.traces
+            args=options.args,
+            jobs=jobs,
+            timeout=timeout,
+            deadline=deadline,
+            trace=self.runner.traces and self.suite.trace,
         )
 
     def site(self, subject: Subject) -> "AbstractContextManager[Site]":

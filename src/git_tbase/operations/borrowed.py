@@ -20,7 +20,7 @@ class Borrowed:
         imported = dependencies.installed_names(packages)
         for path, (old, new) in self._declared.items():
             for name in sorted({name for name, _ in old ^ new}):
-                if name in imported or not self._bench.runner.traces:
+                if name in imported or not imported:  # an untraced run lists none
                     return f"{name} in {path}"
         return next(iter(self._native), None)
 

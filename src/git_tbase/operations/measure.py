@@ -127,5 +127,5 @@ def _explain(bench: Bench, plan: Plan, judging: bool) -> None:
             )
     elif not plan.sources and bench.headers:
         events.warn(f"all of {name} runs, since {reason.cause}; later runs replay from this one")
-    elif bench.runner.traces and plan.sources:
+    elif bench.request().trace and plan.sources:
         events.warn(f"all of {name} runs: each test {reason.summary}")
