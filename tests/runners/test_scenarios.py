@@ -40,6 +40,15 @@ def test_without_a_baseline_only_the_failing_tests_run_at_the_base(stack, empty)
     assert sorted(run.executed_in_scratch) == ["TestAdd", "TestMul"]
 
 
+def test_added_test_that_fails_is_new(stack, empty):
+    stack.init(broken=["TestDiv"])
+    stack.rewrite(TestDiv=stack.checks("TestDiv"))
+
+    run = empty.delta()
+
+    assert (run.verdicts, run.json["error"]) == ({"new": ["TestDiv"]}, None)
+
+
 def test_one_case_of_a_new_table_is_new_and_reruns_alone_whatever_its_name(stack, empty):
     awkward = "a.b (c+) [d] ^e|f* {2} it's/x"
     stack.init()

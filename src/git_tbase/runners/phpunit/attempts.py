@@ -43,8 +43,12 @@ class Attempts:
                     self.add(case)
             if cut:
                 return cut
+            if not log.expected and "No tests executed!" in self.output:
+                self.run.status = 0  # Newer versions fail an empty selection, which a rerun may well be.
+                return None
             if log.expected is None:
-                cause = self.fatal_error() or f"it exited with status {status}"
+                said = self.output.partition("Error in bootstrap script: ")[2].replace(":\n", ": ", 1)
+                cause = self.fatal_error() or said or f"it exited with status {status}"
                 return fault(f"PHPUnit stopped before any test: {cause.splitlines()[0]}")
             if log.expected and not (log.ended or crashed):
                 last = log.unfinished.name if log.unfinished else "between tests"

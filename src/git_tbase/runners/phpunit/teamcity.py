@@ -96,6 +96,8 @@ def conclude(case: Case, kind: str, event: dict[str, str], earlier: list[Case]) 
         if "expected" in event:
             message += f"\nExpected: {event['expected']}\nActual: {event.get('actual', '')}"
         case.outcome, case.message, case.details = Outcome.FAILED, message, details
+        if message.startswith(f"Exception in {case.class_name}::{case.name}\n"):
+            case.name = ""  # A hook that ran after the class, written as a test that no filter can find.
         case.risky = not details and message.startswith(RISKY)
     elif message == HOOK_FAILED and earlier:
         case.outcome, case.message, case.details = Outcome.FAILED, earlier[-1].message, earlier[-1].details
