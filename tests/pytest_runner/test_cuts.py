@@ -1,7 +1,6 @@
 """Runs that give no answer, and set-ups that cannot."""
 
 import shutil
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -100,17 +99,26 @@ def test_an_environment_without_pytest_is_a_set_up_error(project):
 def test_a_project_installed_as_a_copy_could_not_measure(empty, source):
     venv = tools.make_venv(empty.root / ".venv")
     project = empty.init(PACKAGE)
-    if source == "the folder":
-        tools.uv("pip", "install", "--python", venv / "bin/python", project.root)
-    else:
-        packages = Path(sysconfig.get_path("purelib", "venv", {"base": venv}))
-        shutil.copytree(project.root / "src/shop", packages / "shop")
+    elsewhere = shutil.copytree(project.root, project.top / "release", ignore=shutil.ignore_patterns(".*"))
+    tools.uv(
+        "pip",
+        "install",
+        "--python",
+        venv / "bin/python",
+        project.root if source == "the folder" else elsewhere,
+    )
     project.edit("src/shop/__init__.py", "3", "4")
 
     run = project.delta()
 
     assert run.status == 3
     assert "pip install -e" in run.json["error"]["cure"]
+
+
+def test_a_folder_named_like_a_library_is_no_copy_of_it(project):
+    project.write({"src/pluggy/__init__.py": "", "pyproject.toml": '[project]\nname = "calc"'})
+
+    assert Direct(project).run().cut is None
 
 
 def test_the_base_may_not_import_the_working_tree(project):
@@ -120,5 +128,5 @@ def test_the_base_may_not_import_the_working_tree(project):
 
     run = project.delta()
 
-    assert run.status in (1, 3)
-    assert "unchanged" not in run.verdicts
+    assert run.status == 3
+    assert "imported calc from the working tree" in run.json["error"]["message"]

@@ -118,7 +118,8 @@ def test_a_command_may_run_pytest_twice_and_go_on_after_a_failure(project):
     project.write({"more/test_more.py": "def test_more(): assert False"})
 
     report = Direct(
-        project, command="PYTHONPATH=. pytest more && pytest -p no:cacheprovider --strict-config tests"
+        project,
+        command="PYTHONPATH=../witness pytest more && pytest -p no:cacheprovider --strict-config tests",
     ).run()
 
     assert outcomes(report).keys() == {"test_more", "test_add", "test_sub", "test_mul"}

@@ -23,7 +23,7 @@ ONLY_IF_ASKED = (
     # They write files, or send them.
     *("xmlpath", "htmlpath", "json_report", "report_log", "allure_report_dir", "basetemp", "pastebin"),
     *("benchmark_autosave", "benchmark_save", "benchmark_json", "benchmark_histogram", "store_durations"),
-    *("cucumber_json_path", "profile", "profile_svg", "update_snapshots", "snapshot_update"),
+    *("cucumber_json_path", "update_snapshots", "snapshot_update"),
     # They put the values of variables into the log.
     *("showlocals", "fulltrace"),
 )

@@ -3,55 +3,73 @@
 import os
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from git_tbase.model import to_text
 from git_tbase.runners.protocol import Cut, Stop
+from git_tbase.runners.pytest.launch import PROBE
 from git_tbase.settings import Suite
+from git_tbase.workspace.distributions import canonical
 from git_tbase.workspace.python import PythonEnvironment
 from git_tbase.workspace.site import Site
 
 INSTALLED = re.compile(r"/(?:site|dist)-packages/")
 STANDARD = re.compile(r"/lib(?:64)?/(?:python|pypy)\d[^/]*/")
 SOURCE_FOLDERS = ("", "src", "lib")
+MANIFESTS = ("pyproject.toml", "setup.cfg", "setup.py")
+NAME = re.compile(r"""\bname\s*[=:]\s*["']?([\w.-]+)""", re.IGNORECASE)
 
 
 def other_copy(
     imported: Mapping[str, str], site: Site, suite: Suite, python: PythonEnvironment
 ) -> Cut | None:
     """`imported` is module -> file."""
-    root, worktree = (os.path.realpath(top) + "/" for top in (site.root, site.worktree))
+    tops = (site.root, site.worktree, python.prefix, PROBE)
+    root, worktree, prefix, probe = (os.path.realpath(top) + "/" for top in tops)
     for module, file in imported.items():
-        if module in ("__main__", "tbase_probe") or (STANDARD.search(file) and not INSTALLED.search(file)):
-            continue
         path = os.path.realpath(file)
-        installed = INSTALLED.search(path)
-        if path.startswith(root) and not installed:
-            continue
-        if path.startswith(worktree) and not installed:
-            if not path.removeprefix(worktree).startswith(site.left_behind):
-                return Cut(
-                    Stop.FAULT,
-                    f"tests of another commit imported {module} from the working tree",
-                    "make the path that leads there (in sys.path, `pythonpath` or a link) a relative one",
-                )
-            continue
-        for project in _projects(module, site, suite, python):
-            tail = module.replace(".", "/") + ("/__init__.py" if path.endswith("/__init__.py") else ".py")
-            if any(posixpath.join(project, folder, tail) in site.files for folder in SOURCE_FOLDERS):
-                return Cut(
-                    Stop.FAULT,
-                    f"tests import {module} from {os.path.dirname(path)}, so they do not see the checkout",
-                    f"install the project as editable: pip install -e {'./' + project if project else '.'}",
-                )
+        if not INSTALLED.search(path):
+            if module == "__main__" or path.startswith((root, probe)) or STANDARD.search(file):
+                continue
+            if path.startswith(worktree):
+                in_environment = prefix.startswith(worktree) and path.startswith(prefix)
+                if in_environment or path.removeprefix(worktree).startswith(site.left_behind):
+                    continue
+                cause = f"tests in a scratch checkout imported {module} from the working tree"
+                cure = "make the path that leads there (in sys.path, `pythonpath` or a link) a relative one"
+                return Cut(Stop.FAULT, cause, cure)
+        if (project := _project_of(module, path, site, suite, python)) is not None:
+            cause = f"tests import {module} from {os.path.dirname(path)}, so they do not see the checkout"
+            install = [str(python.executable), "-m", "pip", "install", "-e", str(site.worktree / project)]
+            return Cut(Stop.FAULT, cause, f"install the project editable: {shlex.join(install)}")
     return None
 
 
-def _projects(module: str, site: Site, suite: Suite, python: PythonEnvironment) -> Iterator[str]:
-    """The folders of the repository in which `module` may have its source."""
+def _project_of(module: str, path: str, site: Site, suite: Suite, python: PythonEnvironment) -> str | None:
+    """The folder of the project whose source `path` is a copy of."""
+    tail = module.replace(".", "/") + ("/__init__.py" if path.endswith("/__init__.py") else ".py")
+    for project in _projects(site, suite, python):
+        if any(posixpath.join(project, folder, tail) in site.files for folder in SOURCE_FOLDERS):
+            # A project's src/redis, imported as src.redis, is no copy of the library.
+            top = module.partition(".")[0]
+            providers = {item.name for item in python.installation.distributions if top in item.modules}
+            own = {*(item.name for item in python.own), *_names(site.root / project)}
+            if providers & own or not providers:
+                return project
+    return None
+
+
+def _projects(site: Site, suite: Suite, python: PythonEnvironment) -> Iterator[str]:
     yield from (suite.root, "")
     for distribution in python.own:
-        if module.partition(".")[0] in distribution.modules:
-            source = Path(str(distribution.source)).resolve()
-            if source.is_relative_to(site.worktree):
-                yield source.relative_to(site.worktree).as_posix()
+        if (source := Path(str(distribution.source))).is_relative_to(site.worktree):
+            yield "/".join(source.relative_to(site.worktree).parts)
+
+
+def _names(project: Path) -> Iterator[str]:
+    """What the project may be called on an index."""
+    for manifest in (project / name for name in MANIFESTS):
+        if manifest.is_file():
+            yield from map(canonical, NAME.findall(to_text(manifest.read_bytes())))
