@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.hooks import Hold, alive, hook_up
+from support.hooks import MANIFEST, Hold, alive, configure, hook_up, install
 from support.project import wait_until
 
 
@@ -55,3 +55,14 @@ def test_it_can_be_recovered_after_ctrl_c_too(project, push):
     wait_until(lambda: not alive(hold.pid))
 
     assert recovers(project, project.tbase("status").stderr)
+
+
+def test_an_edit_saved_during_an_earlier_hook_is_kept_too(project, framework):
+    gate = MANIFEST[0] | {"language": "system"}
+    editor = gate | {"id": "editor", "entry": "sh -c 'echo \"# meanwhile\" >> calc.py'"}
+    project.add_remote()
+    configure(project, framework, {"repo": "local", "hooks": [editor, gate]})
+    install(project, framework, ["pre-push"])
+    project.edit("calc.py", "a * b", "a * b  # before")
+
+    assert recovers(project, project.push().output)

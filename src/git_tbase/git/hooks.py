@@ -69,5 +69,9 @@ def rebase_in_progress(repo: Repository) -> tuple[str, str] | None:
     return to_text(ref).removesuffix("\n"), to_text(commit).strip()
 
 
+def unstaged_files(repo: Repository) -> list[str]:
+    return fields(git(repo.root, "ls-files", "--modified", "-z"))
+
+
 def tracked_files(repo: Repository) -> list[str]:
     return fields(git(repo.root, "ls-files", "-z"))

@@ -95,8 +95,10 @@ def note_failure(folders: Folders, cause: str) -> None:
 
 def clear_failure(folders: Folders) -> None:
     for job in _jobs(folders):
-        if not posix.is_running(job):
-            with suppress(OSError):
+        with suppress(OSError):
+            status = job.stat()
+            about_to_be_locked = not status.st_size and abs(time.time() - status.st_mtime) < 1
+            if not (about_to_be_locked or posix.is_running(job)):
                 job.unlink()
 
 

@@ -16,11 +16,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from git_tbase.git.hooks import tracked_files
+from git_tbase.git.hooks import tracked_files, unstaged_files
 from git_tbase.git.repository import Repository
 from git_tbase.model import to_bytes
 from git_tbase.store.folders import Folders, private
-from git_tbase.triggers import notices
+from git_tbase.triggers import notices, stages
 
 POLL_SECONDS = 0.2
 KEEP_SECONDS = 30 * 24 * 3600
@@ -36,6 +36,9 @@ class Rescue:
         self.folder = folders.state / "rescued" / name
         self.notice = notices.folder_of(folders) / name
         self.stamps = {path: self._stamp(path) for path in tracked_files(repo)}
+        if stages.surely_stashed(os.environ):
+            # Saved since the stash: while other hooks ran, or while this one was being installed.
+            self.stamps |= dict.fromkeys(unstaged_files(repo))
         self.saves: dict[str, int] = {}
 
     def sweep(self) -> None:
@@ -52,7 +55,7 @@ class Rescue:
 
     def lines(self) -> list[str]:
         lines = [
-            f"{path} was saved during the hook, and pre-commit may discard that; get it back with: "
+            f"{path} was saved while the hooks ran, and pre-commit may discard that; get it back with: "
             + shlex.join(["cp", str(self.folder / str(number) / path), str(self.root / path)])
             for path, number in list(self.saves.items())[:FILES_NAMED]
         ]

@@ -53,6 +53,11 @@ def read_push(args: Sequence[str], stdin: str, env: Mapping[str, str]) -> Pushed
     return Pushed(remote, brought, by_framework)
 
 
+def surely_stashed(env: Mapping[str, str]) -> bool:
+    """Without a range of commits a framework may run on all files, and then it stashes nothing."""
+    return "PRE_COMMIT_FROM_REF" in env
+
+
 def only_files_checked_out(stage: str, args: Sequence[str], env: Mapping[str, str]) -> bool:
     flag = args[2] if len(args) > 2 else env.get("PRE_COMMIT_CHECKOUT_TYPE")
     return stage == "post-checkout" and flag == "0"
