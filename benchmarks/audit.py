@@ -139,10 +139,8 @@ def audit(name: str, top: Path, options: argparse.Namespace) -> list[Row]:
     for fault in cases:
         rows.append(row := judge(checkout, shell, total, fault, kept[str(fault)]))
         flag = "MISS" if row.missed else "BLOCK" if row.wrongly_blocked else ""
-        print(
-            f"  {flag:5} broke {row.broken:4}, ran {row.share:4.0%}, testmon {row.testmon_share or 0:4.0%}: {fault}",
-            flush=True,
-        )
+        shares = f"ran {row.share:4.0%}, testmon {row.testmon_share or 0:4.0%}"
+        print(f"  {flag:5} broke {row.broken:4}, {shares}: {fault}", flush=True)
     return rows
 
 

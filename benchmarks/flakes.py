@@ -73,7 +73,8 @@ def pushes(top: Path, options: argparse.Namespace) -> None:
 
 
 def mass_failure(top: Path) -> None:
-    tests = "import pytest, core\n\n@pytest.mark.parametrize('n', range(3000))\ndef test_it(n):\n    assert core.f(n)\n"
+    mark = "@pytest.mark.parametrize('n', range(3000))"
+    tests = f"import pytest, core\n\n{mark}\ndef test_it(n):\n    assert core.f(n)\n"
     shell = new_repository(top, {"core.py": "def f(n):\n    return True\n", "test_all.py": tests})
     shell.tbase("baseline")
     write(shell.root / "core.py", "def f(n):\n    raise RuntimeError('one cause')\n")
