@@ -1,0 +1,32 @@
+"""Starts tracing in a test's Python children. The probe puts this folder first on their PYTHONPATH."""
+
+import os
+import sys
+
+
+def _start() -> None:
+    here = os.path.dirname(__file__)
+    probe = os.path.dirname(os.path.dirname(os.path.dirname(here)))
+    sys.path[:] = [folder for folder in sys.path if folder != here]
+    sys.path.append(probe)
+    try:
+        from tbase_probe.tracing.tracer import trace_child
+
+        trace_child()
+    except Exception:
+        # It writes no trace then, and so counts as depending on everything.
+        pass
+    finally:
+        sys.path.remove(probe)
+
+    # This file hides the environment's own.
+    this = sys.modules.pop(__name__)
+    try:
+        __import__(__name__)
+    except ImportError as error:
+        sys.modules[__name__] = this
+        if error.name != __name__:
+            raise
+
+
+_start()

@@ -1,0 +1,127 @@
+"""Child processes. One that is Python writes a trace of its own; any other may depend on anything."""
+
+from __future__ import annotations
+
+import _posixsubprocess
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from io import FileIO
+from shutil import which
+from typing import Any
+
+from .places import STANDARD_LIBRARY
+from .recorder import Recorder
+from .stream import Stream
+from .wrapping import as_builtin
+
+_getframe, _kill = sys._getframe, os.kill
+_PYTHON = re.compile(r"(python|pypy)[\d.]*t?", re.IGNORECASE)
+# pip and uv write the second form when the interpreter's path is long or has a space.
+_PYTHON_SCRIPT = re.compile(rb"#![^\n]*python|#!/bin/sh\n'''exec' [^\n]*python")
+# They run programs such as ldconfig and uname to learn about the machine.
+_ASK_THE_MACHINE = ("ctypes.util", "platform", "uuid", "_osx_support", "distro")
+
+
+def child_label(pid: int) -> str:
+    return f"@child:{pid}"
+
+
+class Children:
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.alive: dict[int, str] = {}
+
+    def handlers(self) -> dict[str, Callable[..., None]]:
+        return {
+            "os.system": lambda command: self.recorder.need("opaque:sh"),
+            "os.exec": self.on_exec,
+        }
+
+    def install(self) -> None:
+        """The audit events come too early to tell the child's pid."""
+        original = _posixsubprocess.fork_exec
+        fork_exec = self._starting(original, lambda args: (args[1], args[4]), "_posixsubprocess")
+        _posixsubprocess.fork_exec = fork_exec
+        if getattr(subprocess, "_fork_exec", None) is original:
+            vars(subprocess)["_fork_exec"] = fork_exec
+        for name in ("posix_spawn", "posix_spawnp"):
+            setattr(os, name, self._starting(getattr(os, name), lambda args: ([_found(args[0])], None), "os"))
+        for name in ("fork", "forkpty"):
+            setattr(os, name, self._forking(getattr(os, name)))
+
+    def _starting(self, original: Callable[..., int], program: Callable[[Any], Any], module: str) -> Any:
+        def start(*args: Any, **named: Any) -> int:
+            __tracebackhide__ = True
+            pid = original(*args, **named)
+            if args and not _asks_the_machine():
+                self.started(pid, *program(args))
+            return pid
+
+        return as_builtin(start, original, module)
+
+    def started(self, pid: int, candidates: Iterable[Any], folder: Any) -> None:
+        paths = [os.path.join(os.fsdecode(folder or ""), os.fsdecode(path)) for path in candidates]
+        program = next((path for path in paths if os.path.isfile(path)), None)
+        if program is not None:
+            need = child_label(pid) if _is_python(program) else f"opaque:{os.path.basename(program)}"
+            self.alive[pid] = need
+            self.recorder.need(need)
+
+    def on_exec(self, path: Any, *_: object) -> None:
+        # Not even Python is followed: if the new program writes no trace, nothing would show it.
+        if not isinstance(path, int) and os.path.isfile(path):
+            self.recorder.need(f"opaque:{os.path.basename(os.fsdecode(path))}")
+
+    def _forking(self, original: Callable[[], Any]) -> Any:
+        def fork() -> Any:
+            result = original()
+            pid = result[0] if isinstance(result, tuple) else result
+            recorder = self.recorder
+            if pid:
+                self.alive[pid] = child_label(pid)
+                recorder.need(child_label(pid))
+            else:
+                self.alive.clear()
+                recorder.stream.file.close()
+                recorder.stream = Stream(recorder.stream.folder)
+                recorder.flatten(child_label(os.getpid()))
+                # It has its parent's caches, and no way to tell which of them it reads.
+                for label in recorder.memory.labels.values():
+                    recorder.need(label)
+            return result
+
+        return as_builtin(fork, original, "os")
+
+    def running(self) -> list[str]:
+        """The needs of the children that are still there: any test may ask a server or a pool."""
+        for pid in list(self.alive):
+            try:
+                _kill(pid, 0)
+            except OSError:
+                del self.alive[pid]
+        return list(self.alive.values())
+
+
+def _found(program: Any) -> str:
+    return which(os.fsdecode(program)) or ""
+
+
+def _is_python(program: str) -> bool:
+    with suppress(OSError), FileIO(program) as file:
+        start = file.read(1024) or b""
+        # A version manager's shim is a shell script that is called python, and hands over its pid.
+        return bool(_PYTHON.fullmatch(os.path.basename(program)) or _PYTHON_SCRIPT.match(start))
+    return False
+
+
+def _asks_the_machine() -> bool:
+    frame: Any = _getframe(2)
+    while frame is not None and frame.f_globals.get("__name__") not in _ASK_THE_MACHINE:
+        if not frame.f_code.co_filename.startswith((STANDARD_LIBRARY, "<frozen")):
+            return False
+        frame = frame.f_back
+    return frame is not None

@@ -1,0 +1,137 @@
+"""Files and folders that are read, sought, listed and written."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from .heap import Root
+from .places import Asker
+from .recorder import Recorder
+from .wrapping import as_builtin
+
+_getframe = sys._getframe
+_WRITING = os.O_WRONLY | os.O_RDWR
+_SOURCE = (".py", ".pyc")
+# Audit event -> for each path that it changes, its place among the arguments and that of its folder's.
+_CHANGES: dict[str, list[tuple[int, int | None]]] = {
+    "os.remove": [(0, 1)],
+    "os.rename": [(0, 2), (1, 3)],
+    "os.link": [(1, 3)],
+    "os.symlink": [(1, 2)],
+    "os.chmod": [(0, 2)],
+    "os.truncate": [(0, None)],
+}
+
+
+class Files:
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder, self.places = recorder, recorder.places
+
+    def handlers(self) -> dict[str, Callable[..., None]]:
+        changes = {event: self._on_change(places) for event, places in _CHANGES.items()}
+        return {
+            **changes,
+            "open": self.on_open,
+            "os.listdir": self.on_list,
+            "os.scandir": self.on_list,
+            "shutil.rmtree": lambda path, *_: self.write(path, "removed"),
+            "sqlite3.connect": self.on_database,
+            "sqlite3.load_extension": lambda _, path: self.read(path),
+            "ctypes.dlopen": self.read,
+        }
+
+    def install(self) -> None:
+        """Asking about a file raises no audit event, and nor does reading one that linecache holds."""
+        for name in ("stat", "lstat", "access", "readlink"):
+            original = getattr(os, name)
+            builtin = as_builtin(self._asking(original), original, "os")
+            setattr(os, name, builtin)
+            for able in (
+                os.supports_fd,
+                os.supports_dir_fd,
+                os.supports_follow_symlinks,
+                os.supports_effective_ids,
+            ):
+                if original in able:
+                    able.add(builtin)
+            # These took their own reference on import: pathlib before Python 3.11, and glob in 3.13.
+            for module, holder in (
+                ("pathlib", "_NormalAccessor"),
+                ("glob", "_StringGlobber"),
+                ("glob", "_Globber"),
+            ):
+                if getattr(owner := getattr(sys.modules.get(module), holder, None), name, None) is original:
+                    setattr(owner, name, builtin)
+        read_lines = linecache.getlines
+
+        def getlines(filename: str, module_globals: Any = None) -> list[str]:
+            self.read(filename)
+            return read_lines(filename, module_globals)
+
+        linecache.getlines = getlines
+
+    def _asking(self, original: Callable[..., Any]) -> Callable[..., Any]:
+        def ask(*args: Any, **named: Any) -> Any:
+            __tracebackhide__ = True
+            if named.get("dir_fd") is None:
+                self.read(args[0] if args else named.get("path"), content=False)
+            return original(*args, **named)
+
+        return ask
+
+    def read(self, path: object, content: bool = True) -> None:
+        if not (names := self.places.inside(path)):
+            return
+        asker = self.places.asker()
+        for name in names:
+            is_source = name.endswith(_SOURCE)
+            if asker is Asker.TOOL or (asker is Asker.LOADER and is_source):
+                continue
+            # Whoever asks about a data file may go by its size or time, or hand it to C code.
+            self.recorder.need(f"{'exists' if is_source and not content else 'file'}:{name}")
+            if writers := self.recorder.memory.labels.get(Root("file", name)):
+                self.recorder.need(writers)
+
+    def write(self, path: object, fact: str = "writes") -> None:
+        for name in self.places.inside(path)[-1:]:
+            self.recorder.fact(fact, name)
+            self.recorder.scopes[-1].written.add(name)
+
+    def on_open(self, path: object, mode: str | None, flags: int) -> None:
+        # The event does not say when a name is relative to an open folder, as these two have it.
+        if mode is None and _getframe(2).f_globals.get("__name__") in ("shutil", "os"):
+            return
+        if flags & _WRITING:
+            self.write(path)
+        if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+            self.read(path)
+
+    def on_list(self, path: object) -> None:
+        names = self.places.inside("." if path is None else path)
+        if names and self.places.asker() in (Asker.PROJECT, Asker.LIBRARY):
+            for name in names:
+                self.recorder.need(f"dir:{name}")
+
+    def on_database(self, database: Any) -> None:
+        if isinstance(database, (bytes, os.PathLike)):
+            database = os.fsdecode(database)
+        if isinstance(database, str) and database.startswith("file:"):
+            from urllib.parse import unquote, urlsplit
+
+            database = unquote(urlsplit(database).path)
+        if database not in ("", ":memory:"):
+            self.read(database)
+            for name in self.places.inside(database)[-1:]:
+                self.recorder.fact("databases", name)
+
+    def _on_change(self, places: list[tuple[int, int | None]]) -> Callable[..., None]:
+        def on_change(*args: Any) -> None:
+            for path, folder in places:
+                if folder is None or args[folder] in (None, -1):
+                    self.write(args[path])
+
+        return on_change

@@ -1,0 +1,91 @@
+"""The project's functions, as the two ways of watching them see them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from inspect import CO_OPTIMIZED
+from types import CodeType
+from typing import Any
+
+identity: Callable[[Any], int] = object.__hash__
+"""Like `id`, which would call the audit hook."""
+
+MARK = b"tbase\0"
+
+
+class Function(bytes):
+    """It is bytes so that code which holds one as a constant can still be marshalled and pickled."""
+
+    file: str
+    qualname: str
+    need: str
+    code: CodeType
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return bytes, (bytes(self),)
+
+    def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
+        return self.__reduce__()
+
+
+class Functions(ABC):
+    def __init__(self) -> None:
+        self.by_code: dict[int, Function] = {}
+        self.hits: set[Function] = set()
+        self.hit: Callable[[Function], None] = self.hits.add
+
+    def new(self, file: str, qualname: str, code: CodeType) -> Function:
+        # A property and its setter share a need, but not the names that they use.
+        function = Function(MARK + ascii((file, qualname, code.co_firstlineno)).encode())
+        function.file, function.qualname, function.need = file, qualname, f"fn:{file}:{qualname}"
+        return function
+
+    def adopt(self, function: Function, code: CodeType) -> None:
+        function.code = code
+        self.by_code[identity(code)] = function
+
+    def of(self, code: object) -> Function | None:
+        return self.by_code.get(identity(code))
+
+    @abstractmethod
+    def rearm(self) -> None:
+        """Makes functions that have run report again."""
+
+    def report_to(self, hit: Callable[[Function], None]) -> None:
+        self.hit = hit
+
+    def take(self) -> set[Function]:
+        taken = self.hits.copy()
+        if taken:
+            self.hits -= taken
+            self.rearm()
+        return taken
+
+    @abstractmethod
+    def watch(self, module: CodeType, file: str) -> bool:
+        """Called as `module` starts to run. Whether its functions will report."""
+
+
+def children(code: CodeType) -> Iterator[CodeType]:
+    return (constant for constant in code.co_consts if type(constant) is CodeType)
+
+
+def is_definition(code: CodeType) -> bool:
+    """Lambdas and comprehensions count as part of what defines them."""
+    return bool(code.co_flags & CO_OPTIMIZED) and not code.co_name.startswith("<")
+
+
+def qualify(outer: str, code: CodeType) -> str:
+    if code.co_name.startswith("<"):
+        return outer
+    return f"{outer}.{code.co_name}" if outer else code.co_name
+
+
+def words_in(code: CodeType, nested: bool = False) -> set[str]:
+    """The names that `code` can look up, and with `nested` those of the functions that it defines."""
+    words = {*code.co_names, *(constant for constant in code.co_consts if type(constant) is str)}
+    for child in children(code):
+        if nested or not is_definition(child):
+            words |= words_in(child, nested)
+    return words

@@ -1,0 +1,225 @@
+"""Imports: a module runs once, but counts for everyone who imports it."""
+
+from __future__ import annotations
+
+import builtins
+import importlib.util
+import sys
+from collections.abc import Callable, Iterable
+from importlib import _bootstrap, _bootstrap_external
+from types import CodeType, ModuleType
+from typing import Any
+
+from .functions import words_in
+from .places import Asker
+from .recorder import Recorder, Scope, module_label
+from .wrapping import as_builtin, as_import_machinery
+
+_getframe = sys._getframe
+
+
+def variables_of(module: object) -> dict[str, Any]:
+    """Going through `object` leaves a lazy module asleep."""
+    return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
+
+
+class Imports:
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder, self.places = recorder, recorder.places
+        self.starting: dict[str, set[str]] = {}
+        """The modules that are being run, with the words in their code."""
+        self.known: dict[str, tuple[object, list[str], str | None]] = {}
+        self.path: list[str] = []
+
+    def install(self) -> None:
+        for name, module in sys.modules.copy().items():
+            self.note_package(name)
+            # It ran before there was anyone to see it.
+            if file := self.places.source(variables_of(module).get("__file__")):
+                self.recorder.need(f"code:{file}")
+                self.recorder.need(f"mod:{file}")
+        machinery: Any = _bootstrap
+        statement, by_name, find = builtins.__import__, machinery._gcd_import, machinery._find_spec
+
+        @as_import_machinery
+        def __import__(
+            name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+        ) -> Any:
+            __tracebackhide__ = True
+            try:
+                return statement(name, globals, locals, fromlist, level)
+            finally:
+                self.after_statement(name, globals, fromlist, level)
+
+        @as_import_machinery
+        def _gcd_import(name: str, package: str | None = None, level: int = 0) -> Any:
+            try:
+                return by_name(name, package, level)
+            finally:
+                self.imported(_absolute(name, package, level), (), self.places.asker_from(_getframe(2)))
+
+        @as_import_machinery
+        def _find_spec(name: str, path: Any, target: Any = None) -> Any:
+            spec = find(name, path, target)
+            self.sought(name, spec)
+            return spec
+
+        builtins.__import__ = as_builtin(__import__, statement, "builtins")
+        machinery._gcd_import = _gcd_import
+        machinery._find_spec = vars(importlib.util)["_find_spec"] = _find_spec
+        self.wrap_loader(_bootstrap_external.SourceFileLoader)
+
+    def wrap_loader(self, loader: Any) -> None:
+        run: Callable[[Any, ModuleType], None] = loader.exec_module
+
+        @as_import_machinery
+        def exec_module(this: Any, module: ModuleType) -> None:
+            __tracebackhide__ = True
+            file = self.places.source(variables_of(module).get("__file__"))
+            if not file:
+                return run(this, module)
+            self.use(module, file, self.places.owner(_getframe(1).f_globals))
+            scope = self.recorder.open(Scope(module_label(file)))
+            self.recorder.need(f"mod:{file}")
+            words = self.starting[file] = set()
+            try:
+                return run(this, module)
+            finally:
+                self.starting.pop(file, None)
+                self.recorder.close(scope)
+                if not self.recorder.flat:
+                    self.recorder.memory.heap.add_module(file, module, words)
+
+        loader.exec_module = exec_module
+
+    def use(self, module: ModuleType, file: str, by_hand: Asker | None) -> None:
+        self.recorder.need(module_label(file))
+        if by_hand in (Asker.PROJECT, Asker.LIBRARY):
+            self.recorder.need(f"names:{file}")
+        # A link may be pointed at another file.
+        for link in self.places.inside(variables_of(module)["__file__"])[:-1]:
+            self.recorder.need(f"file:{link}")
+
+    def on_exec(self, code: object) -> None:
+        if type(code) is not CodeType or not (file := self.places.source(code.co_filename)):
+            return
+        recorder = self.recorder
+        is_import = file in self.starting and not self.starting[file]
+        if is_import:
+            self.starting[file].update(words_in(code, nested=True), [file])
+            # The module's own statements can read a cache, as a function can.
+            body = recorder.functions.new(file, "", code)
+            body.code = code
+            recorder.scopes[-1].functions.add(body)
+        if not (recorder.functions.watch(code, file) and is_import):
+            recorder.need(f"code:{file}")
+            recorder.need(f"mod:{file}")
+            if not is_import and self.places.asker_from(_getframe(2)) is not Asker.PROJECT:
+                # Another loader imports it, so others may find it ready.
+                recorder.stream.write("scope", module_label(file), [f"code:{file}"])
+
+    def after_statement(self, name: str, namespace: object, fromlist: Any, level: int) -> None:
+        if type(name) is not str:
+            return
+        if type(namespace) is not dict:
+            self.imported(name, fromlist or (), self.places.asker_from(_getframe(2)))
+            return
+        asker = self.places.owner(namespace)
+        if level:
+            if asker is not Asker.PROJECT:
+                return
+            name = _absolute(name, namespace.get("__package__"), level)
+        # What the project's own statements use of a module can be read from their source.
+        is_call = type(fromlist) is list or (
+            asker is Asker.PROJECT and "__import__" in _getframe(2).f_code.co_names
+        )
+        is_statement = asker is Asker.PROJECT and not is_call
+        self.imported(name, fromlist or (), None if is_statement else asker)
+
+    def imported(self, name: str, members: Iterable[object], blind: Asker | None) -> None:
+        """`blind` is who asked, unless it is a statement in the project."""
+        if not self.add(name):
+            return
+        if "*" in members:
+            members = variables_of(sys.modules.get(name)).get("__all__", ())
+        for member in members if "__path__" in variables_of(sys.modules.get(name)) else ():
+            if f"{name}.{member}" in sys.modules:
+                self.add(f"{name}.{member}")
+        if blind in (Asker.PROJECT, Asker.LIBRARY):
+            self.add_names(name, members)
+
+    def add(self, name: str) -> bool:
+        """Notes the need for a module and its packages. Whether it is the project's."""
+        module, known = sys.modules.get(name), self.known.get(name)
+        if known is None or known[0] is not variables_of(module).get("__spec__"):
+            known = self.known[name] = self.describe(name, variables_of(module))
+        _, needs, file = known
+        for need in needs:
+            self.recorder.need(need)
+        if file:
+            self.recorder.scopes[-1].watches.add(file)
+        parent = name.rpartition(".")[0]
+        if parent and (needs or module is None):
+            self.add(parent)
+        return bool(needs)
+
+    def describe(self, name: str, variables: dict[str, Any]) -> tuple[object, list[str], str | None]:
+        spec, origin = variables.get("__spec__"), variables.get("__file__")
+        if file := self.places.source(origin):
+            return spec, [f"import:{name}", module_label(file)], file
+        if built := self.places.inside(origin):
+            return spec, [f"import:{name}", f"file:{built[-1]}"], None
+        is_namespace = origin is None and any(map(self.places.inside, _folders(variables)))
+        return spec, [f"import:{name}"] * is_namespace, None
+
+    def add_names(self, name: str, members: Iterable[object]) -> None:
+        """Code that nobody reads the source of may use any name of a module, and of those below it."""
+        file = self.known[name][2]
+        if file and members and "__path__" not in variables_of(sys.modules.get(name)):
+            for member in members:
+                self.recorder.need(f"name:{file}:{member}")
+            return
+        if file is None or file.endswith("__init__.py"):
+            for other, (_, _, below) in self.known.copy().items():
+                if below and other.startswith(f"{name}."):
+                    self.recorder.need(f"names:{below}")
+        if file:
+            self.recorder.need(f"names:{file}")
+
+    def sought(self, name: str, spec: Any) -> None:
+        if self.path != sys.path:
+            self.path = list(sys.path)
+            for folder in self.path:
+                for inside in self.places.inside(folder or "."):
+                    self.recorder.fact("paths", inside)
+        places = (
+            [spec.origin if spec.has_location else None, *(spec.submodule_search_locations or ())]
+            if spec
+            else []
+        )
+        is_ours = any(map(self.places.inside, places))
+        if is_ours or spec is None:
+            self.recorder.need(f"import:{name}")
+        if not is_ours and "." not in name:
+            self.recorder.fact("packages", name)
+            if spec is not None:
+                self.recorder.fact("modules", name)
+
+    def note_package(self, name: str) -> None:
+        if "." not in name and not self.describe(name, variables_of(sys.modules.get(name)))[1]:
+            self.recorder.fact("packages", name)
+            self.recorder.fact("modules", name)
+
+
+def _folders(variables: dict[str, Any]) -> list[str]:
+    """Iterating over a namespace package's path would search for it again."""
+    path = variables.get("__path__")
+    folders: list[str] = path if type(path) is list else getattr(path, "_path", [])
+    return folders
+
+
+def _absolute(name: str, package: object, level: int) -> str:
+    if not level or type(package) is not str:
+        return str(name)
+    base = package.rsplit(".", level - 1)[0]
+    return f"{base}.{name}" if name else base

@@ -1,0 +1,146 @@
+"""Seeing functions run before Python 3.12, through a statement compiled into each one.
+
+The statement is `b"...".isalpha`. As it stands it does nothing, so the code still works wherever it is
+cached, pickled or copied to. On loading, the constant is swapped for a `Function`, on which that
+attribute is a property that notes the run. No Python frame is added, and `sys.settrace` stays free.
+"""
+
+from __future__ import annotations
+
+import ast
+import marshal
+import os
+import re
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.machinery import SourceFileLoader
+from importlib.util import MAGIC_NUMBER, source_hash
+from io import FileIO
+from types import CodeType
+from typing import Any
+
+from .functions import MARK, Function, Functions, children, identity, is_definition, qualify
+from .places import Places
+from .wrapping import as_import_machinery
+
+ATTRIBUTE = "isalpha"
+# These translate or inspect a function's bytecode, and would trip over the statement.
+_READS_BYTECODE = re.compile(
+    rb"^\s*(?:import|from)\s+(?:numba|dis|bytecode|xdis|pony|torch)\b|\bn?jit\b|\.co_(?:code|consts|names)\b",
+    re.MULTILINE,
+)
+_BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
+_PAUSES = (ast.Yield, ast.YieldFrom, ast.Await)
+
+
+def instrument(tree: ast.AST, source: bytes) -> None:
+    if not _READS_BYTECODE.search(source):
+        _instrument(tree, False, b"yield" in source or b"await" in source)
+
+
+def _instrument(node: ast.AST, in_function: bool, may_pause: bool) -> None:
+    is_function = isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))
+    in_function = is_function or (in_function and not isinstance(node, ast.ClassDef))
+    for field in _BLOCKS:
+        block = getattr(node, field, [])
+        for place, child in reversed(list(enumerate(block))):
+            if hasattr(child, "body") or hasattr(child, "cases"):
+                _instrument(child, in_function, may_pause)
+            elif in_function and may_pause and any(isinstance(part, _PAUSES) for part in ast.walk(child)):
+                # A generator that one test started may be resumed by the next.
+                block.insert(place + 1, _statement(child))
+    if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
+        start = int(ast.get_docstring(node, clean=False) is not None)
+        # On a line that runs anyway, so that coverage and debuggers see no other lines than before.
+        running = (step for step in node.body[start:] if not isinstance(step, (ast.Global, ast.Nonlocal)))
+        node.body.insert(start, _statement(next(running, node)))
+
+
+def _statement(beside: ast.stmt) -> ast.stmt:
+    at: Any = {"lineno": beside.lineno, "end_lineno": beside.lineno, "col_offset": 0, "end_col_offset": 0}
+    return ast.Expr(ast.Attribute(ast.Constant(MARK, **at), ATTRIBUTE, ast.Load(), **at), **at)
+
+
+class Instrumented(Functions):
+    def __init__(self, places: Places, cache: str) -> None:
+        super().__init__()
+        self.places, self.cache = places, cache
+        self.report_to(self.hit)
+        load = SourceFileLoader.get_code
+
+        @as_import_machinery
+        def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+            # A subclass may compile in a way of its own.
+            file = type(loader) is SourceFileLoader and places.source(loader.path)
+            return self.link(self.compiled(loader), file) if file else load(loader, name)
+
+        SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
+
+    def rearm(self) -> None:
+        """They report every time."""
+
+    def report_to(self, hit: Callable[[Function], None]) -> None:
+        setattr(Function, ATTRIBUTE, property(hit))
+
+    def watch(self, module: CodeType, file: str) -> bool:
+        return all(
+            self.of(code) if is_definition(code) else self.watch(code, file) for code in children(module)
+        )
+
+    def compiled(self, loader: SourceFileLoader) -> CodeType:
+        source = loader.get_data(loader.path)
+        stamp = MAGIC_NUMBER + bytes([sys.flags.optimize]) + source_hash(source)
+        kept = f"{self.cache}/{source_hash(os.fsencode(loader.path) + MAGIC_NUMBER).hex()}"
+        with suppress(OSError, EOFError, ValueError), FileIO(kept) as file:
+            if (data := file.readall()).startswith(stamp):
+                code: CodeType = marshal.loads(data[len(stamp) :])
+                return code
+        tree: Any = compile(source, loader.path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+        instrument(tree, source)
+        code = compile(tree, loader.path, "exec", dont_inherit=True)
+        with suppress(OSError):
+            with FileIO(f"{kept}.{os.getpid()}", "w") as file:
+                file.write(stamp + marshal.dumps(code))
+            os.replace(file.name, kept)
+        return code
+
+    def link(self, code: CodeType, file: str, qualname: str = "") -> CodeType:
+        function, constants = None, list(code.co_consts)
+        for place, constant in enumerate(constants):
+            if type(constant) is CodeType:
+                constants[place] = self.link(constant, file, qualify(qualname, constant))
+            elif type(constant) is bytes and constant.startswith(MARK):
+                constants[place] = function = self.new(file, qualname, code)
+        if list(map(identity, constants)) != list(map(identity, code.co_consts)):
+            code = code.replace(co_consts=tuple(constants))
+        if function is not None:
+            self.adopt(function, code)
+        return code
+
+    def join_pytest(self, rewrite: Any) -> None:
+        """pytest compiles and caches test modules by itself."""
+        rewrite_asserts, rewrite_test, read_pyc = (
+            rewrite.rewrite_asserts,
+            rewrite._rewrite_test,
+            rewrite._read_pyc,
+        )
+        rewrite.PYC_TAIL = f"{rewrite.PYC_TAIL.removesuffix(rewrite.PYC_EXT)}-tbase{rewrite.PYC_EXT}"
+
+        def linked(code: CodeType | None) -> CodeType | None:
+            file = code and self.places.source(code.co_filename)
+            return self.link(code, file) if code and file else code
+
+        def instrument_too(
+            tree: ast.AST, source: bytes, path: str | None = None, *args: Any, **named: Any
+        ) -> None:
+            rewrite_asserts(tree, source, path, *args, **named)
+            if self.places.source(path):
+                instrument(tree, source)
+
+        def compile_test(*args: Any) -> tuple[Any, CodeType | None]:
+            status, code = rewrite_test(*args)
+            return status, linked(code)
+
+        rewrite.rewrite_asserts, rewrite._rewrite_test = instrument_too, compile_test
+        rewrite._read_pyc = lambda *args: linked(read_pyc(*args))

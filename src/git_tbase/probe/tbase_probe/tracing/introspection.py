@@ -1,0 +1,38 @@
+"""Functions that are read rather than run."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from types import FunctionType
+
+from .places import Asker
+from .recorder import Recorder
+
+_getframe = sys._getframe
+_BODY = frozenset({"co_code", "co_consts", "co_names", "co_varnames", "replace", "marshal", "dis"})
+# They hand the code to another function, process or compiler.
+_READERS = frozenset({"dis", "numba", "cloudpickle", "dill", "joblib", "ray", "pyspark", "torch", "pony"})
+
+
+def handlers(recorder: Recorder) -> dict[str, Callable[..., None]]:
+    places, functions = recorder.places, recorder.functions
+
+    def on_getattr(target: object, name: str) -> None:
+        if type(target) is not FunctionType:
+            return
+        frame = _getframe(2)
+        module = str(frame.f_globals.get("__name__"))
+        if module.startswith("tbase_probe.") or not (function := functions.of(target.__code__)):
+            return
+        asker = places.asker_from(frame)
+        if asker is Asker.TOOL:
+            return
+        if name != "__code__":
+            recorder.need(f"head:{function.file}:{function.qualname}")
+        elif module.partition(".")[0] in _READERS or (
+            module != "inspect" and not _BODY.isdisjoint(frame.f_code.co_names)
+        ):
+            recorder.need(f"body:{function.file}:{function.qualname}")
+
+    return {"object.__getattr__": on_getattr}

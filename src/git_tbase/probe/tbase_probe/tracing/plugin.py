@@ -1,0 +1,160 @@
+"""The plugin that the runner names with `-p`: it tells the recorder where pytest is in its work."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+import sys
+from collections.abc import Generator, Iterator
+from typing import Any
+
+import pytest
+from _pytest.assertion import rewrite
+
+from ..ids import file_of, id_of
+from .heap import Root
+from .recorder import Scope
+from .tracer import VARIABLE, Tracer, tracer
+
+BOOT = os.path.join(os.path.dirname(__file__), "boot")
+
+
+def _start() -> Tracer | None:
+    """On import, so as to be ahead of the plugins and conftest.py files that import the project."""
+    try:
+        started = tracer()
+    except RuntimeError as error:
+        with open(os.path.join(json.loads(os.environ[VARIABLE])["folder"], "problem"), "w") as file:
+            file.write(str(error))
+        return None
+    started.recorder.unflatten()
+    started.imports.wrap_loader(rewrite.AssertionRewritingHook)
+    if join_pytest := getattr(started.functions, "join_pytest", None):
+        join_pytest(rewrite)
+    paths = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(filter(None, [BOOT, *paths])))
+    return started
+
+
+STARTED = _start()
+
+
+def _is_in_file(collector: pytest.Collector) -> bool:
+    return any(isinstance(node, pytest.File) for node in collector.listchain())
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if STARTED:
+        config.pluginmanager.register(Tracing(STARTED, config))
+
+
+class Tracing:
+    def __init__(self, tracer: Tracer, config: pytest.Config) -> None:
+        self.tracer, self.recorder, self.config = tracer, tracer.recorder, config
+        self.session = self.recorder.scopes[0]
+        self.folders: dict[object, str] = {}
+        self.files: dict[str, set[str]] = {}
+        self.fixtures: dict[object, str] = {}
+
+    def pytest_sessionstart(self) -> None:
+        config, fact, inside = self.config, self.recorder.fact, self.recorder.places.inside
+        fact("python", "{}.{}".format(*sys.version_info))
+        for option in ("python_files", "python_functions", "python_classes", "norecursedirs"):
+            for pattern in config.getini(option):
+                fact(option, pattern)
+        for argument in config.args:
+            for path in inside(config.invocation_params.dir / argument.partition("::")[0]):
+                fact("targets", path)
+        if config.pluginmanager.has_plugin("doctest"):
+            for pattern in config.getoption("doctestglob") or ["test*.txt"]:
+                fact("doctests", pattern)
+            if config.getoption("doctestmodules"):
+                fact("doctests", "*.py")
+
+    @pytest.hookimpl(hookwrapper=True, trylast=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        if isinstance(collector, pytest.Session):
+            yield
+            return
+        scope = self.recorder.open(Scope(self.recorder.label()))
+        yield
+        if isinstance(collector, pytest.Package) or not _is_in_file(collector):
+            self.folders[collector] = scope.label
+        else:
+            file = file_of(collector)
+            self.files.setdefault(file, set()).update([scope.label, *self._folders_above(collector)])
+            scope.needs.add(f"mod:{file}" if file.endswith(".py") else f"file:{file}")
+        self.recorder.close(scope)
+
+    def _folders_above(self, collector: pytest.Collector) -> Iterator[str]:
+        return (self.folders[node] for node in collector.listchain() if node in self.folders)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_finish(self) -> None:
+        self._publish_session()
+        for file, labels in self.files.items():
+            self.recorder.stream.write("collection", file, [self.session.label, *labels])
+
+    def pytest_unconfigure(self) -> None:
+        self._publish_session()
+
+    def _publish_session(self) -> None:
+        self.recorder.settle(self.session)
+        self.recorder.publish(self.session)
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+        recorder = self.recorder
+        self.test = scope = recorder.open(Scope(own=self._definition(item)))
+        scope.own.update(self.tracer.children.running())
+        yield
+        recorder.close(scope)
+        if not recorder.flat:
+            recorder.stream.write("test", [file_of(item), id_of(item)], recorder.needs_of(scope))
+
+    def _definition(self, item: Any) -> Iterator[str]:
+        """What makes `item` a test, which counts even if it is skipped."""
+        file = file_of(item)
+        yield from (f"fixture:{name}" for name in getattr(item, "fixturenames", ()))
+        if not isinstance(item, pytest.Function):
+            yield f"code:{file}" if file.endswith(".py") else f"file:{file}"
+            return
+        classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
+        yield f"name:{file}:{classes[0] if classes else item.originalname}"
+        yield f"fn:{file}:{'.'.join([*classes, item.originalname])}"
+        # It may be inherited, or made by a decorator.
+        if function := self.recorder.functions.of(getattr(inspect.unwrap(item.function), "__code__", None)):
+            yield function.need
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> None:
+        self._use_fixtures(self.test, getattr(item, "_request", None))
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
+        recorder = self.recorder
+        if fixturedef.scope == "function":
+            recorder.scopes[-1].own.add(f"fixture:{fixturedef.argname}")
+            yield
+            return
+        scope = recorder.open(Scope(recorder.label(), own=[f"fixture:{fixturedef.argname}"]))
+        self.fixtures[fixturedef] = scope.label
+        outcome = yield
+        self._use_fixtures(scope, request)
+        recorder.close(scope)
+        if outcome.excinfo is None:
+            recorder.memory.heap.add_fixture(scope.label, outcome.get_result())
+
+    def pytest_fixture_post_finalizer(self, fixturedef: object) -> None:
+        if label := self.fixtures.get(fixturedef):
+            self.recorder.memory.heap.drop(label)
+
+    def _use_fixtures(self, scope: Scope, request: Any) -> None:
+        """Those that were asked for by `getfixturevalue` are listed nowhere else."""
+        for definition in getattr(request, "_fixture_defs", {}).values():
+            if label := self.fixtures.get(definition):
+                scope.own.update(
+                    filter(None, [label, self.recorder.memory.labels.get(Root("fixture", label))])
+                )
+                scope.watches.add(label)

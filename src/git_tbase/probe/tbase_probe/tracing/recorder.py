@@ -1,0 +1,116 @@
+"""Whose need it is: a test's, or that of work which is done once for many tests."""
+
+from __future__ import annotations
+
+from _thread import RLock
+from collections.abc import Iterable
+from operator import attrgetter
+
+from .functions import Function, Functions
+from .memory import Memory
+from .places import Places
+from .stream import Stream
+
+_need_of, _file_of = attrgetter("need"), attrgetter("file")
+
+
+def module_label(file: str) -> str:
+    """A need that starts with @ stands for all the needs of the scope with that label."""
+    return f"@module:{file}"
+
+
+class Scope:
+    """A stretch of the run: a test, an import, the set-up of a shared fixture, a file's collection."""
+
+    def __init__(self, label: str = "", own: Iterable[str] = ()) -> None:
+        self.label = label
+        self.needs: set[str] = set()
+        self.own = set(own)
+        """Needs that what this scope leaves in a cache does not depend on."""
+        self.functions: set[Function] = set()
+        self.watches: set[str] = set()
+        """Files and fixtures whose long-lived objects were within reach."""
+        self.written: set[str] = set()
+
+
+class Recorder:
+    def __init__(self, places: Places, functions: Functions, stream: Stream) -> None:
+        self.places, self.functions, self.stream = places, functions, stream
+        self.memory = Memory(places, functions, self.store)
+        self.scopes = [Scope(f"@session:{stream.pid}")]
+        self.flat = False
+        self.facts: set[tuple[str, str]] = set()
+        self.lock = RLock()
+        self.count = 0
+
+    def need(self, need: str) -> None:
+        scope = self.scopes[-1]
+        if self.flat and need not in scope.needs:
+            self.stream.write("scope", scope.label, [need])
+        scope.needs.add(need)
+
+    def fact(self, name: str, value: str) -> None:
+        """Something that is true of the whole run."""
+        if (name, value) not in self.facts:
+            self.facts.add((name, value))
+            self.stream.write("fact", name, [value])
+
+    def label(self) -> str:
+        self.count += 1
+        return f"@{self.stream.pid}.{self.count}"
+
+    def store(self, needs: Iterable[str]) -> str:
+        label = self.label()
+        self.stream.write("scope", label, needs)
+        return label
+
+    def open(self, scope: Scope) -> Scope:
+        if not self.flat:
+            with self.lock:
+                self.settle(self.scopes[-1])
+                self.scopes.append(scope)
+        return scope
+
+    def close(self, scope: Scope) -> None:
+        if self.flat:
+            return
+        with self.lock:
+            self.settle(scope)
+            # Imports in other threads need not end in the order in which they began.
+            self.scopes.remove(scope)
+            if scope.label:
+                self.publish(scope)
+
+    def publish(self, scope: Scope) -> None:
+        self.stream.write("scope", scope.label, self.needs_of(scope))
+
+    def needs_of(self, scope: Scope) -> set[str]:
+        return {*scope.needs, *scope.own, *map(module_label, set(map(_file_of, scope.functions)))}
+
+    def settle(self, scope: Scope) -> None:
+        """Gives `scope` the functions that have run, and squares it with the caches."""
+        ran = self.functions.take()
+        scope.functions |= ran
+        scope.needs.update(map(_need_of, ran))
+        scope.watches.update(map(_file_of, ran))
+        self.memory.exchange(scope)
+
+    def flatten(self, label: str) -> None:
+        """From now on each need is written at once, since a child process can end without warning."""
+        self.lock = RLock()
+        self.scopes = [Scope(label)]
+        self.flat = True
+        self.stream.write("scope", label, ())
+        self.functions.report_to(self._ran)
+        self.functions.rearm()
+
+    def _ran(self, function: Function) -> None:
+        if function.need not in self.scopes[0].needs:
+            self.need(function.need)
+            self.need(module_label(function.file))
+
+    def unflatten(self) -> None:
+        """For a child that turns out to run tests itself: a worker of xdist."""
+        self.flat = False
+        self.scopes[0].label = f"@session:{self.stream.pid}"
+        self.functions.report_to(self.functions.hits.add)

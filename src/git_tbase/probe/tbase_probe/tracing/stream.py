@@ -1,0 +1,37 @@
+"""One process's traces, written as they are made. `runners/pytest/streams.py` reads them."""
+
+from __future__ import annotations
+
+import os
+from _thread import RLock
+from collections.abc import Iterable
+from io import FileIO
+from json import JSONEncoder
+
+_encode = JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+class Stream:
+    """Lines of `[kind, key, old, new]`. A word is spelled once, in `new`, and later given by its number."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.pid = os.getpid()
+        self.file = FileIO(f"{folder}/{self.pid}.trace", "a")
+        self.numbers: dict[str, int] = {}
+        self.lock = RLock()
+        # A pid may be used again, and exec keeps it.
+        self.write("process", "", ())
+
+    def write(self, kind: str, key: object, words: Iterable[str]) -> None:
+        with self.lock:
+            distinct, numbers = set(words), self.numbers
+            new = list(distinct.difference(numbers))
+            old = list(map(numbers.__getitem__, distinct.difference(new)))
+            line = _encode([kind, key, old, new]).encode() + b"\n"
+            try:
+                self.file.write(line)
+            except OSError:
+                # Daemons close every file. No test may fail for that, so the reader is left to see the gap.
+                return
+            numbers.update(zip(new, range(len(numbers), len(numbers) + len(new))))

@@ -1,0 +1,74 @@
+"""Switching tracing on in this process, be it pytest or a child of a test."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from . import introspection, variables
+from .children import Children, child_label
+from .files import Files
+from .functions import Functions
+from .imports import Imports
+from .places import Places
+from .recorder import Recorder
+from .stream import Stream
+
+VARIABLE = "TBASE_TRACE"
+
+
+class Tracer:
+    def __init__(self, folder: str, root: str, cache: str) -> None:
+        places = Places(root)
+        self.functions = _functions(places, cache)
+        self.recorder = recorder = Recorder(places, self.functions, Stream(folder))
+        self.imports, self.children, files = Imports(recorder), Children(recorder), Files(recorder)
+        handlers: dict[str, Callable[..., None]] = {
+            "exec": self.imports.on_exec,
+            **files.handlers(),
+            **self.children.handlers(),
+            **introspection.handlers(recorder),
+        }
+
+        def audit(event: str, args: tuple[Any, ...]) -> None:
+            if event in handlers:
+                try:
+                    handlers[event](*args)
+                except Exception:
+                    # A mock, or the recursion limit, got in the way. That must not reach the test.
+                    recorder.scopes[-1].needs.add("opaque:")
+
+        self.imports.install()
+        self.children.install()
+        files.install()
+        variables.install(recorder)
+        sys.addaudithook(audit)
+
+
+def _functions(places: Places, cache: str) -> Functions:
+    if sys.implementation.name != "cpython":
+        raise RuntimeError(f"{sys.implementation.name} is not CPython")
+    if hasattr(sys, "monitoring"):
+        from .monitoring import Monitored
+
+        return Monitored()
+    from .instrumenting import Instrumented
+
+    return Instrumented(places, cache)
+
+
+@cache
+def tracer() -> Tracer:
+    return Tracer(**json.loads(os.environ[VARIABLE]))
+
+
+def trace_child() -> None:
+    recorder = tracer().recorder
+    unseen = recorder.scopes[0].needs
+    recorder.flatten(child_label(os.getpid()))
+    for need in unseen:
+        recorder.need(need)

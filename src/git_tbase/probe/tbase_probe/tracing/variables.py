@@ -1,0 +1,57 @@
+"""Environment variables. Only their names are written; tbase adds a digest of each value."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from .places import Asker
+from .recorder import Recorder
+
+_getframe = sys._getframe
+# Python and pytest have read these before the probe is loaded, or read them in C.
+READ_UNSEEN = (
+    *("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "PYTHONWARNINGS"),
+    *("PYTHONOPTIMIZE", "PYTHONHASHSEED", "PYTHONDEVMODE", "PYTHONUTF8", "TZ"),
+)
+
+
+def install(recorder: Recorder) -> None:
+    places, environ = recorder.places, type(os.environ)
+    get_item, iterate = environ.__getitem__, environ.__iter__
+    copying: list[object] = []
+    for name in READ_UNSEEN:
+        recorder.need(f"env:{name}")
+
+    def __getitem__(this: Any, key: Any) -> Any:
+        __tracebackhide__ = True
+        # A copy asks for each name in turn.
+        if copying and copying[-1] is key:
+            copying.pop()
+        elif isinstance(key, (str, bytes)):
+            asker = places.asker()
+            if asker is Asker.PROJECT:
+                recorder.need(f"env:{os.fsdecode(key)}")
+            elif asker is Asker.LIBRARY:
+                recorder.need(f"library-env:{os.fsdecode(key)}")
+        return get_item(this, key)
+
+    def __iter__(this: Any) -> Iterator[Any]:
+        if places.asker() in (Asker.PROJECT, Asker.LIBRARY) and not _is_importing_a_library(_getframe(1)):
+            recorder.need("environ:")
+        keys = list(iterate(this))
+        copying[:] = reversed(keys)
+        return iter(keys)
+
+    def _is_importing_a_library(frame: FrameType | None) -> bool:
+        while frame is not None and (owner := places.owner(frame.f_globals)) is not Asker.PROJECT:
+            if owner is Asker.LOADER:
+                return True
+            frame = frame.f_back
+        return frame is None
+
+    environ.__getitem__ = __getitem__  # type: ignore[method-assign]
+    environ.__iter__ = __iter__  # type: ignore[method-assign]
