@@ -9,6 +9,8 @@ from contextlib import closing
 import pytest
 
 from git_tbase.store import database, schema, sweep
+from git_tbase.store.folders import Folders
+from git_tbase.store.store import check
 from support.records import DAMAGE, change, generated, meaning, sha, store_in
 
 
@@ -44,6 +46,16 @@ def test_a_reader_leaves_damage_where_it_is(tmp_path, path, damage):
     store = store_in(tmp_path, writable=False)
 
     assert (load_all(store), len(store.warnings)) == ([], 1)
+    assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("damage", ["garbage", "cut short", "a folder"])
+def test_a_check_finds_damage_and_changes_nothing(tmp_path, path, damage):
+    folders = Folders(path.parent, tmp_path, tmp_path)
+    assert check(folders) is None
+    DAMAGE[damage](path)
+
+    assert "git tbase gc" in check(folders).cure
     assert list(path.parent.iterdir()) == [path]
 
 

@@ -54,6 +54,8 @@ def test_a_detached_run_leaves_a_damaged_store_alone(project, store):
 
     assert project.delta().verdicts == BROKEN
     assert store.read_bytes() == before
+    assert project.tbase("gc").status == 0
+    assert about_the_store(project.delta()) == []
 
 
 def test_a_newer_store_is_left_as_it_is(project, store):

@@ -5,7 +5,7 @@ from git_tbase.store.database import Database
 from git_tbase.store.retention import DAY, RECENT_COMPLETE
 from git_tbase.store.store import Store
 from support import builds
-from support.records import Warnings, change, generated
+from support.records import change, generated
 
 
 def store_file(project):
@@ -14,7 +14,7 @@ def store_file(project):
 
 
 def store_of(project):
-    return Store(Database(store_file(project), Warnings(), writable=True))
+    return Store(Database(store_file(project), pytest.fail, writable=True))
 
 
 def recorded_commits(project):

@@ -2,7 +2,6 @@
 
 import argparse
 
-from git_tbase.errors import SetupError
 from git_tbase.operations.gc import collect
 from git_tbase.operations.session import open_session
 from git_tbase.render.console import Console
@@ -13,7 +12,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
     with open_session(console, writable=True) as session:
         done = collect(session, force=True)
         if problem := session.store.database.problem:
-            raise SetupError("store", f"no record was removed: {problem}", "see the line above")
+            raise problem
     lines = [
         f"tbase: removed {count(done.records, 'record')} and kept {done.kept:,}",
         *([f"  forgot deleted branches: {some(done.branches)}"] if done.branches else []),

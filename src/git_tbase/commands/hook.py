@@ -73,7 +73,7 @@ def _before_push(args: list[str], console: Console) -> int:
         console.warn(line)
 
     statuses = []
-    saves_kept = rescue.keeping_saves(repo, folders, console.alert) if pushed.by_framework else nullcontext()
+    saves_kept = rescue.keeping_saves(repo, folders, console) if pushed.by_framework else nullcontext()
     with saves_kept, recorder.yielding(folders):
         for answer in gate.judge(commits, started, console):
             if isinstance(answer, TbaseError):

@@ -38,6 +38,7 @@ def collect(session: Session, force: bool) -> Collected:
     from git_tbase.workspace.sites import reclaim
 
     repo, store = session.repo, session.store
+    store.database.verify()
     found = sweep.inventory(store)
     # Read after the inventory, and afresh, so that a branch made meanwhile is not taken for a deleted one.
     branches = open_branches(repo)

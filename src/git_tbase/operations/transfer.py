@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from git_tbase.errors import SetupError, TbaseError
 from git_tbase.git import history
-from git_tbase.model import Header, Record
+from git_tbase.model import Header, Record, Shard
 from git_tbase.operations.bench import Bench
 from git_tbase.operations.options import Options
 from git_tbase.operations.session import Session
@@ -55,7 +55,7 @@ def export(session: Session, path: Path) -> list[Moved]:
 
 def _choose(session: Session, suite: str, snapshot: str) -> list[Moved]:
     """The newest records of HEAD's content, else the current or the default branch's entry."""
-    newest: dict[Hashable, Header] = {}
+    newest: dict[tuple[Hashable, Shard | None], Header] = {}
     for header in session.store.headers(suite):
         if header.snapshot == snapshot and (header.complete or header.shard):
             newest.setdefault((frozenset(header.fingerprint.items()), header.shard), header)
@@ -106,7 +106,7 @@ def import_files(session: Session, paths: Sequence[Path]) -> Imported:
             _move_entries(session, header, branches)
 
     if store.database.problem:
-        raise SetupError("store", f"the import is not kept: {store.database.problem}", "see the line above")
+        raise store.database.problem
     for suite in sorted(suites):
         _warn_if_unusable(session, suite, [header for header, _ in moved if header.suite == suite])
     return Imported(moved, len({header.id for header, _ in moved} - before), missing)

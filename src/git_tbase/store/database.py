@@ -9,9 +9,9 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import TypeVar
 
-from git_tbase.events import Events
+from git_tbase.errors import SetupError
 from git_tbase.store import locks, schema
-from git_tbase.store.codec import Malformed
+from git_tbase.store.codec import Malformed, require
 from git_tbase.store.folders import private
 
 T = TypeVar("T")
@@ -33,12 +33,12 @@ class Database:
     It keeps SQLite's rollback journal: with a write-ahead log, even a reader creates files.
     """
 
-    def __init__(self, path: Path, events: Events, writable: bool) -> None:
+    def __init__(self, path: Path, warn: Callable[[str], None], writable: bool) -> None:
         self.path = path
         self.writable = writable
-        self.problem: str | None = None
+        self.problem: SetupError | None = None
         """Why nothing more reaches the file."""
-        self._events = events
+        self._warn = warn
         self._file: Connection | None = None
         self._inode: int | None = None
         self._stand_in: Connection | None = None
@@ -50,6 +50,15 @@ class Database:
     def write(self, work: Callable[[Connection], T]) -> T:
         """`work` is run again if the file fails under it."""
         return self._run(work, write=True)
+
+    def verify(self) -> None:
+        """Reads the whole file, so as to meet any damage now."""
+
+        def check(sql: Connection) -> None:
+            (answer,) = sql.execute("PRAGMA quick_check(1)").fetchone()
+            require(answer == "ok", "its pages do not fit together")
+
+        self.read(check)
 
     def shrink(self) -> None:
         # It needs room for a copy and a quiet moment. Without them the free pages are simply used again.
@@ -111,7 +120,7 @@ class Database:
             cure = "free some space or make it writable, or set TBASE_HOME to another folder"
             self._give_up(f"cannot be written ({error})", cure, keep=self._file)
         elif not self.writable:
-            self._give_up(f"is damaged ({error})", "a run on a branch rebuilds it")
+            self._give_up(f"is damaged ({error})", "rebuild it with: git tbase gc")
         elif self._rebuilt:
             self._give_up(
                 f"is damaged again ({error})", "check the disk, or set TBASE_HOME to another folder"
@@ -128,7 +137,7 @@ class Database:
                 if _inode(self.path) == self._inode:
                     Path(f"{self.path}-journal").unlink(missing_ok=True)
                     self.path.rename(aside)
-                    self._events.warn(
+                    self._warn(
                         f"the store was damaged ({damage}); it was set aside as {aside} and is being rebuilt"
                     )
         except OSError as error:
@@ -137,8 +146,8 @@ class Database:
             self.close()
 
     def _give_up(self, state: str, cure: str, keep: Connection | None = None) -> None:
-        self.problem = f"the store {self.path} {state}"
-        self._events.warn(f"{self.problem}, so this run's results are not kept; {cure}")
+        self.problem = SetupError("store", f"the store {self.path} {state}", cure)
+        self._warn(f"{self.problem.message}, so this run's results are not kept; {cure}")
         try:
             self._stand_in = _in_memory(keep)
         except sqlite3.Error:

@@ -1,17 +1,23 @@
 """What the rest of tbase asks of the store. No method raises over the state of the file."""
 
+import os
+import shlex
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
+from git_tbase.errors import SetupError
 from git_tbase.events import Events
 from git_tbase.model import Files, Header, Record, Snapshot, digest, to_bytes, to_text
 from git_tbase.store import codec, named, objects, records
 from git_tbase.store.database import Database
 from git_tbase.store.folders import Folders
+
+FILE = "store.sqlite"
 
 
 class Entry(NamedTuple):
@@ -132,7 +138,26 @@ class Store:
 
 def open_store(folders: Folders, events: Events, *, writable: bool) -> Store:
     """Creates nothing until the first write. If not `writable`, writes are dropped."""
-    return Store(Database(folders.state / "store.sqlite", events, writable))
+    return Store(Database(folders.state / FILE, events.warn, writable))
+
+
+def check(folders: Folders) -> SetupError | None:
+    """What is wrong with the store, if anything. Changes nothing."""
+    with closing(Database(folders.state / FILE, lambda warning: None, writable=False)) as database:
+        database.verify()
+        database.read(entries_in)
+    if database.problem:
+        return database.problem
+    # The journal is made beside the file, and a missing folder in its nearest parent.
+    folder = next(path for path in database.path.parents if os.path.exists(path))
+    if not folder.is_dir():
+        return SetupError(
+            "store", f"{folder} is not a folder", "move it away, or set TBASE_HOME to another folder"
+        )
+    for path in (folder, database.path):
+        if os.path.exists(path) and not os.access(path, os.W_OK):
+            return SetupError("store", f"{path} is read-only", f"chmod u+w {shlex.quote(str(path))}")
+    return None
 
 
 def entries_in(sql: Connection) -> list[Entry]:

@@ -12,13 +12,14 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from git_tbase.git.hooks import tracked_files, unstaged_files
 from git_tbase.git.repository import Repository
 from git_tbase.model import to_bytes
+from git_tbase.render.console import Console
 from git_tbase.store.folders import Folders, private
 from git_tbase.triggers import notices, stages
 
@@ -82,7 +83,7 @@ class Rescue:
 
 
 @contextmanager
-def keeping_saves(repo: Repository, folders: Folders, tell: Callable[[str], None]) -> Iterator[None]:
+def keeping_saves(repo: Repository, folders: Folders, console: Console) -> Iterator[None]:
     rescue = Rescue(repo, folders)
     _drop_old(rescue.folder.parent)
     # A signal wakes the watcher through this pair too, so its last look comes before pre-commit restores.
@@ -98,11 +99,13 @@ def keeping_saves(repo: Repository, folders: Folders, tell: Callable[[str], None
             signal.set_wakeup_fd(previous)
             bell.send(b"\0")
             watcher.join()
-            for line in rescue.lines():
-                tell(line)
             # After a signal pre-commit shows none of our output, so the notice stays for the next command.
-            if alarm.recv(1) == b"\0":
-                rescue.notice.unlink(missing_ok=True)
+            interrupted = alarm.recv(1) != b"\0"
+            for line in rescue.lines():
+                (console.alert if interrupted else console.warn)(line)
+            if not interrupted:
+                with suppress(OSError):
+                    rescue.notice.unlink()
 
 
 def _watch(rescue: Rescue, alarm: socket.socket) -> None:

@@ -44,15 +44,21 @@ def run(
     tick: Callable[[], None] | None = None,
     stdout: Path | None = None,
 ) -> Exit:
-    """Text runs in the shell. Output goes to `log` and `events`, and standard output to `stdout` too."""
+    """Text runs in the shell. Output goes to `log` and `events`, and standard output to `stdout` too.
+
+    `tick` is called about ten times a second, and a last time just before a run is cut.
+    """
     argv = [posix.SHELL, "-c", command] if isinstance(command, str) else list(command)
     output = Output(log, events)
     output.heading(f"$ cd {shlex.quote(str(cwd))} && {shlex.join(argv)}")
     end, overdue = _limit(timeout, deadline)
+    tick = tick or _nothing
+    copy = _Copy(stdout, output) if stdout else None
+    if end <= time.monotonic():
+        return Exit(0, overdue)
     with ExitStack() as stack:
-        pipes = stack.enter_context(_Pipes(tick))
+        pipes = stack.enter_context(_Pipes())
         errors = pipes.open(output.write)
-        copy = _Copy(stdout, output) if stdout else None
         ends = (pipes.open(copy.write) if copy else errors, errors)
         try:
             child, family = stack.enter_context(posix.supervised(argv, cwd, {**env, "PWD": str(cwd)}, *ends))
@@ -65,13 +71,15 @@ def run(
         cut = None
         try:
             pipes.wake_after(child.wait)
-            if not pipes.pump(end, until=lambda: child.returncode is not None):
+            if not pipes.pump(end, until=lambda: child.returncode is not None, tick=tick):
                 cut = overdue
         except KeyboardInterrupt:
             cut = _INTERRUPTED
         try:
             if cut:
                 family.find_strays()
+                # The last look: a test whose own child we interrupt may go on to a false outcome.
+                tick()
             family.interrupt()
             pipes.pump(time.monotonic() + GRACE, until=lambda: child.returncode is not None)
             if not pipes.pump(time.monotonic() + LEFTOVER_GRACE, until=pipes.closed):
@@ -79,6 +87,10 @@ def run(
         except KeyboardInterrupt:
             cut = _INTERRUPTED
     return Exit(child.returncode, cut or _killed(child.returncode) or (copy.cut if copy else None))
+
+
+def _nothing() -> None:
+    pass
 
 
 def _limit(timeout: float, deadline: float | None) -> tuple[float, Cut]:
@@ -122,11 +134,6 @@ class _Copy:
 class _Pipes(selectors.DefaultSelector):
     """The pipes of one child, each with the function that takes what it carries."""
 
-    def __init__(self, tick: Callable[[], None] | None) -> None:
-        super().__init__()
-        self._tick = tick
-        self._next_tick = time.monotonic() + TICK
-
     def open(self, take: Callable[[bytes], None]) -> int:
         reading, writing = os.pipe()
         self.register(reading, selectors.EVENT_READ, take)
@@ -145,22 +152,22 @@ class _Pipes(selectors.DefaultSelector):
     def closed(self) -> bool:
         return not self.get_map()
 
-    def pump(self, end: float, until: Callable[[], bool]) -> bool:
+    def pump(self, end: float, until: Callable[[], bool], tick: Callable[[], None] = _nothing) -> bool:
         """Passes output on. False if the time ran out first."""
+        next_tick = time.monotonic() + TICK
         while not until():
             now = time.monotonic()
             if now >= end:
                 return False
-            for key, _ in self.select(min(end, self._next_tick) - now):
+            for key, _ in self.select(min(end, next_tick) - now):
                 # Larger than any pipe's buffer, so that one read gets all that a finished child wrote.
                 if data := os.read(key.fd, 2**20):
                     key.data(data)
                 else:
                     self._drop(key.fd)
-            if time.monotonic() >= self._next_tick:
-                if self._tick:
-                    self._tick()
-                self._next_tick = time.monotonic() + TICK
+            if time.monotonic() >= next_tick:
+                tick()
+                next_tick = time.monotonic() + TICK
         return True
 
     def close(self) -> None:
