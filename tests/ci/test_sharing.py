@@ -144,7 +144,8 @@ def test_another_repositorys_export_is_refused(project):
 
 
 def test_an_export_holds_no_absolute_path_and_no_environment_value(project):
-    test = "import json, os\n\ndef test_it():\n    json.loads(open(os.environ['TOKEN'] + __file__).read())\n"
+    test = "import os\n\ndef test_it():\n    open(os.environ['TOKEN'])\n"
+    test += "\ndef test_paths():\n    raise OSError(__file__, os.__file__, os.environ['HOME'])\n"
     project.commit({"tests/test_it.py": test, ".tbase.toml": "env = ['TOKEN']"})
     project.env["TOKEN"] = "hunter2hunter2"
     project.baseline()

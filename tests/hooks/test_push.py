@@ -194,10 +194,10 @@ def test_the_budget_is_for_the_whole_push(native):
 
 
 def test_under_a_budget_the_likeliest_failures_run_first(project):
-    slow = "import calc, time\n\ndef test_slow():\n    time.sleep(0.5 if calc.add(0, 0) == 0 else 600)\n"
+    slow = "import calc, time\n\ndef test_slow():\n    time.sleep(4 if calc.add(0, 0) == 0 else 600)\n"
     project.commit({"tests/test_a.py": slow})
     project.baseline()
-    hook_up(project, "native").git("config", "tbase.push-budget", "15")
+    hook_up(project, "native").git("config", "tbase.push-budget", "8")
     commit_on(project, "topic", broken=True)
 
     run = project.push()

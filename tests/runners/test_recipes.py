@@ -8,8 +8,6 @@ import re
 import subprocess
 from pathlib import Path
 
-import pytest
-
 from support import tools
 from support.stacks import link_package
 
@@ -94,7 +92,7 @@ def test_surefire(empty):
     tools.need("mvn")
     plugins = DEBIAN_MAVEN / "org/apache/maven/plugins"
     if not all((plugins / f"maven-{name}-plugin").exists() for name in ("surefire", "compiler", "resources")):
-        pytest.skip("needs Debian's offline Maven repository")
+        tools.missing("Debian's offline Maven repository")
     files = {
         ".mvn/maven.config": f"--offline\n-Dmaven.repo.local={DEBIAN_MAVEN}\n",
         "pom.xml": """

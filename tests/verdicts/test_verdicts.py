@@ -52,7 +52,6 @@ def test_what_a_blocked_push_looks_like(red):
         "  1 new failure\n"
         "    tests/test_calc.py::test_add\n"
         "      assert 6 == 5\n"
-        "       +  where 6 = <function add at 0x...>(2, 3)\n"
         "      passes on main; runs calc.py:add, which you changed\n"
         "\n"
         "  1 resolved · 1 already failing on main\n"

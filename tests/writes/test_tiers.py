@@ -36,7 +36,7 @@ def test_deleted_and_renamed_tests_never_return(recorded):
 
     first, second = recorded.delta(), recorded.delta()
 
-    assert first.executed == ["test_old", "test_minus"]
+    assert sorted(first.executed) == ["test_minus", "test_old"]
     assert (
         first.counts["total"]
         == second.counts["total"]

@@ -54,6 +54,7 @@ def assess(record: Record, change: Change, suite: Suite) -> Impact:
 def _outside(need: str) -> Trail:
     kind, _, what = need.split(":", 2)
     cause = {Need.VARIABLE: f"${what}", Need.ENVIRONMENT: "the environment"}.get(Need(kind), what)
+    cause = cause.replace("\0", "%")
     return Trail(cause, (f"{cause} is not as it was, outside what git tracks",), "which has changed")
 
 

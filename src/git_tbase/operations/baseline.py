@@ -66,11 +66,9 @@ def baseline(session: Session, options: Options, rev: str | None = None, name: s
             if isinstance(error, Interrupted) or len(chosen) == 1:
                 raise
             suites.append(SuiteBaseline(suite.name, error=error))
-    if any(suite.tier is not Tier.READ_ONLY for suite in suites):
-        if name is not None:
-            session.store.set_named(session.repo.root, name, subject.snapshot, dirty)
-        if any(suite.ran for suite in suites):
-            tidy_up(session)
+    if name is not None and any(suite.tier is not Tier.READ_ONLY for suite in suites):
+        session.store.set_named(session.repo.root, name, subject.snapshot, dirty)
+    tidy_up(session)
     seconds = time.monotonic() - session.started
     return Baseline(
         session.branch, subject.snapshot.commit, label, suites, sorted(subject.writes), session.log, seconds

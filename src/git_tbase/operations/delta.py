@@ -112,8 +112,7 @@ def delta(
         session.store.set_note(
             LAST_PUSH_NOTE, pushed | {"status": result.status, "blocking": len(result.blocking)}
         )
-    if any(suite.ran and suite.tier is not Tier.READ_ONLY for suite in suites):
-        tidy_up(session)
+    tidy_up(session)
     return result
 
 

@@ -110,6 +110,7 @@ def _borrowed(bench: Bench, snapshot: Snapshot) -> tuple[str, ...]:
 
 
 def tidy_up(session: Session) -> None:
-    from git_tbase.operations.gc import collect_if_due
+    if session.store.has_added:
+        from git_tbase.operations.gc import collect_if_due
 
-    collect_if_due(session)
+        collect_if_due(session)

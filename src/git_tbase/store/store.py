@@ -30,6 +30,7 @@ class Entry(NamedTuple):
 class Store:
     def __init__(self, database: Database) -> None:
         self.database = database
+        self.has_added = False
         self._pages = objects.Pages()
 
     def close(self) -> None:
@@ -63,6 +64,7 @@ class Store:
             sql.executemany("INSERT OR IGNORE INTO sources VALUES (?, ?)", blobs)
             return records.insert(sql, record.header.suite, manifest, renew)
 
+        self.has_added = True
         created = self.database.write(insert) if self.database.writable else time.time()
         return replace(record.header, id=digest(manifest), created=created)
 

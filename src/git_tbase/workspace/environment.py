@@ -20,7 +20,7 @@ _DROPPED = REPOSITORY_VARIABLES | {
     # Bytecode goes to tbase's cache. With none there, each run would compile the standard library.
     "PYTHONDONTWRITEBYTECODE",
 }
-_DROPPED_PREFIXES = ("GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_", "GITHEAD_", "PRE_COMMIT_")
+_DROPPED_PREFIXES = ("GIT_CONFIG_KEY_", "GIT_CONFIG_VALUE_", "GITHEAD_", "PRE_COMMIT_", "PREK_HOOK_")
 _KEPT = {"PRE_COMMIT_HOME"}
 # What pre-commit and prek leave in the environments that they make for hooks.
 _HOOK_MARKS = (".install_state_v1", ".install_state_v2", ".prek-hook.json")

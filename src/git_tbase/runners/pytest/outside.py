@@ -9,6 +9,7 @@ from pathlib import Path
 from git_tbase.model import digest
 
 ABSENT = ""
+SHORTEST_SECRET = 6
 # They tell of the terminal, the login, the machine or the tool that started the run, not of the project.
 _AMBIENT = re.compile(
     r"_.*|(OLD)?PWD|(.*_)?(HOME|PATH)|.*PATH|USER(NAME|PROFILE)?|LOGNAME|LNAME|HOSTNAME|MAIL|SHELL|SHLVL|PS\d"
@@ -24,6 +25,24 @@ _UNLISTED = frozenset({"__pycache__", ".DS_Store"})
 
 def is_ambient(name: str) -> bool:
     return _AMBIENT.fullmatch(name) is not None
+
+
+def masked(path: str, env: Mapping[str, str]) -> str:
+    """With the names of variables, between null characters, in place of their values.
+
+    Libraries ask whether a key or a URL is the name of a file.
+    """
+    values = {
+        os.path.normpath(value): name
+        for name, value in env.items()
+        if len(value) >= SHORTEST_SECRET and os.path.normpath(value) in path and not is_ambient(name)
+    }
+    pattern = "|".join(map(re.escape, sorted(values, key=len, reverse=True)))
+    return re.sub(pattern, lambda match: f"\0{values[match[0]]}\0", path) if values else path
+
+
+def unmasked(path: str, env: Mapping[str, str]) -> str:
+    return re.sub("\0(.*?)\0", lambda match: env.get(match[1], ""), path)
 
 
 def of_variable(name: str, env: Mapping[str, str]) -> str:

@@ -101,6 +101,9 @@ class _Run:
         kind, what = split(word)
         if kind == "library-env":
             kind = "" if outside.is_ambient(what) else Need.VARIABLE
+        if kind in (Need.FILE, Need.EXISTS, Need.FOLDER) and (template := self._named_by_variable(what)):
+            yield Need.IGNORED.of(outside.ABSENT, template)
+            return
         if kind == Need.VARIABLE:
             yield Need.VARIABLE.of(outside.of_variable(what, self.env), what)
         elif kind == Need.ENVIRONMENT:
@@ -122,6 +125,13 @@ class _Run:
         elif kind == Need.FOLDER and what and what not in self.written_in:
             yield Need.LISTING.of(outside.of_listing(self.site.root / what), what)
 
+    def _named_by_variable(self, path: str) -> str | None:
+        """How to spell a path that exists nowhere, if a variable's value is part of it."""
+        if not self._is_outside(path) or os.path.lexists(self.site.worktree / path):
+            return None
+        template = outside.masked(path, self.env)
+        return template if template != path and not os.path.lexists(self.site.root / path) else None
+
     def _is_outside(self, path: str) -> bool:
         known = (self.site.files, self.folders, self.writes, self.written_in)
         return not any(path in paths for paths in known)
@@ -136,7 +146,8 @@ def stale(needs: Iterable[str], worktree: Path, env: Mapping[str, str]) -> froze
             return recorded == outside.of_variable(what, env)
         if kind == Need.ENVIRONMENT:
             return recorded == outside.of_environment(env)
-        return recorded == (outside.of_file if kind == Need.IGNORED else outside.of_listing)(worktree / what)
+        path = worktree / outside.unmasked(what, env)
+        return recorded == (outside.of_file if kind == Need.IGNORED else outside.of_listing)(path)
 
     return frozenset(need for need in needs if need.startswith(_OUTSIDE) and not holds(need))
 

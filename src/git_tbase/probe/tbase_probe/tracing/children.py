@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import _posixsubprocess
-import os
+import os as real
 import re
 import subprocess
 import sys
@@ -16,9 +16,10 @@ from typing import Any
 from .places import STANDARD_LIBRARY
 from .recorder import Recorder
 from .stream import Stream
+from .untouched import os
 from .wrapping import as_builtin
 
-_getframe, _kill = sys._getframe, os.kill
+_getframe = sys._getframe
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?", re.IGNORECASE)
 # pip and uv write the second form when the interpreter's path is long or has a space.
 _PYTHON_SCRIPT = re.compile(rb"#![^\n]*python|#!/bin/sh\n'''exec' [^\n]*python")
@@ -49,9 +50,11 @@ class Children:
         if getattr(subprocess, "_fork_exec", None) is original:
             vars(subprocess)["_fork_exec"] = fork_exec
         for name in ("posix_spawn", "posix_spawnp"):
-            setattr(os, name, self._starting(getattr(os, name), lambda args: ([_found(args[0])], None), "os"))
+            setattr(
+                real, name, self._starting(getattr(os, name), lambda args: ([_found(args[0])], None), "os")
+            )
         for name in ("fork", "forkpty"):
-            setattr(os, name, self._forking(getattr(os, name)))
+            setattr(real, name, self._forking(getattr(os, name)))
 
     def _starting(self, original: Callable[..., int], program: Callable[[Any], Any], module: str) -> Any:
         def start(*args: Any, **named: Any) -> int:
@@ -100,7 +103,7 @@ class Children:
         """The needs of the children that are still there: any test may ask a server or a pool."""
         for pid in list(self.alive):
             try:
-                _kill(pid, 0)
+                os.kill(pid, 0)
             except OSError:
                 del self.alive[pid]
         return list(self.alive.values())

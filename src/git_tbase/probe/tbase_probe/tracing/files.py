@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import linecache
-import os
+import os as real
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from .heap import Root
 from .places import Asker
 from .recorder import Recorder
+from .untouched import os
 from .wrapping import as_builtin
 
 _getframe = sys._getframe
@@ -25,6 +26,11 @@ _CHANGES: dict[str, list[tuple[int, int | None]]] = {
     "os.chmod": [(0, 2)],
     "os.truncate": [(0, None)],
 }
+
+
+def _absolute(path: object) -> str:
+    text = os.fsdecode(path) if isinstance(path, (str, bytes, os.PathLike)) else ""
+    return text if text.startswith(os.sep) and "\0" not in text else ""
 
 
 class Files:
@@ -49,7 +55,7 @@ class Files:
         for name in ("stat", "lstat", "access", "readlink"):
             original = getattr(os, name)
             builtin = as_builtin(self._asking(original), original, "os")
-            setattr(os, name, builtin)
+            setattr(real, name, builtin)
             for able in (
                 os.supports_fd,
                 os.supports_dir_fd,
@@ -85,6 +91,8 @@ class Files:
 
     def read(self, path: object, content: bool = True) -> None:
         if not (names := self.places.inside(path)):
+            if (made := self.recorder.memory.made) and (maker := made.get(_absolute(path))):
+                self.recorder.need(maker)
             return
         asker = self.places.asker()
         for name in names:
@@ -96,17 +104,19 @@ class Files:
             if writers := self.recorder.memory.labels.get(Root("file", name)):
                 self.recorder.need(writers)
 
-    def write(self, path: object, fact: str = "writes") -> None:
-        for name in self.places.inside(path)[-1:]:
-            self.recorder.fact(fact, name)
-            self.recorder.scopes[-1].written.add(name)
+    def write(self, path: object, fact: str = "writes", appends: bool = False) -> None:
+        if names := self.places.inside(path):
+            self.recorder.fact(fact, names[-1])
+            self.recorder.scopes[-1].written.add(names[-1])
+        elif not appends and self.places.asker() in (Asker.PROJECT, Asker.LIBRARY):
+            self.recorder.scopes[-1].made.add(_absolute(path))
 
     def on_open(self, path: object, mode: str | None, flags: int) -> None:
         # The event does not say when a name is relative to an open folder, as these two have it.
         if mode is None and _getframe(2).f_globals.get("__name__") in ("shutil", "os"):
             return
         if flags & _WRITING:
-            self.write(path)
+            self.write(path, appends=bool(flags & os.O_APPEND))
         if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
             self.read(path)
 

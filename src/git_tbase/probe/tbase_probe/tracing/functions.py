@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from inspect import CO_OPTIMIZED
+from opcode import opmap
 from types import CodeType
 from typing import Any
 
@@ -80,6 +81,14 @@ def qualify(outer: str, code: CodeType) -> str:
     if code.co_name.startswith("<"):
         return outer
     return f"{outer}.{code.co_name}" if outer else code.co_name
+
+
+def rebound_in(code: CodeType) -> set[str]:
+    """The names in those functions of `code` that assign to a global."""
+    names: set[str] = set()
+    for child in children(code):
+        names.update(child.co_names if opmap["STORE_GLOBAL"] in child.co_code[::2] else (), rebound_in(child))
+    return names
 
 
 def words_in(code: CodeType, nested: bool = False) -> set[str]:

@@ -16,10 +16,10 @@ from enum import Enum
 from functools import _lru_cache_wrapper, partial
 from itertools import compress, islice
 from operator import ne
-from types import CellType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
-from .functions import Functions, identity
+from .functions import Functions, identity, rebound_in, words_in
 from .places import STANDARD_LIBRARY, Places
 
 DEPTH = 7
@@ -100,8 +100,10 @@ class Gauges:
 class Watch:
     """The objects that were first found in one module or fixture."""
 
-    def __init__(self, home: str, words: set[str]) -> None:
-        self.home, self.words = home, words
+    def __init__(self, home: str, code: CodeType | None) -> None:
+        self.home = home
+        self.words = words_in(code, nested=True) if code else set()
+        self.rebound = rebound_in(code) if code else set()
         self.related = {home}
         """The homes of all that is within reach from here."""
         self.watched: list[Watched] = []
@@ -117,21 +119,21 @@ class Heap:
         self.known: dict[int, Watched] = {}
         self.layouts: dict[int, tuple[Any, list[Any]]] = {}
 
-    def add_module(self, file: str, module: ModuleType, words: set[str]) -> None:
-        watch = self._renew(file, words)
+    def add_module(self, file: str, module: ModuleType, code: CodeType | None) -> None:
+        watch = self._renew(file, code)
         self._add_namespace(_variables(module), watch, Root("global", file))
 
     def add_fixture(self, label: str, value: object) -> None:
-        self._visit(value, self._renew(label, set()), Root("fixture", label), 0)
+        self._visit(value, self._renew(label, None), Root("fixture", label), 0)
 
     def drop(self, home: str) -> None:
         for watched in self.watches.pop(home).watched if home in self.watches else ():
             self.known.pop(identity(watched.target), None)
             watched.target = None
 
-    def _renew(self, home: str, words: set[str]) -> Watch:
+    def _renew(self, home: str, code: CodeType | None) -> Watch:
         self.drop(home)
-        watch = self.watches[home] = Watch(home, words)
+        watch = self.watches[home] = Watch(home, code)
         return watch
 
     def reach(self, homes: Iterable[str]) -> set[str]:
@@ -172,7 +174,7 @@ class Heap:
         for name in names:
             value = watched.target.get(name)
             if type(name) is str and name not in _NOISE:
-                if name not in watched.keys and _is_unset(value):
+                if name not in watched.keys and (_is_unset(value) or name in watched.watch.rebound):
                     watched.watch.slots.add(watched, watched.target, name)
                 if type(value) not in _ATOMS:
                     self._visit(value, watched.watch, Root(namespace.kind, namespace.home, name), 0)
@@ -341,7 +343,7 @@ def _slot_values(target: object, slots: list[Any]) -> Iterator[object]:
 def _is_unset(value: Any) -> bool:
     kind = type(value)
     if identity(kind) in _ATOM_IDS or kind is tuple or kind is dict or kind is list or kind is set:
-        return not value or (kind is int and value == -1)
+        return not value or kind is bool or (kind is int and value == -1)
     name = vars(type)["__name__"].__get__(kind).lower()
     return issubclass(kind, Enum) or any(word in name for word in _SENTINELS) or kind is object
 

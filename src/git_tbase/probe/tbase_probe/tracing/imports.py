@@ -10,7 +10,6 @@ from importlib import _bootstrap, _bootstrap_external
 from types import CodeType, ModuleType
 from typing import Any
 
-from .functions import words_in
 from .places import Asker
 from .recorder import Recorder, Scope, module_label
 from .wrapping import as_builtin, as_import_machinery
@@ -26,8 +25,8 @@ def variables_of(module: object) -> dict[str, Any]:
 class Imports:
     def __init__(self, recorder: Recorder) -> None:
         self.recorder, self.places = recorder, recorder.places
-        self.starting: dict[str, set[str]] = {}
-        """The modules that are being run, with the words in their code."""
+        self.starting: dict[str, CodeType | None] = {}
+        """The modules that are being run, with their code once it has started."""
         self.known: dict[str, tuple[object, list[str], str | None]] = {}
         self.path: list[str] = []
 
@@ -81,14 +80,14 @@ class Imports:
             self.use(module, file, self.places.owner(_getframe(1).f_globals))
             scope = self.recorder.open(Scope(module_label(file)))
             self.recorder.need(f"mod:{file}")
-            words = self.starting[file] = set()
+            self.starting[file] = None
             try:
                 return run(this, module)
             finally:
-                self.starting.pop(file, None)
+                code = self.starting.pop(file, None)
                 self.recorder.close(scope)
                 if not self.recorder.flat:
-                    self.recorder.memory.heap.add_module(file, module, words)
+                    self.recorder.memory.heap.add_module(file, module, code)
 
         loader.exec_module = exec_module
 
@@ -106,7 +105,7 @@ class Imports:
         recorder = self.recorder
         is_import = file in self.starting and not self.starting[file]
         if is_import:
-            self.starting[file].update(words_in(code, nested=True), [file])
+            self.starting[file] = code
             # The module's own statements can read a cache, as a function can.
             body = recorder.functions.new(file, "", code)
             body.code = code
@@ -130,10 +129,9 @@ class Imports:
                 return
             name = _absolute(name, namespace.get("__package__"), level)
         # What the project's own statements use of a module can be read from their source.
-        is_call = type(fromlist) is list or (
-            asker is Asker.PROJECT and "__import__" in _getframe(2).f_code.co_names
-        )
-        is_statement = asker is Asker.PROJECT and not is_call
+        code = _getframe(2).f_code
+        is_call = type(fromlist) is list or "__import__" in code.co_names
+        is_statement = asker is Asker.PROJECT and not is_call and self.places.source(code.co_filename)
         self.imported(name, fromlist or (), None if is_statement else asker)
 
     def imported(self, name: str, members: Iterable[object], blind: Asker | None) -> None:

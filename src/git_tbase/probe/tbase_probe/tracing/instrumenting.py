@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import ast
 import marshal
-import os
 import re
 import sys
 from collections.abc import Callable
@@ -22,6 +21,7 @@ from typing import Any
 
 from .functions import MARK, Function, Functions, children, identity, is_definition, qualify
 from .places import Places
+from .untouched import os
 from .wrapping import as_import_machinery
 
 ATTRIBUTE = "isalpha"

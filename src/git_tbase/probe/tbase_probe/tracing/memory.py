@@ -8,9 +8,12 @@ from typing import TYPE_CHECKING
 from .functions import Function, Functions, words_in
 from .heap import Heap, Root
 from .places import Places
+from .untouched import os
 
 if TYPE_CHECKING:
     from .recorder import Scope
+
+VARIABLES: dict[bytes, bytes] = vars(os.environ)["_data"]
 
 
 class Memory:
@@ -22,6 +25,8 @@ class Memory:
         self.by_name: dict[str, list[Root]] = {}
         self.asked: set[Function] = set()
         self.readers: dict[Function, list[Root]] = {}
+        self.made: dict[str, str] = {}
+        """A file outside the project -> the label for the work that first wrote it."""
 
     def exchange(self, scope: Scope) -> None:
         """Gives `scope` the needs of the caches that it may have read, and its own to those it filled."""
@@ -29,8 +34,17 @@ class Memory:
             scope.needs.update(self.labels[root] for root in self._read_by(scope.functions))
         for root in self.heap.changed(self.heap.reach(scope.watches)):
             self.leave(root, scope)
+
+    def keep_leavings(self, scope: Scope) -> None:
+        """The files and variables that `scope` leaves behind may serve as caches too."""
         for name in scope.written.copy():
             self.leave(Root("file", name), scope)
+        if made := [path for path in scope.made.copy() if path not in self.made and os.access(path, os.F_OK)]:
+            self.made.update(dict.fromkeys(made, self.store(scope.needs - scope.own)))
+        if scope.variables != VARIABLES:
+            for variable, _ in VARIABLES.copy().items() - scope.variables.items():
+                if variable != b"PYTEST_CURRENT_TEST":
+                    self.leave(Root("variable", os.fsdecode(variable)), scope)
 
     def leave(self, root: Root, scope: Scope) -> None:
         if root not in self.needs:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
 import sys
-from _thread import _local
 from enum import Enum
 from types import FrameType
 from typing import Any
 
-# Tests replace these, and must not see the probe's calls.
-_abspath, _realpath, _normpath = os.path.abspath, os.path.realpath, os.path.normpath
+from .untouched import os
+
+_realpath = os.path.realpath
 _getframe = sys._getframe
 
 STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
@@ -52,7 +51,6 @@ class Places:
         probe = _realpath(os.path.dirname(os.path.dirname(__file__))) + os.sep
         # A repository may be an environment's own folder, or lie inside one.
         self.foreign = (probe, *(prefix for prefix in prefixes if not self.root.startswith(prefix)))
-        self.busy = _local()
         self._paths: dict[str, tuple[str, ...]] = {}
         self._askers: dict[tuple[object, object], Asker | None] = {}
 
@@ -64,19 +62,14 @@ class Places:
             path = os.fsdecode(path)
         if (found := self._paths.get(path)) is not None:
             return found
-        if vars(self.busy):
-            return ()
-        self.busy.now = True
         try:
-            whole = _normpath(path) if path.startswith(os.sep) else _abspath(path)
+            whole = os.path.abspath(path)
             if (found := self._paths.get(whole)) is None:
                 found = self._relative(whole, _realpath(path))
             self._paths[path if path.startswith(os.sep) else whole] = found
             return found
         except (OSError, ValueError):  # the working folder is gone, or the path cannot exist
             return ()
-        finally:
-            del self.busy.now
 
     def _relative(self, written: str, real: str) -> tuple[str, ...]:
         if (real + os.sep).startswith(self.foreign):

@@ -5,8 +5,10 @@ from __future__ import annotations
 import inspect
 import json
 import os
+import re
 import sys
 from collections.abc import Generator, Iterator
+from functools import partial
 from typing import Any
 
 import pytest
@@ -14,6 +16,8 @@ from _pytest.assertion import rewrite
 
 from ..ids import file_of, id_of
 from .heap import Root
+from .imports import variables_of
+from .places import Asker
 from .recorder import Scope
 from .tracer import VARIABLE, Tracer, tracer
 
@@ -56,6 +60,7 @@ class Tracing:
         self.folders: dict[object, str] = {}
         self.files: dict[str, set[str]] = {}
         self.fixtures: dict[object, str] = {}
+        self.ending: dict[object, Scope] = {}
 
     def pytest_sessionstart(self) -> None:
         config, fact, inside = self.config, self.recorder.fact, self.recorder.places.inside
@@ -107,11 +112,20 @@ class Tracing:
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         recorder = self.recorder
         self.test = scope = recorder.open(Scope(own=self._definition(item)))
-        scope.own.update(self.tracer.children.running())
+        scope.own.update(self.tracer.children.running(), recorder.threads.running())
+        if doctest := getattr(item, "dtest", None):
+            self._use_modules(doctest)
         yield
         recorder.close(scope)
         if not recorder.flat:
             recorder.stream.write("test", [file_of(item), id_of(item)], recorder.needs_of(scope))
+
+    def _use_modules(self, doctest: Any) -> None:
+        """A doctest's examples may take any name from the modules that its file has imported."""
+        words = {word for example in doctest.examples for word in re.findall(r"\w+", example.source)}
+        for word in words.intersection(doctest.globs):
+            if name := variables_of(doctest.globs[word]).get("__name__"):
+                self.tracer.imports.imported(name, (), Asker.PROJECT)
 
     def _definition(self, item: Any) -> Iterator[str]:
         """What makes `item` a test, which counts even if it is skipped."""
@@ -130,6 +144,8 @@ class Tracing:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
         self._use_fixtures(self.test, getattr(item, "_request", None))
+        if own_folder := (getattr(item, "funcargs", None) or {}).get("tmp_path"):
+            self.test.made = {path for path in self.test.made.copy() if not path.startswith(f"{own_folder}/")}
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
@@ -145,8 +161,17 @@ class Tracing:
         recorder.close(scope)
         if outcome.excinfo is None:
             recorder.memory.heap.add_fixture(scope.label, outcome.get_result())
+        # The last to be added is the first to run.
+        request.addfinalizer(partial(self._begin_teardown, fixturedef, scope.label))
+
+    def _begin_teardown(self, fixturedef: object, label: str) -> None:
+        """It runs only after a test that uses the fixture, but pytest blames whichever test came last."""
+        self.recorder.scopes[-1].own.add(label)
+        self.ending[fixturedef] = self.recorder.open(Scope(label))
 
     def pytest_fixture_post_finalizer(self, fixturedef: object) -> None:
+        if scope := self.ending.pop(fixturedef, None):
+            self.recorder.close(scope)
         if label := self.fixtures.get(fixturedef):
             self.recorder.memory.heap.drop(label)
 

@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from operator import attrgetter
 
 from .functions import Function, Functions
-from .memory import Memory
+from .memory import VARIABLES, Memory
 from .places import Places
 from .stream import Stream
+from .threads import Threads
 
 _need_of, _file_of = attrgetter("need"), attrgetter("file")
 
@@ -31,12 +32,17 @@ class Scope:
         self.watches: set[str] = set()
         """Files and fixtures whose long-lived objects were within reach."""
         self.written: set[str] = set()
+        self.made: set[str] = set()
+        """Files that it wrote outside the project."""
+        self.variables = VARIABLES.copy()
+        """As they were when it began."""
 
 
 class Recorder:
     def __init__(self, places: Places, functions: Functions, stream: Stream) -> None:
         self.places, self.functions, self.stream = places, functions, stream
         self.memory = Memory(places, functions, self.store)
+        self.threads = Threads(functions, self.store)
         self.scopes = [Scope(f"@session:{stream.pid}")]
         self.flat = False
         self.facts: set[tuple[str, str]] = set()
@@ -76,6 +82,8 @@ class Recorder:
             return
         with self.lock:
             self.settle(scope)
+            self.memory.keep_leavings(scope)
+            self.threads.adopt(scope.needs)
             # Imports in other threads need not end in the order in which they began.
             self.scopes.remove(scope)
             if scope.label:

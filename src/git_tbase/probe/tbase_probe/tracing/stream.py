@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from _thread import RLock
 from collections.abc import Iterable
 from io import FileIO
 from json import JSONEncoder
+
+from .untouched import os
 
 _encode = JSONEncoder(separators=(",", ":"), check_circular=False).encode
 

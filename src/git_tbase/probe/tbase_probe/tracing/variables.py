@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import sys
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
+from .heap import Root
 from .places import Asker
 from .recorder import Recorder
+from .untouched import os
 
 _getframe = sys._getframe
 # Python and pytest have read these before the probe is loaded, or read them in C.
@@ -32,11 +33,11 @@ def install(recorder: Recorder) -> None:
         if copying and copying[-1] is key:
             copying.pop()
         elif isinstance(key, (str, bytes)):
-            asker = places.asker()
-            if asker is Asker.PROJECT:
-                recorder.need(f"env:{os.fsdecode(key)}")
-            elif asker is Asker.LIBRARY:
-                recorder.need(f"library-env:{os.fsdecode(key)}")
+            asker, name = places.asker(), os.fsdecode(key)
+            if asker in (Asker.PROJECT, Asker.LIBRARY):
+                recorder.need(f"env:{name}" if asker is Asker.PROJECT else f"library-env:{name}")
+                if setters := recorder.memory.labels.get(Root("variable", name)):
+                    recorder.need(setters)
         return get_item(this, key)
 
     def __iter__(this: Any) -> Iterator[Any]:

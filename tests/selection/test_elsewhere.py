@@ -1,0 +1,192 @@
+"""Threads, child processes, files and fixtures."""
+
+import pytest
+
+from support.traps import PYTHONS, Field, caught, named
+
+SOURCE = """
+    # source.py
+    N = <<1|2>>
+    def compute(): return N
+    if __name__ == "__main__": print(compute())
+"""
+
+
+def pool_by(method):
+    return f"""{SOURCE}
+    # test_it.py
+    import multiprocessing
+    from PKG.source import compute
+    def test_broken():
+        with multiprocessing.get_context("{method}").Pool(1) as pool:
+            assert pool.apply(compute) == 1
+    """
+
+
+def child(arguments):
+    return f"""{SOURCE}
+    # test_it.py
+    import subprocess, sys
+    def test_broken(): assert int(subprocess.check_output({arguments})) == 1
+    """
+
+
+DATA = """
+    # data/n.txt
+    <<1|2>>
+"""
+
+TRAPS = named(
+    thread=f"""{SOURCE}
+    # test_it.py
+    from concurrent.futures import ThreadPoolExecutor
+    from PKG.source import compute
+    def test_broken():
+        with ThreadPoolExecutor() as pool: assert pool.submit(compute).result() == 1
+    """,
+    thread_that_outlives_tests="""
+    # lib.py
+    import queue, threading
+    ASKED, ANSWERED = queue.Queue(), queue.Queue()
+    def serve():
+        while ASKED.get(): ANSWERED.put(<<1|2>>)
+    def start(): threading.Thread(target=serve, daemon=True).start()
+    # test_it.py
+    from PKG import lib
+    def ask():
+        if not hasattr(ask, "started"): ask.started = lib.start()
+        lib.ASKED.put(True)
+        return lib.ANSWERED.get()
+    def test_first(): assert ask()
+    def test_broken():
+        answer = ask()
+        lib.ASKED.put(False)
+        assert answer == 1
+    """,
+    forked=pool_by("fork"),
+    spawned=pool_by("spawn"),
+    python_dash_m=child('[sys.executable, "-m", "PKG.source"]'),
+    python_dash_c=child('[sys.executable, "-c", "from PKG import source; print(source.N + 0)"]'),
+    python_script=child('[sys.executable, "PKG/source.py"]'),
+    python_isolated=child('[sys.executable, "-I", "PKG/source.py"]'),
+    python_without_variables=child('[sys.executable, "PKG/source.py"], env=dict()'),
+    shell_script=f"""{child('["sh", "PKG/run.sh"]')}
+    # run.sh
+    python PKG/source.py
+    """,
+    file_read_by_a_test=f"""{DATA}
+    # test_it.py
+    def test_broken(): assert int(open("PKG/data/n.txt").read()) == 1
+    """,
+    file_read_on_import=f"""{DATA}
+    # lib.py
+    import pkgutil
+    N = int(pkgutil.get_data("PKG", "data/" + "N.TXT".lower()))
+    # test_a.py
+    from PKG import lib
+    def test_first(): assert lib.N
+    # test_b.py
+    from PKG import lib
+    def test_broken(): assert lib.N == 1
+    """,
+    file_copied_by_a_test=f"""{DATA}
+    # test_it.py
+    import shutil
+    def test_broken(tmp_path):
+        shutil.copytree("PKG/data", tmp_path / "copy")
+        assert [int(path.read_text()) for path in (tmp_path / "copy").iterdir()] == [1]
+    """,
+    file_deleted="""
+    # data.txt
+    <<here|>>
+    # test_it.py
+    import pathlib
+    def test_broken(): assert pathlib.Path(__file__).with_name("DATA.TXT".lower()).exists()
+    """,
+    file_that_was_sought="""
+    # local.txt
+    <<|here>>
+    # test_it.py
+    import os.path
+    def test_broken(): assert not os.path.isfile("PKG/" + "LOCAL.TXT".lower())
+    """,
+    new_file_in_a_globbed_folder="""
+    # data/a.txt
+    one
+    # data/b.txt
+    <<|two>>
+    # test_it.py
+    import glob
+    def test_broken(): assert len(glob.glob("PKG/data/*.txt")) == 1
+    """,
+    parameters_read_at_collection=f"""{DATA}
+    # test_it.py
+    import pathlib, pytest
+    @pytest.mark.parametrize("n", pathlib.Path("PKG/data/n.txt").read_text().split(), ids=["only"])
+    def test_broken(n): assert n == "1"
+    """,
+    prose_that_is_read="""
+    # NOTES.md
+    <<1|2>>
+    # test_it.py
+    def test_broken(): assert int(open("PKG/NOTES.md").read()) == 1
+    """,
+    conftest_fixture="""
+    # conftest.py
+    import pytest
+    @pytest.fixture
+    def n(): return <<1|2>>
+    # test_it.py
+    def test_broken(n): assert n == 1
+    """,
+    fixture_parameters="""
+    # conftest.py
+    import pytest
+    @pytest.fixture(params=[<<1|2>>], ids=["only"])
+    def n(request): return request.param
+    # test_it.py
+    def test_broken(n): assert n == 1
+    """,
+    new_autouse_fixture="""
+    # conftest.py
+    import pytest
+    <<|@pytest.fixture(autouse=True)
+    def spoil(monkeypatch): monkeypatch.setenv("PKG", "2")>>
+    # test_it.py
+    import os
+    def test_broken(): assert "PKG" not in os.environ
+    """,
+    new_conftest_that_overrides_a_fixture="""
+    # conftest.py
+    import pytest
+    @pytest.fixture
+    def n(): return 1
+    # inner/__init__.py
+    pass
+    # inner/conftest.py
+    <<|import pytest
+    @pytest.fixture
+    def n(): return 2>>
+    # inner/test_it.py
+    def test_broken(n): assert n == 1
+    """,
+    mark_on_the_module="""
+    # test_it.py
+    import pytest
+    pytestmark = <<pytest.mark.xfail|[]>>
+    def test_broken(): assert False
+    """,
+)
+
+
+@pytest.fixture(scope="module", params=PYTHONS)
+def field(request, tmp_path_factory):
+    return Field(tmp_path_factory.mktemp("elsewhere"), TRAPS.values(), request.param)
+
+
+@pytest.mark.parametrize("name", TRAPS)
+def test_the_broken_test_runs_and_others_do_not(field, name):
+    run = field.spring(TRAPS[name])
+
+    assert caught(run, TRAPS[name]), run.output
+    assert "test_bystander" not in run.executed

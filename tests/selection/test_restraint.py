@@ -1,0 +1,73 @@
+"""What must not run."""
+
+from support.project import CALC, SAMPLE
+
+
+def test_changes_that_no_test_can_notice_run_nothing(empty, python):
+    project = empty.init(SAMPLE | {"README.md": "Old", "unused.py": "N = 1"})
+    project.baseline()
+    project.switch("feature", new=True)
+    changes = {
+        "a comment": {"calc.py": CALC.replace("a + b", "a + b  # sum")},
+        "reformatting": {"calc.py": CALC.replace("a - b", "(\n        a-b\n    )").replace("\n\n\n", "\n")},
+        "prose": {"README.md": "New"},
+        "a function that nothing calls": {"calc.py": CALC + "\ndef div(a, b):\n    return a / b\n"},
+        "a module that nothing imports": {"unused.py": "N = 2", "another.py": "print(1)"},
+        "an edit that was undone": {"calc.py": CALC},
+    }
+
+    for what, files in changes.items():
+        project.write(files)
+        run = project.delta()
+        assert (what, run.status, run.executed, run.counts["replayed"]) == (what, 0, [], 3)
+
+
+def test_new_tests_run_only_themselves(empty, python):
+    project = empty.init()
+    project.baseline()
+    project.edit(
+        "tests/test_calc.py", "def test_sub", "def test_zero(): assert not calc.add(0, 0)\ndef test_sub"
+    )
+    assert project.delta().executed == ["test_zero"]
+
+    project.write({"tests/test_more.py": "import calc\ndef test_more(): assert calc.mul(1, 1)"})
+
+    assert project.delta().executed == ["test_more"]
+
+
+def test_only_needed_files_are_collected_and_order_is_kept(project):
+    marker = project.top / "collected"
+    other = f"import calc\nopen({str(marker)!r}, 'w').close()\ndef test_other(): assert calc.sub(1, 0)"
+    early = "import calc\ndef test_z(): assert calc.add(1, 0)\ndef test_a(): assert calc.add(0, 1)"
+    project.commit({"tests/test_other.py": other, "tests/test_before.py": early})
+    project.baseline()
+    marker.unlink()
+    project.edit("calc.py", "a + b", "b + a")
+
+    assert project.delta().executed == ["test_z", "test_a", "test_add"]
+    assert not marker.exists()
+
+
+def test_a_baseline_costs_only_what_the_pull_changed(project):
+    project.baseline()
+    project.edit("calc.py", "a * b", "b * a")
+    project.commit()
+
+    assert project.baseline().executed == ["test_mul"]
+    assert len(project.baseline("--all").executed) == 3
+
+
+def test_unexplained_file_runs_everything_unless_settings_place_it(project):
+    settings = 'ignore = ["assets/**"]\nalways = ["tests/e2e/**"]\nwatch = {"schema/**" = ["tests/db/**"]}'
+    tests = {"tests/e2e/test_e.py": "def test_e2e(): pass", "tests/db/test_d.py": "def test_db(): pass"}
+    project.commit({".tbase.toml": settings, **tests})
+    project.baseline()
+
+    project.write({"assets/logo.svg": "<svg/>"})
+    assert project.delta().executed == ["test_e2e"]
+    project.write({"schema/1.sql": "--"})
+    assert project.delta().executed == ["test_db", "test_e2e"]
+    project.write({"mystery.bin": b"\0"})
+    run = project.delta()
+    assert run.counts["replayed"] == 0
+    assert any("mystery.bin" in line and "ignore" in line for line in run.json["warnings"])
