@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from faults import Fault, seeded
 from harness import Shell, show, workbench, write
-from projects import PROJECTS, Checkout, prepare
+from projects import PROJECTS, TESTMON, Checkout, prepare
 
 HANG_SECONDS = 90
 
@@ -40,8 +40,8 @@ class Row(NamedTuple):
     missed: int
     wrongly_blocked: bool
     share: float
-    testmon_missed: int | None
-    testmon_share: float | None
+    testmon_missed: int
+    testmon_share: float
 
 
 class Peers:
@@ -52,8 +52,8 @@ class Peers:
         self.shell, self.top = Shell(self.checkout.root, top / "unused"), top
         (top / "witness.py").write_text(WITNESS)
         self.clean = self.pytest()
-        recorded = self.pytest("--testmon")
-        self.testmon_runs = recorded["ran"] == self.clean["ran"]
+        if self.pytest(*TESTMON)["ran"] < self.clean["ran"] - 1:
+            raise SystemExit(f"testmon cannot run {name}")
         self.data = {path: path.read_bytes() for path in self.checkout.root.glob(".testmondata*")}
 
     def pytest(self, *args: str) -> dict[str, Any]:
@@ -85,9 +85,7 @@ class Peers:
             file.write_bytes(content)
         try:
             broken = sorted(set(self.pytest()["failed"]).difference(self.clean["failed"]))
-            # Without the second flag, a `-m` in the project's addopts switches selection off.
-            testmon = self.pytest("--testmon", "--testmon-forceselect") if self.testmon_runs else None
-            return {"broken": broken, "testmon": testmon}
+            return {"broken": broken, "testmon": self.pytest(*TESTMON)}
         except subprocess.TimeoutExpired:
             return None
         finally:
@@ -111,8 +109,8 @@ def judge(checkout: Checkout, shell: Shell, total: int, fault: Fault, peers: dic
         len(broken - named),
         run.status != 0 and not broken,
         run.json["counts"]["ran"] / total,
-        testmon and len(broken.difference(testmon["failed"])),
-        testmon and testmon["ran"] / total,
+        sum(TESTMON[-1].split()[-1] not in id for id in broken.difference(testmon["failed"])),
+        testmon["ran"] / total,
     )
 
 
@@ -139,7 +137,7 @@ def audit(name: str, top: Path, options: argparse.Namespace) -> list[Row]:
     for fault in cases:
         rows.append(row := judge(checkout, shell, total, fault, kept[str(fault)]))
         flag = "MISS" if row.missed else "BLOCK" if row.wrongly_blocked else ""
-        shares = f"ran {row.share:4.0%}, testmon {row.testmon_share or 0:4.0%}"
+        shares = f"ran {row.share:4.0%}, testmon {row.testmon_share:4.0%}"
         print(f"  {flag:5} broke {row.broken:4}, {shares}: {fault}", flush=True)
     return rows
 
@@ -153,13 +151,10 @@ def summarise(name: str, rows: list[Row]) -> None:
     show("  harmless faults blocked", sum(row.wrongly_blocked for row in rows), 0)
     share = statistics.median(row.share for row in rows)
     show("  median share of tests run", share, 0.25)
-    if shares := [row.testmon_share for row in rows if row.testmon_share is not None]:
-        theirs = statistics.median(shares)
-        show(
-            "  the same, against 1.5 times testmon's", share, round(1.5 * theirs, 3), f"testmon: {theirs:.3f}"
-        )
-        missed = [row.testmon_missed for row in rows if row.testmon_missed]
-        print(f"  testmon missed {sum(missed)} broken tests, in {len(missed)} faults", flush=True)
+    theirs = statistics.median(row.testmon_share for row in rows)
+    show("  the same, against 1.5 times testmon's", share, round(1.5 * theirs, 3), f"testmon: {theirs:.3f}")
+    missed = [row.testmon_missed for row in rows if row.testmon_missed]
+    print(f"  testmon missed {sum(missed)} broken tests, in {len(missed)} faults", flush=True)
 
 
 def main() -> None:

@@ -16,6 +16,9 @@ PROJECTS = {
     "click": ("8.5.0", ()),
     "sqlparse": ("0.5.3", ()),
 }
+# Without the second flag, a `-m` or `-k` switches testmon's selection off. It crashes after that one test of
+# jinja2's, whose template has no extension.
+TESTMON = ("--testmon", "--testmon-forceselect", "-k", "not test_filesystem_loader_overlapping_names")
 DOWNLOADS = Path(tempfile.gettempdir(), f"tbase-benchmarks-{os.getuid()}")
 UV = (sys.executable, "-m", "uv", "--quiet")
 

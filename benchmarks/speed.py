@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from harness import Run, Shell, alternate, compare, show, workbench, write
-from projects import PROJECTS, Checkout, prepare
+from projects import PROJECTS, TESTMON, Checkout, prepare
 
 # A line in a function that few tests run.
 RARE = {
@@ -39,8 +39,7 @@ def measure(name: str, top: Path, python: str, rounds: int) -> None:
         return shell.run(ours.python, "-m", "pytest", "-q")
 
     def testmon() -> Run:
-        # Without the second flag, a `-m` in the project's addopts switches selection off.
-        return peer.run(theirs.python, "-m", "pytest", "-q", "--testmon", "--testmon-forceselect")
+        return peer.run(theirs.python, "-m", "pytest", "-q", *TESTMON)
 
     def testmon_afresh() -> Run:
         for path in theirs.root.glob(".testmondata*"):

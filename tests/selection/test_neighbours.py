@@ -76,11 +76,11 @@ def test_recursion_still_hits_its_limit():
 
 
 @pytest.mark.parametrize(
-    "extra", [["--jobs", "2"], ["--", "--cov=calc", "--cov-report=term"]], ids=["xdist", "cov"]
+    ("extra", "options"), [(["--jobs", "2"], ""), ([], "--cov=calc")], ids=["xdist", "cov"]
 )
-def test_each_kind_of_test_is_selected_beside_plugins(empty, python, extra):
+def test_each_kind_of_test_is_selected_beside_plugins(empty, python, extra, options):
     empty.activate(tools.shared_venv(*PLUGINS, python=python))
-    settings = "[pytest]\npythonpath = .\naddopts = --doctest-modules"
+    settings = f"[pytest]\npythonpath = .\naddopts = --doctest-modules {options}"
     project = empty.init(SAMPLE | {"tests/test_kinds.py": KINDS, "pytest.ini": settings})
     assert project.delta(*extra).json["write"] == "complete"
     project.edit("calc.py", "a * b", "a ** b")

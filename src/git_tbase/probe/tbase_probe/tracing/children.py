@@ -6,20 +6,18 @@ import _posixsubprocess
 import os as real
 import re
 import subprocess
-import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from io import FileIO
 from shutil import which
 from typing import Any
 
-from .places import STANDARD_LIBRARY
+from .places import STANDARD_LIBRARY, caller
 from .recorder import Recorder
 from .stream import Stream
 from .untouched import os
 from .wrapping import as_builtin
 
-_getframe = sys._getframe
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?", re.IGNORECASE)
 # pip and uv write the second form when the interpreter's path is long or has a space.
 _PYTHON_SCRIPT = re.compile(rb"#![^\n]*python|#!/bin/sh\n'''exec' [^\n]*python")
@@ -122,7 +120,7 @@ def _is_python(program: str) -> bool:
 
 
 def _asks_the_machine() -> bool:
-    frame: Any = _getframe(2)
+    frame = caller(2)
     while frame is not None and frame.f_globals.get("__name__") not in _ASK_THE_MACHINE:
         if not frame.f_code.co_filename.startswith((STANDARD_LIBRARY, "<frozen")):
             return False

@@ -9,12 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 from .heap import Root
-from .places import Asker
+from .places import Asker, caller
 from .recorder import Recorder
 from .untouched import os
 from .wrapping import as_builtin
 
-_getframe = sys._getframe
 _WRITING = os.O_WRONLY | os.O_RDWR
 _SOURCE = (".py", ".pyc")
 # Audit event -> for each path that it changes, its place among the arguments and that of its folder's.
@@ -113,7 +112,7 @@ class Files:
 
     def on_open(self, path: object, mode: str | None, flags: int) -> None:
         # The event does not say when a name is relative to an open folder, as these two have it.
-        if mode is None and _getframe(2).f_globals.get("__name__") in ("shutil", "os"):
+        if mode is None and (frame := caller(2)) and frame.f_globals.get("__name__") in ("shutil", "os"):
             return
         if flags & _WRITING:
             self.write(path, appends=bool(flags & os.O_APPEND))

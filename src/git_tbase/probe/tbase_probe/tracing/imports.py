@@ -10,11 +10,9 @@ from importlib import _bootstrap, _bootstrap_external
 from types import CodeType, ModuleType
 from typing import Any
 
-from .places import Asker
+from .places import Asker, caller
 from .recorder import Recorder, Scope, module_label
 from .wrapping import as_builtin, as_import_machinery
-
-_getframe = sys._getframe
 
 
 def variables_of(module: object) -> dict[str, Any]:
@@ -55,7 +53,7 @@ class Imports:
             try:
                 return by_name(name, package, level)
             finally:
-                self.imported(_absolute(name, package, level), (), self.places.asker_from(_getframe(2)))
+                self.imported(_absolute(name, package, level), (), self.places.asker_from(caller(2)))
 
         @as_import_machinery
         def _find_spec(name: str, path: Any, target: Any = None) -> Any:
@@ -77,7 +75,7 @@ class Imports:
             file = self.places.source(variables_of(module).get("__file__"))
             if not file:
                 return run(this, module)
-            self.use(module, file, self.places.owner(_getframe(1).f_globals))
+            self.use(module, file, self.places.owner(frame.f_globals) if (frame := caller(1)) else None)
             scope = self.recorder.open(Scope(module_label(file)))
             self.recorder.need(f"mod:{file}")
             self.starting[file] = None
@@ -113,15 +111,16 @@ class Imports:
         if not (recorder.functions.watch(code, file) and is_import):
             recorder.need(f"code:{file}")
             recorder.need(f"mod:{file}")
-            if not is_import and self.places.asker_from(_getframe(2)) is not Asker.PROJECT:
+            if not is_import and self.places.asker_from(caller(2)) is not Asker.PROJECT:
                 # Another loader imports it, so others may find it ready.
                 recorder.stream.write("scope", module_label(file), [f"code:{file}"])
 
     def after_statement(self, name: str, namespace: object, fromlist: Any, level: int) -> None:
         if type(name) is not str:
             return
-        if type(namespace) is not dict:
-            self.imported(name, fromlist or (), self.places.asker_from(_getframe(2)))
+        frame = caller(2)
+        if frame is None or type(namespace) is not dict:
+            self.imported(name, fromlist or (), self.places.asker_from(frame))
             return
         asker = self.places.owner(namespace)
         if level:
@@ -129,7 +128,7 @@ class Imports:
                 return
             name = _absolute(name, namespace.get("__package__"), level)
         # What the project's own statements use of a module can be read from their source.
-        code = _getframe(2).f_code
+        code = frame.f_code
         is_call = type(fromlist) is list or "__import__" in code.co_names
         is_statement = asker is Asker.PROJECT and not is_call and self.places.source(code.co_filename)
         self.imported(name, fromlist or (), None if is_statement else asker)

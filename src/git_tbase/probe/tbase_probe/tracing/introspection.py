@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Callable
 from types import FunctionType
 
-from .places import Asker
+from .places import Asker, caller
 from .recorder import Recorder
 
-_getframe = sys._getframe
 _BODY = frozenset({"co_code", "co_consts", "co_names", "co_varnames", "replace", "marshal", "dis"})
 # They hand the code to another function, process or compiler.
 _READERS = frozenset({"dis", "numba", "cloudpickle", "dill", "joblib", "ray", "pyspark", "torch", "pony"})
@@ -19,9 +17,8 @@ def handlers(recorder: Recorder) -> dict[str, Callable[..., None]]:
     places, functions = recorder.places, recorder.functions
 
     def on_getattr(target: object, name: str) -> None:
-        if type(target) is not FunctionType:
+        if type(target) is not FunctionType or not (frame := caller(2)):
             return
-        frame = _getframe(2)
         module = str(frame.f_globals.get("__name__"))
         if module.startswith("tbase_probe.") or not (function := functions.of(target.__code__)):
             return

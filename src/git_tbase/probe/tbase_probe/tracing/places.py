@@ -44,6 +44,14 @@ _ASKERS: dict[str, Asker | None] = {
 }
 
 
+def caller(depth: int) -> FrameType | None:
+    """Like `sys._getframe`, but C code may call with no Python frame above it."""
+    try:
+        return _getframe(depth + 1)
+    except ValueError:
+        return None
+
+
 class Places:
     def __init__(self, root: str) -> None:
         self.root = root + os.sep

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
 from .heap import Root
-from .places import Asker
+from .places import Asker, caller
 from .recorder import Recorder
 from .untouched import os
 
-_getframe = sys._getframe
 # Python and pytest have read these before the probe is loaded, or read them in C.
 READ_UNSEEN = (
     *("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "PYTHONWARNINGS"),
@@ -41,7 +39,7 @@ def install(recorder: Recorder) -> None:
         return get_item(this, key)
 
     def __iter__(this: Any) -> Iterator[Any]:
-        if places.asker() in (Asker.PROJECT, Asker.LIBRARY) and not _is_importing_a_library(_getframe(1)):
+        if places.asker() in (Asker.PROJECT, Asker.LIBRARY) and not _is_importing_a_library(caller(1)):
             recorder.need("environ:")
         keys = list(iterate(this))
         copying[:] = reversed(keys)
