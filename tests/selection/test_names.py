@@ -84,6 +84,24 @@ TRAPS = named(
     N = <<1|2>>
     def value(): return globals()["n".upper()]
     {USE}""",
+    constant_through_globals_by_a_prefix="""
+    # lib.py
+    LIMIT_LOW = <<1|2>>
+    def limit(kind): return globals()[f"LIMIT_{kind.upper()}"]
+    # test_it.py
+    from PKG.lib import limit
+    def test_broken(): assert limit("low") == 1
+    """,
+    constant_of_a_module_taken_from_a_package_in_a_variable="""
+    # limits.py
+    LOW = <<1|2>>
+    # lib.py
+    def limit(package, kind): return getattr(package.limits, kind.upper())
+    # test_it.py
+    import PKG.limits
+    from PKG.lib import limit
+    def test_broken(): assert limit(PKG, "low") == 1
+    """,
     constant_in_evaluated_text=f"""
     # source.py
     N = <<1|2>>
@@ -149,6 +167,29 @@ TRAPS = named(
         <<|y: int = 0>>
     def value(): return len(dataclasses.asdict(Point()))
     {USE}""",
+    class_named_only_by_a_fields_annotation="""
+    # lib.py
+    import dataclasses
+    class Size:
+        LIMIT = <<1|2>>
+    @dataclasses.dataclass
+    class Box:
+        size: Size
+    # test_it.py
+    import dataclasses
+    from PKG.lib import Box
+    def test_broken(): assert dataclasses.fields(Box)[0].type.LIMIT == 1
+    """,
+    field_without_a_default="""
+    # lib.py
+    import typing
+    class Box(typing.NamedTuple):
+        size: int
+        <<|weight: int>>
+    # test_it.py
+    from PKG.lib import Box
+    def test_broken(): assert Box(1)
+    """,
     enum_member=f"""
     # lib.py
     import enum

@@ -71,3 +71,43 @@ def test_unexplained_file_runs_everything_unless_settings_place_it(project):
     run = project.delta()
     assert run.counts["replayed"] == 0
     assert any("mystery.bin" in line and "ignore" in line for line in run.json["warnings"])
+
+
+def test_an_attribute_that_is_called_like_a_module_is_not_that_module(project):
+    holder = "class Holder:\n    def __init__(self):\n        self.limits = self.globals = []\nN = 1"
+    test = "from holder import Holder\nimport limits\ndef test_holder(): assert Holder()"
+    project.commit({"holder.py": holder, "limits.py": "LOW = 1", "tests/test_holder.py": test})
+    project.baseline()
+    project.write({"limits.py": "LOW = 2", "holder.py": holder.replace("N = 1", "N = 2")})
+
+    assert project.delta().executed == []
+
+
+def test_a_weak_cache_of_one_tests_objects_ties_no_other_test_to_it(project):
+    cache = (
+        "import weakref\nKEPT = weakref.WeakKeyDictionary()\ndef keep(key): return KEPT.setdefault(key, key)"
+    )
+    tests = (
+        "import io, cache, calc\n"
+        "def test_first(): assert cache.keep(io.StringIO()) and calc.mul(1, 1)\n"
+        "def test_second(): assert cache.keep(io.StringIO())"
+    )
+    project.commit({"cache.py": cache, "tests/test_cache.py": tests})
+    project.baseline()
+    project.edit("calc.py", "a * b", "b * a")
+
+    assert project.delta().executed == ["test_first", "test_mul"]
+
+
+def test_a_class_is_not_reached_through_annotations_that_nothing_reads(project):
+    shapes = (
+        "class Size:\n    LIMIT = 1\n"
+        "class Box:\n    size: Size\n    def __init__(self):\n        self.sizes: list[Size] = []"
+    )
+    project.commit(
+        {"shapes.py": shapes, "tests/test_box.py": "import shapes\ndef test_box(): assert shapes.Box()"}
+    )
+    project.baseline()
+    project.edit("shapes.py", "LIMIT = 1", "LIMIT = 2")
+
+    assert project.delta().executed == []

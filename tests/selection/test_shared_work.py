@@ -125,6 +125,29 @@ TRAPS = named(
     from PKG import lib
     def test_earliest(): assert lib.inner()
     {USE}""",
+    cached_object_that_is_filled_later=f"""
+    # lib.py
+    import functools
+    from .source import compute
+    @functools.lru_cache
+    def shelf(): return dict()
+    def value():
+        if "n" not in shelf(): shelf()["n"] = compute()
+        return shelf()["n"]
+    # test_0.py
+    from PKG import lib
+    def test_earliest(): assert lib.shelf() is not None
+    {USE}""",
+    weak_dictionary=f"""
+    # lib.py
+    import weakref
+    from .source import compute
+    class Key: pass
+    KEY, KEPT = Key(), weakref.WeakKeyDictionary()
+    def value():
+        if KEY not in KEPT: KEPT[KEY] = compute()
+        return KEPT[KEY]
+    {USE}""",
     dictionary=f"""
     # lib.py
     from .source import compute

@@ -183,6 +183,8 @@ class Effects:
     def _is_harmless(
         self, outline: Outline, callee: ast.expr, decorates: bool, is_local: bool = False
     ) -> bool:
+        if isinstance(callee, ast.Lambda):
+            return not self._calls_out(outline, [callee.body], frozenset())
         definitions, outside = Meaning() if is_local else self.meaning(outline, callee)
         if definitions:
             return all(self._is_contained(home, part, decorates) for home, part in definitions)

@@ -10,7 +10,8 @@ _WORD = re.compile(r"\w+")
 _FIELD = re.compile(r"(?<=[.{(])\w+")
 _BY_NAME = frozenset({"getattr", "hasattr", "getattr_static", "__getattribute__"})
 _LISTS_MEMBERS = frozenset({"dir", "vars", "getmembers", "getmembers_static", "__dict__"})
-_OWN_MODULE = frozenset({"globals", "eval", "exec", "f_globals", "__globals__"})
+_OWN_MODULE = frozenset({"globals", "eval", "exec"})
+_OWN_VARIABLES = frozenset({"f_globals", "__globals__"})
 
 
 @dataclass
@@ -23,20 +24,26 @@ class Mentions:
     """What strings may name, and what a function imports for itself."""
     texts: set[str] = field(default_factory=set)
     values: set[str] = field(default_factory=set)
-    """What is used whole, not just for one attribute. An attribute has a dot in front."""
+    """The variables that are used whole, not just for one attribute."""
+    tails: dict[str, set[str]] = field(default_factory=dict)
+    """Likewise for attributes, each with the variables that its dotted name starts from."""
     patterns: set[str] = field(default_factory=set)
     """Globs for the attributes that are looked up by a computed name."""
-    own_module: bool = False
-    """Whether it can reach any name of its module."""
+    own_patterns: set[str] = field(default_factory=set)
+    """Likewise for the names of its own module."""
     any_module: bool = False
 
 
 def mentions_in(nodes: Iterable[ast.AST], local: frozenset[str]) -> Mentions:
     found = Mentions()
     bases: set[ast.AST] = set()
+    explained: set[ast.AST] = set()
     for node in (inner for outer in nodes for inner in ast.walk(outer)):
         match node:
-            case ast.Name(id=name) if name not in local:
+            case ast.Subscript(value=ast.Call(func=ast.Name(id="globals") as function), slice=key):
+                found.own_patterns.add(_pattern(key))
+                explained.add(function)
+            case ast.Name(id=name) if name not in local and node not in explained:
                 found.names.add(name)
                 if node not in bases:
                     found.values.add(name)
@@ -44,8 +51,8 @@ def mentions_in(nodes: Iterable[ast.AST], local: frozenset[str]) -> Mentions:
                 found.attributes.setdefault(name, set()).add(base.id if isinstance(base, ast.Name) else "")
                 if name not in _LISTS_MEMBERS:
                     bases.add(base)
-                if node not in bases:
-                    found.values.add(f".{name}")
+                if node not in bases and not (isinstance(base, ast.Name) and base.id in ("self", "cls")):
+                    found.tails.setdefault(name, set()).add(_start(base))
             case ast.Constant(value=str(text)):
                 found.texts.add(text)
                 found.words.update((_WORD if _DOTTED.fullmatch(text) else _FIELD).findall(text))
@@ -66,20 +73,29 @@ def mentions_in(nodes: Iterable[ast.AST], local: frozenset[str]) -> Mentions:
                 elif name in _BY_NAME:
                     found.patterns.add(_pattern(key))
             case ast.Call(func=ast.Name(id="vars" | "locals" | "dir"), args=[]) if not local:
-                found.own_module = True
+                found.own_patterns.add("*")
     used = found.names | found.attributes.keys()
-    found.own_module |= not _OWN_MODULE.isdisjoint(used)
+    builtins = {name for name, bases in found.attributes.items() if "builtins" in bases}
+    if _OWN_MODULE & (found.names | builtins) or _OWN_VARIABLES & used:
+        found.own_patterns.add("*")
     if used & {*_LISTS_MEMBERS, "attrgetter", "methodcaller"}:
         found.patterns.add("*")
     return found
 
 
+def _start(node: ast.expr) -> str:
+    """The variable that a dotted name starts from; "" for any other expression."""
+    while isinstance(node, ast.Attribute):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else ""
+
+
 def _note_module(found: Mentions, key: ast.expr) -> None:
     match key:
         case ast.Name(id="__name__"):
-            found.own_module = True
+            found.own_patterns.add("*")
         case ast.Constant(value=str(name)):
-            found.values.add("." + name.rpartition(".")[2])
+            found.tails.setdefault(name.rpartition(".")[2], set()).add("")
         case _:
             found.any_module = True
 
@@ -87,7 +103,7 @@ def _note_module(found: Mentions, key: ast.expr) -> None:
 def _pattern(name: ast.expr) -> str:
     match name:
         case ast.JoinedStr(values=[ast.Constant(value=str(start)), *_]):
-            return f"{start}*"
+            return re.split(r"\W", start)[0] + "*"
         case (
             ast.BinOp(left=ast.Constant(value=str(text)))
             | ast.Call(func=ast.Attribute(value=ast.Constant(value=str(text)), attr="format"))

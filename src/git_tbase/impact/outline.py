@@ -129,6 +129,12 @@ class Outline:
                 yield Part(Aspect.STATEMENT, owner, _bound([test]), test, [test])
                 self._add_block(node.body, owner, (*guards, ("if", [test])))
                 self._add_block(node.orelse, owner, (*guards, ("else", [test])))
+            case ast.AnnAssign(target=ast.Name(id=name) as target, annotation=annotation, value=value):
+                code = ast.copy_location(ast.Assign([target], value or ast.Constant(None)), node)
+                yield Part(
+                    Aspect.STATEMENT, owner, _bound([node]), node, [code], (ast.dump(annotation), not value)
+                )
+                yield Part(Aspect.ANNOTATIONS, owner, (name,), node, [annotation])
             case ast.Try():
                 # Any statement under `try` can decide which of the others run.
                 tried = [step for step in node.body if not isinstance(step, Definition | ast.ClassDef)]
@@ -174,7 +180,13 @@ class Outline:
         local = (outer | own) - declared
         node.body = [*node.body[:start], ast.Expr(ast.Constant(kind))]
         inner = list(self._bodies_within(body, _join(owner, node.name), local))
-        yield Part(Aspect.BODY, owner, (node.name,), node, body, local=local)
+        # In a function, the annotation of a variable is never evaluated, and so uses no name.
+        annotations = []
+        for step in _in_scope(body):
+            if isinstance(step, ast.AnnAssign):
+                annotations.append(ast.dump(step.annotation))
+                step.annotation = ast.Constant(None)
+        yield Part(Aspect.BODY, owner, (node.name,), node, body, tuple(annotations), local=local)
         yield from inner
 
     def _bodies_within(self, nodes: Iterable[ast.AST], owner: str, local: frozenset[str]) -> Iterator[Part]:

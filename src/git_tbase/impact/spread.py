@@ -126,11 +126,18 @@ class Spread:
                 self._handlers, trail, (part.qualname or basename(outline.path)[:-3]).rpartition(".")[2]
             )
         for definition in outline.definitions.get(part.qualname, ()):
-            is_class = definition.aspect is Aspect.CLASS
-            if self.effects.acts(outline, definition) or (
-                is_class and not self.effects.is_plain(outline, definition)
+            if (
+                self.effects.acts(outline, definition)
+                or (definition.aspect is Aspect.CLASS and not self.effects.is_plain(outline, definition))
+                or (definition.aspect is Aspect.STATEMENT and self._may_have_fields(outline, part.owner))
             ):
                 self._disturb(outline, definition, trail)
+
+    def _may_have_fields(self, outline: Outline, owner: str) -> bool:
+        """Whether a library may build on the annotations of this class, or of this module."""
+        classes = outline.definitions.get(owner, ())
+        is_plain = all(self.effects.is_plain(outline, part) for part in classes)
+        return not (is_plain and f"{owner}.__init__" in outline.definitions)
 
     def _rebind(self, outline: Outline, part: Part, trail: Trail) -> None:
         path = outline.path
@@ -208,6 +215,7 @@ class Spread:
                 if part.aspect is Aspect.IMPORT:
                     self.findings.imports.setdefault(importer.path, trail)
         self._reach(iter(users), name, trail)
+        self._reach(self.users.of_computed_name(path, name), f"a computed name that may be {name}", trail)
         self._later(self._whole, trail, path)
         self._later(self._export, trail, path, frozenset([name]))
 

@@ -3,7 +3,8 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from fnmatch import fnmatchcase
-from posixpath import basename
+from functools import cache
+from posixpath import basename, dirname
 
 from git_tbase.impact.outline import Aspect, Imported, Outline, Part
 from git_tbase.impact.sources import Sources, module_of
@@ -60,18 +61,46 @@ class Users:
 
     def of_module(self, path: str) -> Found:
         """Those that may use any name of `path`, since they take the module as a whole."""
+
+        @cache
+        def is_passed_around() -> bool:
+            """Whether a variable may hold the package, or another module that has this one as a name."""
+            package = f"{dirname(module_of(path))}/__init__.py".lstrip("/")
+            holders = {package, *self._binding(path)}.intersection(self.sources.paths)
+            return any(any(self._takers(holder, lambda: False)) for holder in holders)
+
+        return self._takers(path, is_passed_around)
+
+    def of_computed_name(self, path: str, name: str) -> Found:
+        for outline, part in self._parts([path]):
+            if any(fnmatchcase(name, pattern) for pattern in part.mentions.own_patterns):
+                yield outline, part
+
+    def _binding(self, path: str) -> Iterator[str]:
+        """The files that import `path` under its own name."""
+        own = basename(module_of(path))
+        for file in self.sources.holding(own):
+            outline = self.sources.outline(file)
+            if outline and any(
+                path in self.sources.modules(file, found) for found in outline.imports.get(own, ())
+            ):
+                yield file
+
+    def _takers(self, path: str, is_passed_around: Callable[[], bool]) -> Found:
         own = basename(module_of(path))
         for outline, part in self._parts(self.sources.holding(own, "sys.modules")):
             values = part.mentions.values
             imports = (imported for name in values for imported in outline.imports.get(name, ()))
             if (
                 part.mentions.any_module
-                or f".{own}" in values
+                or any(
+                    not start or start in outline.imports or is_passed_around()
+                    for start in part.mentions.tails.get(own, ())
+                )
                 or (own in values and own in outline.imports and self._is_package_of(outline, own))
                 or any(path in self.sources.modules(outline.path, imported) for imported in imports)
             ):
                 yield outline, part
-        yield from (found for found in self._parts([path]) if found[1].mentions.own_module)
 
     @staticmethod
     def _is_package_of(outline: Outline, name: str) -> bool:

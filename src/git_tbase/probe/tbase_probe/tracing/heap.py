@@ -18,6 +18,7 @@ from itertools import compress, islice
 from operator import ne
 from types import CellType, CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
+from weakref import ref
 
 from .functions import Functions, identity, rebound_in, words_in
 from .places import STANDARD_LIBRARY, Places
@@ -60,6 +61,8 @@ class Watched:
         self.namespace: Root | None = None
         """For a module or a class, each of whose names is a root."""
         self.keys: set[object] = set()
+        self.held: list[object] = []
+        """Keys that are known by their identity."""
         self.changes = 0
 
     def roots(self) -> set[Root]:
@@ -155,6 +158,8 @@ class Heap:
             names = [key] if key else [name for name in list(target) if name not in watched.keys]
             self._add_names(watched, namespace, names)
             return {namespace._replace(name=name) for name in names if _is_state(name, target.get(name))}
+        if type(target) is dict and self._has_only_passing_news(watched):
+            return set()
         watched.changes += 1
         if watched.changes == 1 and isinstance(watched.target, dict):
             # A full cache makes room for each new entry, and so keeps its size.
@@ -162,6 +167,27 @@ class Heap:
         if watched.changes <= WIDTH:
             self._add_parts(watched)
         return watched.roots()
+
+    def _has_only_passing_news(self, watched: Watched) -> bool:
+        """Whether this is a weak dictionary, all of whose new keys are objects that no later test has."""
+        if type(next(reversed(watched.target), None)) is not ref:
+            return False
+        keys = list(watched.target)
+        new = [key for key in keys if identity(key) not in watched.keys]
+        watched.keys.update(map(identity, new))
+        watched.held += new
+        return not any(type(key) is not ref or self._may_last(key()) for key in new)
+
+    def _may_last(self, value: object) -> bool:
+        kind = type(value)
+        if issubclass(kind, (type, FunctionType, ModuleType)):
+            return True
+        if value is not None and any("__eq__" in _namespace(base) for base in _mro(kind)[:-1]):
+            return True
+        variables, _ = self._layout(kind)
+        return identity(value) in self.known or bool(
+            variables and identity(variables.__get__(value)) in self.known
+        )
 
     def _add_namespace(self, variables: dict[str, Any], watch: Watch, namespace: Root) -> None:
         watched = self.known[identity(variables)] = Watched(variables, watch, namespace, 0)
@@ -283,7 +309,8 @@ class Heap:
         if kind is ContextVar:
             return [target.get(None)]
         if kind is _lru_cache_wrapper:
-            return [target.__wrapped__]
+            # What it returned may be filled in by whoever gets it.
+            return [target.__wrapped__, *gc.get_referents(target)[:WIDTH]]
         if kind is CellType or issubclass(kind, _CONTAINERS):
             return gc.get_referents(target)[:WIDTH] or [None] * (kind is CellType)
         return list(_slot_values(target, self._layout(kind)[1]))
