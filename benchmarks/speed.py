@@ -50,37 +50,29 @@ def measure(name: str, top: Path, python: str, rounds: int) -> None:
         shell.forget()
         return shell.tbase("baseline")
 
-    peers = {"testmon": testmon_afresh} if testmon_afresh().status in (0, 1) else {}
+    if (first := testmon_afresh()).status not in (0, 1):
+        raise SystemExit(f"testmon cannot run {name}:\n{first.stdout}")
     plain()
     peak = baseline().megabytes
-    seconds = alternate(rounds, tbase=baseline, pytest=plain, **peers)
+    seconds = alternate(rounds, tbase=baseline, pytest=plain, testmon=testmon_afresh)
     if tuple(map(int, version.split(".")[:2])) >= (3, 13):
         compare("  recording", seconds, "pytest", 1.3)
     else:
         print(f"  recording / pytest: {seconds['tbase'] / seconds['pytest']:.2f} (no target)")
-    if peers:
-        compare("  recording", seconds, "testmon", 0.7)
-        compare(
-            "  no change",
-            alternate(3 * rounds, tbase=lambda: shell.tbase("delta"), testmon=testmon),
-            "testmon",
-            0.5,
-        )
-        numbers = itertools.count()
+    compare("  recording", seconds, "testmon", 0.7)
+    seconds = alternate(3 * rounds, tbase=lambda: shell.tbase("delta"), testmon=testmon)
+    compare("  no change", seconds, "testmon", 0.5)
+    numbers = itertools.count()
 
-        def edited_delta() -> Run:
-            number = next(numbers)
-            edit(ours, number)
-            edit(theirs, number)
-            return shell.tbase("delta")
+    def edited_delta() -> Run:
+        number = next(numbers)
+        edit(ours, number)
+        edit(theirs, number)
+        return shell.tbase("delta")
 
-        seconds = alternate(2 * rounds, tbase=edited_delta, testmon=testmon)
-        compare(
-            f"  one function edited ({edited_delta().json['counts']['ran']} tests)", seconds, "testmon", 1
-        )
-        ours.git("restore", ".")
-    else:
-        print("  testmon cannot run this suite")
+    seconds = alternate(2 * rounds, tbase=edited_delta, testmon=testmon)
+    compare(f"  one function edited ({edited_delta().json['counts']['ran']} tests)", seconds, "testmon", 1)
+    ours.git("restore", ".")
     show("  tbase's own memory, MB", peak, 100)
     if name == "click":
         hooks_and_untraced(shell, plain, rounds)
