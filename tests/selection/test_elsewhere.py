@@ -190,3 +190,21 @@ def test_the_broken_test_runs_and_others_do_not(field, name):
 
     assert caught(run, TRAPS[name]), run.output
     assert "test_bystander" not in run.executed
+
+
+def test_a_script_that_can_no_longer_be_started(empty):
+    starts = "import subprocess\ndef test_starts(): subprocess.check_call(['./run.py'])"
+    empty.write({"run.py": "#!/usr/bin/env python\n", "test_it.py": starts})
+    (empty.root / "run.py").chmod(0o755)
+    empty.init({}).baseline()
+    (empty.root / "run.py").chmod(0o644)
+
+    assert empty.delta().verdicts == {"new": ["test_starts"]}
+
+
+def test_a_warning_that_the_syntax_tree_does_not_show(empty):
+    files = {"lib.py": r'def unused(): return r"\d"', "test_it.py": "import lib\ndef test_it(): pass"}
+    empty.init(files | {"pytest.ini": "[pytest]\nfilterwarnings = error"}).baseline()
+    empty.edit("lib.py", 'r"', '"')
+
+    assert empty.delta().verdicts == {"new": ["test_it.py"]}

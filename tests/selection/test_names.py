@@ -495,6 +495,62 @@ TRAPS = named(
     # test_it.py
     def test_broken(client): client.send("hello")
     """,
+    import_of_a_submodule_that_another_file_relies_on=f"""
+    # sub.py
+    N = 1
+    # other.py
+    <<import PKG.sub|N = 0>>
+    # lib.py
+    import PKG, PKG.other
+    def value(): return PKG.sub.N
+    {USE}""",
+    import_that_led_to_a_submodule_of_a_library=f"""
+    # parser.py
+    from wsgiref import headers
+    def parse(): pass
+    # other.py
+    <<from .parser import parse|N = 0>>
+    # lib.py
+    import wsgiref, PKG.other
+    def value(): return len(wsgiref.headers.Headers([("a", "b")]))
+    {USE}""",
+    import_that_made_a_subclass=f"""
+    # base.py
+    class Base: pass
+    # one.py
+    from .base import Base
+    class One(Base): pass
+    # lib.py
+    from .base import Base
+    <<from .one import One|>>
+    def value(): return len(Base.__subclasses__())
+    {USE}""",
+    abstract_method_added="""
+    # base.py
+    import abc
+    class Base(abc.ABC):
+        <<pass|@abc.abstractmethod
+        def needed(self): pass>>
+    # lib.py
+    from .base import Base
+    class One(Base): pass
+    KINDS = {"one": One}
+    # test_it.py
+    from PKG.lib import KINDS
+    def test_broken(): KINDS["one"]()
+    """,
+    method_removed_that_the_base_requires="""
+    # lib.py
+    import abc
+    class Base(abc.ABC):
+        @abc.abstractmethod
+        def required(self): pass
+    class One(Base):
+        <<def required(self): pass|pass>>
+    # test_it.py
+    from PKG.lib import One
+    def test_broken(): One()
+    """,
 )
 
 

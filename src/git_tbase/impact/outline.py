@@ -74,8 +74,10 @@ class Part:
 
 
 class Outline:
-    def __init__(self, path: str, tree: ast.Module) -> None:
+    def __init__(self, path: str, tree: ast.Module, warnings: frozenset[str] = frozenset()) -> None:
         self.path = path
+        self.warnings = warnings
+        """What Python says on reading it, such as of an invalid escape. The tree does not show that."""
         self.parts: list[Part] = []
         self.imports: dict[str, list[Imported]] = {}
         """By the name that each binds, in a function too."""

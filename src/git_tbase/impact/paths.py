@@ -105,6 +105,8 @@ class Paths:
             if is_conftest and is_loaded:
                 raise Everything(trail, f"ran under {path}, which you removed")
             findings.hit(Need.MODULE.of(path), trail)
+            if is_loaded:
+                self.spread.other_modules_load(trail)
             if path in known.record.groups:
                 findings.files[path] = trail
             return []
@@ -112,6 +114,7 @@ class Paths:
             self._follow_new_source(path, trail)
         if not is_loaded and known.may_hold_tests(path):
             findings.files[path] = trail
+            self.spread.other_modules_load(trail)
         if not is_loaded and self._is_ignored(path):
             return []
         new = self.sources.outlines[path] = self._parse(path, self._texts[path], trail)
@@ -120,7 +123,10 @@ class Paths:
         old = self.change.old(path) if path in self.before else None
         try:
             if old is not None:
-                return [(parse(path, old), new)]
+                before = parse(path, old, check=bool(new.warnings))
+                if new.warnings - before.warnings:  # pytest may be set to turn them into errors
+                    findings.hit(Need.MODULE.of(path), trail)
+                return [(before, new)]
         except Unreadable:
             pass
         findings.hit(Need.MODULE.of(path), trail)

@@ -17,11 +17,11 @@ class Unreadable(Exception):
 def parse(path: str, source: bytes, version: tuple[int, int] | None = None, check: bool = False) -> Outline:
     """`check` finds the errors that only the compiler does, such as a misplaced `await`."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(record=True, action="always") as warned:
             tree = ast.parse(source, path, feature_version=version and min(version, sys.version_info[:2]))
             if check:
                 compile(tree, path, "exec", dont_inherit=True)
-            return Outline(path, tree)
+            return Outline(path, tree, frozenset(str(warning.message) for warning in warned))
     except (SyntaxError, ValueError, RecursionError) as error:
         raise Unreadable(
             f"line {line}" if (line := getattr(error, "lineno", None)) else str(error)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from posixpath import basename
 
-from git_tbase.impact import conventions
+from git_tbase.impact import conventions, submodules
 from git_tbase.impact.edits import Edit, edits, exported
 from git_tbase.impact.effects import Effects, is_for_effect
 from git_tbase.impact.findings import Everything, Findings, Trail
@@ -54,6 +54,10 @@ class Spread:
     def data_changed(self, path: str, trail: Trail) -> None:
         """C code and the caches of libraries read a file unseen, but someone has to name it."""
         self._later(self._text, trail, basename(path))
+
+    def other_modules_load(self, trail: Trail) -> None:
+        """A class is listed under its bases as soon as any file imports it."""
+        self._later(self._word, trail, "__subclasses__")
 
     def run(self) -> None:
         while self._queue:
@@ -150,7 +154,7 @@ class Spread:
                 )
         if part.aspect is Aspect.CLASS:
             self._later(self._class, trail, path, part.qualname)
-        elif part.aspect is Aspect.FUNCTION and part.owner:
+        elif part.aspect is Aspect.FUNCTION and part.owner and not _mentions(part, "abstractmethod"):
             self._later(self._method, trail, path, part.owner, part.names[0])
         elif part.owner:
             self._later(self._class, trail, path, part.owner)
@@ -172,6 +176,10 @@ class Spread:
             file for file in (files if moved else files - kept)
             if moved or not (is_new and self.known.already_loads(path, file))
         ]  # fmt: skip
+        if differing:
+            self.other_modules_load(trail)
+        if not is_new:
+            self._later(self._submodules, trail, path, imported)
         package = imported.module.partition(".")[0]
         is_unused = not any(name in part.mentions.names for part in outline.parts)
         for_fixtures = self._is_for_pytest(path) and imported.member
@@ -183,6 +191,10 @@ class Spread:
             or (is_unused and (for_fixtures if is_ours else package not in sys.stdlib_module_names))
         ):
             self._module(path, trail)
+
+    def _submodules(self, path: str, removed: Imported, trail: Trail) -> None:
+        for name, found in submodules.borrowers(self.sources, path, removed):
+            self._reach(iter(found), f"{name} without importing it", trail)
 
     def _is_for_pytest(self, path: str) -> bool:
         return basename(path) == "conftest.py" or self.known.is_test_file(path)
@@ -252,7 +264,8 @@ class Spread:
             return
         classes = outline.definitions.get(owner, ()) if outline else ()
         is_plain = outline and all(self.effects.is_plain(outline, part) for part in classes)
-        if conventions.is_special_member(name) or not is_plain:
+        is_required = any(part.names == (name,) for _, part in self.users.of_word("abstractmethod"))
+        if conventions.is_special_member(name) or is_required or not is_plain:
             self._later(self._class, trail, path, owner)
             return
         for overridden in self.known.methods.get(name, ()):

@@ -71,6 +71,9 @@ class Children:
             need = child_label(pid) if _is_python(program) else f"opaque:{os.path.basename(program)}"
             self.alive[pid] = need
             self.recorder.need(need)
+            # The system reads a script's mode and first line.
+            for name in self.recorder.places.inside(program):
+                self.recorder.need(f"file:{name}")
 
     def on_exec(self, path: Any, *_: object) -> None:
         # Not even Python is followed: if the new program writes no trace, nothing would show it.
