@@ -1,5 +1,6 @@
 """Path patterns, in the syntax of .gitignore."""
 
+import re
 from collections.abc import Callable
 from functools import cache
 
@@ -11,3 +12,8 @@ def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
     return GitIgnoreSpec.from_lines(patterns).match_file
+
+
+def literal(path: str) -> str:
+    """The pattern for this one path."""
+    return "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path)

@@ -85,6 +85,11 @@ def test_settings_come_first(detected, settings, runner):
                 "services-api": {"runner": "pytest", "root": "services/api"},
             },
         ),
+        (
+            package("npm test --workspaces", devDependencies={"vitest": "4"})
+            | under("packages/app", package("vitest run") | {"vitest.config.js": ""}),
+            {"packages-app": {"runner": "vitest", "root": "packages/app"}},
+        ),
     ],
 )
 def test_several_candidates_give_the_settings_to_paste(detected, files, suites):

@@ -34,6 +34,7 @@ def read(tmp_path):
         ('<testcase status="notrun"/>', "skipped"),
         ('<testcase status="run" result="skipped"/>', "skipped"),
         ("<testcase><error/></testcase>", "failed"),
+        ("<TestCase><FAILURE/></TestCase>", "failed"),
         ("<testcase><skipped/><failure/><failure/><error/></testcase>", "failed"),
         ("<testcase><failure/><skipped/></testcase>", "failed"),
         ("<testcase><failure/><rerunFailure/></testcase>", "failed"),

@@ -39,6 +39,15 @@ def stacks(empty):
     return web, shop
 
 
+@pytest.mark.parametrize(("inputs", "status"), [('["WEB/**"]', 2), ('["web/**", "WEB/**"]', 0)])
+def test_inputs_that_match_no_file_are_named(stacks, empty, inputs, status):
+    empty.edit(".tbase.toml", '["web/**"]', inputs)
+
+    run = empty.tbase("delta", "--suite", "web")
+
+    assert run.status == status and "no file matches WEB/**" in run.output
+
+
 def test_suite_whose_inputs_did_not_change_is_not_started(stacks, empty):
     web, _ = stacks
     empty.write(under("web", web.library(["TestAdd"])))

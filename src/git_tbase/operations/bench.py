@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
@@ -10,8 +9,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from git_tbase.globs import matcher
-from git_tbase.model import Files, Header, Outcome, Reason, Record, Result, Tier, digest, reachable
+from git_tbase.errors import SetupError
+from git_tbase.events import Events
+from git_tbase.globs import literal, matcher
+from git_tbase.model import Files, Header, Reason, Record, Result, Tier, digest
+from git_tbase.operations import lacks
 from git_tbase.operations.options import Options
 from git_tbase.operations.session import Session
 from git_tbase.operations.subject import Subject
@@ -19,6 +21,7 @@ from git_tbase.runners import open_runner
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.settings import Suite
 from git_tbase.workspace.environment import environment
+from git_tbase.workspace.generated import code_in
 from git_tbase.workspace.posix import machine
 from git_tbase.workspace.python import PythonEnvironment, find_python
 
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
 class Bench:
     def __init__(self, session: Session, suite: Suite, options: Options, files: Files) -> None:
         self.session, self.suite, self.options = session, suite, options
+        _check_inputs(suite, files, session.events)
         self.runner = open_runner(session.repo.root, suite, files, lambda: self._python)
         self.args_tier = self.runner.tier(options.args) if options.args else Tier.COMPLETE
         self.written: set[str] = set()
@@ -139,14 +143,14 @@ class Bench:
             trace=self.runner.traces and self.suite.trace,
         )
 
-    def site(self, subject: Subject) -> "AbstractContextManager[Site]":
+    def site(self, subject: Subject, lend: Iterable[str] = ()) -> "AbstractContextManager[Site]":
         from git_tbase.workspace.sites import Sites
 
         session, snapshot = self.session, subject.snapshot
         sites = Sites(
             session.repo,
             session.folders,
-            self.suite,
+            replace(self.suite, copy=(*self.suite.copy, *map(literal, lend))),
             self._python,
             session.log,
             session.events,
@@ -168,32 +172,37 @@ class Bench:
                 if not site.scratch:
                     self.written.update(report.writes)
                     return report
-                return replace(
-                    report, results=[_with_lack(result, report, site) for result in report.results]
-                )
+                report = lacks.mark_sought(report, site)
+            return self._try_with_generated_code(subject, request, report, site)
         finally:
             events.end()
+
+    def _try_with_generated_code(
+        self, subject: Subject, request: Request, report: Report, site: "Site"
+    ) -> Report:
+        """Only to see which failures need it: it may be built from any branch, so no result is kept."""
+        failures = [] if report.cut else lacks.unresolved(report)
+        left = site.left_behind if failures else ()
+        if not (code := [path for path in left if any(code_in(site.worktree, path, self.runner.name))]):
+            return report
+        with self.site(subject, lend=code) as site:
+            again = self.runner.run(lacks.control(request, failures), site, self.session.events)
+        return lacks.mark_cured(report, failures, again, code)
+
+
+def _check_inputs(suite: Suite, files: Files, events: Events) -> None:
+    """A mistyped pattern would switch the gate off."""
+    patterns = [pattern for pattern in suite.inputs if not pattern.startswith("!")]
+    idle = [pattern for pattern in patterns if not any(map(matcher((pattern,)), files))]
+    cause = f"no file matches {', '.join(idle)} under inputs of suite {suite.name}"
+    cure = "write the paths from the repository's top folder, in their own letter case"
+    if idle and idle == patterns:
+        raise SetupError("settings", cause, cure)
+    if idle:
+        events.warn(f"{cause}; {cure}")
 
 
 def _difference(part: str, theirs: Mapping[str, str], ours: Mapping[str, str]) -> str:
     then, now = theirs.get(part, "none"), ours.get(part, "none")
     is_digest = len(digest("")) in (len(then), len(now)) and (then + now).isalnum()
     return part if is_digest else f"{part} ({then}, now {now})"
-
-
-def _with_lack(result: Result, report: Report, site: "Site") -> Result:
-    """Marks a failure that may come from a file that the scratch checkout does not have."""
-    if result.outcome is not Outcome.FAILED or result.failure is None or not site.left_behind:
-        return result
-    if result.trace:
-        from git_tbase.runners.pytest.traces import sought
-
-        lacking = sought(reachable(result.trace.needs(), report.shared), site)
-    else:
-        text = f"{result.failure.message}\n{result.failure.traceback}"
-        lacking = [
-            path
-            for path in site.left_behind
-            if path in text and re.search(rf"(?<![\w.-]){re.escape(path)}", text)
-        ]
-    return result._replace(failure=result.failure._replace(lacks=lacking[0])) if lacking else result

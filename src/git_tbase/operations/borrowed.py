@@ -9,6 +9,7 @@ from git_tbase.model import Header, changed_paths
 from git_tbase.operations.bench import Bench
 from git_tbase.operations.planning import relevant_changes
 from git_tbase.operations.subject import Subject
+from git_tbase.workspace.generated import built_from
 
 
 class Borrowed:
@@ -57,5 +58,16 @@ class Borrowed:
         if paths and self._bench.runner.name != "pytest":
             # Such a command builds for itself, unless the worktree has modules to lend.
             ignored = snapshots.ignored(self._bench.session.repo)
-            return paths if any(path.endswith(dependencies.BUILT) for path in ignored) else []
-        return paths
+            paths = paths if any(path.endswith(dependencies.BUILT) for path in ignored) else []
+        return paths + in_copied_code(self._bench, self._changed)
+
+
+def in_copied_code(bench: Bench, changed: list[str]) -> list[str]:
+    """The `changed` sources that may reach a scratch checkout in built form, through `copy`."""
+    repo, copy = bench.session.repo, bench.suite.copy
+    if not (copy and changed):
+        return []
+    from git_tbase.workspace import loans
+
+    lent = loans.choose(repo.root, snapshots.ignored(repo), copy, ()).sources
+    return built_from(repo.root, lent, changed, bench.runner.name)

@@ -18,9 +18,7 @@ from git_tbase.verdict import OLD, Finding, failed, failure_of, gist, same_failu
 GRACE_SECONDS = 30
 """How long past the push budget a failure that was found within it may take to confirm."""
 
-COPY_CURE = (
-    "list what the tests need under copy (ignored files) or setup (a command that makes them) in .tbase.toml"
-)
+COPY_CURE = "in .tbase.toml, set setup to a command that builds it, or list it under copy if it is not built"
 
 
 @dataclass
@@ -119,9 +117,13 @@ def _blame_borrowed(found: Finding, evidence: Evidence | None, trials: Trials) -
 def _artefacts(head: Measurement, findings: list[Finding], trials: Trials) -> dict[str, str]:
     """Test id -> why its failure at the base may be the scratch checkout's doing."""
     artefacts = {}
+    at_base = (result for report in trials.reports[Side.BASE] for result in report.results)
+    unloaded = {result.file: failure_of(result).lacks for result in at_base if result.id == result.file}
     doubted: dict[Scope, list[tuple[Result, Result]]] = {}
     for found in findings:
         result, base = found.result, found.base
+        if base is None and found.verdict is Verdict.NEW and (lacks := unloaded.get(result.file)):
+            artefacts[result.id] = f"{result.file} looks for {lacks}, which only your worktree has"
         if found.verdict not in OLD or base is None:
             continue
         if lacks := failure_of(base).lacks or failure_of(result).lacks:

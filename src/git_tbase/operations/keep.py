@@ -8,6 +8,7 @@ from git_tbase.git import snapshots
 from git_tbase.model import Counts, Group, Header, Record, Snapshot, Tier, changed_paths, needs_of
 from git_tbase.operations import planning, resolve
 from git_tbase.operations.bench import Bench
+from git_tbase.operations.borrowed import in_copied_code
 from git_tbase.operations.measure import Measurement
 from git_tbase.operations.session import Session
 from git_tbase.operations.subject import Subject
@@ -106,7 +107,8 @@ def record_of(
 
 def _borrowed(bench: Bench, snapshot: Snapshot) -> tuple[str, ...]:
     paths = sorted(changed_paths(bench.session.worktree.files, snapshot.files))
-    return tuple(p for p in paths if dependencies.is_native(p) or dependencies.declares(p, bench.runner.name))
+    built = (p for p in paths if dependencies.is_native(p) or dependencies.declares(p, bench.runner.name))
+    return (*built, *in_copied_code(bench, paths))
 
 
 def tidy_up(session: Session) -> None:

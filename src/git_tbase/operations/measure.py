@@ -122,9 +122,8 @@ def _explain(bench: Bench, plan: Plan, judging: bool) -> None:
     name = f"suite {bench.suite.name}" if len(bench.session.settings.suites) > 1 else "the suite"
     if reason is planning.NO_RECORD:
         if judging:
-            events.warn(
-                f"nothing is recorded yet, so all of {name} runs; to record ahead of time: git tbase install"
-            )
+            cure = "`git tbase baseline` and the checkout hooks record ahead of time"
+            events.warn(f"nothing is recorded yet, so all of {name} runs; {cure}")
     elif not plan.sources and bench.headers:
         events.warn(f"all of {name} runs, since {reason.cause}; later runs replay from this one")
     elif bench.request().trace and plan.sources:

@@ -76,7 +76,11 @@ def declared(repo_root: Path, folder: str, files: Files, command: str = "") -> l
         found += (
             [name for name in called_by(script) if name in ("jest", "vitest", "node")]
             or configured
-            or [name for name in ("jest", "vitest") if name in needed]
+            or [
+                name
+                for name in ("jest", "vitest")
+                if name in needed and not set_up_below(name, folder, files)
+            ]
         )
     if has("go.mod", "go.work") and any(path.endswith("_test.go") for path in under(folder, files)):
         found.append("go")
@@ -85,6 +89,13 @@ def declared(repo_root: Path, folder: str, files: Files, command: str = "") -> l
     if found and "pytest" not in found and has_own_python_tests(folder, files):
         found.insert(0, "pytest")
     return found
+
+
+def set_up_below(runner: str, folder: str, files: Files) -> bool:
+    """Whether a package further down has settings of its own, which a run from `folder` would not read."""
+    tools = (runner, "vite") if runner == "vitest" else (runner,)
+    names = {f"{tool}.config.{ending}" for tool in tools for ending in SCRIPT_ENDINGS}
+    return any(join(below, name) in files for below in project_folders(folder, files) for name in names)
 
 
 def under(folder: str, paths: Iterable[str]) -> Iterable[str]:

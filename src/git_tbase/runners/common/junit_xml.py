@@ -59,7 +59,7 @@ class Handler:
     """Those that are open."""
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        tag = tag.rpartition(":")[2]
+        tag = tag.rpartition(":")[2].lower()
         if not self.tags and tag not in ("testsuites", "testsuite"):
             raise BadReport(f"is not JUnit XML: it starts with <{tag[:40]}>")
         if len(self.tags) == DEPTH_LIMIT:

@@ -29,7 +29,7 @@ class GoRunner(Tool):
     stopping = flags("failfast")
 
     def fingerprint(self) -> Mapping[str, str]:
-        return {"go": self.ask("go", "version")}
+        return {"go": self.ask("go", "version").removeprefix("go version ")}
 
     def exists(self, file: str, site: Site) -> bool:
         return any((site.root / file).glob("*.go"))
