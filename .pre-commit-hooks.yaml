@@ -1,6 +1,6 @@
 # pre-commit does not tell a hook its stage, so each stage has an entry of its own.
 - id: tbase-delta
-  name: "tbase: no new test failures"
+  name: "tbase: check for new test failures"
   description: Blocks a push that breaks a test.
   entry: git-tbase hook pre-push
   language: python

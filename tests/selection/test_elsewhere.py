@@ -208,3 +208,10 @@ def test_a_warning_that_the_syntax_tree_does_not_show(empty):
     empty.edit("lib.py", 'r"', '"')
 
     assert empty.delta().verdicts == {"new": ["test_it.py"]}
+
+
+def test_a_new_test_file_that_acts_on_import(empty):
+    empty.init({"test_it.py": "import os\ndef test_unset(): assert 'MODE' not in os.environ"}).baseline()
+    empty.write({"test_new.py": "import os\nos.environ['MODE'] = 'on'\ndef test_new(): pass"})
+
+    assert empty.delta().verdicts == {"new": ["test_unset"]}

@@ -119,6 +119,8 @@ class Paths:
             return []
         new = self.sources.outlines[path] = self._parse(path, self._texts[path], trail)
         if not is_loaded:
+            if path not in self.before and known.is_test_file(path):
+                self.spread.collected_anew(new, trail)
             return []
         old = self.change.old(path) if path in self.before else None
         try:

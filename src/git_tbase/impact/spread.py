@@ -55,6 +55,12 @@ class Spread:
         """C code and the caches of libraries read a file unseen, but someone has to name it."""
         self._later(self._text, trail, basename(path))
 
+    def collected_anew(self, outline: Outline, trail: Trail) -> None:
+        """In a full run, every test comes after the statements of every test file."""
+        for part in outline.parts:
+            if not part.owner and is_for_effect(part) and not _mentions(part, "pytest"):
+                raise Everything(trail, f"runs after {outline.path}:{part.line}, which acts on import")
+
     def other_modules_load(self, trail: Trail) -> None:
         """A class is listed under its bases as soon as any file imports it."""
         self._later(self._word, trail, "__subclasses__")

@@ -154,7 +154,8 @@ def _judge(
         counts=counts._replace(passed=counts.passed - flaky, failed=counts.failed + flaky),
         ran=len(head.ran),
         findings=findings,
-        reasons={id: plan.tests[id].summary for id in failures if id in plan.tests and bench.runner.traces},
+        # What made the whole suite run says nothing about one test.
+        reasons={id: plan.tests[id].summary for id in failures if id in plan.tests and not plan.everything},
         tier=tier,
         disturbed=disturbed,
     )
