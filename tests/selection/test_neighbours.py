@@ -96,3 +96,18 @@ def test_tracing_changes_no_outcome(empty, python):
     project = empty.init(SAMPLE | {"tests/test_watchful.py": WATCHFUL, "retired.py": retired})
 
     assert project.baseline().json["failures"] == []
+
+
+def test_an_object_that_cannot_be_watched_fails_no_test_and_makes_more_run(empty):
+    odd = """
+        class Odd(type):
+            def __eq__(cls, other): raise TypeError
+            __hash__ = type.__hash__
+        class Table(dict, metaclass=Odd): pass
+        TABLE = Table()
+    """
+    files = {"lib.py": odd, "test_it.py": "import lib\ndef test_it(): pass", "other.py": "N = 1"}
+    assert empty.init(files).baseline().counts["passed"] == 1
+    empty.write({"other.py": "N = 2"})
+
+    assert empty.delta().executed == ["test_it"]

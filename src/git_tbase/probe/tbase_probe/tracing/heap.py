@@ -223,7 +223,7 @@ class Heap:
                 self._visit(part, watch, holder, depth + 1)
         elif issubclass(kind, _local):
             self._watch(_local.__getattribute__(value, "__dict__"), watch, holder, depth)
-        else:
+        elif _mro(kind):  # before Python 3.10, some types of C code have none until they are first used
             self._visit_class(kind, watch)
             variables, slots = self._layout(kind)
             if variables:

@@ -85,7 +85,8 @@ class Imports:
                 code = self.starting.pop(file, None)
                 self.recorder.close(scope)
                 if not self.recorder.flat:
-                    self.recorder.memory.heap.add_module(file, module, code)
+                    memory = self.recorder.memory
+                    memory.watch(memory.heap.add_module, file, module, code)
 
         loader.exec_module = exec_module
 

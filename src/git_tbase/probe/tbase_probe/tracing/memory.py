@@ -27,11 +27,24 @@ class Memory:
         self.readers: dict[Function, list[Root]] = {}
         self.made: dict[str, str] = {}
         """A file outside the project -> the label for the work that first wrote it."""
+        self.is_blind = False
+
+    def watch(self, look: Callable[..., None], *args: object) -> None:
+        """An odd object or another thread can upset a look at the heap. That must not reach the test."""
+        try:
+            look(*args)
+        except Exception:
+            self.is_blind = True
 
     def exchange(self, scope: Scope) -> None:
         """Gives `scope` the needs of the caches that it may have read, and its own to those it filled."""
         if self.by_name:
             scope.needs.update(self.labels[root] for root in self._read_by(scope.functions))
+        self.watch(self._note_filled, scope)
+        if self.is_blind:
+            scope.needs.add("opaque:")
+
+    def _note_filled(self, scope: Scope) -> None:
         for root in self.heap.changed(self.heap.reach(scope.watches)):
             self.leave(root, scope)
 

@@ -160,7 +160,7 @@ class Tracing:
         self._use_fixtures(scope, request)
         recorder.close(scope)
         if outcome.excinfo is None:
-            recorder.memory.heap.add_fixture(scope.label, outcome.get_result())
+            recorder.memory.watch(recorder.memory.heap.add_fixture, scope.label, outcome.get_result())
         # The last to be added is the first to run.
         request.addfinalizer(partial(self._begin_teardown, fixturedef, scope.label))
 
