@@ -46,6 +46,8 @@ class Shell:
         self.root, self.home = root, home
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         self.env = os.environ | {"TBASE_HOME": str(home), "PATH": path, "PYTHONHASHSEED": "1729"}
+        # tbase keeps bytecode in its own cache, so the peers must be able to keep theirs.
+        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def run(self, *argv: str | Path, timeout: float | None = None, **env: str) -> Run:
         start = time.perf_counter()
