@@ -1,5 +1,7 @@
 """The entry point: the one place where an error becomes a line and an exit status."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib import import_module
@@ -16,6 +18,9 @@ def main(argv: list[str] | None = None) -> int:
     own = argv[: argv.index("--")] if "--" in argv else argv
     console = Console(json="--json" in own)
     interrupt_on_stop_signals()
+    # Records and syntax trees are many objects with few cycles: searching them often, or at exit, is waste.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         return _run(argv, console)
     except KeyboardInterrupt:

@@ -11,6 +11,8 @@ from git_tbase.impact.mentions import Mentions, mentions_in
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, *_COMPREHENSIONS)
+_YIELDS = (ast.Yield, ast.YieldFrom)
 
 
 class Aspect(Enum):
@@ -161,7 +163,8 @@ class Outline:
             *(len(args.posonlyargs), len(args.args), len(args.defaults), bool(args.vararg), bool(args.kwarg)),
             *(default is None for default in args.kw_defaults),
         )
-        yield Part(Aspect.FUNCTION, owner, name, node, node.decorator_list, (_kind(node), shape))
+        bodies = list(self._body(node, owner, frozenset()))
+        yield Part(Aspect.FUNCTION, owner, name, node, node.decorator_list, (ast.dump(node.body[-1]), shape))
         if defaults := [*args.defaults, *filter(None, args.kw_defaults)]:
             yield Part(Aspect.DEFAULTS, owner, name, node, defaults)
         annotations = [*(parameter.annotation for parameter in parameters), node.returns]
@@ -169,22 +172,22 @@ class Outline:
             yield Part(Aspect.ANNOTATIONS, owner, name, node, given, tuple(map(bool, annotations)))
         if (docstring := ast.get_docstring(node, clean=False)) is not None:
             yield Part(Aspect.DOCSTRING, owner, name, node, [], docstring)
-        yield from self._body(node, owner, frozenset())
+        yield from bodies
 
     def _body(self, node: Definition, owner: str, outer: frozenset[str]) -> Iterator[Part]:
-        """Cuts the body out of the tree, so that it is no longer part of the code around it."""
+        """Cuts the body out of the tree, so that the code around it keeps only what kind of function it is."""
         start = int(ast.get_docstring(node, clean=False) is not None)
-        body, kind = node.body[start:], _kind(node)
-        declared = {
-            name for inner in _in_scope(body) if isinstance(inner, ast.Global) for name in inner.names
-        }
-        own = {*(parameter.arg for parameter in _parameters(node)), *_bound(body, imports=False)}
+        body = node.body[start:]
+        scope = list(_in_scope(body))
+        kind = type(node).__name__ + " yield" * any(isinstance(step, _YIELDS) for step in scope)
+        declared = {name for step in scope if isinstance(step, ast.Global) for name in step.names}
+        own = {*(parameter.arg for parameter in _parameters(node)), *_stored(scope, imports=False)}
         local = (outer | own) - declared
         node.body = [*node.body[:start], ast.Expr(ast.Constant(kind))]
         inner = list(self._bodies_within(body, _join(owner, node.name), local))
         # In a function, the annotation of a variable is never evaluated, and so uses no name.
         annotations = []
-        for step in _in_scope(body):
+        for step in scope:
             if isinstance(step, ast.AnnAssign):
                 annotations.append(ast.dump(step.annotation))
                 step.annotation = ast.Constant(None)
@@ -224,24 +227,23 @@ def _parameters(node: Definition) -> list[ast.arg]:
     return [*args.posonlyargs, *args.args, *filter(None, [args.vararg, *args.kwonlyargs, args.kwarg])]
 
 
-def _kind(node: Definition) -> str:
-    yields = any(isinstance(inner, ast.Yield | ast.YieldFrom) for inner in _in_scope(node.body))
-    return type(node).__name__ + " yield" * yields
-
-
 def _in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """`nodes` and what is in them, but for what has variables of its own."""
     queue = list(nodes)
     while queue:
         node = queue.pop()
         yield node
-        if not isinstance(node, (Definition, ast.ClassDef, ast.Lambda, *_COMPREHENSIONS)):
+        if not isinstance(node, _SCOPES):
             queue.extend(ast.iter_child_nodes(node))
 
 
-def _bound(nodes: Iterable[ast.AST], imports: bool = True) -> tuple[str, ...]:
+def _bound(nodes: Iterable[ast.AST]) -> tuple[str, ...]:
+    return _stored(_in_scope(nodes), imports=True)
+
+
+def _stored(scope: Iterable[ast.AST], imports: bool) -> tuple[str, ...]:
     names = set()
-    for node in _in_scope(nodes):
+    for node in scope:
         match node:
             case ast.Name(ctx=ast.Store() | ast.Del()):
                 names.add(node.id)
