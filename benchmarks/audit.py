@@ -1,6 +1,6 @@
 """Puts seeded faults into real projects, and compares `delta` with a plain full run and with pytest-testmon.
 
-python benchmarks/audit.py [--faults 50] [--seed 1] [--peers FILE] [PROJECT ...]
+python benchmarks/audit.py [--faults 50] [--seed 1] [--peers FILE] [--only TEXT] [PROJECT ...]
 """
 
 import argparse
@@ -38,10 +38,21 @@ def pytest_sessionfinish():
 class Row(NamedTuple):
     broken: int
     missed: int
+    bystanders: int
     wrongly_blocked: bool
     share: float
     testmon_missed: int
     testmon_share: float
+
+
+def plain(checkout: Checkout, shell: Shell, top: Path, *args: str) -> dict[str, Any]:
+    (top / "witness.py").write_text(WITNESS)
+    witness = top / "witness.json"
+    # What is left if a conftest.py stops pytest before any test.
+    witness.write_text('{"ran": 0, "failed": ["conftest.py"]}')
+    argv = (checkout.python, "-m", "pytest", "-q", "--tb=no", "--continue-on-collection-errors", *args)
+    shell.run(*argv, "-p", "witness", timeout=HANG_SECONDS, PYTHONPATH=str(top), WITNESS=str(witness))
+    return json.loads(witness.read_text())
 
 
 class Peers:
@@ -50,29 +61,13 @@ class Peers:
     def __init__(self, name: str, top: Path) -> None:
         self.checkout = prepare(name, top / "peers", packages=["pytest-testmon"])
         self.shell, self.top = Shell(self.checkout.root, top / "unused"), top
-        (top / "witness.py").write_text(WITNESS)
         self.clean = self.pytest()
         if self.pytest(*TESTMON)["ran"] < self.clean["ran"] - 1:
             raise SystemExit(f"testmon cannot run {name}")
         self.data = {path: path.read_bytes() for path in self.checkout.root.glob(".testmondata*")}
 
     def pytest(self, *args: str) -> dict[str, Any]:
-        witness = self.top / "witness.json"
-        # What is left if a conftest.py stops pytest before any test.
-        witness.write_text('{"ran": 0, "failed": ["conftest.py"]}')
-        argv = (
-            self.checkout.python,
-            "-m",
-            "pytest",
-            "-q",
-            "--tb=no",
-            "--continue-on-collection-errors",
-            *args,
-        )
-        self.shell.run(
-            *argv, "-p", "witness", timeout=HANG_SECONDS, PYTHONPATH=str(self.top), WITNESS=str(witness)
-        )
-        return json.loads(witness.read_text())
+        return plain(self.checkout, self.shell, self.top, *args)
 
     def judge(self, fault: Fault) -> dict[str, Any] | None:
         """None if the fault makes the suite hang."""
@@ -92,6 +87,12 @@ class Peers:
             write(path, original)
 
 
+def failing_by_themselves(checkout: Checkout, shell: Shell) -> set[str]:
+    """pytest also fails whichever test is running when a leaked file is collected, and that varies."""
+    top = shell.home.parent
+    return set(plain(checkout, shell, top, "-p", "no:unraisableexception")["failed"])
+
+
 def judge(checkout: Checkout, shell: Shell, total: int, fault: Fault, peers: dict[str, Any]) -> Row:
     path = checkout.root / fault.path
     original = path.read_text()
@@ -99,14 +100,17 @@ def judge(checkout: Checkout, shell: Shell, total: int, fault: Fault, peers: dic
     shutil.copytree(shell.home / "baseline", shell.home / "state")
     write(path, fault.source)
     run = shell.tbase("delta", expect=(0, 1, 3))
-    write(path, original)
 
     named = {failure["id"] for failure in run.json["new_failures"]}
     named.update(Path(id).name for id in list(named) if id.endswith("conftest.py"))
     broken, testmon = set(peers["broken"]), peers["testmon"]
+    unnamed = broken - named
+    missed = unnamed and unnamed & failing_by_themselves(checkout, shell)
+    write(path, original)
     return Row(
         len(broken),
-        len(broken - named),
+        len(missed),
+        len(unnamed - missed),
         run.status != 0 and not broken,
         run.json["counts"]["ran"] / total,
         sum(TESTMON[-1].split()[-1] not in id for id in broken.difference(testmon["failed"])),
@@ -134,7 +138,7 @@ def audit(name: str, top: Path, options: argparse.Namespace) -> list[Row]:
     total = shell.tbase("baseline").json["counts"]["total"]
     shutil.copytree(shell.home / "state", shell.home / "baseline")
     rows = []
-    for fault in cases:
+    for fault in (fault for fault in cases if options.only in str(fault)):
         rows.append(row := judge(checkout, shell, total, fault, kept[str(fault)]))
         flag = "MISS" if row.missed else "BLOCK" if row.wrongly_blocked else ""
         shares = f"ran {row.share:4.0%}, testmon {row.testmon_share:4.0%}"
@@ -148,6 +152,9 @@ def summarise(name: str, rows: list[Row]) -> None:
         f"{name}: {len(rows)} faults, {len(breaking)} of which break {sum(row.broken for row in rows)} tests"
     )
     show("  broken tests not named", sum(row.missed for row in rows), 0)
+    print(
+        f"  tests that failed only when another's leak was collected: {sum(row.bystanders for row in rows)}"
+    )
     show("  harmless faults blocked", sum(row.wrongly_blocked for row in rows), 0)
     share = statistics.median(row.share for row in rows)
     show("  median share of tests run", share, 0.25)
@@ -163,6 +170,7 @@ def main() -> None:
     parser.add_argument("--faults", type=int, default=50)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--peers", type=Path, help="keep the peers' results in this file, and reuse them")
+    parser.add_argument("--only", default="", help="judge only the faults whose description holds this")
     options = parser.parse_args()
     every = []
     for name in options.projects:
