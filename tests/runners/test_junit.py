@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from git_tbase.runners.junit import completed
+from git_tbase.runners.junit import UNASKED, completed
 
 PASSING = '<testcase classname="Cart" name="adds"/>'
 FAILING = '<testcase classname="Cart" name="totals"><failure type="Wrong" message="3 is not 4"/></testcase>'
@@ -168,3 +168,13 @@ def test_report_path_reaches_the_command_as_text_inside_any_quotes(path, word):
     command = completed(f"printf %s {word}", path, [path])
 
     assert subprocess.run(["sh", "-c", command], capture_output=True, text=True).stdout == f"R={path}{path}"
+
+
+def test_retry_of_a_large_suite_still_sees_the_test_that_it_asks_about(empty):
+    many = [PASSING] * (UNASKED + 5)
+    start(empty, *many, '<testcase classname="Cart" name="totals"/>')
+    empty.write(report(*many, FAILING))
+
+    (failure,) = empty.delta().json["new_failures"]
+
+    assert (failure["id"], "passes on main" in empty.tbase("delta").stdout) == ("Cart::totals", True)

@@ -175,7 +175,7 @@ class Outline:
         yield from bodies
 
     def _body(self, node: Definition, owner: str, outer: frozenset[str]) -> Iterator[Part]:
-        """Cuts the body out of the tree, so that the code around it keeps only what kind of function it is."""
+        """Cuts the body out of the tree, so that the code around it keeps only the kind of function."""
         start = int(ast.get_docstring(node, clean=False) is not None)
         body = node.body[start:]
         scope = list(_in_scope(body))

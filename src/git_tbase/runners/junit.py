@@ -23,6 +23,8 @@ DID_NOT_RUN = (125, 126, 127)
 """As for `git bisect run`, 125 is the command's own word for it; the others are the shell's."""
 CASE_LIMIT = 1_000_000
 NAMES_LIMIT = 200_000_000
+UNASKED = 10_000
+"""A retry runs every test. Past so many results, it keeps only failures and those that were asked for."""
 QUOTED = r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"|\{report\}"""
 # Python's xmlrunner ends each suite's name with the time.
 TIMESTAMP = re.compile(r"-\d{14}$")
@@ -113,8 +115,12 @@ class Reader:
             failure = self.run.failures.describe(case.kind, case.message, details, self.folder)
         name = "" if case.name is None else case.name or "unnamed"
         self.run.add(self.run.names.stable(group_of(case)), name, case.outcome, case.seconds, failure)
-        self.characters += len(self.run.results[-1].id)
-        if len(self.run.results) > CASE_LIMIT or self.characters > NAMES_LIMIT:
+        results, only = self.run.results, self.run.request.only
+        last = results[-1]
+        self.characters += len(last.id)
+        if only and not last.failure and len(results) > UNASKED and only.isdisjoint((last.id, last.file)):
+            results.pop()
+        if len(self.run.names.seen) > CASE_LIMIT or self.characters > NAMES_LIMIT:
             self.run.results.clear()
             raise BadReport(
                 f"is past the limit of {CASE_LIMIT:,} cases or {NAMES_LIMIT:,} characters of names"

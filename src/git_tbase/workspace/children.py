@@ -154,15 +154,19 @@ class _Pipes(selectors.DefaultSelector):
 
     def pump(self, end: float, until: Callable[[], bool], tick: Callable[[], None] = _nothing) -> bool:
         """Passes output on. False if the time ran out first."""
-        next_tick = time.monotonic() + TICK
+        next_tick, is_trickle = time.monotonic() + TICK, False
         while not until():
             now = time.monotonic()
             if now >= end:
                 return False
+            if is_trickle:  # Waking for every progress dot would take time from the tests.
+                time.sleep(0.01)
+            is_trickle = False
             for key, _ in self.select(min(end, next_tick) - now):
                 # Larger than any pipe's buffer, so that one read gets all that a finished child wrote.
                 if data := os.read(key.fd, 2**20):
                     key.data(data)
+                    is_trickle = len(data) < 100
                 else:
                     self._drop(key.fd)
             if time.monotonic() >= next_tick:
