@@ -172,9 +172,10 @@ def test_report_path_reaches_the_command_as_text_inside_any_quotes(path, word):
 
 def test_retry_of_a_large_suite_still_sees_the_test_that_it_asks_about(empty):
     many = [PASSING] * (UNASKED + 5)
-    start(empty, *many, '<testcase classname="Cart" name="totals"/>')
-    empty.write(report(*many, FAILING))
+    totals = '<testcase classname="Cart" name="totals"/>'
+    start(empty, *many, totals, totals)
+    empty.write(report(*many, totals, FAILING))
 
     (failure,) = empty.delta().json["new_failures"]
 
-    assert (failure["id"], "passes on main" in empty.tbase("delta").stdout) == ("Cart::totals", True)
+    assert (failure["id"], "passes on main" in empty.tbase("delta").stdout) == ("Cart::totals #2", True)

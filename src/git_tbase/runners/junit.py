@@ -11,7 +11,7 @@ from git_tbase.errors import SetupError
 from git_tbase.model import Outcome, Tier
 from git_tbase.runners.common.commands import as_text, quoted
 from git_tbase.runners.common.junit_xml import BadReport, Case, read_cases
-from git_tbase.runners.common.names import SEPARATOR, Selection
+from git_tbase.runners.common.names import NAME_LIMIT, NUMBER, SEPARATOR, Selection
 from git_tbase.runners.common.run import Run, fault
 from git_tbase.runners.common.tool import Tool
 from git_tbase.runners.protocol import Cut
@@ -24,7 +24,7 @@ DID_NOT_RUN = (125, 126, 127)
 CASE_LIMIT = 1_000_000
 NAMES_LIMIT = 200_000_000
 UNASKED = 10_000
-"""A retry runs every test. Past so many results, it keeps only failures and those that were asked for."""
+"""A retry runs every test. Past so many cases, it keeps only failures and those that were asked for."""
 QUOTED = r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"|\{report\}"""
 # Python's xmlrunner ends each suite's name with the time.
 TIMESTAMP = re.compile(r"-\d{14}$")
@@ -92,7 +92,9 @@ class Reader:
     def __init__(self, run: Run, folder: str) -> None:
         self.run = run
         self.folder = folder
-        self.characters = 0
+        self.cases = self.characters = 0
+        only = run.request.only
+        self.asked = None if only is None else {NUMBER.sub("", id) for id in only}
 
     def read(self, path: Path, title: str) -> Cut | None:
         cut = None
@@ -109,22 +111,27 @@ class Reader:
         return cut
 
     def add(self, case: Case) -> None:
-        failure = None
-        if case.outcome is Outcome.FAILED:
-            details = case.text.strip() or case.output
-            failure = self.run.failures.describe(case.kind, case.message, details, self.folder)
+        group = self.run.names.stable(group_of(case))
         name = "" if case.name is None else case.name or "unnamed"
-        self.run.add(self.run.names.stable(group_of(case)), name, case.outcome, case.seconds, failure)
-        results, only = self.run.results, self.run.request.only
-        last = results[-1]
-        self.characters += len(last.id)
-        if only and not last.failure and len(results) > UNASKED and only.isdisjoint((last.id, last.file)):
-            results.pop()
-        if len(self.run.names.seen) > CASE_LIMIT or self.characters > NAMES_LIMIT:
+        self.cases += 1
+        self.characters += len(group) + min(len(name), NAME_LIMIT)
+        if self.cases > CASE_LIMIT or self.characters > NAMES_LIMIT:
             self.run.results.clear()
             raise BadReport(
                 f"is past the limit of {CASE_LIMIT:,} cases or {NAMES_LIMIT:,} characters of names"
             )
+        if case.outcome is Outcome.FAILED:
+            details = case.text.strip() or case.output
+            failure = self.run.failures.describe(case.kind, case.message, details, self.folder)
+            self.run.add(group, name, case.outcome, case.seconds, failure)
+        elif self.cases <= UNASKED or self.is_asked(group, name):
+            self.run.add(group, name, case.outcome, case.seconds)
+
+    def is_asked(self, group: str, name: str) -> bool:
+        """Its namesakes count too, since they decide its number."""
+        if self.asked is None or group in self.asked:
+            return True
+        return NUMBER.sub("", f"{group}{SEPARATOR}{self.run.names.stable(name)}") in self.asked
 
 
 def group_of(case: Case) -> str:
