@@ -134,7 +134,7 @@ class Effects:
         imported = outline.imports[first][0]
         if imported.member is None and imported.module.startswith(f"{first}."):
             imported = Imported(first, 0, None)
-        dotted = [*filter(None, imported.module.split(".")), *filter(None, [imported.member]), *rest]
+        dotted = [*imported.dotted, *rest]
         for count in range(len(dotted) - 1, -1 if imported.level else 0, -1):
             if files := self.sources.files(outline.path, ".".join(dotted[:count]), imported.level):
                 other = self.sources.outline(files[0]) if len(files) == 1 and depth < 10 else None

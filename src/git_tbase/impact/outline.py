@@ -37,6 +37,11 @@ class Imported(NamedTuple):
     level: int
     member: str | None
 
+    @property
+    def dotted(self) -> list[str]:
+        """The names of the module's packages, the module and the member."""
+        return list(filter(None, [*self.module.split("."), self.member]))
+
 
 @dataclass(eq=False)
 class Part:
@@ -163,7 +168,7 @@ class Outline:
             *(len(args.posonlyargs), len(args.args), len(args.defaults), bool(args.vararg), bool(args.kwarg)),
             *(default is None for default in args.kw_defaults),
         )
-        bodies = list(self._body(node, owner, frozenset()))
+        bodies = list(self._body(node, owner, frozenset()))  # leaves the function's kind as its body
         yield Part(Aspect.FUNCTION, owner, name, node, node.decorator_list, (ast.dump(node.body[-1]), shape))
         if defaults := [*args.defaults, *filter(None, args.kw_defaults)]:
             yield Part(Aspect.DEFAULTS, owner, name, node, defaults)

@@ -106,7 +106,7 @@ class Paths:
                 raise Everything(trail, f"ran under {path}, which you removed")
             findings.hit(Need.MODULE.of(path), trail)
             if is_loaded:
-                self.spread.other_modules_load(trail)
+                self.spread.subclasses_changed(trail)
             if path in known.record.groups:
                 findings.files[path] = trail
             return []
@@ -114,7 +114,7 @@ class Paths:
             self._follow_new_source(path, trail)
         if not is_loaded and known.may_hold_tests(path):
             findings.files[path] = trail
-            self.spread.other_modules_load(trail)
+            self.spread.subclasses_changed(trail)
         if not is_loaded and self._is_ignored(path):
             return []
         new = self.sources.outlines[path] = self._parse(path, self._texts[path], trail)

@@ -86,11 +86,10 @@ class Sources:
 
     def modules(self, importer: str, imported: Imported) -> list[str]:
         """The files that an imported name stands for, if it is a module."""
-        dotted = ".".join(filter(None, [imported.module, imported.member]))
-        return self.files(importer, dotted, imported.level)
+        return self.files(importer, ".".join(imported.dotted), imported.level)
 
     def loaded_by(self, importer: str, imported: Imported) -> Iterator[str]:
         """The files that an import runs, its packages among them."""
-        parts = [*filter(None, imported.module.split(".")), *filter(None, [imported.member])]
+        parts = imported.dotted
         for count in range(0 if imported.level else 1, len(parts) + 1):
             yield from self.files(importer, ".".join(parts[:count]), imported.level)

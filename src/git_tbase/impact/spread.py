@@ -61,7 +61,7 @@ class Spread:
             if not part.owner and is_for_effect(part) and not _mentions(part, "pytest"):
                 raise Everything(trail, f"runs after {outline.path}:{part.line}, which acts on import")
 
-    def other_modules_load(self, trail: Trail) -> None:
+    def subclasses_changed(self, trail: Trail) -> None:
         """A class is listed under its bases as soon as any file imports it."""
         self._later(self._word, trail, "__subclasses__")
 
@@ -183,7 +183,7 @@ class Spread:
             if moved or not (is_new and self.known.already_loads(path, file))
         ]  # fmt: skip
         if differing:
-            self.other_modules_load(trail)
+            self.subclasses_changed(trail)
         if not is_new:
             self._later(self._submodules, trail, path, imported)
         package = imported.module.partition(".")[0]
@@ -256,7 +256,7 @@ class Spread:
             elif outline and part.aspect is Aspect.CLASS and part.qualname == qualname:
                 self._unsettle(outline, part, trail)
                 if part.code:
-                    self._later(self._word, trail, "__subclasses__")
+                    self.subclasses_changed(trail)
 
     def _method(self, path: str, owner: str, name: str, trail: Trail) -> None:
         """A class has gained or lost a method, or has it in another form."""
@@ -270,14 +270,16 @@ class Spread:
             return
         classes = outline.definitions.get(owner, ()) if outline else ()
         is_plain = outline and all(self.effects.is_plain(outline, part) for part in classes)
-        is_required = any(part.names == (name,) for _, part in self.users.of_word("abstractmethod"))
-        if conventions.is_special_member(name) or is_required or not is_plain:
+        if conventions.is_special_member(name) or not is_plain or self._is_abstract(name):
             self._later(self._class, trail, path, owner)
             return
         for overridden in self.known.methods.get(name, ()):
             self.findings.hit(overridden, trail)
         self._reach(self.users.of_member(path, owner, name), name, trail)
         self._reach(self.users.of_computed_member(name), f"a computed name that may be {name}", trail)
+
+    def _is_abstract(self, name: str) -> bool:
+        return any(part.names == (name,) for _, part in self.users.of_word("abstractmethod"))
 
     def _word(self, word: str, trail: Trail) -> None:
         self._reach(self.users.of_word(word), word, trail)

@@ -32,11 +32,10 @@ def _loaded(sources: Sources, queue: list[tuple[str, Imported]], surely: bool) -
     seen = {path for path, _ in queue}
     for path, imported in queue:
         files = set(sources.loaded_by(path, imported))
-        names = _dotted(
-            imported if not files or sources.modules(path, imported) else imported._replace(member=None)
-        )
+        if files and not sources.modules(path, imported):
+            imported = imported._replace(member=None)
         above = path.split("/")[:-1][-imported.level :][:1] if imported.level else []
-        pairs.update(pairwise([*above, *names]))
+        pairs.update(pairwise([*above, *imported.dotted]))
         queue += (found for file in files - seen for found in _imports(sources, file, surely))
         seen |= files
     return {(package, name) for package, name in pairs if not name[0].isupper()}
@@ -54,8 +53,4 @@ def _users(sources: Sources, package: str, name: str) -> Iterator[tuple[Outline,
 
 
 def _names(imports: Iterable[Imported], word: str) -> bool:
-    return any(word in _dotted(imported) for imported in imports)
-
-
-def _dotted(imported: Imported) -> list[str]:
-    return list(filter(None, [*imported.module.split("."), imported.member]))
+    return any(word in imported.dotted for imported in imports)

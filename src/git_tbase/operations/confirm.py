@@ -19,6 +19,7 @@ GRACE_SECONDS = 30
 """How long past the push budget a failure that was found within it may take to confirm."""
 
 COPY_CURE = "in .tbase.toml, set setup to a command that builds it, or list it under copy if it is not built"
+_LACKS = "{} looks for {}, which only your worktree has"
 
 
 @dataclass
@@ -123,11 +124,11 @@ def _artefacts(head: Measurement, findings: list[Finding], trials: Trials) -> di
     for found in findings:
         result, base = found.result, found.base
         if base is None and found.verdict is Verdict.NEW and (lacks := unloaded.get(result.file)):
-            artefacts[result.id] = f"{result.file} looks for {lacks}, which only your worktree has"
+            artefacts[result.id] = _LACKS.format(result.file, lacks)
         if found.verdict not in OLD or base is None:
             continue
         if lacks := failure_of(base).lacks or failure_of(result).lacks:
-            artefacts[result.id] = f"{result.id} looks for {lacks}, which only your worktree has"
+            artefacts[result.id] = _LACKS.format(result.id, lacks)
         elif head.subject.in_place and not same_failure(result, base):
             doubted.setdefault(trials.last_at_base[result.id][0], []).append((result, base))
     for scope, pairs in doubted.items():
