@@ -11,7 +11,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 class ManPageHook(BuildHookInterface):
     def initialize(self, version, build_data):
         sys.path.insert(0, str(Path(self.root, "src")))
-        from git_tbase.arguments import build_parser
+        from git_tbase.cli.arguments import build_parser
 
         parser = build_parser()
         parser.man_short_description = self.metadata.core.description

@@ -20,8 +20,8 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
-from git_tbase.store.folders import folders_for
 from git_tbase.store.store import open_store
+from git_tbase.system.folders import folders_for
 from projects import UV, run
 
 TBASE = Path(sys.executable).with_name("git-tbase")

@@ -15,13 +15,13 @@ import tempfile
 import time
 from pathlib import Path
 
+from git_tbase.cli.render.console import Console
+from git_tbase.core.model import Snapshot
+from git_tbase.core.settings import Suite
 from git_tbase.git import snapshots
 from git_tbase.git.repository import discover
-from git_tbase.model import Snapshot
-from git_tbase.render.console import Console
-from git_tbase.settings import Suite
-from git_tbase.store.folders import folders_for
-from git_tbase.workspace.sites import Sites, reclaim
+from git_tbase.scratch.prepare import Sites, reclaim
+from git_tbase.system.folders import folders_for
 
 TARGET = 0.1
 FILES_PER_PACKAGE = 40

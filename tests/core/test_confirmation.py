@@ -5,8 +5,8 @@ from contextlib import suppress
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from git_tbase.confirmation import GROUP, SAMPLE, Confirmed, Scope, Side, Suspect, confirm
-from git_tbase.model import Failure, Outcome, Result, Verdict
+from git_tbase.core.model import Failure, Outcome, Result, Verdict
+from git_tbase.core.retry_policy import GROUP, SAMPLE, Confirmed, Scope, Side, Suspect, confirm
 
 
 def result(id, state):

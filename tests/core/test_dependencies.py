@@ -1,6 +1,6 @@
 import pytest
 
-from git_tbase.dependencies import breaks_pin, requirements
+from git_tbase.runners.manifests import breaks_pin, requirements
 
 
 @pytest.mark.parametrize(

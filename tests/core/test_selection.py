@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from git_tbase import selection, verdict
-from git_tbase.model import (
+from git_tbase.core import verdict
+from git_tbase.core.model import (
     Counts,
     Group,
     Header,
@@ -15,6 +15,7 @@ from git_tbase.model import (
     Trace,
     Verdict,
 )
+from git_tbase.core.plan import Source, join, make_plan, shard_test
 
 WHY = Reason("a change", "changed")
 IDS = [f"{file}.py::t{n}" for file in "ab" for n in range(3)]
@@ -36,12 +37,12 @@ def sources(draw):
     impact = Impact(
         draw(st.sampled_from([None, None, WHY])), dict.fromkeys(draw(st.sets(st.sampled_from(IDS))), WHY)
     )
-    return selection.Source(record, impact, identical=False)
+    return Source(record, impact, identical=False)
 
 
 @given(st.lists(sources(), max_size=3))
 def test_only_an_unaffected_pass_or_skip_is_replayed_and_the_rest_runs(sources):
-    plan = selection.plan(sources, lambda result: True, WHY, lambda file: True)
+    plan = make_plan(sources, lambda result: True, WHY, lambda file: True)
 
     for id, replayed in plan.replayed.items():
         assert replayed.outcome is not Outcome.FAILED
@@ -59,7 +60,7 @@ def test_only_an_unaffected_pass_or_skip_is_replayed_and_the_rest_runs(sources):
         if file in (plan.files or plan.known)
     }
     fresh = results(dict.fromkeys(plan.tests, Outcome.PASSED))
-    joined = selection.join(plan, fresh, listed, {}, finished=True)
+    joined = join(plan, fresh, listed, {}, finished=True)
     assert sorted(result.id for group in joined.values() for result in group.results) == sorted(known)
 
 
@@ -83,6 +84,6 @@ def test_each_file_is_in_exactly_one_shard_in_any_order(files, total):
     shards = [Shard(number + 1, total) for number in range(total)]
 
     for file in (*files, "generated.py"):
-        owners = [selection.shard_test(shard, files)(file) for shard in shards]
+        owners = [shard_test(shard, files)(file) for shard in shards]
         assert owners.count(True) == 1
-        assert owners == [selection.shard_test(shard, files[::-1])(file) for shard in shards]
+        assert owners == [shard_test(shard, files[::-1])(file) for shard in shards]

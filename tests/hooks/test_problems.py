@@ -1,7 +1,7 @@
 import pytest
 
 from git_tbase.git.repository import discover
-from git_tbase.triggers.installation import problems
+from git_tbase.hooks.installation import problems
 from support.hooks import configure, install, script
 
 

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from git_tbase.errors import SetupError
-from git_tbase.triggers.stages import Update, only_files_checked_out, read_push, strictest, worst
+from git_tbase.core.errors import SetupError
+from git_tbase.hooks.stages import Update, only_files_checked_out, read_push, strictest, worst
 
 NEW, OLD, ZERO = "a" * 40, "b" * 40, "0" * 40
 names = st.text(st.characters(exclude_characters=" \n"), min_size=1)

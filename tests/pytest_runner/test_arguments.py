@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from git_tbase.model import Outcome, Result, Tier
-from git_tbase.runners.pytest.arguments import classify, tier_of
-from git_tbase.runners.pytest.reproduce import reproduce
-from git_tbase.settings import Suite
+from git_tbase.core.model import Outcome, Result, Tier
+from git_tbase.core.settings import Suite
+from git_tbase.languages.python.pytest.arguments import classify, tier_of
+from git_tbase.languages.python.pytest.reproduce import reproduce
 
 
 @pytest.mark.parametrize(

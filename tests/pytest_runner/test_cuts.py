@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from git_tbase.runners.protocol import Stop
+from git_tbase.core.abort import Stop
 from support import tools
 from support.direct import Direct, outcomes
 

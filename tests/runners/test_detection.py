@@ -5,10 +5,10 @@ import tomllib
 
 import pytest
 
-from git_tbase.errors import SetupError
-from git_tbase.runners.common.npm import script_for
+from git_tbase.core.errors import SetupError
+from git_tbase.core.settings import Suite
+from git_tbase.languages.javascript.npm import script_for
 from git_tbase.runners.detection import detect
-from git_tbase.settings import Suite
 
 GO = {"go.mod": "module m", "a/a_test.go": ""}
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from git_tbase.runners.common import junit_xml
-from git_tbase.runners.common.junit_xml import BadReport, read_cases, seconds
+from git_tbase.runners import junit_xml
+from git_tbase.runners.junit_xml import BadReport, read_cases, seconds
 
 FAILING = '<testsuite><testcase name="café"><failure message="no">why</failure></testcase></testsuite>'
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from git_tbase.runners import open_runner
+from git_tbase.core.settings import Suite
 from git_tbase.runners.common.names import Names, pattern_of
-from git_tbase.settings import Suite
+from git_tbase.runners.registry import open_runner
 
 NAMES = st.lists(st.sampled_from([*"a.*+?()[]{}|^$\\ \n\0", " #2", "/repo", "0x7f0011223344"])).map("".join)
 

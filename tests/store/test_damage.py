@@ -9,8 +9,8 @@ from contextlib import closing
 import pytest
 
 from git_tbase.store import database, schema, sweep
-from git_tbase.store.folders import Folders
 from git_tbase.store.store import check
+from git_tbase.system.folders import Folders
 from support.records import DAMAGE, change, generated, meaning, sha, store_in
 
 

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from git_tbase.errors import SetupError
-from git_tbase.model import Failure, Group, Outcome, Result, Shard
+from git_tbase.core.errors import SetupError
+from git_tbase.core.model import Failure, Group, Outcome, Result, Shard
 from git_tbase.store import exports, shards
 from git_tbase.store.exports import Export, Item
 from git_tbase.store.redaction import redacted

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from git_tbase.model import Failure, Group, Outcome, Result, Snapshot, Trace
+from git_tbase.core.model import Failure, Group, Outcome, Result, Snapshot, Trace
 from git_tbase.store import exports
 from support.records import meaning, record_with, sha, store_in
 

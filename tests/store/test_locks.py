@@ -1,7 +1,7 @@
 import subprocess
 import sys
 
-from git_tbase.store.locks import hold, is_held
+from git_tbase.system.locks import hold, is_held
 
 HOLDER = """
 import pathlib, sys

@@ -1,7 +1,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from git_tbase.model import Shard, Snapshot
+from git_tbase.core.model import Shard, Snapshot
 from git_tbase.store import retention, sweep
 from git_tbase.store.retention import DAY
 from support.records import generated, meaning, sha, store_in

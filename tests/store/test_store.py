@@ -4,7 +4,7 @@ from pathlib import Path
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from git_tbase.model import Group, Outcome, Result, Snapshot, Trace, changed_paths
+from git_tbase.core.model import Group, Outcome, Result, Snapshot, Trace, changed_paths
 from git_tbase.store import codec
 from support.records import contents, generated, meaning, record_with, records, sha, store_in
 

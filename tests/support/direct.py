@@ -4,13 +4,13 @@ import sys
 import tempfile
 from pathlib import Path
 
+from git_tbase.core.settings import Suite
 from git_tbase.git.repository import discover
+from git_tbase.languages.python.environment.discovery import find_python
+from git_tbase.languages.python.pytest.runner import PytestRunner
 from git_tbase.runners.protocol import Request
-from git_tbase.runners.pytest.runner import PytestRunner
-from git_tbase.settings import Suite
-from git_tbase.store.folders import Folders
-from git_tbase.workspace.python import find_python
-from git_tbase.workspace.site import Site
+from git_tbase.scratch.context import Site
+from git_tbase.system.folders import Folders
 
 
 class Direct:

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from hypothesis import strategies as st
 
-from git_tbase.model import Counts, Failure, Group, Header, Outcome, Record, Result, Shard, Trace
-from git_tbase.store.folders import Folders
+from git_tbase.core.model import Counts, Failure, Group, Header, Outcome, Record, Result, Shard, Trace
 from git_tbase.store.store import open_store
+from git_tbase.system.folders import Folders
 
 
 class Warnings(list):

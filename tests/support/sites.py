@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from functools import partial
 from unittest import mock
 
+from git_tbase.core.settings import Suite
 from git_tbase.git import snapshots
 from git_tbase.git.repository import discover
-from git_tbase.settings import Suite
-from git_tbase.store.folders import folders_for
-from git_tbase.workspace.python import find_python
-from git_tbase.workspace.sites import Sites
+from git_tbase.languages.python.environment.discovery import find_python
+from git_tbase.scratch.prepare import Sites
+from git_tbase.system.folders import folders_for
 
 
 @contextmanager

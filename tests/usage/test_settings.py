@@ -1,9 +1,9 @@
 import pytest
 
-from git_tbase import config
-from git_tbase.errors import SetupError
+from git_tbase.core.errors import SetupError
+from git_tbase.core.settings import Settings, Suite
+from git_tbase.engine import config
 from git_tbase.git.repository import discover
-from git_tbase.settings import Settings, Suite
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from unittest.mock import Mock
 
 import pytest
 
-from git_tbase.errors import SetupError
-from git_tbase.runners.protocol import Stop
-from git_tbase.workspace import children, output
+from git_tbase.core.abort import Stop
+from git_tbase.core.errors import SetupError
+from git_tbase.system import output, processes
 from support.processes import wait_for_pids, wait_until_gone
 
 # A test that hangs, with one child that ignores SIGINT and one in a session of its own.
@@ -35,7 +35,7 @@ def events():
 def run(tmp_path, events):
     def run(command, **options):
         defaults = {"cwd": tmp_path, "env": os.environ, "log": tmp_path / "logs/log", "timeout": 60}
-        return children.run(command, events=events, **defaults | options)
+        return processes.run(command, events=events, **defaults | options)
 
     return run
 

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from git_tbase.workspace.environment import environment
+from git_tbase.scratch.variables import environment
 from support import tools
 from support.sites import open_site, shell
 

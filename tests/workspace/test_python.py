@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from git_tbase.errors import SetupError
+from git_tbase.core.errors import SetupError
 from support import tools
 from support.sites import python_of
 

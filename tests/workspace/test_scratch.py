@@ -4,9 +4,9 @@ import stat
 
 import pytest
 
-from git_tbase.errors import MeasureError
-from git_tbase.workspace.sites import reclaim
-from git_tbase.workspace.tree import Tree
+from git_tbase.core.errors import MeasureError
+from git_tbase.scratch.ledger import Tree
+from git_tbase.scratch.prepare import reclaim
 from support.sites import as_user, checked_out, contents, open_site, shell
 
 FILES = {"a.txt": "a", "sub/b.txt": "b", ".gitignore": "build/\n*.db\n"}

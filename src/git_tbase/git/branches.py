@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 
-from git_tbase.errors import SetupError
+from git_tbase.core.errors import SetupError
 from git_tbase.git.command import ask
 from git_tbase.git.repository import Repository
 

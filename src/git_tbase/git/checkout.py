@@ -5,10 +5,10 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
-from git_tbase.errors import MeasureError
+from git_tbase.core.errors import MeasureError
+from git_tbase.core.model import to_bytes, to_text
 from git_tbase.git.command import attempt, fields, git
 from git_tbase.git.repository import Repository
-from git_tbase.model import to_bytes, to_text
 
 # The part of the user's config that decides what a checkout holds, and how to get what the clone lacks.
 _CONVERSION = ("core.attributesfile", "core.autocrlf", "core.eol", "core.symlinks", "filter.")

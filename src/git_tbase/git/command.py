@@ -5,8 +5,8 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from git_tbase.errors import SetupError
-from git_tbase.model import to_text
+from git_tbase.core.errors import SetupError
+from git_tbase.core.model import to_text
 
 # Hooks inherit these. Left in place, they aim any git command at the hook's repository.
 REPOSITORY_VARIABLES = frozenset(

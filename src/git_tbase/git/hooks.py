@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from git_tbase.core.model import to_text
 from git_tbase.git.command import ask, fields, git
 from git_tbase.git.repository import Repository
-from git_tbase.model import to_text
 
 CONFIG_HOOKS_SINCE = (2, 54)
 

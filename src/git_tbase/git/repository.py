@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from git_tbase.errors import SetupError
+from git_tbase.core.errors import SetupError
+from git_tbase.core.model import to_text
 from git_tbase.git.command import attempt, fields
-from git_tbase.model import to_text
 
 
 @dataclass(frozen=True)

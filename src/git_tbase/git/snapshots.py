@@ -6,9 +6,9 @@ import stat
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from git_tbase.core.model import Files, Snapshot, changed_paths, digest, to_bytes
 from git_tbase.git.command import ask, attempt, fields, git
 from git_tbase.git.repository import Repository, discover
-from git_tbase.model import Files, Snapshot, changed_paths, digest, to_bytes
 
 GITLINK, SYMLINK, EXECUTABLE, REGULAR = "160000", "120000", "100755", "100644"
 

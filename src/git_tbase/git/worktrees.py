@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from git_tbase.core.model import to_text
 from git_tbase.git.repository import Repository
-from git_tbase.model import to_text
 
 
 def worktrees(repo: Repository) -> list[Path]:

@@ -4,18 +4,18 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from git_tbase.errors import Interrupted, TbaseError
-from git_tbase.model import Counts, Result, Tier
-from git_tbase.operations import measure, planning, resolve
-from git_tbase.operations.bench import Bench
-from git_tbase.operations.evidence import Evidence
-from git_tbase.operations.keep import keep, settle, tidy_up
-from git_tbase.operations.options import Options
-from git_tbase.operations.session import Session
-from git_tbase.operations.subject import Subject
+from git_tbase.core.errors import Interrupted, TbaseError
+from git_tbase.core.model import Counts, Result, Tier
+from git_tbase.core.settings import Suite
+from git_tbase.core.verdict import failed
+from git_tbase.engine import measure, planning, resolve
+from git_tbase.engine.base_results import Evidence
+from git_tbase.engine.options import Options
+from git_tbase.engine.persist import keep, settle, tidy_up
+from git_tbase.engine.session import Session
+from git_tbase.engine.suite_runner import Bench
+from git_tbase.engine.target import Subject
 from git_tbase.runners.protocol import Runner
-from git_tbase.settings import Suite
-from git_tbase.verdict import failed
 
 
 @dataclass(frozen=True)

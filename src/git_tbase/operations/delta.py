@@ -4,21 +4,22 @@ import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from git_tbase import verdict
-from git_tbase.errors import Interrupted, MeasureError, TbaseError
-from git_tbase.model import Counts, Outcome, Tier, Verdict
-from git_tbase.operations import measure, planning
-from git_tbase.operations.bench import Bench
-from git_tbase.operations.comparison import Comparison, compare
-from git_tbase.operations.confirm import Confirmation, confirm
-from git_tbase.operations.evidence import Evidence
-from git_tbase.operations.keep import keep, settle, tidy_up
-from git_tbase.operations.measure import Measurement
-from git_tbase.operations.options import Options, Push
-from git_tbase.operations.session import Session
-from git_tbase.runners.protocol import Runner, Stop
-from git_tbase.settings import Suite
-from git_tbase.verdict import Finding
+from git_tbase.core import verdict
+from git_tbase.core.abort import Stop
+from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
+from git_tbase.core.model import Counts, Outcome, Tier, Verdict
+from git_tbase.core.settings import Suite
+from git_tbase.core.verdict import Finding
+from git_tbase.engine import measure, planning
+from git_tbase.engine.base_results import Evidence
+from git_tbase.engine.comparison import Comparison, compare
+from git_tbase.engine.confirm.failures import Confirmation, confirm
+from git_tbase.engine.measure import Measurement
+from git_tbase.engine.options import Options, Push
+from git_tbase.engine.persist import keep, settle, tidy_up
+from git_tbase.engine.session import Session
+from git_tbase.engine.suite_runner import Bench
+from git_tbase.runners.protocol import Runner
 
 LAST_PUSH_NOTE = "last-push"
 

@@ -7,17 +7,17 @@ from functools import partial
 from json import dumps
 from typing import NamedTuple
 
-from git_tbase.errors import Interrupted, SetupError, TbaseError
-from git_tbase.model import Outcome
-from git_tbase.operations.bench import Bench
-from git_tbase.operations.measure import error_of
-from git_tbase.operations.options import Options
-from git_tbase.operations.session import Session
-from git_tbase.operations.subject import Subject
+from git_tbase.core.errors import Interrupted, SetupError, TbaseError
+from git_tbase.core.model import Outcome
+from git_tbase.core.settings import Suite
+from git_tbase.core.verdict import failure_of
+from git_tbase.engine.measure import error_of
+from git_tbase.engine.options import Options
+from git_tbase.engine.session import Session
+from git_tbase.engine.suite_runner import Bench
+from git_tbase.engine.target import Subject
 from git_tbase.runners.protocol import Report
-from git_tbase.settings import Suite
 from git_tbase.store import store
-from git_tbase.verdict import failure_of
 
 
 class Check(NamedTuple):

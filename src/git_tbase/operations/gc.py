@@ -4,10 +4,10 @@ import time
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from git_tbase.engine.session import Session
 from git_tbase.git import history, snapshots
 from git_tbase.git.branches import LOCAL, Branches, open_branches
 from git_tbase.git.worktrees import worktrees
-from git_tbase.operations.session import Session
 from git_tbase.store import retention, sweep
 
 DUE_RECORDS = 40
@@ -35,7 +35,7 @@ def collect_if_due(session: Session) -> None:
 
 def collect(session: Session, force: bool) -> Collected:
     """`force` also takes the scratch checkouts that are merely idle."""
-    from git_tbase.workspace.sites import reclaim
+    from git_tbase.scratch.prepare import reclaim
 
     repo, store = session.repo, session.store
     store.database.verify()

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from git_tbase.model import Header
+from git_tbase.core.model import Header
+from git_tbase.engine.resolve import DefaultBranch
+from git_tbase.engine.session import Session
 from git_tbase.operations.delta import LAST_PUSH_NOTE
-from git_tbase.operations.resolve import DefaultBranch
-from git_tbase.operations.session import Session
 
 
 class Summary(NamedTuple):

@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from git_tbase.errors import SetupError, TbaseError
+from git_tbase.core.errors import SetupError, TbaseError
+from git_tbase.core.model import Header, Record, Shard
+from git_tbase.engine.options import Options
+from git_tbase.engine.session import Session
+from git_tbase.engine.suite_runner import Bench
 from git_tbase.git import history
-from git_tbase.model import Header, Record, Shard
-from git_tbase.operations.bench import Bench
-from git_tbase.operations.options import Options
-from git_tbase.operations.session import Session
 from git_tbase.store import exports, shards
 from git_tbase.store.exports import Export, Item
 from git_tbase.store.redaction import redacted

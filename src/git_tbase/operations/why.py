@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from git_tbase.errors import SetupError
-from git_tbase.model import Header, Outcome, Reason, Result
-from git_tbase.operations.bench import Bench
-from git_tbase.operations.comparison import compare
-from git_tbase.operations.options import Options
-from git_tbase.operations.session import Session
-from git_tbase.selection import Plan
+from git_tbase.core.errors import SetupError
+from git_tbase.core.model import Header, Outcome, Reason, Result
+from git_tbase.core.plan import Plan
+from git_tbase.engine.comparison import compare
+from git_tbase.engine.options import Options
+from git_tbase.engine.session import Session
+from git_tbase.engine.suite_runner import Bench
 
 
 @dataclass

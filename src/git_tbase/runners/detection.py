@@ -7,11 +7,11 @@ from itertools import islice
 from pathlib import Path
 from posixpath import basename, dirname, join
 
-from git_tbase.errors import SetupError
-from git_tbase.model import Files
+from git_tbase.core.errors import SetupError
+from git_tbase.core.model import Files
+from git_tbase.core.settings import Suite
+from git_tbase.languages.javascript.npm import read_json, steps_of, table
 from git_tbase.runners.common.commands import as_text, called_by
-from git_tbase.runners.common.npm import read_json, steps_of, table
-from git_tbase.settings import Suite
 
 PHPUNIT_CONFIGS = ("phpunit.xml", "phpunit.dist.xml", "phpunit.xml.dist")
 PYTEST_CONFIGS = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "conftest.py")

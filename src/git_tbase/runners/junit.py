@@ -7,16 +7,16 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from git_tbase.errors import SetupError
-from git_tbase.model import Outcome, Tier
+from git_tbase.core.abort import Cut
+from git_tbase.core.errors import SetupError
+from git_tbase.core.model import Outcome, Tier
+from git_tbase.core.settings import Command, Suite
 from git_tbase.runners.common.commands import as_text, quoted
-from git_tbase.runners.common.junit_xml import BadReport, Case, read_cases
 from git_tbase.runners.common.names import NAME_LIMIT, NUMBER, SEPARATOR, Selection
 from git_tbase.runners.common.run import Run, fault
 from git_tbase.runners.common.tool import Tool
-from git_tbase.runners.protocol import Cut
-from git_tbase.settings import Command, Suite
-from git_tbase.workspace.site import Site
+from git_tbase.runners.junit_xml import BadReport, Case, read_cases
+from git_tbase.scratch.context import Site
 
 PLACEHOLDER = "{report}"
 DID_NOT_RUN = (125, 126, 127)

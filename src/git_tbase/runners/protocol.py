@@ -2,15 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
-from git_tbase.events import Events
-from git_tbase.model import Result, Shard, Shared, Tier, Trace
-from git_tbase.workspace.site import Site
-
-SEED = 1729
-"""The random seed and hash seed of every run, so that any two runs can be compared."""
+from git_tbase.core.abort import Cut
+from git_tbase.core.events import Events
+from git_tbase.core.model import Result, Shard, Shared, Tier, Trace
+from git_tbase.scratch.context import Site
 
 
 @dataclass(frozen=True)
@@ -39,24 +36,6 @@ class Request:
     deadline: float | None = None
     """When the push budget ends, on the clock of `time.monotonic`."""
     trace: bool = True
-
-
-class Stop(StrEnum):
-    FAULT = "fault"
-    """A crash, a dead worker, a missing or false report, no tests at all."""
-    ASKED = "asked"
-    """The user's own `-x`."""
-    TIMEOUT = "timeout"
-    BUDGET = "budget"
-    INTERRUPT = "interrupt"
-
-
-class Cut(NamedTuple):
-    """Why a run did not finish."""
-
-    stop: Stop
-    cause: str
-    cure: str = ""
 
 
 @dataclass(frozen=True)

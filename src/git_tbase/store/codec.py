@@ -10,7 +10,18 @@ from itertools import compress, repeat
 from operator import or_
 from typing import Any, NamedTuple, TypeVar
 
-from git_tbase.model import Counts, Failure, Group, Header, Outcome, Record, Result, Shard, Trace, to_bytes
+from git_tbase.core.model import (
+    Counts,
+    Failure,
+    Group,
+    Header,
+    Outcome,
+    Record,
+    Result,
+    Shard,
+    Trace,
+    to_bytes,
+)
 
 T = TypeVar("T")
 Row = tuple[str, Any]

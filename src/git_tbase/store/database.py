@@ -9,10 +9,11 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import TypeVar
 
-from git_tbase.errors import SetupError
-from git_tbase.store import locks, schema
+from git_tbase.core.errors import SetupError
+from git_tbase.store import schema
 from git_tbase.store.codec import Malformed, require
-from git_tbase.store.folders import private
+from git_tbase.system import locks
+from git_tbase.system.folders import private
 
 T = TypeVar("T")
 

@@ -10,8 +10,8 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from git_tbase.errors import SetupError
-from git_tbase.model import Counts, Outcome, Record
+from git_tbase.core.errors import SetupError
+from git_tbase.core.model import Counts, Outcome, Record
 from git_tbase.store import codec
 from git_tbase.store.codec import Malformed, many, one, require
 

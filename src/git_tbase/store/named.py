@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any
 
-from git_tbase.model import Snapshot, to_bytes, to_text
+from git_tbase.core.model import Snapshot, to_bytes, to_text
 from git_tbase.store import codec, objects
 from git_tbase.store.objects import Batch, Pages
 

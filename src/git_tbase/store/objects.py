@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from sqlite3 import Connection
 from typing import Any, TypeVar
 
-from git_tbase.model import digest
+from git_tbase.core.model import digest
 from git_tbase.store.codec import SECTIONS, Malformed, Row, dump, many, parse, require
 
 T = TypeVar("T")

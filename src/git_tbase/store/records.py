@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from sqlite3 import Connection
 
-from git_tbase.model import Files, Header, Record, digest, to_bytes
+from git_tbase.core.model import Files, Header, Record, digest, to_bytes
 from git_tbase.store import codec, objects
 from git_tbase.store.objects import Batch, Pages
 

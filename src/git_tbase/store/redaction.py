@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from git_tbase.model import Failure, Record, Result
+from git_tbase.core.model import Failure, Record, Result
 
 MAX_TEXT = 4000
 MIN_VALUE = 8

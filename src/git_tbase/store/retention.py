@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
 
-from git_tbase.model import Header
+from git_tbase.core.model import Header
 
 DAY = 86_400
 RECENT_COMPLETE, COMPLETE_DAYS = 20, 30

@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
-from git_tbase.model import Counts, Group, Header, Record, Result, Trace
+from git_tbase.core.model import Counts, Group, Header, Record, Result, Trace
 
 
 def family(header: Header) -> Hashable:

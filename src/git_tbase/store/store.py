@@ -10,12 +10,12 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Any, NamedTuple
 
-from git_tbase.errors import SetupError
-from git_tbase.events import Events
-from git_tbase.model import Files, Header, Record, Snapshot, digest, to_bytes, to_text
+from git_tbase.core.errors import SetupError
+from git_tbase.core.events import Events
+from git_tbase.core.model import Files, Header, Record, Snapshot, digest, to_bytes, to_text
 from git_tbase.store import codec, named, objects, records
 from git_tbase.store.database import Database
-from git_tbase.store.folders import Folders
+from git_tbase.system.folders import Folders
 
 FILE = "store.sqlite"
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from git_tbase.model import Header, to_bytes, to_text
+from git_tbase.core.model import Header, to_bytes, to_text
 from git_tbase.store import codec, named, objects, records
 from git_tbase.store.database import SET_ASIDE
 from git_tbase.store.store import Entry, Store, entries_in

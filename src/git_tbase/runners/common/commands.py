@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from git_tbase.settings import Command
+from git_tbase.core.settings import Command
 
 # How a command, or a script in package.json, calls each runner.
 CALLS = {

@@ -7,9 +7,9 @@ from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from git_tbase.model import Failure
+from git_tbase.core.model import Failure
 from git_tbase.runners.common.names import ADDRESS
-from git_tbase.workspace.site import Site
+from git_tbase.scratch.context import Site
 
 MESSAGE_LIMIT = 2_000
 TRACEBACK_LIMIT = 16_000

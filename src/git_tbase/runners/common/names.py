@@ -5,7 +5,7 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from git_tbase.model import digest
+from git_tbase.core.model import digest
 from git_tbase.runners.protocol import Request
 
 SEPARATOR = "::"

@@ -10,14 +10,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from git_tbase.events import Events
-from git_tbase.model import Failure, Outcome, Result
+from git_tbase.core.abort import Cut, Stop
+from git_tbase.core.events import Events
+from git_tbase.core.model import Failure, Outcome, Result
+from git_tbase.core.settings import Command, Suite
 from git_tbase.runners.common.failures import Failures
 from git_tbase.runners.common.names import SEPARATOR, Names
-from git_tbase.runners.protocol import Cut, Request, Stop
-from git_tbase.settings import Command, Suite
-from git_tbase.workspace import children
-from git_tbase.workspace.site import Site
+from git_tbase.runners.protocol import Request
+from git_tbase.scratch.context import Site
+from git_tbase.system import processes
 
 SEE_LOG = "see the log for the runner's own output"
 
@@ -56,13 +57,13 @@ class Run:
         env: Mapping[str, str] | None = None,
         progress: Progress | None = None,
         output: Path | None = None,
-    ) -> children.Exit:
+    ) -> processes.Exit:
         """All the processes of a run share its timeout."""
         self.followed = 0
         for stale in (output, progress and progress.path):
             if stale:
                 stale.write_bytes(b"")
-        status, cut = children.run(
+        status, cut = processes.run(
             command,
             cwd=self.folder,
             env={**self.site.env, **(env or {})},
@@ -77,7 +78,7 @@ class Run:
         # This is how the shell tells of a step that a signal ended.
         if cut is None and status - 128 in (signal.SIGKILL, signal.SIGSEGV, signal.SIGABRT, signal.SIGTERM):
             cut = fault(f"the runner was killed by {signal.Signals(status - 128).name}")
-        return children.Exit(status, cut)
+        return processes.Exit(status, cut)
 
     def follow(self, progress: Progress) -> None:
         with progress.path.open("rb") as file:

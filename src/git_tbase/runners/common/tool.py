@@ -6,16 +6,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from git_tbase.events import Events
-from git_tbase.model import Outcome, Result, Tier, digest, to_text
+from git_tbase.core.abort import Cut, Stop
+from git_tbase.core.events import Events
+from git_tbase.core.model import Outcome, Result, Tier, digest, to_text
+from git_tbase.core.settings import Suite
 from git_tbase.runners.common.commands import Flags
 from git_tbase.runners.common.names import Selection, by_file, selection_of
 from git_tbase.runners.common.run import Run, fault
-from git_tbase.runners.protocol import Cut, Report, Request, Stop
-from git_tbase.settings import Suite
-from git_tbase.workspace.site import Site
+from git_tbase.runners.protocol import Report, Request
+from git_tbase.scratch.context import Site
 
-REPORTERS = Path(__file__).parents[1] / "reporters"
 FILTER_LIMIT = 20_000
 """Characters of paths or of names in one command. Past it a runner narrows less."""
 

@@ -12,10 +12,10 @@ from io import FileIO
 from shutil import which
 from typing import Any
 
-from .places import STANDARD_LIBRARY, caller
+from .project_paths import STANDARD_LIBRARY, caller
 from .recorder import Recorder
 from .stream import Stream
-from .untouched import os
+from .unpatched_os import os
 from .wrapping import as_builtin
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?", re.IGNORECASE)

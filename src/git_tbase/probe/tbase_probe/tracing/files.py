@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .heap import Root
-from .places import Asker, caller
+from .project_paths import Asker, caller
 from .recorder import Recorder
-from .untouched import os
+from .unpatched_os import os
 from .wrapping import as_builtin
 
 _WRITING = os.O_WRONLY | os.O_RDWR

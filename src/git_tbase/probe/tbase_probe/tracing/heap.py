@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 from weakref import ref
 
 from .functions import Functions, identity, rebound_in, words_in
-from .places import STANDARD_LIBRARY, Places
+from .project_paths import STANDARD_LIBRARY, Places
 
 DEPTH = 7
 WIDTH = 200

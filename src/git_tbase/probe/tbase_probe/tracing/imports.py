@@ -10,7 +10,7 @@ from importlib import _bootstrap, _bootstrap_external
 from types import CodeType, ModuleType
 from typing import Any
 
-from .places import Asker, caller
+from .project_paths import Asker, caller
 from .recorder import Recorder, Scope, module_label
 from .wrapping import as_builtin, as_import_machinery
 

@@ -20,8 +20,8 @@ from types import CodeType
 from typing import Any
 
 from .functions import MARK, Function, Functions, children, identity, is_definition, qualify
-from .places import Places
-from .untouched import os
+from .project_paths import Places
+from .unpatched_os import os
 from .wrapping import as_import_machinery
 
 ATTRIBUTE = "isalpha"

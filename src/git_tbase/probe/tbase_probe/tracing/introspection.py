@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from types import FunctionType
 
-from .places import Asker, caller
+from .project_paths import Asker, caller
 from .recorder import Recorder
 
 _BODY = frozenset({"co_code", "co_consts", "co_names", "co_varnames", "replace", "marshal", "dis"})

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from .functions import Function, Functions, words_in
 from .heap import Heap, Root
-from .places import Places
-from .untouched import os
+from .project_paths import Places
+from .unpatched_os import os
 
 if TYPE_CHECKING:
     from .recorder import Scope

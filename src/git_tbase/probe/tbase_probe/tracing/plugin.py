@@ -17,7 +17,7 @@ from _pytest.assertion import rewrite
 from ..ids import file_of, id_of
 from .heap import Root
 from .imports import variables_of
-from .places import Asker
+from .project_paths import Asker
 from .recorder import Scope
 from .tracer import VARIABLE, Tracer, tracer
 

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from .functions import Function, Functions
 from .memory import VARIABLES, Memory
-from .places import Places
+from .project_paths import Places
 from .stream import Stream
 from .threads import Threads
 

@@ -14,7 +14,7 @@ from .children import Children, child_label
 from .files import Files
 from .functions import Functions
 from .imports import Imports
-from .places import Places
+from .project_paths import Places
 from .recorder import Recorder
 from .stream import Stream
 

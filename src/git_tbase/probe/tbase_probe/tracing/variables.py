@@ -7,9 +7,9 @@ from types import FrameType
 from typing import Any
 
 from .heap import Root
-from .places import Asker, caller
+from .project_paths import Asker, caller
 from .recorder import Recorder
-from .untouched import os
+from .unpatched_os import os
 
 # Python and pytest have read these before the probe is loaded, or read them in C.
 READ_UNSEEN = (

@@ -1,0 +1,31 @@
+"""`git tbase doctor`: checks the set-up, and gives a cure for each problem."""
+
+import argparse
+from pathlib import Path
+
+from git_tbase.cli.render.console import Console
+from git_tbase.cli.render.doctor import show
+from git_tbase.core.errors import SetupError
+from git_tbase.engine.session import open_session
+from git_tbase.git.repository import discover
+from git_tbase.hooks import installation
+from git_tbase.hooks.background import control
+from git_tbase.operations.doctor import Check, examine
+
+
+def run(args: argparse.Namespace, console: Console) -> int:
+    problems = installation.problems(discover(Path.cwd()))
+    checks = [Check("hooks", problem=problem) for problem in problems] or [
+        Check("hooks", "pushes are checked")
+    ]
+    log = None
+    try:
+        with open_session(console) as session:
+            checks += examine(session)
+            log = session.log
+            if failure := control.state(session.folders).failure:
+                console.warn(failure)
+    except SetupError as error:
+        checks.append(Check("repository and settings", problem=error))
+    show(console, checks, log)
+    return SetupError.status if any(check.problem for check in checks) else 0

@@ -1,0 +1,193 @@
+"""The verdict, for a person and for a script."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from git_tbase.cli.render import results
+from git_tbase.cli.render.console import Console, error_lines
+from git_tbase.cli.render.text import Line, clip, count
+from git_tbase.core.model import Verdict
+from git_tbase.core.verdict import Finding, failed, failure_of, gist
+from git_tbase.operations.delta import Delta, SuiteDelta
+
+KEYS = {
+    Verdict.NEW: "new_failures",
+    Verdict.UNCHANGED: "unchanged_failures",
+    Verdict.CHANGED: "changed_failures",
+    Verdict.RESOLVED: "resolved_failures",
+    Verdict.FLAKY: "flaky",
+    Verdict.SILENCED: "silenced",
+    Verdict.REMOVED: "removed",
+}
+BLANK: dict[str, Any] = {
+    **results.run_json([]),
+    "regressed": False,
+    **dict.fromkeys(("log", "branch", "default_branch", "base")),
+    **dict.fromkeys((*KEYS.values(), "worktree_writes"), ()),
+}
+
+_TITLES = {
+    Verdict.NEW: ("new failure", ""),
+    Verdict.CHANGED: ("old failure", " now failing in another way"),
+    Verdict.FLAKY: ("flaky test", ""),
+    Verdict.SILENCED: ("test", " silenced"),
+    Verdict.REMOVED: ("test", " removed"),
+    Verdict.RESOLVED: ("failure", " resolved"),
+    Verdict.UNCHANGED: ("old failure", ""),
+}
+_SHOWN_IN_FULL = 5
+"""Failures of one verdict that get their own message; past that, those with one cause share it."""
+_MOST_NAMES = 12
+
+_Found = tuple[SuiteDelta, Finding]
+
+
+def show(console: Console, delta: Delta, push: bool = False) -> None:
+    if os.environ.get("GITHUB_ACTIONS"):
+        from git_tbase.cli.render.github import publish
+
+        publish(console, delta)
+    console.report(as_json(delta) if console.json else {}, _lines(delta, push))
+    for suite in delta.suites:
+        if suite.error:
+            console.say(
+                *error_lines(results.suite_error(suite, suite.error, len(delta.suites) > 1), delta.log)
+            )
+    if push and delta.status and not delta.blocking:
+        console.say("", ("Push blocked: the change could not be judged.", "bold red"), _ANYWAY)
+
+
+def as_json(delta: Delta) -> dict[str, Any]:
+    return {
+        **results.run_json(delta.suites),
+        "regressed": bool(delta.blocking),
+        "log": str(delta.log),
+        "branch": delta.branch,
+        "default_branch": delta.default_branch,
+        "base": delta.base,
+        **{
+            key: [_finding_json(delta, found) for found in delta.findings(verdict)]
+            for verdict, key in KEYS.items()
+        },
+        "worktree_writes": delta.writes,
+    }
+
+
+def _finding_json(delta: Delta, entry: _Found) -> dict[str, Any]:
+    suite, found = entry
+    base_message = failure_of(found.base).message if found.base and failed(found.base) else None
+    extra = {"base_message": base_message, "note": explanation(delta, suite, found), "sampled": found.sampled}
+    return results.result_json(suite, found.result, found.base) | extra
+
+
+def explanation(delta: Delta, suite: SuiteDelta, found: Finding) -> str:
+    """What a new failure's verdict rests on."""
+    if found.verdict is not Verdict.NEW or found.note:
+        return found.note
+    if delta.base is None:
+        there = "there is no base to compare with"
+    elif found.sampled:
+        there = "fails like others that were confirmed"
+    elif found.base is None:
+        there = f"not on {delta.base_label}"
+    elif found.result.id == found.result.file:
+        there = f"loads on {delta.base_label}"
+    else:
+        there = f"{'is skipped' if found.base.outcome == 'skipped' else 'passes'} on {delta.base_label}"
+    lacks = failure_of(found.result).lacks
+    lack = lacks and f"looks for {lacks}, which only your worktree has (see the copy and setup settings)"
+    return "; ".join(filter(None, (there, suite.reasons.get(found.result.id), lack)))
+
+
+def headline(delta: Delta) -> str:
+    against = f"against {delta.base_label} ({delta.base[:7]})" if delta.base else "with no base"
+    line = f"{delta.head_label} {against}: {results.work_done(delta.suites, delta.seconds)}"
+    return f"{line}; {OUTSIDE}" if any(found.outside for _, found in delta.findings(*Verdict)) else line
+
+
+OUTSIDE = "something outside the repository changed"
+_ANYWAY = "To push anyway: git push --no-verify"
+
+
+def _lines(delta: Delta, push: bool) -> Iterator[Line]:
+    yield f"tbase: {headline(delta)}", "bold"
+    detailed = delta.fail_on | {Verdict.NEW, Verdict.CHANGED, Verdict.FLAKY}
+    for verdict, (noun, state) in _TITLES.items():
+        if verdict in detailed and (found := delta.findings(verdict)):
+            yield ""
+            yield f"  {count(len(found), noun)}{state}", "bold red" if verdict in delta.fail_on else "yellow"
+            yield from _section(delta, found)
+    if tally := _tally(delta, detailed):
+        yield ""
+        yield f"  {tally}"
+    yield from results.writes_lines(delta.writes)
+    if blocking := delta.blocking:
+        suite, first = blocking[0]
+        runnable = suite.runner and first.verdict is not Verdict.REMOVED
+        reproduce = f"Reproduce: {suite.runner.reproduce(first.result)}" if suite.runner and runnable else ""
+        yield ""
+        yield f"Push blocked. {reproduce}".strip() if push else reproduce or "Blocked by fail-on.", "bold"
+        if push:
+            yield _ANYWAY
+    elif not delta.error and not delta.findings(Verdict.NEW):
+        yield ""
+        yield "No new failures.", "green"
+
+
+def _tally(delta: Delta, detailed: frozenset[Verdict]) -> str:
+    old = [found for _, found in delta.findings(Verdict.UNCHANGED) if Verdict.UNCHANGED not in detailed]
+    outside = sum(found.outside for found in old)
+    counts = {
+        **{
+            v.value: len(delta.findings(v))
+            for v in (Verdict.RESOLVED, Verdict.SILENCED, Verdict.REMOVED)
+            if v not in detailed
+        },
+        f"already failing on {delta.base_label}": len(old) - outside,
+        f"passed in the baseline, now failing on {delta.base_label} too": outside,
+    }
+    return " · ".join(f"{number:,} {words}" for words, number in counts.items() if number)
+
+
+def _section(delta: Delta, entries: list[_Found]) -> Iterator[Line]:
+    groups = [[entry] for entry in entries] if len(entries) <= _SHOWN_IN_FULL else _by_cause(entries)
+    shown = groups[:_SHOWN_IN_FULL]
+    names = max(1, _MOST_NAMES // len(shown))
+    for group in shown:
+        suite, found = group[0]
+        yield from (f"    {_name(delta, entry)}" for entry in group[:names])
+        if len(group) > names:
+            yield f"    and {len(group) - names:,} more that fail alike"
+        if failed(found.result):
+            yield from (
+                f"      {line}"
+                for line in clip(failure_of(found.result).message, 3 if len(entries) < 3 else 1)
+            )
+        if found.verdict is Verdict.CHANGED and found.base:
+            yield from (
+                f"      on {delta.base_label}: {line}" for line in clip(failure_of(found.base).message, 1)
+            )
+        if note := explanation(delta, suite, found):
+            yield f"      {note}", "dim"
+    others = [entry for group in groups[_SHOWN_IN_FULL:] for entry in group]
+    yield from (f"    {_name(delta, entry)}" for entry in others[:_MOST_NAMES])
+    if len(others) > _MOST_NAMES or any(len(group) > names for group in shown):
+        more = f"and {len(others) - _MOST_NAMES:,} more; " if len(others) > _MOST_NAMES else ""
+        yield f"    {more}git tbase delta --json lists each one", "dim"
+
+
+def _by_cause(entries: list[_Found]) -> list[list[_Found]]:
+    """By signature or by message, whichever makes fewer groups."""
+    ways = []
+    for cause in (lambda result: failure_of(result).signature, gist):
+        groups: dict[tuple[str, str], list[_Found]] = {}
+        for suite, found in entries:
+            groups.setdefault((suite.name, cause(found.result)), []).append((suite, found))
+        ways.append(list(groups.values()))
+    return min(ways, key=len)
+
+
+def _name(delta: Delta, entry: _Found) -> str:
+    suite, found = entry
+    return f"[{suite.name}] {found.result.id}" if len(delta.suites) > 1 else found.result.id

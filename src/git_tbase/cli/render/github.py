@@ -1,0 +1,92 @@
+"""The verdict in GitHub Actions: a step summary, and an annotation on each new failure."""
+
+import os
+import re
+import sys
+from collections.abc import Iterator
+
+from git_tbase.cli.render import results
+from git_tbase.cli.render.console import Console
+from git_tbase.cli.render.text import clip, count, safe
+from git_tbase.core.model import Verdict
+from git_tbase.core.verdict import Finding, failed, failure_of
+from git_tbase.operations.delta import Delta, SuiteDelta
+
+# GitHub drops a whole summary that is over 1 MiB.
+MOST_IN_SUMMARY = 25
+WIDTH = 500
+
+
+def publish(console: Console, delta: Delta) -> None:
+    # The runner reads commands from both streams, so stdout is left to the report.
+    for suite, found in delta.findings(Verdict.NEW):
+        print(annotation(suite, found), file=sys.stderr, flush=True)
+    if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+        try:
+            with open(path, "a", encoding="utf-8") as file:
+                file.writelines(f"{block}\n\n" for block in summary(delta))
+        except OSError as error:
+            console.warn(f"the step summary was not written ({error}); check GITHUB_STEP_SUMMARY")
+
+
+def annotation(suite: SuiteDelta, found: Finding) -> str:
+    failure = failure_of(found.result)
+    place = {"file": failure.file or found.result.file, "line": failure.line, "title": found.result.id}
+    properties = ",".join(
+        f"{key}={_escaped(safe(str(value)), ':,')}" for key, value in place.items() if value
+    )
+    message = "\n".join(map(safe, _details(suite, found)))
+    return f"::error {properties}::{_escaped(message)}"
+
+
+def summary(delta: Delta) -> Iterator[str]:
+    """Blocks of Markdown. Whatever came from the project or its tests is inside code."""
+    new = len(delta.findings(Verdict.NEW))
+    if new or delta.blocking:
+        yield f"## tbase: {count(new, 'new failure') if new else 'blocked by fail-on'}"
+    else:
+        yield f"## tbase: {'could not measure' if delta.error else 'no new failures'}"
+    against = f"against {_code(delta.base_label)} ({delta.base[:7]})" if delta.base else "with no base"
+    yield f"{_code(delta.head_label)} {against}: {results.work_done(delta.suites, delta.seconds)}"
+    for suite in delta.suites:
+        if suite.error:
+            yield _block([*clip(suite.error.message, width=WIDTH), *clip(suite.error.cure, width=WIDTH)])
+    for verdict in Verdict:
+        if entries := delta.findings(verdict):
+            yield f"### {len(entries):,} {verdict.value}{' (blocks)' if verdict in delta.fail_on else ''}"
+            yield from _section(delta, entries, detailed=verdict in {Verdict.NEW, *delta.fail_on})
+
+
+def _section(delta: Delta, entries: list[tuple[SuiteDelta, Finding]], detailed: bool) -> Iterator[str]:
+    for suite, found in entries[:MOST_IN_SUMMARY]:
+        yield f"- {_code(suite.name) + ' ' if len(delta.suites) > 1 else ''}{_code(found.result.id)}"
+        if detailed and failed(found.result):
+            yield _block(_details(suite, found))
+    if len(entries) > MOST_IN_SUMMARY:
+        yield f"and {len(entries) - MOST_IN_SUMMARY:,} more: `git tbase delta --json` lists each one"
+
+
+def _details(suite: SuiteDelta, found: Finding) -> list[str]:
+    lines = [*clip(failure_of(found.result).message, 8, WIDTH), *clip(found.note, width=WIDTH)]
+    return [*lines, f"Reproduce: {suite.runner.reproduce(found.result)}"] if suite.runner else lines
+
+
+def _escaped(text: str, also: str = "") -> str:
+    """As a workflow command's data; a property's value needs `also`."""
+    return re.sub(f"[%\r\n{also}]", lambda match: f"%{ord(match[0]):02X}", text)
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    text = safe(text[:WIDTH])
+    fence = _fence(text, 1)
+    return f"{fence} {text} {fence}"
+
+
+def _block(lines: list[str]) -> str:
+    text = "\n".join(safe(line)[: 2 * WIDTH] for line in lines)
+    fence = _fence(text, 3)
+    return f"{fence}text\n{text}\n{fence}"

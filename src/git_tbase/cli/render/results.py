@@ -1,0 +1,77 @@
+"""What the reports of `delta` and `baseline` have in common."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from git_tbase.cli.render.console import error_json
+from git_tbase.cli.render.text import Line, duration, some
+from git_tbase.core.errors import TbaseError
+from git_tbase.core.model import Counts, Result, Tier
+from git_tbase.core.verdict import failed, failure_of
+from git_tbase.runners.protocol import Runner
+
+
+class SuiteRun(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def runner(self) -> Runner | None: ...
+    @property
+    def counts(self) -> Counts: ...
+    @property
+    def ran(self) -> int: ...
+    @property
+    def tier(self) -> Tier: ...
+    @property
+    def error(self) -> TbaseError | None: ...
+
+
+def counts_json(suites: Sequence[SuiteRun]) -> dict[str, int]:
+    counts = Counts(*map(sum, zip(*(suite.counts for suite in suites), strict=True)))
+    ran = sum(suite.ran for suite in suites)
+    return {"total": counts.total, "ran": ran, "replayed": counts.total - ran, **counts._asdict()}
+
+
+def run_json(suites: Sequence[SuiteRun]) -> dict[str, Any]:
+    error = next((suite.error for suite in suites if suite.error), None)
+    return {
+        "ok": error is None,
+        "error": error_json(error),
+        "write": Tier.weakest(suite.tier for suite in suites) if suites else Tier.READ_ONLY,
+        "counts": counts_json(suites),
+        "suites": {
+            suite.name: {
+                "error": error_json(suite.error),
+                "write": suite.tier,
+                "counts": counts_json([suite]),
+            }
+            for suite in suites
+        },
+    }
+
+
+def result_json(suite: SuiteRun, result: Result, shown: Result | None = None) -> dict[str, Any]:
+    """`shown` is the result whose failure to show, if not this one's."""
+    failure = failure_of(shown if shown and not failed(result) else result)
+    return {
+        "suite": suite.name,
+        "id": result.id,
+        "message": failure.message,
+        "file": failure.file or result.file,
+        "line": failure.line,
+        "traceback": failure.traceback,
+        "reproduce": suite.runner and suite.runner.reproduce(result),
+    }
+
+
+def work_done(suites: Sequence[SuiteRun], seconds: float) -> str:
+    counts = counts_json(suites)
+    return f"{counts['ran']:,} ran, {counts['replayed']:,} replayed, {duration(seconds)}"
+
+
+def suite_error(suite: SuiteRun, error: TbaseError, several: bool) -> TbaseError:
+    return type(error)(error.code, f"suite {suite.name}: {error.message}", error.cure) if several else error
+
+
+def writes_lines(writes: list[str]) -> list[Line]:
+    return [(f"  the suite wrote in the worktree: {some(writes)}", "yellow")] if writes else []

@@ -1,0 +1,45 @@
+"""What `export` and `import` report."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from git_tbase.cli.render.console import Console
+from git_tbase.cli.render.text import count
+from git_tbase.operations.transfer import Imported, Moved
+
+
+def show_export(console: Console, path: Path, records: Sequence[Moved]) -> None:
+    headline = f"tbase: exported {count(len(records), 'record')} to {path}"
+    console.report(
+        {"file": str(path), "records": list(map(_json, records))}, [headline, *map(_line, records)]
+    )
+
+
+def show_import(console: Console, done: Imported) -> None:
+    headline = f"tbase: imported {count(done.added, 'new record')}" if done.added else "tbase: nothing new"
+    data = {"added": done.added, "records": list(map(_json, done.records)), "missing_shards": done.missing}
+    console.report(data, [headline, *map(_line, done.records)])
+
+
+def _json(moved: Moved) -> dict[str, Any]:
+    header = moved.header
+    return {
+        "suite": header.suite,
+        "commit": header.commit,
+        "branches": sorted(moved.branches),
+        "complete": header.complete,
+        "shard": header.shard and str(header.shard),
+        "tests": header.counts.total,
+        "failures": header.counts.failed,
+    }
+
+
+def _line(moved: Moved) -> str:
+    header = moved.header
+    parts = [
+        " ".join([*sorted(moved.branches), f"({header.commit[:7]})"]),
+        *([] if header.suite == "default" else [f"suite {header.suite}"]),
+        *([f"shard {header.shard}"] if header.shard else []),
+    ]
+    return f"  {', '.join(parts)}: {count(header.counts.total, 'test')}, {header.counts.failed:,} failing"

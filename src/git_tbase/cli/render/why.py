@@ -1,0 +1,83 @@
+"""What would run, and why."""
+
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from git_tbase.cli.render.console import Console
+from git_tbase.cli.render.text import Line, age, count, duration, some
+from git_tbase.operations.why import Answer, Cause, Why
+
+_MOST_NAMES = 5
+_MOST_ANSWERS = 20
+
+
+def show(console: Console, why: Why) -> None:
+    run, seconds = sum(len(cause.tests) for cause in why.causes), sum(cause.seconds for cause in why.causes)
+    data = {
+        "counts": {"run": run, "replayed": why.replayed},
+        "seconds": seconds,
+        "causes": list(map(_cause_json, why.causes)),
+        "tests": list(map(_answer_json, why.answers)),
+    }
+    console.report(data, _answer_lines(why) if why.answers else _cause_lines(why, run, seconds))
+
+
+def _cause_json(cause: Cause) -> dict[str, Any]:
+    return {
+        "suite": cause.suite,
+        "cause": cause.name,
+        "whole_suite": cause.whole,
+        "tests": [test.id for test in cause.tests],
+        "collect": cause.files,
+        "seconds": cause.seconds,
+    }
+
+
+def _answer_json(answer: Answer) -> dict[str, Any]:
+    reason, record = answer.reason, answer.record
+    return {
+        "suite": answer.suite,
+        "id": answer.test.id,
+        "runs": reason is not None,
+        "reason": reason and reason.summary,
+        "chain": reason.chain if reason else (),
+        "record": record and {"id": record.id, "commit": record.commit, "created": record.created},
+    }
+
+
+def _cause_lines(why: Why, run: int, seconds: float) -> Iterator[Line]:
+    if run:
+        what = f"{count(run, 'test')} would run (about {duration(seconds)})"
+    elif any(cause.whole for cause in why.causes):
+        what = "the whole suite would run"
+    else:
+        what = "only new tests would run" if why.causes else "nothing would run"
+    yield f"tbase: {why.head_label} against {why.base_label}: {what}, {why.replayed:,} replayed", "bold"
+    several = len({cause.suite for cause in why.causes}) > 1
+    for cause in why.causes:
+        size = [f"{count(len(cause.tests), 'test')}, {duration(cause.seconds)}"] if cause.tests else []
+        facts = "; ".join((*(["the whole suite"] if cause.whole else []), *size))
+        yield ""
+        yield (
+            f"  {f'[{cause.suite}] ' if several else ''}{cause.name}{f' ({facts})' if facts else ''}",
+            "bold",
+        )
+        yield from (f"    {test.id}" for test in cause.tests[:_MOST_NAMES])
+        if len(cause.tests) > _MOST_NAMES:
+            yield f"    and {len(cause.tests) - _MOST_NAMES:,} more", "dim"
+        if cause.files:
+            yield f"    any new tests in {some(cause.files)}"
+
+
+def _answer_lines(why: Why) -> Iterator[Line]:
+    for answer in why.answers[:_MOST_ANSWERS]:
+        yield answer.test.id, "bold"
+        if answer.reason:
+            yield f"  would run: it {answer.reason.summary}"
+            yield from (f"    {step}" for step in answer.reason.chain)
+        elif record := answer.record:
+            origin = f"the record of {record.commit[:7]}, {age(time.time() - record.created)}"
+            yield f"  is replayed ({answer.test.outcome}) from {origin}: nothing it depends on has changed"
+    if len(why.answers) > _MOST_ANSWERS:
+        yield f"and {len(why.answers) - _MOST_ANSWERS:,} more; give more of the id, or use --json", "dim"

@@ -1,0 +1,1 @@
+"""The model and the decisions: pure, and free of any language."""

@@ -1,0 +1,49 @@
+"""The settings, as typed values. `config.py` reads them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from git_tbase.core.model import Verdict
+
+RUNNERS = ("pytest", "junit", "jest", "vitest", "node", "go", "phpunit")
+
+SEED = 1729
+"""The random seed and hash seed of every run, so that any two runs can be compared."""
+
+Command = str | tuple[str, ...]
+"""Text is run by the shell; a list is run as it is."""
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str = "default"
+    runner: str | None = None
+    root: str = ""
+    """Relative to the repository root, with no trailing slash; "" is the root itself."""
+    python: str | None = None
+    args: tuple[str, ...] = ()
+    command: Command | None = None
+    report: str | None = None
+    """A glob, relative to `root`."""
+    timeout: float = 1800
+    retries: int = 2
+    jobs: int = 1
+    trace: bool = True
+    env: tuple[str, ...] = ()
+    setup: Command | None = None
+    # Globs, all relative to the repository root.
+    copy: tuple[str, ...] = ()
+    inputs: tuple[str, ...] = ()
+    ignore: tuple[str, ...] = ()
+    always: tuple[str, ...] = ()
+    watch: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Settings:
+    suites: tuple[Suite, ...] = (Suite(),)
+    default_branch: str | None = None
+    base_branches: tuple[str, ...] = ()
+    fail_on: frozenset[Verdict] = frozenset({Verdict.NEW})
+    record: str = "background"
+    push_budget: float | None = None

@@ -1,0 +1,243 @@
+"""Reading the settings: a file of the repository, with the clone's git config on top."""
+
+import math
+import re
+from collections.abc import Callable, Collection, Mapping
+from pathlib import PurePosixPath
+from typing import Any
+
+from git_tbase.core.errors import SetupError
+from git_tbase.core.model import Verdict
+from git_tbase.core.settings import RUNNERS, Command, Settings, Suite
+from git_tbase.git import snapshots
+from git_tbase.git.command import attempt
+from git_tbase.git.repository import Repository
+
+FILE = ".tbase.toml"
+PYPROJECT = "pyproject.toml"
+MAX_BYTES = 4 << 20
+
+
+class _Wrong(Exception):
+    """Says what a value should have been."""
+
+
+def _text(value: Any) -> str:
+    if not isinstance(value, str) or not value or "\0" in value:
+        raise _Wrong("text in quotes")
+    return value
+
+
+def _texts(value: Any) -> tuple[str, ...]:
+    if not isinstance(value, list) or not all(isinstance(item, str) and "\0" not in item for item in value):
+        raise _Wrong('a list of text, such as ["a", "b"]')
+    return tuple(value)
+
+
+def _globs(value: Any) -> tuple[str, ...]:
+    patterns = tuple(
+        re.sub(r"^\./", "/", item) for item in _texts([value] if isinstance(value, str) else value)
+    )
+    if any("\\" in pattern or pattern.strip() == "!" or ".." in pattern.split("/") for pattern in patterns):
+        raise _Wrong("patterns inside the repository, with / between folders")
+    return patterns
+
+
+def _command(value: Any) -> Command:
+    if not value or not isinstance(value, str | list):
+        raise _Wrong("a command, as text or as a list of words")
+    return _texts(value) if isinstance(value, list) else _text(value)
+
+
+def _folder(value: Any) -> str:
+    path = PurePosixPath(_text(value or "."))
+    if path.is_absolute() or ".." in path.parts:
+        raise _Wrong("a folder inside the repository, relative to its root")
+    return "/".join(path.parts)
+
+
+def _seconds(value: Any) -> float:
+    if type(value) not in (int, float) or not 0 < value < math.inf:
+        raise _Wrong("a number of seconds above 0, such as 120 or 1.5")
+    return float(min(value, 10**9))
+
+
+def _switch(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise _Wrong("true or false")
+    return value
+
+
+def _whole(least: int) -> Callable[[Any], int]:
+    def read(value: Any) -> int:
+        if type(value) is not int or value < least:
+            raise _Wrong(f"a whole number, {least} or more")
+        return value
+
+    return read
+
+
+def _one_of(choices: Collection[str]) -> Callable[[Any], str]:
+    def read(value: Any) -> str:
+        if not isinstance(value, str) or value.lower() not in choices:
+            raise _Wrong(f"one of: {', '.join(choices)}")
+        return value.lower()
+
+    return read
+
+
+def _verdicts(value: Any) -> frozenset[Verdict]:
+    read = _one_of([verdict.value for verdict in Verdict])
+    return frozenset(Verdict(read(item)) for item in (value if isinstance(value, list) else [value]))
+
+
+def _watch(value: Any) -> dict[str, tuple[str, ...]]:
+    if not isinstance(value, dict):
+        raise _Wrong('a table, such as {"migrations/**" = ["tests/db/**"]}')
+    return {_globs(changed)[0]: _globs(tests) for changed, tests in value.items()}
+
+
+_Readers = Mapping[str, Callable[[Any], Any]]
+REPOSITORY_KEYS: _Readers = {
+    "default-branch": _text,
+    "base-branches": _texts,
+    "fail-on": _verdicts,
+    "record": _one_of(("background", "off")),
+    "push-budget": _seconds,
+}
+SUITE_KEYS: _Readers = {
+    "runner": _one_of(RUNNERS),
+    "root": _folder,
+    "python": _text,
+    "args": _texts,
+    "command": _command,
+    "report": _text,
+    "timeout": _seconds,
+    "retries": _whole(0),
+    "jobs": _whole(1),
+    "trace": _switch,
+    "env": _texts,
+    "copy": _globs,
+    "setup": _command,
+    "inputs": _globs,
+    "ignore": _globs,
+    "always": _globs,
+    "watch": _watch,
+}
+
+
+def load(repo: Repository, commit: str | None = None) -> Settings:
+    """The worktree's settings, or those of `commit`."""
+    table, where = _table(repo, commit)
+    suites = table.pop("suites", None)
+    own = {key: table.pop(key) for key in list(table) if key in SUITE_KEYS}
+    shared = _values(table, REPOSITORY_KEYS, where, also=(*SUITE_KEYS, "suites"))
+    shared |= _values(_git_config(repo), REPOSITORY_KEYS, "git config (section tbase)")
+    defaults = _values(own, SUITE_KEYS, where)
+    if suites is None:
+        return Settings((Suite(**defaults),), **shared)
+    if (
+        not isinstance(suites, dict)
+        or not suites
+        or not all(isinstance(one, dict) for one in suites.values())
+    ):
+        raise SetupError(
+            "settings", f"{where}: suites is not a set of tables", "give each suite a [suites.NAME]"
+        )
+    named = (
+        Suite(name, **defaults | _values(keys, SUITE_KEYS, f"{where}, suite {name}"))
+        for name, keys in suites.items()
+    )
+    return Settings(tuple(named), **shared)
+
+
+def _table(repo: Repository, commit: str | None) -> tuple[dict[str, Any], str]:
+    if (data := _read(repo, commit, FILE)) is not None:
+        return _parse(data, FILE), FILE
+    data = _read(repo, commit, PYPROJECT)
+    # A pyproject.toml that does not speak of tbase is the test runner's to read, or to refuse.
+    if data is None or b"tbase" not in data:
+        return {}, FILE
+    tools = _parse(data, PYPROJECT).get("tool")
+    table = tools.get("tbase", {}) if isinstance(tools, dict) else {}
+    if not isinstance(table, dict):
+        raise SetupError("settings", f"{PYPROJECT}: tool.tbase is not a table", "write it as [tool.tbase]")
+    return table, f"{PYPROJECT} [tool.tbase]"
+
+
+def _read(repo: Repository, commit: str | None, name: str) -> bytes | None:
+    if commit is not None:
+        found = snapshots.blobs(repo, [f"{commit}:{name}"])
+        if found or name != FILE or not (repo.root / name).exists():
+            return next(iter(found.values()), None)
+        # An untracked settings file is the user's own, and holds for every commit.
+        if attempt(repo.root, "ls-files", "--error-unmatch", name).returncode == 0:
+            return None
+    try:
+        with (repo.root / name).open("rb") as file:
+            return file.read(MAX_BYTES + 1)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise SetupError(
+            "settings", f"cannot read {name}: {error.strerror}", "make it a readable file"
+        ) from None
+
+
+def _parse(data: bytes, name: str) -> dict[str, Any]:
+    import tomli
+
+    if len(data) > MAX_BYTES:
+        raise SetupError(
+            "settings", f"{name} is larger than {MAX_BYTES >> 20} MB", f"keep only settings in {FILE}"
+        )
+    try:
+        return tomli.loads(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise SetupError("settings", f"{name} is not UTF-8 text", "save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        cure = "fix that line: text goes in straight quotes, and numbers take a decimal point"
+        raise SetupError("settings", f"{name} is not valid TOML: {error}", cure) from None
+
+
+def _git_config(repo: Repository) -> dict[str, Any]:
+    table: dict[str, Any] = {}
+    for name, values in repo.config.items():
+        section, _, key = name.partition(".")
+        if section != "tbase":
+            continue
+        if key in ("base-branches", "fail-on"):
+            table[key] = re.findall(r"""[^\s,"'\[\]]+""", " ".join(values))
+        elif key == "push-budget" and re.fullmatch(r"\d+(\.\d+)?", values[-1]):
+            table[key] = float(values[-1])
+        else:
+            table[key] = values[-1]
+    return table
+
+
+def _values(
+    table: Mapping[str, Any], readers: _Readers, where: str, also: Collection[str] = ()
+) -> dict[str, Any]:
+    values = {}
+    for key, value in table.items():
+        if key not in readers:
+            raise SetupError("settings", f"{where}: unknown setting {key}", _cure(key, [*readers, *also]))
+        try:
+            values[key.replace("-", "_")] = readers[key](value)
+        except _Wrong as wrong:
+            raise SetupError(
+                "settings", f"{where}: {key} cannot be {value!r:.80}", f"make it {wrong}"
+            ) from None
+    return values
+
+
+def _cure(key: str, known: list[str]) -> str:
+    from difflib import get_close_matches
+
+    if key in REPOSITORY_KEYS:
+        return "it holds for the whole repository: move it above the first [suites.NAME]"
+    if key in SUITE_KEYS:
+        return f"it belongs to a suite: set it in {FILE}"
+    if key == "tool":
+        return f"{FILE} takes its settings at the top, without [tool.tbase]"
+    return f"did you mean {get_close_matches(key.lower(), known, n=1, cutoff=0)[0]}?"

@@ -1,0 +1,1 @@
+"""Deciding whether each failure at the head is new, old or flaky."""

@@ -1,0 +1,31 @@
+"""What a command or a hook asks of a run."""
+
+from dataclasses import dataclass, fields
+from typing import NamedTuple, Self
+
+from git_tbase.core.model import Shard
+
+
+@dataclass(frozen=True)
+class Options:
+    all: bool = False
+    suite: str | None = None
+    jobs: int | None = None
+    timeout: float | None = None
+    shard: Shard | None = None
+    args: tuple[str, ...] = ()
+    slot: str = "fg"
+
+    @classmethod
+    def from_flags(cls, flags: object) -> Self:
+        given = vars(flags) | {"args": vars(flags)["runner_args"]}
+        return cls(**{field.name: given[field.name] for field in fields(cls) if field.name in given})
+
+
+class Push(NamedTuple):
+    remote_ref: str
+    remote_tip: str | None
+    """The commit that the push replaces, if this clone has it."""
+    local_branch: str | None
+    deadline: float | None
+    """When the push budget ends, on the clock of `time.monotonic`."""

@@ -1,0 +1,180 @@
+"""The default branch and the base."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from git_tbase.core.errors import SetupError
+from git_tbase.engine.options import Push
+from git_tbase.git import ci
+from git_tbase.git.branches import LOCAL, Branches
+from git_tbase.git.repository import Repository
+from git_tbase.store.store import Store
+
+DEFAULT_BRANCH_NOTE = "default-branch"
+USUAL_NAMES = ("main", "master", "trunk")
+
+
+class DefaultBranch(NamedTuple):
+    name: str
+    source: str
+
+
+class Base(NamedTuple):
+    commit: str | None
+    """None where there is no base."""
+    label: str
+    why_none: str = ""
+
+
+def remotes(repo: Repository) -> list[str]:
+    """`origin` first."""
+    keys = (key.removeprefix("remote.") for key in repo.config if key.startswith("remote."))
+    return sorted(
+        (key.removesuffix(".url") for key in keys if key.endswith(".url")), key=lambda r: r != "origin"
+    )
+
+
+def exists(repo: Repository, branches: Branches, name: str) -> bool:
+    return any(
+        map(branches.tip, (LOCAL + name, *(f"refs/remotes/{remote}/{name}" for remote in remotes(repo))))
+    )
+
+
+def default_branch(repo: Repository, branches: Branches, store: Store, setting: str | None) -> DefaultBranch:
+    if setting:
+        return DefaultBranch(setting, "the default-branch setting")
+    build = ci.detect(os.environ)
+    if build and build.default_branch:
+        return DefaultBranch(build.default_branch, f"CI ({build.default_branch_source})")
+    for candidate in _remembered(repo, branches, store):
+        if exists(repo, branches, candidate.name):
+            return candidate
+    usual = [name for name in USUAL_NAMES if exists(repo, branches, name)]
+    if len(usual) == 1:
+        return DefaultBranch(usual[0], f"the only one of {', '.join(USUAL_NAMES)}")
+    local = [ref.removeprefix(LOCAL) for ref in branches.tips if ref.startswith(LOCAL)]
+    if len(local) == 1 and not remotes(repo):
+        return DefaultBranch(local[0], "the only branch")
+    seen = f"{' and '.join(usual)} exist" if usual else f"none of {', '.join(USUAL_NAMES)} exists"
+    raise SetupError(
+        "no-default-branch",
+        f"cannot tell which branch is the default (no origin/HEAD; {seen})",
+        f"set it with: git config tbase.default-branch {usual[0] if usual else 'NAME'}",
+    )
+
+
+def trusted_default_branch(repo: Repository, branches: Branches, store: Store) -> str | None:
+    """The default branch by sources that no checked-out file has a say in."""
+    try:
+        return default_branch(repo, branches, store, repo.setting("tbase.default-branch")).name
+    except SetupError:
+        return None
+
+
+def _remembered(repo: Repository, branches: Branches, store: Store) -> Iterator[DefaultBranch]:
+    for remote in remotes(repo):
+        prefix = f"refs/remotes/{remote}/"
+        if (target := branches.target(f"{prefix}HEAD")) and branches.tip(target):
+            yield DefaultBranch(target.removeprefix(prefix), f"{remote}/HEAD")
+    if name := repo.setting("init.defaultbranch"):
+        yield DefaultBranch(name, "init.defaultBranch")
+    if isinstance(recorded := store.note(DEFAULT_BRANCH_NOTE), str):
+        yield DefaultBranch(recorded, "the store's last recording")
+
+
+def commit_of(branches: Branches, rev: str) -> str:
+    if commit := branches.commit(rev):
+        return commit
+    raise SetupError("bad-revision", f"{rev} names no commit", "check its spelling, or fetch it first")
+
+
+class Bases:
+    """Finds the commit that `head` is judged against."""
+
+    def __init__(self, repo: Repository, branches: Branches, head: str) -> None:
+        self._repo, self._branches, self._head = repo, branches, head
+        known = remotes(repo)
+        self._remotes = (
+            known if len(known) == 1 else [name for name in known if name in ("origin", "upstream")]
+        )
+
+    def given(self, rev: str) -> Base:
+        return self._forked_from({rev: commit_of(self._branches, rev)}, rev)
+
+    def of_build(self, build: ci.Ci | None, default: str | None) -> Base | None:
+        if build and build.target:
+            # Some systems name the pull request's own HEAD after its target.
+            tips = self._tips([build.target], local=self._branches.current != build.target)
+            if not tips and build.target_commit and (commit := self._branches.commit(build.target_commit)):
+                tips = {build.target: commit}
+            return self._forked_from(tips, build.target)
+        if build and build.before:
+            if commit := self._branches.commit(build.before):
+                return Base(commit, "the commit before the push")
+            if build.branch == default:  # its merge-base with itself would compare nothing
+                fetch = f"git fetch {self._remote} {build.before}"
+                return Base(None, "", f"this clone lacks the commit before the push; get it with: {fetch}")
+        return None
+
+    def of_branches(self, patterns: list[str], push: Push | None) -> Base:
+        """`patterns` is the default branch's name, then `base-branches`."""
+        if push and push.remote_tip and push.remote_ref.startswith(LOCAL):
+            name = push.remote_ref.removeprefix(LOCAL)
+            if name == patterns[0] or any(fnmatchcase(name, pattern) for pattern in patterns[1:]):
+                return Base(push.remote_tip, name)
+        names = patterns[:1]
+        if patterns[1:]:
+            prefixes = (LOCAL, *(f"refs/remotes/{remote}/" for remote in self._remotes))
+            every = {
+                ref.removeprefix(p) for ref in self._branches.tips for p in prefixes if ref.startswith(p)
+            }
+            names += sorted(
+                n for n in every - {"HEAD"} if any(fnmatchcase(n, pattern) for pattern in patterns[1:])
+            )
+        return self._forked_from(self._tips(names, local=True), patterns[0])
+
+    @property
+    def _remote(self) -> str:
+        return shlex.quote(self._remotes[0]) if self._remotes else "origin"
+
+    def _tips(self, names: list[str], local: bool) -> dict[str, str]:
+        """A label -> a commit, for each place that has one of these branches."""
+        tips: dict[str, str] = {}
+        for name in names:
+            found = {remote: self._branches.tip(f"refs/remotes/{remote}/{name}") for remote in self._remotes}
+            labelled = {
+                (name if r == self._remotes[0] else f"{r}/{name}"): tip for r, tip in found.items() if tip
+            }
+            if not labelled and local and (tip := self._branches.tip(LOCAL + name)):
+                labelled = {name: tip}
+            tips |= labelled
+        return tips
+
+    def _forked_from(self, tips: dict[str, str], name: str) -> Base:
+        forks: dict[str, str] = {}
+        for label, tip in tips.items():
+            if commit := self._branches.merge_base(self._head, tip):
+                forks.setdefault(commit, label)
+        if forks:
+            newest = self._branches.newest(list(forks))
+            return Base(newest, forks[newest])
+        deepen = "--unshallow " if self._repo.shallow else ""
+        refspec = (
+            f"+{LOCAL}*:refs/remotes/{self._remote}/*"
+            if tips
+            else f"+{LOCAL}{name}:refs/remotes/{self._remote}/{name}"
+        )
+        fetch = f"git fetch {deepen}{self._remote} {shlex.quote(refspec)}"
+        if tips and deepen:
+            return Base(
+                None, name, f"this shallow clone does not reach back to {name}; deepen it with: {fetch}"
+            )
+        if tips:
+            return Base(None, name, f"this commit shares no history with {name}; name a base with --base REV")
+        cure = "set the right one with: git config tbase.default-branch NAME"
+        if self._remotes:
+            cure = f"get it with: {fetch}" + ("" if deepen else f" (or {cure})")
+        return Base(None, name, f"there is no branch {name}; {cure}")

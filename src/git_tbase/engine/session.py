@@ -1,0 +1,109 @@
+"""Everything that one command or hook resolves once."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from git_tbase.core.errors import SetupError
+from git_tbase.core.events import Events
+from git_tbase.core.model import Snapshot
+from git_tbase.core.settings import Settings, Suite
+from git_tbase.engine import config, resolve
+from git_tbase.engine.options import Push
+from git_tbase.git import ci, snapshots
+from git_tbase.git.branches import Branches, open_branches
+from git_tbase.git.repository import Repository, discover
+from git_tbase.store.store import Store, open_store
+from git_tbase.system.folders import Folders, folders_for
+
+
+@dataclass
+class Session:
+    repo: Repository
+    branches: Branches
+    folders: Folders
+    settings: Settings
+    events: Events
+    store: Store
+    branch: str | None
+    """Whose work this is. None means read-only."""
+    branch_given: bool
+    build: ci.Ci | None
+    started: float = field(default_factory=time.monotonic)
+    _commits: dict[str, Snapshot] = field(default_factory=dict)
+
+    @cached_property
+    def log(self) -> Path:
+        """Created by the first process that runs."""
+        return self.folders.cache / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
+
+    @cached_property
+    def default_branch(self) -> resolve.DefaultBranch:
+        return resolve.default_branch(self.repo, self.branches, self.store, self.settings.default_branch)
+
+    @cached_property
+    def default_name(self) -> str | None:
+        """For what can do without a default branch."""
+        with suppress(SetupError):
+            return self.default_branch.name
+        return None
+
+    @cached_property
+    def worktree(self) -> Snapshot:
+        """The working tree when it was first looked at."""
+        return self.look_at_worktree()
+
+    def look_at_worktree(self) -> Snapshot:
+        head = self.snapshot(self.branches.tip("HEAD") or self.branches.head)
+        return snapshots.of_worktree(self.repo, self.folders.cache / "lfs", head)
+
+    def snapshot(self, commit: str) -> Snapshot:
+        if commit not in self._commits:
+            self._commits[commit] = snapshots.of_commit(self.repo, commit)
+        return self._commits[commit]
+
+    def base_of(self, head: str, rev: str | None = None, push: Push | None = None) -> resolve.Base:
+        bases = resolve.Bases(self.repo, self.branches, head)
+        if rev is not None:
+            return bases.given(rev)
+        return bases.of_build(self.build, self.default_name) or bases.of_branches(
+            [self.default_branch.name, *self.settings.base_branches], push
+        )
+
+    def suites(self, name: str | None) -> list[Suite]:
+        chosen = [suite for suite in self.settings.suites if name in (None, suite.name)]
+        if not chosen:
+            names = ", ".join(suite.name for suite in self.settings.suites)
+            raise SetupError("no-suite", f"there is no suite {name}", f"use one of: {names}")
+        return chosen
+
+
+@contextmanager
+def open_session(
+    events: Events,
+    *,
+    settings_from: str | None = None,
+    branch: str | None = None,
+    folder: Path | None = None,
+    writable: bool = False,
+) -> Iterator[Session]:
+    """`settings_from` is a revision to take the settings from; `writable` holds on a detached HEAD too."""
+    repo = discover(folder or Path())
+    branches = open_branches(repo)
+    branches.head  # noqa: B018  (raises before any folder is made)
+    settings = config.load(repo, settings_from and resolve.commit_of(branches, settings_from))
+    build = ci.detect(os.environ)
+    owner = branch or branches.current
+    if build and build.pull_request and owner == build.target:
+        if branch:
+            events.warn(
+                f"a pull request never records under its target's name, so --branch {branch} is passed over"
+            )
+        owner, branch = None if branch else build.branch, None
+    folders = folders_for(repo.common_dir)
+    with closing(open_store(folders, events, writable=writable or owner is not None)) as store:
+        yield Session(repo, branches, folders, settings, events, store, owner, branch is not None, build)

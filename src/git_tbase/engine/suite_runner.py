@@ -1,0 +1,208 @@
+"""One suite, ready to run: its runner, its fingerprint, and the records that match."""
+
+import os
+import posixpath
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from git_tbase.core.errors import SetupError
+from git_tbase.core.events import Events
+from git_tbase.core.globs import literal, matcher
+from git_tbase.core.model import Files, Header, Reason, Record, Result, Tier, digest
+from git_tbase.core.settings import Suite
+from git_tbase.engine.confirm import missing_files
+from git_tbase.engine.options import Options
+from git_tbase.engine.session import Session
+from git_tbase.engine.target import Subject
+from git_tbase.languages.python.environment.discovery import PythonEnvironment, find_python
+from git_tbase.runners.protocol import Report, Request
+from git_tbase.runners.registry import open_runner
+from git_tbase.scratch.generated import code_in
+from git_tbase.scratch.variables import environment
+from git_tbase.system.posix import machine
+
+if TYPE_CHECKING:
+    from contextlib import AbstractContextManager
+
+    from git_tbase.scratch.context import Site
+
+
+class Bench:
+    def __init__(self, session: Session, suite: Suite, options: Options, files: Files) -> None:
+        self.session, self.suite, self.options = session, suite, options
+        _check_inputs(suite, files, session.events)
+        self.runner = open_runner(session.repo.root, suite, files, lambda: self._python)
+        self.args_tier = self.runner.tier(options.args) if options.args else Tier.COMPLETE
+        self.written: set[str] = set()
+        """What the suite was seen to write, over all its runs in place."""
+        self._stale: dict[str, frozenset[str]] = {}
+        self._versions: dict[frozenset[str], Mapping[str, str]] = {}
+        self._records: dict[str, Record | None] = {}
+
+    @property
+    def replays_nothing(self) -> Reason | None:
+        """Set if the command line rules replay out."""
+        if self.options.all:
+            return Reason("--all", "runs because of --all")
+        if self.args_tier is not Tier.COMPLETE:
+            return Reason("the arguments after --", "is chosen by the runner's arguments")
+        if self.options.shard and not self.runner.traces:
+            return Reason("--shard", "is chosen by the runner")
+        return None
+
+    def is_report(self, path: str) -> bool:
+        root, report = self.suite.root, self.suite.report
+        return report is not None and matcher((posixpath.normpath(posixpath.join("/", root, report)),))(path)
+
+    @cached_property
+    def _python(self) -> PythonEnvironment | None:
+        return find_python(self.session.repo, self.suite, self.session.folders)
+
+    @cached_property
+    def env(self) -> Mapping[str, str]:
+        return environment(os.environ)
+
+    @cached_property
+    def fingerprint(self) -> Mapping[str, str]:
+        # These decide how a run goes, not what its results are; the interpreter is a part of its own.
+        settings = replace(self.suite, name="", runner=None, python=None, timeout=0, retries=0, jobs=0)
+        return {
+            "settings": digest(repr([(key, value) for key, value in vars(settings).items() if value])),
+            "platform": f"{sys.platform} {machine()}",
+            "runner": self.runner.name,
+            **self.runner.fingerprint(),
+            **({} if self.suite.trace else {"installed packages": self._all_packages()}),
+            **{f"${name}": digest(repr(self.env.get(name))) for name in self.suite.env},
+        }
+
+    def _all_packages(self) -> str:
+        """Without a trace, nothing tells which of them the tests import."""
+        folders = self._python.site_dirs if self._python else ()
+        return digest(repr(sorted(path.name for folder in folders for path in Path(folder).glob("*.*-info"))))
+
+    @cached_property
+    def headers(self) -> list[Header]:
+        """All the suite's records, newest first."""
+        return self.session.store.headers(self.suite.name)
+
+    @cached_property
+    def matching(self) -> list[Header]:
+        return [header for header in self.headers if not self.differences(header)]
+
+    @cached_property
+    def _installed(self) -> Mapping[str, str]:
+        return self.installed(frozenset(module for header in self.headers for module in header.packages))
+
+    def differences(self, header: Header) -> list[str]:
+        """The parts of the fingerprint, or else the packages, that keep a record from being used."""
+        theirs, ours = header.fingerprint, self.fingerprint
+        if theirs != ours:
+            return [
+                _difference(part, theirs, ours)
+                for part in {**ours, **theirs}
+                if theirs.get(part) != ours.get(part)
+            ]
+        now = self._installed
+        return [
+            f"package {module} ({then or 'not installed'}, now {now.get(module) or 'not installed'})"
+            for module, then in header.packages.items()
+            if then != now.get(module, "")
+        ]
+
+    def load(self, header: Header) -> Record | None:
+        if header.id not in self._records:
+            self._records[header.id] = self.session.store.load(header)
+        return self._records[header.id]
+
+    def stale(self, record: Record) -> frozenset[str]:
+        """The record's needs outside the snapshot that no longer hold."""
+        if self.runner.traces and record.header.id not in self._stale:
+            from git_tbase.languages.python.traces.read import stale
+
+            self._stale[record.header.id] = stale(record.needs(), self.session.repo.root, self.env)
+        return self._stale.get(record.header.id, frozenset())
+
+    def installed(self, modules: frozenset[str]) -> Mapping[str, str]:
+        if modules not in self._versions:
+            self._versions[modules] = self.runner.installed(modules)
+        return self._versions[modules]
+
+    def request(self, deadline: float | None = None) -> Request:
+        """A request for the whole suite."""
+        options = self.options
+        jobs, timeout = options.jobs or self.suite.jobs, options.timeout or self.suite.timeout
+        return Request(
+            args=options.args,
+            jobs=jobs,
+            timeout=timeout,
+            deadline=deadline,
+            trace=self.runner.traces and self.suite.trace,
+        )
+
+    def site(self, subject: Subject, lend: Iterable[str] = ()) -> "AbstractContextManager[Site]":
+        from git_tbase.scratch.prepare import Sites
+
+        session, snapshot = self.session, subject.snapshot
+        sites = Sites(
+            session.repo,
+            session.folders,
+            replace(self.suite, copy=(*self.suite.copy, *map(literal, lend))),
+            self._python,
+            session.log,
+            session.events,
+            self.options.slot,
+        )
+        return sites.in_place(snapshot) if subject.in_place else sites.scratch(snapshot, subject.read_dirty)
+
+    def run(self, subject: Subject, request: Request, title: str, expected: Iterable[Result] = ()) -> Report:
+        session, events = self.session, self.session.events
+        if subject.in_place:
+            subject.watch()
+        durations = [result.duration for result in expected]
+        if len(session.settings.suites) > 1:
+            title = f"{self.suite.name}: {title}"
+        events.begin(title, len(durations) or None, sum(durations) / request.jobs or None)
+        try:
+            with self.site(subject) as site:
+                report = self.runner.run(request, site, events)
+                if not site.scratch:
+                    self.written.update(report.writes)
+                    return report
+                report = missing_files.mark_sought(report, site)
+            return self._try_with_generated_code(subject, request, report, site)
+        finally:
+            events.end()
+
+    def _try_with_generated_code(
+        self, subject: Subject, request: Request, report: Report, site: "Site"
+    ) -> Report:
+        """Only to see which failures need it: it may be built from any branch, so no result is kept."""
+        failures = [] if report.cut else missing_files.unresolved(report)
+        left = site.left_behind if failures else ()
+        if not (code := [path for path in left if any(code_in(site.worktree, path, self.runner.name))]):
+            return report
+        with self.site(subject, lend=code) as site:
+            again = self.runner.run(missing_files.control(request, failures), site, self.session.events)
+        return missing_files.mark_cured(report, failures, again, code)
+
+
+def _check_inputs(suite: Suite, files: Files, events: Events) -> None:
+    """A mistyped pattern would switch the gate off."""
+    patterns = [pattern for pattern in suite.inputs if not pattern.startswith("!")]
+    idle = [pattern for pattern in patterns if not any(map(matcher((pattern,)), files))]
+    cause = f"no file matches {', '.join(idle)} under inputs of suite {suite.name}"
+    cure = "write the paths from the repository's top folder, in their own letter case"
+    if idle and idle == patterns:
+        raise SetupError("settings", cause, cure)
+    if idle:
+        events.warn(f"{cause}; {cure}")
+
+
+def _difference(part: str, theirs: Mapping[str, str], ours: Mapping[str, str]) -> str:
+    then, now = theirs.get(part, "none"), ours.get(part, "none")
+    is_digest = len(digest("")) in (len(then), len(now)) and (then + now).isalnum()
+    return part if is_digest else f"{part} ({then}, now {now})"

@@ -1,0 +1,35 @@
+"""Keeps a push from being judged twice where tbase is both a native hook and one of pre-commit's.
+
+The native hook runs first and sees every ref, so it leaves its answer for the other.
+"""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+from git_tbase.core.model import digest
+from git_tbase.git.repository import Repository
+from git_tbase.hooks.installation import native_gate
+from git_tbase.system.folders import Folders, private
+
+
+def leave(repo: Repository, folders: Folders, commits: list[str], status: int) -> None:
+    with suppress(OSError):
+        private(folders.state)
+        _path(repo, folders).write_text(json.dumps([commits, status]))
+
+
+def take(repo: Repository, folders: Folders, commits: list[str]) -> int | None:
+    """The native hook's exit status, if it has just judged `commits`."""
+    path = _path(repo, folders)
+    try:
+        judged, status = json.loads(path.read_bytes())
+        path.unlink()
+    except (OSError, ValueError):
+        return None
+    # With no native hook now, the answer is from some earlier push.
+    return int(status) if set(commits) <= set(judged) and native_gate(repo) else None
+
+
+def _path(repo: Repository, folders: Folders) -> Path:
+    return folders.state / f"push-{digest(str(repo.root))[:8]}.json"

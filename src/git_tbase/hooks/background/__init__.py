@@ -1,0 +1,1 @@
+"""Recording the default branch in a background process."""

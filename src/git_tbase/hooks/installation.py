@@ -1,0 +1,190 @@
+"""Where the native hooks go, and whether the hooks of a clone will run."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from git_tbase.core.errors import SetupError
+from git_tbase.core.events import Events
+from git_tbase.core.model import to_text
+from git_tbase.git import hooks
+from git_tbase.git.repository import Repository
+from git_tbase.hooks import shim_files
+from git_tbase.hooks.background import control
+from git_tbase.hooks.stages import GATE, STAGES
+from git_tbase.system.folders import folders_for
+
+PROGRAM = "git-tbase"
+# Holds the shims that git's config points to.
+CONFIG_FOLDER = "tbase-hooks"
+FRAMEWORK_CONFIGS = (".pre-commit-config.yaml", ".pre-commit-config.yml", "prek.toml")
+FRAMEWORK_IDS = dict(
+    zip(
+        STAGES,
+        ("tbase-delta", "tbase-baseline", "tbase-baseline-merge", "tbase-baseline-rewrite"),
+        strict=True,
+    )
+)
+
+
+class Installed(NamedTuple):
+    files: list[Path]
+    in_config: bool
+
+
+def install(repo: Repository, events: Events) -> Installed:
+    folder = hooks.hooks_folder(repo)
+    in_config = not _is_private(repo, folder) and hooks.has_config_hooks(repo)
+    if in_config:
+        folder = repo.common_dir / CONFIG_FOLDER
+    elif obstacle := _obstacle(repo, folder):
+        raise _add_by_hand(folder, obstacle)
+
+    with _writing():
+        files = shim_files.put(folder, _program(), control.failure_note(folders_for(repo.common_dir)))
+        _remove(repo, events, keep=folder)
+    if in_config:
+        for stage in STAGES:
+            command = f'"$(git rev-parse --git-common-dir)/{CONFIG_FOLDER}/{stage}"'
+            hooks.add_config_hook(repo, f"tbase-{stage}", stage, command)
+    return Installed(files, in_config)
+
+
+def uninstall(repo: Repository, events: Events) -> list[Path]:
+    with _writing():
+        return _remove(repo, events)
+
+
+def native_gate(repo: Repository) -> Path | None:
+    """The pre-push shim that git will run, if any."""
+    return _active_shim(repo, hooks.hooks_folder(repo), GATE)
+
+
+def problems(repo: Repository) -> list[SetupError]:
+    folder = hooks.hooks_folder(repo)
+    active = {stage: _active_shim(repo, folder, stage) for stage in STAGES}
+    by_hand = [stage for stage in STAGES if _calls(_commands(repo, folder, stage), stage)]
+    configured = _framework_stages(repo)
+    idle = [
+        stage
+        for stage in configured
+        if not (active[stage] or stage in by_hand or "hook-impl" in _commands(repo, folder, stage))
+    ]
+
+    found = []
+    if idle:
+        types = " ".join(f"--hook-type {stage}" for stage in idle)
+        cure = f"pre-commit install --allow-missing-config {types}"
+        found.append(
+            SetupError(
+                "stage-not-installed",
+                f"pre-commit's config has tbase at {', '.join(idle)}, but pre-commit is not installed there",
+                "git tbase install" if repo.setting("core.hookspath") else cure,
+            )
+        )
+    if not (active[GATE] or GATE in by_hand or GATE in configured):
+        found.append(
+            SetupError("no-gate", "no pre-push hook runs tbase, so no push is checked", "git tbase install")
+        )
+    for place in {shim.parent for shim in active.values() if shim}:
+        program = shim_files.installed_program(place)
+        if program is None or not os.access(program, os.X_OK):
+            message = f"the hooks in {place} cannot find {program or shim_files.LIBRARY}"
+            found.append(SetupError("tbase-not-found", message, "git tbase install"))
+    return found
+
+
+def _remove(repo: Repository, events: Events, keep: Path | None = None) -> list[Path]:
+    """From every place that `install` may have chosen: `core.hooksPath` may have changed since."""
+    in_config = repo.common_dir / CONFIG_FOLDER
+    if keep != in_config:
+        for stage in STAGES:
+            if f"tbase-{stage}" in hooks.config_hooks(repo, stage):
+                hooks.remove_config_hook(repo, f"tbase-{stage}")
+    places = {hooks.hooks_folder(repo), (repo.common_dir / "hooks").resolve(), in_config} - {keep}
+    ours = sorted(place for place in places if place and not _obstacle(repo, place))
+    return [path for place in ours for path in shim_files.remove(place, events)]
+
+
+def _is_private(repo: Repository, folder: Path) -> bool:
+    return repo.common_dir in folder.parents and not _obstacle(repo, folder)
+
+
+def _obstacle(repo: Repository, folder: Path) -> str | None:
+    """Why `folder` is not ours to write."""
+    if hooks.hooks_path_is_global(repo) and folder == hooks.hooks_folder(repo):
+        return "is shared between repositories"
+    if repo.common_dir in folder.parents:
+        return None
+    if repo.root not in (folder, *folder.parents):
+        return "is outside this repository, and may be shared with others"
+    if folder != _edited_by_hand(folder):
+        return "is written anew by husky"
+    return "is tracked" if folder == repo.root or hooks.holds_tracked_files(folder) else None
+
+
+def _edited_by_hand(folder: Path) -> Path:
+    """husky generates `.husky/_`, whose hooks run the user's own in `.husky`."""
+    return folder.parent if folder.parts[-2:] == (".husky", "_") else folder
+
+
+def _add_by_hand(folder: Path, obstacle: str) -> SetupError:
+    script = shlex.quote(str(_edited_by_hand(folder) / GATE))
+    lines = (
+        f"add this line to the executable script {script}, ahead of any that reads stdin:",
+        f'git tbase hook {GATE} "$@" || exit',
+        f"and, to record baselines, this one to each of {', '.join(STAGES[1:])}:",
+        'git tbase hook "$(basename "$0")" "$@" || true',
+    )
+    message = f"the hooks folder {folder} {obstacle}, and git before 2.54 has no other place for hooks"
+    return SetupError("hooks-folder", message, "\n".join(lines))
+
+
+def _active_shim(repo: Repository, folder: Path, stage: str) -> Path | None:
+    places = [folder]
+    if f"tbase-{stage}" in hooks.config_hooks(repo, stage) and hooks.has_config_hooks(repo):
+        places.append(repo.common_dir / CONFIG_FOLDER)
+    for place in places:
+        shim = shim_files.slot(place, stage)
+        if shim_files.is_shim(shim) and os.access(shim, os.X_OK) and os.access(place / stage, os.X_OK):
+            return shim
+    return None
+
+
+def _commands(repo: Repository, folder: Path, stage: str) -> str:
+    """The text of whatever else git runs at this stage."""
+    hook = folder / stage
+    files = {hook, _edited_by_hand(folder) / stage} if os.access(hook, os.X_OK) else set()
+    scripts = [to_text(shim_files.content(file)) for file in files if not shim_files.is_shim(file)]
+    return "\n".join([*scripts, *hooks.config_hooks(repo, stage).values()])
+
+
+def _calls(script: str, stage: str) -> bool:
+    return bool(re.search(rf'^[^#\n]*tbase"? hook ({stage}|"?\$)', script, re.MULTILINE))
+
+
+def _framework_stages(repo: Repository) -> list[str]:
+    """Read as text: a YAML parser would be a dependency for this alone."""
+    text = "\n".join(to_text(shim_files.content(repo.root / name)) for name in FRAMEWORK_CONFIGS)
+    ids = re.findall(r"^[^#\n]*?\bid\W+(tbase-[\w-]+)", text, re.MULTILINE)
+    return [stage for stage in STAGES if FRAMEWORK_IDS[stage] in ids or _calls(text, stage)]
+
+
+def _program() -> Path:
+    """As it was started, with links kept: a link on PATH outlasts an upgrade."""
+    started = Path(sys.argv[0])
+    return started.absolute() if started.name == PROGRAM else Path(sys.executable).with_name(PROGRAM)
+
+
+@contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        message = f"cannot change the hooks: {error.strerror}: {error.filename}"
+        raise SetupError("hooks-not-writable", message, "make that folder writable, and try again") from None

@@ -1,0 +1,89 @@
+"""Before a push: judges each commit that it brings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from git_tbase.core.errors import Interrupted, SetupError, TbaseError
+from git_tbase.core.events import Events
+from git_tbase.core.settings import Suite
+from git_tbase.engine import config
+from git_tbase.engine.options import Options, Push
+from git_tbase.engine.session import Session, open_session
+from git_tbase.git import snapshots
+from git_tbase.git.branches import LOCAL, open_branches
+from git_tbase.git.hooks import remote_has
+from git_tbase.git.repository import Repository
+from git_tbase.hooks.stages import Pushed, Update, strictest
+from git_tbase.operations.delta import Delta, delta
+from git_tbase.runners.detection import detect
+
+Commits = Mapping[str, Sequence[Update]]
+"""Each commit to judge, with the refs that receive it."""
+
+
+def commits_of(repo: Repository, pushed: Pushed) -> Commits:
+    branches = open_branches(repo)
+    # The remote's tip may be a commit that was never fetched.
+    updates = [u._replace(remote_tip=u.remote_tip and branches.commit(u.remote_tip)) for u in pushed.updates]
+    tips = [update.remote_tip for update in updates if update.remote_tip]
+    commits: dict[str, list[Update]] = {}
+    for update in updates:
+        commit = branches.commit(update.rev)
+        if commit is None:
+            if update.to_branch:
+                message = f"cannot find the pushed commit {update.rev}"
+                raise SetupError("bad-revision", message, "give it a branch, and push that by name")
+            continue  # A tag of a file or a tree.
+        if update.to_branch or not remote_has(repo, commit, pushed.remote, tips):
+            commits.setdefault(commit, []).append(update)
+    return commits
+
+
+def judge(commits: Commits, started: float, events: Events) -> Iterator[Delta | TbaseError]:
+    """One answer for each commit that holds a suite. `push-budget` counts from `started` for all."""
+    for commit, updates in commits.items():
+        try:
+            with open_session(events, settings_from=commit) as session:
+                push = _push(session, updates, started)
+                if _is_side_branch(session, commit):
+                    name = push.remote_ref.removeprefix(LOCAL)
+                    events.warn(f"{name} has a history of its own and no tests, so it is not checked")
+                    continue
+                yield delta(session, Options(), rev=commit, push=push)
+        except Interrupted:
+            raise
+        except TbaseError as error:
+            yield error
+
+
+def _push(session: Session, updates: Sequence[Update], started: float) -> Push:
+    settings = session.settings
+    update = strictest(updates, (session.default_branch.name, *settings.base_branches))
+    if update.local_ref == "HEAD":
+        local_branch = session.branches.current
+    else:
+        local_branch = update.local_ref.removeprefix(LOCAL) if update.local_ref.startswith(LOCAL) else None
+    deadline = settings.push_budget and started + settings.push_budget
+    return Push(update.remote_ref, update.remote_tip, local_branch, deadline)
+
+
+def _is_side_branch(session: Session, commit: str) -> bool:
+    """Whether `commit` is like those of gh-pages: unrelated to the default branch, and with no suite."""
+    repo, name = session.repo, session.default_branch.name
+    defaults = [
+        tip
+        for ref, tip in session.branches.tips.items()
+        if ref == LOCAL + name or (ref.startswith("refs/remotes/") and ref.split("/", 3)[-1] == name)
+    ]
+    if not defaults or any(session.branches.merge_base(tip, commit) for tip in defaults):
+        return False
+    # A shallow clone can hide a common history, for which an untracked settings file names the suite.
+    if repo.shallow and session.settings.suites != (Suite(),):
+        return False
+    files = snapshots.of_commit(repo, commit).files
+    if config.FILE in files or config.PYPROJECT in files:
+        return False
+    try:
+        detect(repo.root, Suite(), files)
+    except SetupError as error:
+        return error.code == "no-runner"
+    return False

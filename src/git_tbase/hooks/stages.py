@@ -1,0 +1,99 @@
+"""What a hook's arguments, input and variables mean. Pure."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from git_tbase.core.errors import SetupError
+
+GATE = "pre-push"
+STAGES = (GATE, "post-checkout", "post-merge", "post-rewrite")
+HEADS = "refs/heads/"
+# The local side is as the user typed it, so it may hold spaces: "HEAD@{1 hour ago}".
+PUSH_LINE = re.compile(r"(.+) ([0-9a-f]{40,64}) ([^ ]+) ([0-9a-f]{40,64})")
+
+
+class Update(NamedTuple):
+    """One ref that a push creates or moves."""
+
+    local_ref: str
+    rev: str
+    """What is pushed: an object's id, or under pre-commit perhaps a name."""
+    remote_ref: str
+    remote_tip: str | None
+
+    @property
+    def to_branch(self) -> bool:
+        return self.remote_ref.startswith(HEADS)
+
+
+class Pushed(NamedTuple):
+    remote: str | None
+    """A name or a URL."""
+    updates: list[Update]
+    by_framework: bool
+    """pre-commit or prek runs the hook: it shows only the first ref, and may hold a stash."""
+
+
+def read_push(args: Sequence[str], stdin: str, env: Mapping[str, str]) -> Pushed:
+    """What a push brings, but for deletions and notes."""
+    by_framework = bool(env.get("PRE_COMMIT")) and not stdin
+    if not by_framework:
+        remote = args[0] if args else None
+        updates = [_read_line(line) for line in stdin.split("\n") if line]
+    else:
+        remote = env.get("PRE_COMMIT_REMOTE_NAME")
+        # A push that includes the root commit has no TO_REF, and `pre-commit run` has nothing at all.
+        local_ref = env.get("PRE_COMMIT_LOCAL_BRANCH") or env.get("PRE_COMMIT_TO_REF") or "HEAD"
+        rev = env.get("PRE_COMMIT_TO_REF") or local_ref
+        remote_ref = env.get("PRE_COMMIT_REMOTE_BRANCH", "")
+        updates = [Update(local_ref, rev, remote_ref, _object(env.get("PRE_COMMIT_FROM_REF", "")))]
+    brought = [u for u in updates if _object(u.rev) and not u.remote_ref.startswith("refs/notes/")]
+    return Pushed(remote, brought, by_framework)
+
+
+def surely_stashed(env: Mapping[str, str]) -> bool:
+    """Without a range of commits a framework may run on all files, and then it stashes nothing."""
+    return "PRE_COMMIT_FROM_REF" in env
+
+
+def only_files_checked_out(stage: str, args: Sequence[str], env: Mapping[str, str]) -> bool:
+    flag = args[2] if len(args) > 2 else env.get("PRE_COMMIT_CHECKOUT_TYPE")
+    return stage == "post-checkout" and flag == "0"
+
+
+def strictest(updates: Sequence[Update], shared_branches: Sequence[str]) -> Update:
+    """Of the refs that receive one commit, the one to judge it for.
+
+    A branch that others build on comes first, since there the commit answers for all that it replaces.
+    """
+
+    def rank(update: Update) -> tuple[bool, bool]:
+        name = update.remote_ref.removeprefix(HEADS)
+        return any(
+            name == shared or fnmatchcase(name, shared) for shared in shared_branches
+        ), update.to_branch
+
+    return max(updates, key=rank)
+
+
+def worst(statuses: Collection[int]) -> int:
+    """A blocking verdict outranks an error, as it does among the suites of one commit."""
+    return 1 if 1 in statuses else max(statuses, default=0)
+
+
+def _read_line(line: str) -> Update:
+    match = PUSH_LINE.fullmatch(line)
+    if not match:
+        raise SetupError(
+            "bad-hook-input",
+            f"the pre-push hook got a line that is not from git: {line[:200]}",
+            "pass git's own input on to: git tbase hook pre-push",
+        )
+    return Update(match[1], match[2], match[3], _object(match[4]))
+
+
+def _object(rev: str) -> str | None:
+    """Git writes zeros for an object that does not exist."""
+    return rev if rev.strip("0") else None

@@ -1,0 +1,207 @@
+"""Running Go packages until every test in them has had its turn."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Sequence
+
+from git_tbase.core.abort import Cut, Stop
+from git_tbase.core.model import Failure, Outcome, digest, to_text
+from git_tbase.languages.go.events import Package, Test, Transcript, parse
+from git_tbase.runners.common.commands import Call, quoted
+from git_tbase.runners.common.names import Selection, all_names, pattern_of
+from git_tbase.runners.common.run import Progress, Run, fault
+from git_tbase.runners.common.tool import FILTER_LIMIT, fitting
+
+OUTCOMES = {"pass": Outcome.PASSED, "skip": Outcome.SKIPPED}
+PACKAGE = re.compile(r"""['"]?(?:\.{1,2}(?:/.*)?|[^-].*\.\.\.|\w[\w-]*\.\w+/.*)['"]?""")
+TAKES_PATH = re.compile(r"--?(?:\w+profile|coverpkg|o|outputdir|modfile|overlay|exec|trace|run|skip|bench)")
+LOGGED = re.compile(r"^\s+(?=\S+\.go:\d+: )", re.MULTILINE)
+ONLY_LOGS = re.compile(r"\.Logf?\(")
+LISTING = "{{if or .Error .DepsErrors}}broken{{else}}sound{{end}} {{.ImportPath}}"
+
+
+def split_packages(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The command with its flags, and the packages that it names."""
+    others, packages = list[str](), list[str]()
+    for index, word in enumerate(words):
+        named = "test" in words[:index] or "test" not in words[index:]
+        is_value = index > 0 and TAKES_PATH.fullmatch(words[index - 1])
+        (packages if named and PACKAGE.fullmatch(word) and not is_value else others).append(word)
+    return others, packages
+
+
+def pattern_for(folder: str, root: str) -> str:
+    return f"./{posixpath.relpath(f'/{folder}', f'/{root}')}".removesuffix("/.")
+
+
+def name_pattern(names: Iterable[str]) -> str:
+    """Go matches each level of a subtest's name by itself."""
+    return "|".join("/".join(f"^{pattern_of(level)}$" for level in name.split("/")) for name in names)
+
+
+def top(name: str) -> str:
+    return name.partition("/")[0]
+
+
+class GoTest:
+    def __init__(self, run: Run, call: Call, root: str, filtered: bool) -> None:
+        self.run = run
+        self.call = call
+        self.root = root
+        self.filtered = filtered
+        """The user's own -run or -skip is in force, and ours would replace it."""
+        self.cut: Cut | None = None
+        self.modules = {
+            match[1]: posixpath.dirname(path)
+            for path in run.site.files
+            if posixpath.basename(path) == "go.mod"
+            and (match := re.search(r'^module\s+"?([^\s"]+)', self.read(path), re.MULTILINE))
+        }
+
+    def read(self, path: str) -> str:
+        return to_text(b"\n".join(self.run.failures.source(path)))
+
+    def folder(self, package: str) -> str:
+        module = max(
+            (name for name in self.modules if f"{package}/".startswith(f"{name}/")), key=len, default=""
+        )
+        return posixpath.normpath(f"{self.modules.get(module) or '.'}/{package.removeprefix(module)}")
+
+    def everything(self) -> list[str]:
+        """In a workspace, `./...` reaches only the module that it is run in."""
+        work = re.sub(r"//.*", "", self.read(posixpath.join(self.root, "go.work")))
+        used = " ".join(re.findall(r"^use\s*(\([^)]*\)|\S+)", work, re.MULTILINE))
+        modules = [module for module in re.findall(r'[^\s()"]+', used) if not module.startswith(("..", "/"))]
+        return quoted(f"./{posixpath.normpath(f'{module}/...')}" for module in modules or ["."])
+
+    def execute(self, packages: list[str], selection: Selection | None) -> Cut | None:
+        packages = packages or self.everything()
+        packages = fitting(quoted(pattern_for(folder, self.root) for folder in selection or ())) or packages
+        names = [] if self.filtered else fitting(all_names(selection or {}))
+        if (shard := self.run.request.shard) and not selection:
+            listed = self.listed(packages)
+            packages = [path for path in listed if int(digest(path), 16) % shard.total == shard.number - 1]
+        transcript = self.test(packages, names) if packages else Transcript()
+        if self.run.status and not (transcript.packages or transcript.not_built or self.cut):
+            # Before Go 1.24, one import that cannot be resolved stops every package.
+            listed, errors = self.listed(packages), "".join(transcript.compiler.values())
+            if sound := [path for path in listed if listed[path]]:
+                transcript = self.test(sound, names)
+            broken = {path: errors for path in listed if not listed[path]}
+            transcript.compiler |= broken
+            transcript.not_built |= broken.keys()
+        for path in sorted({*transcript.packages, *transcript.not_built}):
+            if path in transcript.not_built:
+                text = transcript.compiler.get(path) or "".join(transcript.compiler.values())
+                self.fail_package(path, self.run.failures.describe("build failed", text, text, self.root))
+            else:
+                self.finish(path, transcript.packages[path], names)
+        return self.cut
+
+    def launch(self, command: str) -> list[str]:
+        output = self.run.temp / "events.jsonl"
+        ends = rb'"Action":"(?:%b)","Package":"[^"]*","Test"'
+        progress = Progress(output, ends % b"pass|fail|skip", ends % b"fail")
+        # One stream, since build errors come on stderr before Go 1.24.
+        cut = self.run.launch(f"exec 2>&1; {command}", progress=progress, output=output).cut
+        self.cut = cut or self.cut
+        return [to_text(line) for line in output.read_bytes().splitlines(keepends=True)]
+
+    def test(self, packages: Sequence[str], names: Sequence[str], *flags: str) -> Transcript:
+        words = list(self.call.words)
+        # Whatever follows the first flag that Go does not know goes to the test binary.
+        start = words.index("test") + 1 if "test" in words else len(words)
+        ours = quoted([*flags, *([f"-run={name_pattern(names)}"] if names else [])])
+        return parse(self.launch(self.call.text([*words[:start], *packages, *words[start:], *ours])))
+
+    def listed(self, packages: Sequence[str]) -> dict[str, bool]:
+        """Import path -> whether its imports can be resolved."""
+        tags = re.findall(r"(?<!\S)'?--?tags[= ](?:'[^']*'|\"[^\"]*\"|[^\s']+)'?", " ".join(self.call.words))
+        lines = self.launch(" ".join(["go list -e -f", *quoted([LISTING]), *tags, *packages]))
+        pairs = (line.split() for line in lines if line.startswith(("sound ", "broken ")))
+        return {pair[1]: pair[0] == "sound" for pair in pairs}
+
+    def fail_package(self, path: str, failure: Failure) -> None:
+        self.run.add(self.folder(path), "", Outcome.FAILED, failure=failure)
+
+    def finish(self, path: str, package: Package, names: Sequence[str]) -> None:
+        folder = self.folder(path)
+        if package.action == "fail" and not package.tests and "signal: " not in "".join(package.output):
+            text = "".join(package.panic or package.output)
+            return self.fail_package(path, self.run.failures.describe("start failed", text, text, folder))
+        tests = self.concluded(path, package)
+        if package.panic and not self.cut:
+            self.run_hidden(path, package, names, tests)
+        failed = [name for name, test in tests.items() if test.action == "fail"]
+        parents = {name[:at] for name in failed for at, character in enumerate(name) if character == "/"}
+        for name, test in tests.items():
+            failure = self.failure(test, folder, name in parents) if test.action == "fail" else None
+            outcome = Outcome.FAILED if failure else OUTCOMES.get(test.action or "", Outcome.PASSED)
+            self.run.add(folder, name, outcome, test.seconds, failure)
+        return None
+
+    def concluded(self, path: str, package: Package) -> dict[str, Test]:
+        """The tests that finished, and the one that a panic ended. Any other early end is a cut."""
+        panic, victim, cut = "".join(package.panic), package.victim(), None
+        if "test timed out" in panic:
+            cut = Cut(Stop.TIMEOUT, f"the tests of {path} timed out", 'raise it: args = ["-timeout=30m"]')
+        elif panic and victim and "os.Exit(0)" not in panic:
+            package.tests[victim] = Test("fail", output=package.panic)
+        elif package.tests and not package.summed_up:
+            cut = fault(f"the tests of {path} exited midway, in {victim or next(reversed(package.tests))}")
+        elif package.action in ("fail", None) and all(
+            test.action != "fail" for test in package.tests.values()
+        ):
+            cut = fault(f"the tests of {path} exited with an error but reported no failure")
+        self.cut = self.cut or cut
+        finished = {name: test for name, test in package.tests.items() if test.action}
+        return {
+            name: test for name, test in finished.items() if not (cut and panic and test.action == "fail")
+        }
+
+    def run_hidden(self, path: str, package: Package, names: Sequence[str], tests: dict[str, Test]) -> None:
+        """A panic ends the package's process, so the later tests need another. Adds them to `tests`."""
+        own = re.findall(r"""(?<!\S)'?--?run[= ]['"]?([^\s'"/]+)""", " ".join(self.call.words))
+        listing = self.test([path], [], f"-list={own[-1] if own else '.'}").packages.get(path, Package())
+        listed = [line.strip() for line in listing.output if re.fullmatch(r"(Test|Example|Fuzz)\S*\n", line)]
+        waiting = [name for name in names if top(name) in listed] if names else listed
+        while not self.cut:
+            victim = (package.victim() or "") if package.panic else ""
+            inside = [name for name in tests if name.startswith(f"{top(victim)}/")]
+            leaves = [name for name in inside if not f"{victim}/".startswith(f"{name}/") or name == victim]
+            again = "/" in victim and top(victim) in waiting and package.can_skip and fitting(leaves)
+            if "/" in victim and top(victim) in waiting and not again:
+                self.run.events.warn(f"{victim} panics, which hides the subtests after it; fix it or skip it")
+            waiting = [name for name in waiting if name not in tests and name != top(victim)]
+            if not (again or waiting):
+                return
+            batch = [top(victim)] if again else waiting[: FILTER_LIMIT // max(map(len, waiting))]
+            skip = [f"-skip={name_pattern(leaves)}"] if again else []
+            package = self.test([path], batch, *skip).packages.get(path, Package())
+            found = self.concluded(path, package)
+            if package.panic and found.keys() <= tests.keys():
+                # It is the parent that panics now, and it has had its turn.
+                package.panic = []
+            elif package.panic:
+                waiting += batch if again else []
+            else:
+                waiting = [name for name in waiting if name not in batch]
+            tests |= found
+
+    def failure(self, test: Test, folder: str, has_failed_subtests: bool) -> Failure | None:
+        """None for a test that fails only because a subtest does: the subtest is the failure."""
+        failures, text = self.run.failures, "".join(test.output)
+        if text.startswith(("panic: ", "fatal error: ")):
+            return failures.describe("panic", re.sub(r" \[recovered.*", "", test.output[0]), text, folder)
+        # Go prints the lines of t.Log and of t.Error alike; only their statements differ.
+        entries = [
+            entry
+            for entry in LOGGED.split(text)[1:]
+            if not any(
+                ONLY_LOGS.search(frame.statement) for frame in failures.frames(entry.split()[0], folder)
+            )
+        ]
+        if has_failed_subtests and not entries:
+            return None
+        message = entries[0].partition(": ")[2] if entries else text
+        return failures.describe("", message, "".join(entries) or text, folder)

@@ -1,0 +1,64 @@
+"""Go's `go test`. A result's file is its package's folder."""
+
+import re
+import shutil
+from collections.abc import Mapping
+
+from git_tbase.core.abort import Cut
+from git_tbase.core.errors import SetupError
+from git_tbase.core.settings import SEED
+from git_tbase.languages.go.packages import GoTest, name_pattern, pattern_for, split_packages
+from git_tbase.runners.common.commands import Flags, as_text, find_call, quoted
+from git_tbase.runners.common.names import Selection, all_names
+from git_tbase.runners.common.run import Run
+from git_tbase.runners.common.tool import Tool
+from git_tbase.scratch.context import Site
+
+
+def flags(spelling: str) -> Flags:
+    """Go takes each flag with one dash or two."""
+    return Flags(" ".join(f"-{flag} --{flag}" for flag in spelling.split()))
+
+
+REPLACED = flags("json coverprofile= failfast")
+
+
+class GoRunner(Tool):
+    name = "go"
+    reporting = flags("v")
+    naming = flags("run= skip=")
+    stopping = flags("failfast")
+
+    def fingerprint(self) -> Mapping[str, str]:
+        return {"go": self.ask("go", "version").removeprefix("go version ")}
+
+    def exists(self, file: str, site: Site) -> bool:
+        return any((site.root / file).glob("*.go"))
+
+    def rerun(self, selection: Selection) -> str:
+        call = find_call(as_text(self.suite.command) or "go test", self.name)
+        words, _ = split_packages([*call.words, *quoted(self.suite.args)])
+        names = all_names(selection)
+        packages = [pattern_for(folder, self.suite.root) for folder in selection]
+        return call.text([*words, *quoted([*packages, *(["-run", name_pattern(names)] if names else [])])])
+
+    def execute(self, run: Run, selection: Selection | None) -> Cut | None:
+        if not (self.suite.command or shutil.which("go", path=run.site.env.get("PATH"))):
+            raise SetupError("runner-missing", "go is not on PATH", "install Go, or add it to PATH")
+        call = find_call(as_text(self.suite.command) or "go test", self.name)
+        own, packages = split_packages(REPLACED.removed([*call.words, *quoted(self.suite.args)]))
+        given, narrower = split_packages(quoted(run.request.args))
+        words = [*own, *given, "-json"]
+        if not flags("count=").among(words):
+            words.append("-count=1")  # Go's cache of results would answer a retry.
+        if not self.stopping.among(words):
+            words.append("-failfast=false")
+        if re.search(r"-shuffle[= ]on\b", " ".join([*words, run.site.env.get("GOFLAGS", "")])):
+            words.append(f"-shuffle={SEED}")
+        if run.request.jobs > 1:
+            words.append(f"-p={run.request.jobs}")
+        tests = GoTest(run, call._replace(words=words), self.suite.root, filtered=self.naming.among(words))
+        return tests.execute(narrower or packages, selection)
+
+
+RUNNER = GoRunner

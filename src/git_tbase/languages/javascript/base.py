@@ -1,0 +1,135 @@
+"""The base of the JavaScript runners. Each tool loads a reporter of ours, and all write the same lines."""
+
+import json
+import os
+import re
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from posixpath import relpath
+from typing import Any
+
+from git_tbase.core.abort import Cut
+from git_tbase.core.errors import SetupError
+from git_tbase.core.model import Outcome
+from git_tbase.languages.javascript.npm import Script, module_folders, read_json, script_for
+from git_tbase.runners.common.commands import Call, Flags, as_text, called_by, find_call, quoted
+from git_tbase.runners.common.names import SEPARATOR, Selection, all_names, either, pattern_of
+from git_tbase.runners.common.run import Progress, Run, fault
+from git_tbase.runners.common.tool import Tool, fitting
+
+REPORTERS = Path(__file__).with_name("reporters")
+ERROR_TYPE = re.compile(r"^\s*((?:[A-Z]\w*)?(?:Error|Exception))\b", re.MULTILINE)
+STACK = re.compile(r"^\s+at ", re.MULTILINE)
+
+
+class JavaScriptTool(Tool):
+    program: str
+    """The usual command."""
+    replaced: Flags
+    """What a project's own command may not ask for: watching, stopping early, writing files."""
+    package_lists: Mapping[str, Sequence[str]] = {
+        "node_modules": (".package-lock.json", ".pnpm/lock.yaml", ".yarn-integrity", ".yarn-state.yml")
+    }
+
+    @abstractmethod
+    def narrowed(self, words: list[str], files: list[str], names: list[str]) -> list[str]:
+        """The command's words, for these files (from the suite's folder) and names; for all, if none."""
+
+    def fingerprint(self) -> Mapping[str, str]:
+        return {"node": self.ask("node", "--version")}
+
+    def version(self) -> str:
+        folders = module_folders(self.repo_root, self.suite.root)
+        versions = (read_json(folder / self.name / "package.json").get("version") for folder in folders)
+        return str(next(filter(None, versions), ""))
+
+    def at_least(self, *version: int) -> bool:
+        return tuple(map(int, re.findall(r"\d+", self.version())[:2])) >= version
+
+    def require(self) -> None:
+        if not (self.suite.command or self.version()):
+            raise SetupError(
+                "runner-missing",
+                f"{self.name} is not installed in the project's node_modules",
+                f'run `npm install`, or say how to start it in .tbase.toml: command = "yarn {self.name}"',
+            )
+
+    def script(self, root: Path) -> Script:
+        """The `command` setting, else the project's test script, else the usual command."""
+        command = as_text(self.suite.command)
+        if self.name not in called_by(command):
+            package = read_json(root / self.suite.root / "package.json")
+            if script := script_for(self.name, command or "npm test", package):
+                return script
+        return Script(command or self.program, [])
+
+    def call(self, root: Path) -> Call:
+        call = find_call(self.script(root).command, self.name)
+        return call._replace(
+            words=(self.replaced | self.stopping).removed([*call.words, *quoted(self.suite.args)])
+        )
+
+    def selected(self, words: list[str], selection: Selection | None) -> list[str]:
+        files = fitting([relpath(f"/{file}", f"/{self.suite.root}") for file in selection or ()])
+        # A second name filter would be refused, or would widen the suite.
+        names = [] if self.naming.among(words) else fitting(all_names(selection or {}))
+        return self.narrowed(words, files, names)
+
+    def rerun(self, selection: Selection) -> str:
+        call = self.call(self.repo_root)
+        words = self.selected(list(call.words), selection)
+        start = next(index for index, word in enumerate(words) if not re.match(r"\w+=", word))
+        if words[start] not in ("node", "npx") and not self.suite.command:
+            words.insert(start, "npx")
+        return call.text(words)
+
+    def start(self, run: Run, selection: Selection | None, flags: Sequence[str]) -> Cut | None:
+        """Runs the tool with our `flags`, and reads what our reporter wrote."""
+        if unused := self.script(run.site.root).unused:
+            run.events.warn(
+                f"`{unused[0]}` in the test script is not run; if it holds tests, give it a suite"
+            )
+        call = self.call(run.site.root)
+        words = self.selected([*call.words, *quoted(run.request.args)], selection)
+        programs = [str(folder / ".bin") for folder in module_folders(run.site.root, self.suite.root)]
+        report = run.temp / "report.jsonl"
+        status, cut = run.launch(
+            call.text(self.with_flags(words, quoted(flags))),
+            {
+                "PATH": os.pathsep.join([*programs, run.site.env.get("PATH", os.defpath)]),
+                "TBASE_REPORT": str(report),
+                "npm_config_yes": "false",  # A script's `npx` must not download.
+            },
+            Progress(report, rb'"outcome":', rb'"outcome":"failed"'),
+        )
+        # The last piece is empty, or a line that a kill cut short.
+        lines = [json.loads(line) for line in report.read_bytes().split(b"\n")[:-1]]
+        tests = (line for line in lines if "outcome" in line)
+        for test in sorted(tests, key=lambda test: (test["file"], test.get("project") or "")):
+            self.add(run, test)
+        faults = [run.failures.portable(line["fault"]) for line in lines if "fault" in line]
+        if not any("end" in line for line in lines):
+            faults.append(f"{self.name} exited with status {status} before it finished its report")
+        return cut or (fault(faults[0]) if faults else None)
+
+    def with_flags(self, words: list[str], flags: list[str]) -> list[str]:
+        return [*words, *flags]
+
+    def add(self, run: Run, test: dict[str, Any]) -> None:
+        outcome, failure = Outcome(test["outcome"]), None
+        if outcome is Outcome.FAILED:
+            text = run.failures.portable(test["error"])
+            message = STACK.split(text, 1)[0]
+            kind = ERROR_TYPE.search(message)
+            # Node and Jest put a source excerpt or a heading above the error of a file that does not load.
+            message = message[kind.start() :] if kind else message
+            failure = run.failures.describe(kind[1] if kind else "", message, text, self.suite.root)
+        name = SEPARATOR.join(test["names"]) or ("unnamed" if test["names"] else "")
+        run.add(run.relative(test["file"]), name, outcome, (test.get("ms") or 0) / 1000, failure)
+
+
+def full_name_filter(names: list[str]) -> list[str]:
+    """Jest and Vitest match one pattern against a test's groups and its name, joined by spaces."""
+    choices = either(pattern_of(name).replace(SEPARATOR, "[ :>]+") for name in names)
+    return quoted(["-t", f"^ *{choices} *$"]) if names else []

@@ -1,0 +1,55 @@
+"""Jest."""
+
+from collections.abc import Mapping
+
+from git_tbase.core.abort import Cut
+from git_tbase.core.settings import SEED
+from git_tbase.languages.javascript.base import REPORTERS, JavaScriptTool, full_name_filter
+from git_tbase.runners.common.commands import Flags, quoted
+from git_tbase.runners.common.names import Selection, literal
+from git_tbase.runners.common.run import Run
+
+
+class JestRunner(JavaScriptTool):
+    name = program = "jest"
+    reporting = Flags("--verbose --silent --colors --no-colors --noStackTrace --expand --logHeapUsage")
+    naming = Flags("-t= --testNamePattern=")
+    narrowing = Flags(
+        "--runTestsByPath --findRelatedTests --testPathPatterns= --testPathPattern= --selectProjects="
+    )
+    stopping = Flags("-b --bail")
+    replaced = Flags(
+        "--watch --watchAll --coverage --collectCoverage -u --updateSnapshot --ci --json --outputFile= "
+        "--reporters= --cacheDirectory= -o --onlyChanged --changedSince= --onlyFailures --passWithNoTests"
+    )
+
+    def fingerprint(self) -> Mapping[str, str]:
+        return {**super().fingerprint(), "jest": self.version()}
+
+    def narrowed(self, words: list[str], files: list[str], names: list[str]) -> list[str]:
+        paths = quoted(f"(^|/){literal(file.replace('../', ''))}$" for file in files)
+        # A flag that takes a list, such as --roots, would swallow paths that came straight after it.
+        guard = ["--passWithNoTests"] if paths and any(word.startswith("-") for word in words) else []
+        return [*words, *guard, *paths, *full_name_filter(names)]
+
+    def execute(self, run: Run, selection: Selection | None) -> Cut | None:
+        self.require()
+        request = run.request
+        words = [*self.call(run.site.root).words, *request.args]
+        flags = [
+            *("--ci", "--coverage=false", "--watchAll=false", "--watchman=false", "--passWithNoTests"),
+            *("--reporters=default", f"--reporters={REPORTERS / 'jest.cjs'}"),
+            f"--cacheDirectory={run.site.cache / 'jest'}",
+        ]
+        if not self.stopping.among(words):
+            flags.append("--bail=0")
+        if self.at_least(29, 2) and not Flags("--seed=").among(words):
+            flags.append(f"--seed={SEED}")
+        if request.jobs > 1 and not Flags("-i --runInBand -w= --maxWorkers=").among(words):
+            flags.append(f"--maxWorkers={request.jobs}")
+        if request.shard and not selection:
+            flags.append(f"--shard={request.shard}")
+        return self.start(run, selection, flags)
+
+
+RUNNER = JestRunner

@@ -1,0 +1,78 @@
+"""Node's own test runner, node:test."""
+
+import re
+import shutil
+
+from git_tbase.core.abort import Cut
+from git_tbase.core.errors import SetupError
+from git_tbase.languages.javascript.base import REPORTERS, JavaScriptTool
+from git_tbase.runners.common.commands import Flags, quoted
+from git_tbase.runners.common.names import SEPARATOR, Selection, either, pattern_of
+from git_tbase.runners.common.run import Run
+from git_tbase.runners.common.tool import fitting
+
+SUBTEST = " > "
+"""Stands between a test and its subtest; groups end with the usual separator."""
+WITH_VALUE = Flags(
+    "-r= --require= --import= --loader= --experimental-loader= -C= --conditions= --tsconfig= "
+    "--env-file= --env-file-if-exists= --disable-warning= "
+    "--test-name-pattern= --test-skip-pattern= --test-concurrency= "
+    "--test-timeout= --test-shard= --test-isolation= --test-global-setup= --test-reporter= "
+    "--test-reporter-destination= --test-coverage-include= --test-coverage-exclude="
+)
+
+
+class NodeRunner(JavaScriptTool):
+    name = "node"
+    program = "node --test"
+    naming = Flags("--test-name-pattern= --test-skip-pattern= --test-only")
+    replaced = Flags(
+        "--watch --test-reporter= --test-reporter-destination= --test-update-snapshots "
+        "--experimental-test-coverage"
+    )
+
+    def narrowed(self, words: list[str], files: list[str], names: list[str]) -> list[str]:
+        options, paths = split(words)
+        choices = fitting(sorted({pattern_of(own) for name in names for own in own_names(name)}))
+        pattern = [f"--test-name-pattern=^{either(choices)}$"] if choices else []
+        return [*options, *quoted(pattern), *(quoted(f"./{file}" for file in files) or paths)]
+
+    def with_flags(self, words: list[str], flags: list[str]) -> list[str]:
+        options, paths = split(words)
+        return [*options, *flags, *paths]
+
+    def execute(self, run: Run, selection: Selection | None) -> Cut | None:
+        if not (self.suite.command or shutil.which("node", path=run.site.env.get("PATH"))):
+            raise SetupError("runner-missing", "node is not on PATH", "install Node.js, or add it to PATH")
+        request = run.request
+        flags = [
+            f"--require={REPORTERS / 'node-child.cjs'}",
+            f"--test-reporter={(REPORTERS / 'node.mjs').as_uri()}",
+        ]
+        if request.jobs > 1:
+            flags.append(f"--test-concurrency={request.jobs}")
+        if request.shard and not selection:
+            flags.append(f"--test-shard={request.shard}")
+        return self.start(run, selection, flags)
+
+
+def split(words: list[str]) -> tuple[list[str], list[str]]:
+    """The command with its options, and its paths: Node takes no option after a path."""
+    start = words.index("--test") if "--test" in words else len(words)
+    options, paths = words[:start], list[str]()
+    for word, is_option in WITH_VALUE.marked(words[start:]):
+        (options if is_option or re.match("['\"]?-", word) else paths).append(word)
+    return options, paths
+
+
+def own_names(name: str) -> set[str]:
+    """What the test and the tests around it may be called: Node matches each alone.
+
+    There is more than one answer when a name holds a separator itself.
+    """
+    starts = [0, *(match.end() for match in re.finditer(f"{SEPARATOR}|{SUBTEST}", name))]
+    ends = [*(match.start() for match in re.finditer(SUBTEST, name)), len(name)]
+    return {name[start:end] for start in starts for end in ends if start < end}
+
+
+RUNNER = NodeRunner

@@ -1,0 +1,81 @@
+"""Vitest."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from posixpath import dirname
+
+from git_tbase.core.abort import Cut, Stop
+from git_tbase.core.settings import SEED
+from git_tbase.languages.javascript.base import REPORTERS, JavaScriptTool, full_name_filter
+from git_tbase.runners.common.commands import Flags, quoted
+from git_tbase.runners.common.names import Selection
+from git_tbase.runners.common.run import Run
+
+WATCHING = (["vitest", "watch"], ["vitest", "dev"])
+
+
+class VitestRunner(JavaScriptTool):
+    name = "vitest"
+    program = "vitest run"
+    reporting = Flags("--silent --color --no-color --logHeapUsage --hideSkippedTests --reporter=")
+    naming = Flags("-t= --testNamePattern=")
+    narrowing = Flags("--project= --dir= --exclude=")
+    stopping = Flags("--bail=")
+    replaced = Flags(
+        "-w --watch --run --ui --coverage --coverage.enabled -u --update --reporter= --outputFile= "
+        "--changed --passWithNoTests --cache --no-cache"
+    )
+
+    def fingerprint(self) -> Mapping[str, str]:
+        return {**super().fingerprint(), "vitest": self.version()}
+
+    def narrowed(self, words: list[str], files: list[str], names: list[str]) -> list[str]:
+        modes = [at for at in range(1, len(words)) if words[at - 1 : at + 1] in WATCHING]
+        words = ["run" if at in modes else word for at, word in enumerate(words)]
+        if "run" not in words:
+            words.append("--run")
+        return [*words, *quoted(f"./{file}" for file in files), *full_name_filter(names)]
+
+    def execute(self, run: Run, selection: Selection | None) -> Cut | None:
+        self.require()
+        request = run.request
+        words = [*self.call(run.site.root).words, *request.args]
+        flags = [
+            *("--no-cache", "--coverage.enabled=false", "--passWithNoTests"),
+            *("--reporter=default", f"--reporter={REPORTERS / 'vitest.mjs'}"),
+        ]
+        if not self.stopping.among(words):
+            flags.append("--bail=0")
+        if not Flags("--sequence.seed=").among(words):
+            flags.append(f"--sequence.seed={SEED}")
+        if request.jobs > 1 and not Flags("--maxWorkers=").among(words):
+            flags.append(f"--maxWorkers={request.jobs}")
+        if request.shard and not selection:
+            flags.append(f"--shard={request.shard}")
+
+        # Vite's usual loader bundles the configuration into node_modules. The other one writes nothing,
+        # but cannot load every configuration: it has no `__dirname`, for one.
+        needs_bundle = run.site.cache / "vitest-bundles-config"
+        if self.at_least(3, 1) and not (needs_bundle.exists() or Flags("--configLoader=").among(words)):
+            cut = self.start(run, selection, [*flags, "--configLoader=runner"])
+            if (run.temp / "report.jsonl").stat().st_size or cut is None or cut.stop != Stop.FAULT:
+                return cut
+            run.status = 0
+        absent = [folder for folder in bundle_folders(run) if not folder.exists()]
+        cut = self.start(run, selection, flags)
+        for folder in absent:
+            with suppress(OSError):
+                folder.rmdir()
+        if cut is None:
+            needs_bundle.touch()
+        return cut
+
+
+def bundle_folders(run: Run) -> list[Path]:
+    """Vite deletes its bundle, but leaves the folder that it made for it."""
+    packages = {"", *(dirname(path) for path in run.site.files if path.endswith("/package.json"))}
+    return [run.site.root / package / "node_modules/.vite-temp" for package in packages]
+
+
+RUNNER = VitestRunner

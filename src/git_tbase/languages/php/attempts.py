@@ -1,0 +1,145 @@
+"""Starting PHPUnit again for as long as a fatal error, or its own configuration, ends it early."""
+
+import os
+import re
+from pathlib import Path
+
+from git_tbase.core.abort import Cut
+from git_tbase.core.model import Outcome, to_bytes, to_text
+from git_tbase.languages.php.teamcity import Case, Log, parse
+from git_tbase.runners.common.commands import Call, Flags, quoted
+from git_tbase.runners.common.names import either, literal, pattern_of
+from git_tbase.runners.common.run import Progress, Run, fault
+from git_tbase.runners.common.tool import fitting
+
+PREPENDED = Path(__file__).with_name("unloadable.php")
+FILTER = Flags("--filter=")
+# PHPUnit 10 and later catch what is thrown while files load, and print it in their own words.
+FATAL = re.compile(r"(?:Fatal|Parse) error: +(?:Uncaught )?(.*)|^Message: +(.*\nLocation: .*)", re.M)
+FATAL_STATUS = 255
+THROWN = re.compile(r"([A-Z][\w\\]*) ?: ")
+
+
+class Attempts:
+    def __init__(self, run: Run, call: Call, root: str, configuration: str) -> None:
+        self.run = run
+        self.call = call
+        self.root = root
+        self.fails_risky = bool(re.search(r"""failOnRisky=["']true|--fail-on-risky""", configuration))
+        self.suffixes = ("Test.php", *re.findall(r"""suffix=["'](\w[^"']*)""", configuration))
+        self.output = ""
+        self.unloadable: list[str] | None = None
+        """Not None once loading has failed: from then on our script runs ahead of PHPUnit."""
+        self.done: dict[str, set[str] | None] = {}
+        """Class -> its tests that have run; None if all have."""
+
+    def execute(self, wanted: str, to_the_end: bool) -> Cut | None:
+        done: list[str] = []
+        while True:
+            status, cut, log = self.launch(f"^(?!{'|'.join(done)}).*(?:{wanted})" if done else wanted)
+            if not cut and log.expected is None and status and self.set_aside():
+                continue
+            crashed = status == FATAL_STATUS and self.blame(log)
+            for case in log.cases:
+                if not self.has_run(case):
+                    self.add(case)
+            if cut:
+                return cut
+            if not log.expected and "No tests executed!" in self.output:
+                self.run.status = 0  # Newer versions fail an empty selection, which a rerun may well be.
+                return None
+            if log.expected is None:
+                said = self.output.partition("Error in bootstrap script: ")[2].replace(":\n", ": ", 1)
+                cause = self.fatal_error() or said or f"it exited with status {status}"
+                return fault(f"PHPUnit stopped before any test: {cause.splitlines()[0]}")
+            if log.expected and not (log.ended or crashed):
+                last = log.unfinished.name if log.unfinished else "between tests"
+                return fault(f"PHPUnit exited midway with status {status} ({last})")
+            failed = any(case.outcome is Outcome.FAILED for case in log.cases)
+            if not (failed and to_the_end and (crashed or len(log.cases) < log.expected)):
+                return None
+            earlier, done = done, self.patterns_after(log)
+            if done == earlier or not fitting(done) or FILTER.among(self.call.words):
+                cause = f"PHPUnit stopped at {log.cases[-1].name}, and the later tests cannot be run by name"
+                return fault(cause, "fix or skip that test")
+
+    def launch(self, pattern: str) -> tuple[int, Cut | None, Log]:
+        temp = self.run.temp
+        log, output = temp / "teamcity.log", temp / "output"
+        flags = quoted([f"--log-teamcity={log}", *([f"--filter={delimited(pattern)}"] if pattern else [])])
+        env = {}
+        if self.unloadable is not None:
+            (temp / "tbase.ini").write_bytes(to_bytes(f'auto_prepend_file="{PREPENDED}"\n'))
+            env = {
+                # An empty entry stands for PHP's own folder.
+                "PHP_INI_SCAN_DIR": f"{self.run.site.env.get('PHP_INI_SCAN_DIR', '')}{os.pathsep}{temp}",
+                "TBASE_UNLOADABLE": "\n".join(self.unloadable),
+                "TBASE_REPORT": str(temp / "loaded"),
+            }
+        # One stream, since php.ini decides which of them a fatal error goes to.
+        command = f"exec 2>&1; {self.call.text([*self.call.words, *flags])}"
+        progress = Progress(log, rb"\[testFinished ", rb"\[testFailed ")
+        status, cut = self.run.launch(command, env, progress, output)
+        self.output = to_text(output.read_bytes())
+        return status, cut, parse(to_text(log.read_bytes()))
+
+    def fatal_error(self) -> str:
+        return next(("".join(match) for match in reversed(FATAL.findall(self.output))), "")
+
+    def set_aside(self) -> bool:
+        """PHPUnit loads all test files first, and gives up at a broken one. Says whether to try again."""
+        if not (error := self.fatal_error()):
+            return False
+        if self.unloadable is None:
+            self.unloadable = []
+            return True
+        loaded = self.run.temp / "loaded"
+        paths = to_text(loaded.read_bytes()).split("\n") if loaded.exists() else []
+        tests = [path for path in paths if path.endswith(self.suffixes)]
+        if not tests or tests[-1] in self.unloadable:
+            return False
+        self.unloadable.append(tests[-1])
+        self.add(Case(tests[-1], "", "", Outcome.FAILED, message=error))
+        return True
+
+    def blame(self, log: Log) -> bool:
+        """Fails the test, or else the class, in which a fatal error ended the run."""
+        case = log.unfinished or (log.open_class and Case(*log.open_class, ""))
+        if not case or not (error := self.fatal_error()):
+            return False
+        case.outcome, case.message = Outcome.FAILED, f"FatalError: {error}"
+        log.cases.append(case)
+        return True
+
+    def has_run(self, case: Case) -> bool:
+        names = self.done.get(case.class_name, set())
+        return names is None or case.name in names
+
+    def patterns_after(self, log: Log) -> list[str]:
+        """What matches the tests that have had their turn."""
+        last = log.cases[-1]
+        for case in log.cases:
+            names = self.done.setdefault(case.class_name, set())
+            if case.class_name != last.class_name or not last.name:
+                self.done[case.class_name] = None
+            elif names is not None:
+                names.add(case.name)
+        return [
+            f"{literal(owner)}::" + (f"{either(map(pattern_of, sorted(names)))}$" if names else "")
+            for owner, names in self.done.items()
+        ]
+
+    def add(self, case: Case) -> None:
+        outcome = Outcome.PASSED if case.risky and not self.fails_risky else case.outcome
+        failure = None
+        if outcome is Outcome.FAILED:
+            kind = THROWN.match(case.message)
+            failure = self.run.failures.describe(
+                kind[1] if kind else "", case.message, case.details, self.root
+            )
+        if case.name or failure:
+            self.run.add(self.run.relative(case.path), case.name, outcome, case.seconds, failure)
+
+
+def delimited(pattern: str) -> str:
+    return "/{}/".format(pattern.replace("/", r"\/"))

@@ -1,0 +1,95 @@
+"""PHPUnit."""
+
+import re
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from git_tbase.core.abort import Cut
+from git_tbase.core.errors import SetupError
+from git_tbase.core.model import to_text
+from git_tbase.core.settings import SEED
+from git_tbase.languages.javascript.npm import read_json, table
+from git_tbase.languages.php.attempts import FILTER, Attempts, delimited
+from git_tbase.runners.common.commands import Call, Flags, as_text, find_call, quoted
+from git_tbase.runners.common.names import Selection, either, literal, pattern_of
+from git_tbase.runners.common.run import Run
+from git_tbase.runners.common.tool import Tool, fitting
+from git_tbase.runners.detection import PHPUNIT_CONFIGS
+
+REPLACED = Flags(
+    "--log-junit= --log-teamcity= --coverage-clover= --coverage-cobertura= --coverage-html= --coverage-xml= "
+    "--coverage-php= --coverage-text --cache-result --cache-directory="
+)
+
+
+class PhpunitRunner(Tool):
+    name = "phpunit"
+    shards = parallel = False
+    reporting = Flags("-v --verbose --debug --testdox --colors --display-warnings --display-deprecations")
+    narrowing = FILTER | Flags("--testsuite= --group= --exclude-group= --exclude-filter=")
+    stopping = Flags("--stop-on-failure --stop-on-error --stop-on-defect")
+    package_lists: Mapping[str, Sequence[str]] = {"vendor": ("composer/installed.json",)}
+
+    def fingerprint(self) -> Mapping[str, str]:
+        return {"php": self.ask("php", "-n", "-r", "echo PHP_VERSION;"), "phpunit": self.version()}
+
+    def program(self, root: Path) -> str:
+        config = table(read_json(root / self.suite.root / "composer.json"), "config")
+        programs = config.get("bin-dir") or f"{config.get('vendor-dir', 'vendor')}/bin"
+        own = f"{programs}/phpunit"
+        return own if (root / self.suite.root / own).exists() else "phpunit"
+
+    def version(self) -> str:
+        source = self.repo_root / self.suite.root / "vendor/phpunit/phpunit/src/Runner/Version.php"
+        program = self.program(self.repo_root)
+        text = to_text(source.read_bytes()) if source.is_file() else self.ask(program, "--version")
+        return next(iter(re.findall(r"\b\d+\.\d+\.\d+\b", text)), "")
+
+    def call(self, root: Path) -> Call:
+        call = find_call(as_text(self.suite.command) or shlex.quote(self.program(root)), self.name)
+        return call._replace(
+            words=(REPLACED | self.stopping).removed([*call.words, *quoted(self.suite.args)])
+        )
+
+    def rerun(self, selection: Selection) -> str:
+        call = self.call(self.repo_root)
+        wanted = "|".join(choices(self.repo_root, selection))
+        return call.text([*call.words, *quoted(["--filter", delimited(wanted)] if wanted else [])])
+
+    def execute(self, run: Run, selection: Selection | None) -> Cut | None:
+        call = self.call(run.site.root)
+        if call.words[0] == "phpunit" and not shutil.which("phpunit", path=run.site.env.get("PATH")):
+            raise SetupError("runner-missing", "phpunit is not installed", "run `composer install`")
+        words = [*call.words, *quoted(run.request.args)]
+        configs = (run.folder / name for name in PHPUNIT_CONFIGS)
+        asked = " ".join([*words, *(to_text(path.read_bytes()) for path in configs if path.is_file())])
+        words += ["--no-coverage", "--no-logging"]
+        major = int(self.version().partition(".")[0] or 0)
+        words += quoted([f"--cache-directory={run.temp}" if major >= 10 else "--do-not-cache-result"])
+        if re.search(r"""(executionOrder=|--order-by[= ])["']?[\w,-]*random""", asked):
+            words.append(f"--random-order-seed={SEED}")
+        wanted = "" if FILTER.among(words) else "|".join(fitting(choices(run.site.root, selection or {})))
+        attempts = Attempts(run, call._replace(words=words), self.suite.root, asked)
+        return attempts.execute(wanted, to_the_end=not self.stopping.among(words))
+
+
+def choices(root: Path, selection: Selection) -> list[str]:
+    """Patterns for PHPUnit's names, which are `Namespace\\Class::method with data set "name"`."""
+    found = []
+    for file, names in selection.items():
+        source = to_text((root / file).read_bytes()) if (root / file).is_file() else ""
+        declared = re.findall(r"\bclass\s+(\w+)\s+extends\b", source)
+        classes = rf"\b{either(declared or [literal(Path(file).stem)])}::"
+        # A test is skipped when those that it depends on do not run.
+        if not names or re.search(r"@depends|\[\\?[\w\\]*Depends", source):
+            found.append(classes)
+        else:
+            # The bare name of a method with data sets is the id of its provider's failure.
+            ends = (pattern_of(name) + ("$" if " with data set " in name else r"\b") for name in names)
+            found.append(classes + either(ends))
+    return found
+
+
+RUNNER = PhpunitRunner

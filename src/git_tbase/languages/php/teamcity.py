@@ -1,0 +1,105 @@
+"""Pure: PHPUnit's TeamCity log. It is written test by test, so unlike the XML it outlives a crash."""
+
+import re
+from dataclasses import dataclass, field
+
+from git_tbase.core.model import Outcome
+
+EVENT = re.compile(r"^##teamcity\[(\w+) (.*)\]\r?$", re.MULTILINE)
+ATTRIBUTE = re.compile(r"(\w+)='((?:\|.|[^'|])*+)'")
+ESCAPES = {"n": "\n", "r": "\r"}
+LOCATION = re.compile(r"(?s)php_qn://(.*?)::\\([^:]+)(?:::(.*))?")
+HOOK_FAILED = "Test skipped because of an error in hook method"
+RISKY = (
+    "This test ",
+    "Test code or tested code ",
+    "--- Global variables before",
+    "--- Static attributes before",
+)
+
+
+@dataclass
+class Case:
+    path: str
+    class_name: str
+    name: str
+    """Empty for a failure of the class that belongs to none of its tests."""
+    outcome: Outcome = Outcome.PASSED
+    seconds: float = 0.0
+    message: str = ""
+    details: str = ""
+    risky: bool = False
+
+
+@dataclass
+class Log:
+    expected: int | None = None
+    """None if PHPUnit never got as far as running tests."""
+    cases: list[Case] = field(default_factory=list)
+    unfinished: Case | None = None
+    open_class: tuple[str, str] | None = None
+    """The path and name of the class in which the log ends."""
+    ended: bool = False
+
+
+def parse(text: str) -> Log:
+    log = Log()
+    suites: list[re.Match[str] | None] = []
+    for kind, rest in EVENT.findall(text):
+        event = {key: unescaped(value) for key, value in ATTRIBUTE.findall(rest)}
+        place = LOCATION.fullmatch(event.get("locationHint", ""))
+        if kind == "testCount":
+            log.expected = int(event["count"])
+        elif kind == "testSuiteStarted":
+            suites.append(place)
+            if place and not place[3]:
+                log.open_class = place[1], place[2]
+        elif kind == "testSuiteFinished" and suites:
+            if (closed := suites.pop()) and not closed[3]:
+                log.open_class = None
+            log.ended = not suites
+        elif kind == "testStarted":
+            log.unfinished = started(event.get("name", ""), place, suites)
+        elif kind in ("testFailed", "testIgnored"):
+            # Since PHPUnit 10, a class hook that throws is told of outside any test.
+            case = log.unfinished or started(event.get("name", ""), None, suites)
+            conclude(case, kind, event, log.cases)
+            if case is not log.unfinished and case.outcome is Outcome.FAILED:
+                log.cases.append(case)
+        elif kind == "testFinished" and log.unfinished:
+            log.unfinished.seconds = float(event.get("duration") or 0) / 1000
+            log.cases.append(log.unfinished)
+            log.unfinished = None
+    return log
+
+
+def unescaped(value: str) -> str:
+    return re.sub(r"\|(.)", lambda match: ESCAPES.get(match[1], match[1]), value)
+
+
+def started(name: str, place: re.Match[str] | None, suites: list[re.Match[str] | None]) -> Case:
+    suite = next(filter(None, reversed(suites)), None)
+    if place and not place[2].startswith("PHPUnit\\Framework\\"):
+        # An inherited test is located in the parent class, which cannot be run.
+        return Case((suite or place)[1], place[2], place[3] or "")
+    if suite:
+        # PHPUnit 9 makes up a test for each warning, bad data provider and failed class hook.
+        return Case(suite[1], suite[2], suite[3] or "", Outcome.SKIPPED)
+    return Case(name, "", name.rpartition("/")[2])  # A .phpt file.
+
+
+def conclude(case: Case, kind: str, event: dict[str, str], earlier: list[Case]) -> None:
+    message, details = event.get("message", ""), event.get("details", "").strip()
+    if case.outcome is Outcome.FAILED and not case.risky:
+        return
+    if kind == "testFailed":
+        if "expected" in event:
+            message += f"\nExpected: {event['expected']}\nActual: {event.get('actual', '')}"
+        case.outcome, case.message, case.details = Outcome.FAILED, message, details
+        if message.startswith(f"Exception in {case.class_name}::{case.name}\n"):
+            case.name = ""  # A hook that ran after the class, written as a test that no filter can find.
+        case.risky = not details and message.startswith(RISKY)
+    elif message == HOOK_FAILED and earlier:
+        case.outcome, case.message, case.details = Outcome.FAILED, earlier[-1].message, earlier[-1].details
+    else:
+        case.outcome = Outcome.SKIPPED

@@ -1,0 +1,259 @@
+"""A Python file as a list of parts, each of which can change on its own."""
+
+import ast
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from git_tbase.languages.python.analysis.names_used import Mentions, mentions_in
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, *_COMPREHENSIONS)
+_YIELDS = (ast.Yield, ast.YieldFrom)
+
+
+class Aspect(Enum):
+    BODY = auto()
+    """What runs when a function is called, without the bodies of the functions inside it."""
+    DEFAULTS = auto()
+    ANNOTATIONS = auto()
+    DOCSTRING = auto()
+    FUNCTION = auto()
+    """The rest of a `def`: its decorators, its parameters and whether it is a generator or coroutine."""
+    CLASS = auto()
+    """The decorators and bases."""
+    IMPORT = auto()
+    """One name of an import statement."""
+    STATEMENT = auto()
+    SCRIPT = auto()
+    """What runs only if `__name__ == "__main__"`."""
+
+
+class Imported(NamedTuple):
+    module: str
+    level: int
+    member: str | None
+
+    @property
+    def dotted(self) -> list[str]:
+        """The names of the module's packages, the module and the member."""
+        return list(filter(None, [*self.module.split("."), self.member]))
+
+
+@dataclass(eq=False)
+class Part:
+    aspect: Aspect
+    owner: str
+    """The qualified name of the class or function that holds it; "" at the top level."""
+    names: tuple[str, ...]
+    """What it defines."""
+    node: ast.AST
+    code: Sequence[ast.AST]
+    detail: object = None
+    """What else tells it from another part."""
+    guards: tuple[tuple[str, Sequence[ast.AST]], ...] = ()
+    """The `if`, `try`, `for` and `with` around it: which branch, and what decides."""
+    local: frozenset[str] = frozenset()
+
+    @property
+    def qualname(self) -> str:
+        return ".".join(filter(None, [self.owner, *self.names[:1]]))
+
+    @property
+    def line(self) -> int:
+        return int(getattr(self.code[0] if self.code else self.node, "lineno", 1))
+
+    @property
+    def nodes(self) -> list[ast.AST]:
+        return [*self.code, *(node for _, nodes in self.guards for node in nodes)]
+
+    @cached_property
+    def key(self) -> object:
+        branches = tuple(branch for branch, _ in self.guards)
+        return self.aspect, self.owner, self.names, self.detail, branches, *map(ast.dump, self.nodes)
+
+    @cached_property
+    def mentions(self) -> Mentions:
+        return mentions_in(self.nodes, self.local)
+
+
+class Outline:
+    def __init__(self, path: str, tree: ast.Module, warnings: frozenset[str] = frozenset()) -> None:
+        self.path = path
+        self.warnings = warnings
+        """What Python says on reading it, such as of an invalid escape. The tree does not show that."""
+        self.parts: list[Part] = []
+        self.imports: dict[str, list[Imported]] = {}
+        """By the name that each binds, in a function too."""
+        self._add_block(tree.body, "", (), docstring_of=tree)
+
+    @cached_property
+    def definitions(self) -> dict[str, list[Part]]:
+        """By qualified name."""
+        found: dict[str, list[Part]] = {}
+        for part in self.parts:
+            if part.aspect in (Aspect.FUNCTION, Aspect.CLASS, Aspect.IMPORT, Aspect.STATEMENT):
+                for name in part.names:
+                    found.setdefault(_join(part.owner, name), []).append(part)
+        return found
+
+    def _add_block(
+        self,
+        block: list[ast.stmt],
+        owner: str,
+        guards: tuple[tuple[str, Sequence[ast.AST]], ...],
+        docstring_of: ast.Module | ast.ClassDef | None = None,
+    ) -> None:
+        if docstring_of and ast.get_docstring(docstring_of, clean=False) is not None:
+            self.parts.append(Part(Aspect.DOCSTRING, owner, (), docstring_of, [], ast.dump(block[0])))
+            block = block[1:]
+        for node in block:
+            for part in self._parts_of(node, owner, guards):
+                part.guards = guards if part.aspect is not Aspect.BODY else ()
+                self.parts.append(part)
+            if isinstance(node, ast.ClassDef):
+                self._add_block(node.body, _join(owner, node.name), guards, docstring_of=node)
+
+    def _parts_of(
+        self, node: ast.stmt, owner: str, guards: tuple[tuple[str, Sequence[ast.AST]], ...]
+    ) -> Iterator[Part]:
+        match node:
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                yield from self._function(node, owner)
+            case ast.ClassDef():
+                head = [*node.decorator_list, *node.bases, *node.keywords, *getattr(node, "type_params", ())]
+                yield Part(Aspect.CLASS, owner, (node.name,), node, head, len(node.decorator_list))
+            case ast.Import() | ast.ImportFrom():
+                for name, imported in self._note_import(node):
+                    yield Part(Aspect.IMPORT, owner, (name,), node, [], imported)
+            case ast.Pass() | ast.Expr(value=ast.Constant()):
+                pass
+            case ast.If(test=test, orelse=[]) if ast.unparse(test) == "__name__ == '__main__'":
+                yield Part(Aspect.SCRIPT, owner, (), node, node.body)
+            case ast.If(test=test):
+                # A test that does something counts even with nothing under it.
+                yield Part(Aspect.STATEMENT, owner, _bound([test]), test, [test])
+                self._add_block(node.body, owner, (*guards, ("if", [test])))
+                self._add_block(node.orelse, owner, (*guards, ("else", [test])))
+            case ast.AnnAssign(target=ast.Name(id=name) as target, annotation=annotation, value=value):
+                code = ast.copy_location(ast.Assign([target], value or ast.Constant(None)), node)
+                yield Part(
+                    Aspect.STATEMENT, owner, _bound([node]), node, [code], (ast.dump(annotation), not value)
+                )
+                yield Part(Aspect.ANNOTATIONS, owner, (name,), node, [annotation])
+            case ast.Try():
+                # Any statement under `try` can decide which of the others run.
+                tried = [step for step in node.body if not isinstance(step, Definition | ast.ClassDef)]
+                deciding = [*tried, *(handler.type for handler in node.handlers if handler.type)]
+                blocks = [
+                    node.body,
+                    *(handler.body for handler in node.handlers),
+                    node.orelse,
+                    node.finalbody,
+                ]
+                for number, block in enumerate(blocks):
+                    self._add_block(block, owner, (*guards, (f"try {number}", deciding)))
+            case _:
+                yield from self._bodies_within([node], owner, frozenset())
+                yield Part(Aspect.STATEMENT, owner, _bound([node]), node, [node])
+
+    def _function(self, node: Definition, owner: str) -> Iterator[Part]:
+        args, name = node.args, (node.name,)
+        parameters = _parameters(node)
+        shape = (
+            *(parameter.arg for parameter in parameters),
+            *(len(args.posonlyargs), len(args.args), len(args.defaults), bool(args.vararg), bool(args.kwarg)),
+            *(default is None for default in args.kw_defaults),
+        )
+        bodies = list(self._body(node, owner, frozenset()))  # leaves the function's kind as its body
+        yield Part(Aspect.FUNCTION, owner, name, node, node.decorator_list, (ast.dump(node.body[-1]), shape))
+        if defaults := [*args.defaults, *filter(None, args.kw_defaults)]:
+            yield Part(Aspect.DEFAULTS, owner, name, node, defaults)
+        annotations = [*(parameter.annotation for parameter in parameters), node.returns]
+        if given := [*filter(None, annotations), *getattr(node, "type_params", ())]:
+            yield Part(Aspect.ANNOTATIONS, owner, name, node, given, tuple(map(bool, annotations)))
+        if (docstring := ast.get_docstring(node, clean=False)) is not None:
+            yield Part(Aspect.DOCSTRING, owner, name, node, [], docstring)
+        yield from bodies
+
+    def _body(self, node: Definition, owner: str, outer: frozenset[str]) -> Iterator[Part]:
+        """Cuts the body out of the tree, so that the code around it keeps only the kind of function."""
+        start = int(ast.get_docstring(node, clean=False) is not None)
+        body = node.body[start:]
+        scope = list(_in_scope(body))
+        kind = type(node).__name__ + " yield" * any(isinstance(step, _YIELDS) for step in scope)
+        declared = {name for step in scope if isinstance(step, ast.Global) for name in step.names}
+        own = {*(parameter.arg for parameter in _parameters(node)), *_stored(scope, imports=False)}
+        local = (outer | own) - declared
+        node.body = [*node.body[:start], ast.Expr(ast.Constant(kind))]
+        inner = list(self._bodies_within(body, _join(owner, node.name), local))
+        # In a function, the annotation of a variable is never evaluated, and so uses no name.
+        annotations = []
+        for step in scope:
+            if isinstance(step, ast.AnnAssign):
+                annotations.append(ast.dump(step.annotation))
+                step.annotation = ast.Constant(None)
+        yield Part(Aspect.BODY, owner, (node.name,), node, body, tuple(annotations), local=local)
+        yield from inner
+
+    def _bodies_within(self, nodes: Iterable[ast.AST], owner: str, local: frozenset[str]) -> Iterator[Part]:
+        for node in nodes:
+            if isinstance(node, Definition):
+                yield from self._body(node, owner, local)
+            elif isinstance(node, ast.Import | ast.ImportFrom):
+                self._note_import(node)
+            elif not isinstance(node, ast.expr):
+                inside = _join(owner, node.name) if isinstance(node, ast.ClassDef) else owner
+                yield from self._bodies_within(ast.iter_child_nodes(node), inside, local)
+
+    def _note_import(self, node: ast.Import | ast.ImportFrom) -> list[tuple[str, Imported]]:
+        found = []
+        for alias in node.names:
+            if isinstance(node, ast.ImportFrom):
+                found.append(
+                    (alias.asname or alias.name, Imported(node.module or "", node.level, alias.name))
+                )
+            else:
+                found.append((alias.asname or alias.name.partition(".")[0], Imported(alias.name, 0, None)))
+        for name, imported in found:
+            self.imports.setdefault(name, []).append(imported)
+        return found
+
+
+def _join(owner: str, name: str) -> str:
+    return f"{owner}.{name}" if owner else name
+
+
+def _parameters(node: Definition) -> list[ast.arg]:
+    args = node.args
+    return [*args.posonlyargs, *args.args, *filter(None, [args.vararg, *args.kwonlyargs, args.kwarg])]
+
+
+def _in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """`nodes` and what is in them, but for what has variables of its own."""
+    queue = list(nodes)
+    while queue:
+        node = queue.pop()
+        yield node
+        if not isinstance(node, _SCOPES):
+            queue.extend(ast.iter_child_nodes(node))
+
+
+def _bound(nodes: Iterable[ast.AST]) -> tuple[str, ...]:
+    return _stored(_in_scope(nodes), imports=True)
+
+
+def _stored(scope: Iterable[ast.AST], imports: bool) -> tuple[str, ...]:
+    names = set()
+    for node in scope:
+        match node:
+            case ast.Name(ctx=ast.Store() | ast.Del()):
+                names.add(node.id)
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                names.add(node.name)
+            case ast.alias() if imports:
+                names.add(node.asname or node.name.partition(".")[0])
+    return tuple(sorted(names))

@@ -1,0 +1,56 @@
+"""`a.b` works in any file that imports `a`, but only for as long as some other file imports `a.b`."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from itertools import pairwise
+
+from git_tbase.languages.python.analysis.outline import Imported, Outline, Part
+from git_tbase.languages.python.analysis.sources import Sources
+
+
+def borrowers(
+    sources: Sources, path: str, removed: Imported
+) -> Iterator[tuple[str, list[tuple[Outline, Part]]]]:
+    """Each submodule that `path` may no longer load, with the code that uses it without importing it."""
+    kept = cache(lambda: _loaded(sources, _imports(sources, path, surely=True), surely=True))
+    for package, name in sorted(_loaded(sources, [(path, removed)], surely=False)):
+        found = list(_users(sources, package, name))
+        if found and (package, name) not in kept():
+            yield f"{package}.{name}", found
+
+
+def _imports(sources: Sources, path: str, surely: bool) -> list[tuple[str, Imported]]:
+    """`surely` leaves out those under an `if` or a `try`."""
+    parts = outline.parts if (outline := sources.outline(path)) else ()
+    wanted = (part for part in parts if not (surely and part.guards))
+    return [(path, part.detail) for part in wanted if isinstance(part.detail, Imported)]
+
+
+def _loaded(sources: Sources, queue: list[tuple[str, Imported]], surely: bool) -> set[tuple[str, str]]:
+    """Each package and submodule that these imports lead to. A member of a library may be a submodule."""
+    pairs: set[tuple[str, str]] = set()
+    seen = {path for path, _ in queue}
+    for path, imported in queue:
+        files = set(sources.loaded_by(path, imported))
+        if files and not sources.modules(path, imported):
+            imported = imported._replace(member=None)
+        above = path.split("/")[:-1][-imported.level :][:1] if imported.level else []
+        pairs.update(pairwise([*above, *imported.dotted]))
+        queue += (found for file in files - seen for found in _imports(sources, file, surely))
+        seen |= files
+    return {(package, name) for package, name in pairs if not name[0].isupper()}
+
+
+def _users(sources: Sources, package: str, name: str) -> Iterator[tuple[Outline, Part]]:
+    for outline in filter(None, map(sources.outline, sources.holding(f".{name}"))):
+        if any(_names(found, name) for found in outline.imports.values()):
+            continue
+        for part in outline.parts:
+            bases = part.mentions.attributes.get(name, ())
+            is_chained = "" in bases and package in part.mentions.attributes
+            if is_chained or any(_names(outline.imports.get(base, ()), package) for base in bases):
+                yield outline, part
+
+
+def _names(imports: Iterable[Imported], word: str) -> bool:
+    return any(word in imported.dotted for imported in imports)

@@ -1,0 +1,75 @@
+"""Asking an interpreter about itself, and remembering the answer while it stays true."""
+
+import json
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from git_tbase.core.model import digest
+from git_tbase.system import disk
+
+_QUESTION = """
+import sys
+sys.path = [entry for entry in sys.path if entry]
+import json, os, site, sysconfig
+sites = site.getsitepackages()
+scripts = [os.path.dirname(sys.executable), sysconfig.get_path("scripts")]
+if site.ENABLE_USER_SITE:
+    sites.append(site.getusersitepackages())
+    scripts.append(os.path.join(site.getuserbase(), "bin"))
+sites.sort(key=lambda folder: sys.path.index(folder) if folder in sys.path else len(sys.path))
+library = sysconfig.get_path("purelib", "posix_prefix", {"base": "."})
+facts = [sys.executable, sys.implementation.name, sys.version_info[:3], sys.prefix, sites, scripts, library]
+print("\\n" + json.dumps(facts))
+"""
+
+_VARIABLES = (
+    *("HOME", "PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONUSERBASE"),
+    *("ASDF_PYTHON_VERSION", "MISE_PYTHON_VERSION", "PYENV_VERSION"),
+)
+# What tells the shim of pyenv, asdf or mise which interpreter to start.
+_VERSION_FILES = (".python-version", ".tool-versions", "mise.toml", ".mise.toml", ".config/mise/config.toml")
+
+
+class Interpreter(NamedTuple):
+    executable: str
+    implementation: str
+    version: list[int]
+    prefix: str
+    site_dirs: list[str]
+    """In the order of `sys.path`. Some may not exist yet."""
+    script_dirs: list[str]
+    library: str
+    """Where a virtual environment of this interpreter keeps its packages, relative to its top."""
+
+
+def ask(program: Path, cwd: Path, env: Mapping[str, str], cache: Path) -> Interpreter | None:
+    """None if `program` is no working Python."""
+    if not os.path.isfile(program):
+        return None
+    note = cache / digest(repr(["interpreter", program, cwd, *map(env.get, _VARIABLES)]))
+    match disk.recall(note):
+        case {"stamps": stamps, "facts": facts} if all(
+            disk.stamp(path) == old for path, old in stamps.items()
+        ):
+            return Interpreter(*facts)
+    try:
+        answer = subprocess.run(
+            [program, "-B", "-c", _QUESTION],
+            cwd=cwd,
+            env={name: value for name, value in env.items() if name != "PYTHONPATH"},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=60,
+        )
+        interpreter = Interpreter(*json.loads(answer.stdout.splitlines()[-1]))
+    except (OSError, subprocess.TimeoutExpired, IndexError, TypeError, ValueError):
+        return None
+    watched = [program, Path(interpreter.executable), Path(interpreter.prefix, "pyvenv.cfg")]
+    if Path(interpreter.executable) != program:
+        watched += [folder / name for folder in (cwd, *cwd.parents) for name in _VERSION_FILES]
+        watched.append(program.parent.parent / "version")
+    disk.remember(note, {"stamps": {str(path): disk.stamp(path) for path in watched}, "facts": interpreter})
+    return interpreter

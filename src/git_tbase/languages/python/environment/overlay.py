@@ -1,0 +1,158 @@
+"""A virtual environment that has the project's packages, but whose editable installs lead elsewhere.
+
+PYTHONPATH would not do: it cannot hide a module, and `python -I` and children with their own variables
+do not see it.
+"""
+
+import ast
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from git_tbase.core.model import digest, to_bytes, to_text
+from git_tbase.languages.python.environment.discovery import PythonEnvironment
+from git_tbase.languages.python.environment.distributions import QUOTED_PATH, pth_lines
+from git_tbase.scratch.redirect import Redirect
+from git_tbase.scratch.variables import is_environment
+from git_tbase.system import disk
+
+# A plain shebang, or the three lines that installers write when a path is too long for one or has spaces.
+_LAUNCHER = re.compile(rb"""#!/bin/sh\n'''exec' (.+) "\$0" "\$@"\n' '''\n|#!(.+)\n""")
+_INTERPRETER = re.compile(r"(python|pypy)[\d.]*t?")
+# How the .pth file of an old-style namespace package asks for the folder that it is in.
+_OWN_FOLDER = "sys._getframe(1).f_locals['sitedir']"
+_LARGEST_SCRIPT = 2**20
+
+
+def is_needed(python: PythonEnvironment, redirect: Redirect) -> bool:
+    """Whether the environment as it is would import code from a worktree that is not under test."""
+    found = python.installation
+    targets = (target for item in found.distributions for target in item.targets)
+    return any(redirect.path(path) != path for path in (*found.pth_dirs, *found.links, *targets))
+
+
+class Overlay:
+    def __init__(self, python: PythonEnvironment, redirect: Redirect, top: Path) -> None:
+        self._python = python
+        self._redirect = redirect
+        self._top = top
+        self._library = top / python.interpreter.library
+        self.executable = top / "bin/python"
+
+    def update(self) -> None:
+        library = dict(self._library_files())
+        scripts = [disk.stamp(folder) for folder in self._python.interpreter.script_dirs]
+        wanted = digest(repr([self._python.interpreter, library, scripts, self._redirect.root]))
+        note = self._top.with_suffix(".json")
+        # Its own stamp too, since `setup` or a test may have installed something into it.
+        if disk.recall(note) != [wanted, self._stamp()]:
+            disk.remove(note)
+            disk.remove(self._top)
+            self._build(library)
+            disk.remember(note, [wanted, self._stamp()])
+
+    def _stamp(self) -> str:
+        return disk.deep_stamp(str(self._top))
+
+    def _build(self, library: dict[str, str | Path]) -> None:
+        self._library.mkdir(parents=True)
+        for name, content in library.items():
+            if isinstance(content, Path):
+                (self._library / name).symlink_to(content)
+            else:
+                (self._library / name).write_bytes(to_bytes(content))
+        real = self._python.executable.resolve()
+        major, minor, patch = self._python.version
+        config = (
+            f"home = {real.parent}\ninclude-system-site-packages = false\nversion = {major}.{minor}.{patch}\n"
+        )
+        (self._top / "pyvenv.cfg").write_bytes(to_bytes(config))
+        self.executable.parent.mkdir()
+        for name in ("python", f"python{major}", f"python{major}.{minor}"):
+            self.executable.with_name(name).symlink_to(real)
+        for folder in dict.fromkeys(self._python.interpreter.script_dirs):
+            for entry in disk.entries(folder):
+                with suppress(PermissionError):
+                    self._add_script(Path(entry.path))
+        # Packages find their data through sys.prefix.
+        for name in ("etc", "include", "share"):
+            if (self._python.prefix / name).is_dir():
+                (self._top / name).symlink_to(self._python.prefix / name)
+
+    def _library_files(self) -> Iterator[tuple[str, str | Path]]:
+        """Each file of the overlay's own site-packages: its text, or the target of a link."""
+        for number, site in enumerate(self._python.site_dirs):
+            # As a plain entry, so that Python does not act on the .pth files in there.
+            yield f"{number:02}.pth", f"{site}\n"
+            for file in site.glob("*.pth"):
+                lines = (moved for line in pth_lines(file) for moved in self._pth_line(line, site))
+                yield f"{number:02}_{file.name}", "".join(f"{line}\n" for line in lines)
+        for item in self._python.installation.distributions:
+            for finder in map(Path, item.finders):
+                yield finder.name, self._code(to_text(finder.read_bytes()))
+        for link in self._python.installation.links:
+            if (moved := self._redirect.path(link)) != link:
+                yield os.path.basename(link), Path(moved)
+
+    def _pth_line(self, line: str, site: Path) -> list[str]:
+        if not os.path.isabs(line):
+            return [self._code(line).replace(_OWN_FOLDER, ascii(str(site)))]
+        if os.path.basename(line).startswith("__editable__."):
+            return [self._redirect.path(folder) for folder in _linked_folders(line)]
+        return [self._redirect.path(line)]
+
+    def _code(self, text: str) -> str:
+        def moved(literal: re.Match[str]) -> str:
+            with suppress(SyntaxError, ValueError):
+                path = ast.literal_eval(literal[0])
+                if (target := self._redirect.path(path)) != path:
+                    return ascii(target)
+            return literal[0]
+
+        return re.sub(QUOTED_PATH, moved, text)
+
+    def _add_script(self, script: Path) -> None:
+        copy = self.executable.with_name(script.name)
+        if os.path.lexists(copy) or not script.is_file() or _INTERPRETER.fullmatch(script.name):
+            return
+        content = script.read_bytes() if script.stat().st_size < _LARGEST_SCRIPT else b""
+        launcher = _LAUNCHER.match(content)
+        dedicated = is_environment(self._python.prefix)
+        if launcher and self._starts_this_python(to_text(launcher[1] or launcher[2])):
+            copy.touch(0o777)
+            copy.write_bytes(to_bytes(self._launcher() + self._code(to_text(content[launcher.end() :]))))
+        elif dedicated and script.name.startswith("activate"):
+            copy.write_bytes(content.replace(os.fsencode(self._python.prefix), os.fsencode(self._top)))
+        elif dedicated:
+            copy.symlink_to(script)
+
+    def _starts_this_python(self, command: str) -> bool:
+        if "$(dirname" in command:  # uv's relocatable launcher
+            return True
+        program = Path(re.sub(r"( -\w+)*$", "", command).strip("'\" "))
+        if not _INTERPRETER.fullmatch(program.name):
+            return False
+        ours = self._python.executable
+        return (program.parent.resolve(), program.resolve()) == (ours.parent.resolve(), ours.resolve())
+
+    def _launcher(self) -> str:
+        path = str(self.executable)
+        if shlex.quote(path) == path and len(path) < 120:
+            return f"#!{path}\n"
+        return f"#!/bin/sh\n'''exec' {shlex.quote(path)} \"$0\" \"$@\"\n' '''\n"
+
+
+def _linked_folders(tree: str) -> list[str]:
+    """The source folders behind the tree of links that setuptools' strict editable mode makes.
+
+    The tree has the files of the day of the install, so a copy of it would miss those of the base.
+    """
+    folders = (
+        os.path.realpath(entry.path).removesuffix(entry.path.removeprefix(tree))
+        for entry in disk.walk(tree)
+        if entry.is_symlink()
+    )
+    return sorted(filter(os.path.isdir, set(folders)))

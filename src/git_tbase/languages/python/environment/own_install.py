@@ -1,0 +1,54 @@
+"""Noticing that the project is installed as a copy, which tests would import instead of the checkout."""
+
+import os
+import re
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+
+from git_tbase.core.errors import MeasureError
+from git_tbase.core.settings import Suite
+from git_tbase.languages.python.environment.discovery import PythonEnvironment
+
+_PYTEST_CONFIGS = (
+    "pytest.toml",
+    ".pytest.toml",
+    "pytest.ini",
+    ".pytest.ini",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
+_PYTHONPATH_OPTION = re.compile(rb"^\s*pythonpath\s*=", re.MULTILINE)
+# A command that installs the checkout, or that makes environments of its own, does not use the copy.
+_INSTALLS = re.compile(r"\b(install|sync|tox|nox|hatch|PYTHONPATH)\b")
+
+
+def refuse_copy(python: PythonEnvironment, suite: Suite, root: Path, env: Mapping[str, str]) -> None:
+    copies = [item for item in python.own if not item.editable]
+    if not copies or suite.runner not in (None, "pytest", "junit"):
+        return
+    folder = root / suite.root
+    if _INSTALLS.search(f"{suite.command} {suite.setup}") or _sets_pythonpath(folder):
+        return
+    ahead = [folder / entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    # `python -m` puts its working folder first.
+    if suite.command is None or re.search(r"-m\W+(pytest|unittest)", str(suite.command)):
+        ahead.append(folder)
+    for item in copies:
+        if not all(any(_holds(entry, module) for entry in ahead) for module in item.modules):
+            cure = shlex.join([str(python.executable), "-m", "pip", "install", "-e", str(item.source)])
+            raise MeasureError(
+                "not-editable",
+                f"{item.name} is installed as a copy, so the tests would not see the code under test",
+                f"install it editable: {cure}",
+            )
+
+
+def _sets_pythonpath(folder: Path) -> bool:
+    configs = (folder / name for name in _PYTEST_CONFIGS)
+    return any(config.is_file() and _PYTHONPATH_OPTION.search(config.read_bytes()) for config in configs)
+
+
+def _holds(folder: Path, module: str) -> bool:
+    return (folder / module).is_dir() or (folder / f"{module}.py").is_file()

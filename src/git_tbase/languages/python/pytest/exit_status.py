@@ -1,0 +1,63 @@
+"""Deciding whether a pytest run that came to an end by itself had finished."""
+
+import re
+
+from git_tbase.core.abort import Cut, Stop
+from git_tbase.core.model import Tier
+from git_tbase.core.settings import Suite
+from git_tbase.languages.python.pytest.arguments import classify
+from git_tbase.languages.python.pytest.journals import Journals
+from git_tbase.languages.python.pytest.launch import narrowed
+from git_tbase.runners.protocol import Request
+
+COMPLAINT = re.compile(r"^(?:ERROR: (?!usage)|\S+(?: -m pytest)?: error: )(.+)", re.MULTILINE)
+SEE_LOG = "see the log for pytest's own output"
+PASS_ON = (
+    "`command` must run pytest, and may add to PYTHONPATH and PYTEST_ADDOPTS but not replace them; "
+    'if it cannot, set runner = "junit"'
+)
+
+
+def complaint_in(output: str) -> str | None:
+    """pytest's last usage error. Most come before any hook that could report them."""
+    found = COMPLAINT.findall(output)
+    return found[-1].strip() if found else None
+
+
+def cut_of(
+    journals: Journals, status: int, suite: Suite, request: Request, complaint: str | None
+) -> Cut | None:
+    unfinished = [id for id in journals.planned if id not in journals.results]
+    crashed = journals.ended < journals.started
+    if journals.reached_maxfail and not crashed:
+        asked = Cut(Stop.ASKED, "pytest stopped at a failure, as asked", "run it without -x or --maxfail")
+        return asked if unfinished or not journals.collected else None
+    if journals.faults:
+        return Cut(Stop.FAULT, journals.faults[0] + _left(unfinished), SEE_LOG)
+    if complaint:
+        return Cut(Stop.FAULT, f"pytest says: {complaint}", "check pytest's settings and plugins")
+    if not journals.started:
+        cure = PASS_ON if suite.command else SEE_LOG
+        return Cut(Stop.FAULT, f"pytest reported nothing, and exited with status {status}", cure)
+    if crashed or unfinished or not journals.collected:
+        return Cut(Stop.FAULT, f"pytest exited midway with status {status}{_left(unfinished)}", SEE_LOG)
+    if not journals.results and not any(journals.listed.values()) and not _may_be_empty(request):
+        return Cut(Stop.FAULT, "pytest found no tests", "check `root` and `args`, and pytest's `testpaths`")
+    if (status or journals.counted_failures) and not journals.failed:
+        return Cut(Stop.FAULT, f"pytest exited with status {status or 1} but reported no failure", SEE_LOG)
+    # The probe clears pytest's status for the failures that it reported, so this is another step's.
+    if status and suite.command:
+        return Cut(Stop.FAULT, f"`command` exited with status {status} after pytest had run", "see the log")
+    return None
+
+
+def _left(unfinished: list[str]) -> str:
+    if not unfinished:
+        return ""
+    more = f" and {len(unfinished) - 1} more" if len(unfinished) > 1 else ""
+    return f"; {unfinished[0]}{more} did not finish"
+
+
+def _may_be_empty(request: Request) -> bool:
+    asked = any(argument.tier is Tier.RESULTS_ONLY for argument in classify(request.args))
+    return asked or narrowed(request) or bool(request.exclude)

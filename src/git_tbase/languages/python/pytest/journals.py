@@ -1,0 +1,89 @@
+"""Reading what the probe writes, while it writes: one journal for each pytest process."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from git_tbase.core.model import Failure, Outcome, Result
+
+OUTCOMES = {outcome.value: outcome for outcome in Outcome}
+
+
+class Journals:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._offsets: dict[Path, int] = {}
+        self._files: dict[str, str] = {}
+        self.results: dict[str, Result] = {}
+        self.failed = 0
+        self.listed: dict[str, list[str]] = {}
+        self.planned: dict[str, None] = {}
+        """The ids that were to run, in order."""
+        self.imported: dict[str, str] = {}
+        """Module -> file."""
+        self.faults: list[str] = []
+        self.started = 0
+        self.collected = 0
+        self.ended = 0
+        self.reached_maxfail = False
+        self.counted_failures = False
+        """Whether pytest itself thinks that something failed."""
+        self.lacks_xdist = False
+
+    def read(self) -> None:
+        """Takes in the lines that have been finished since the last call."""
+        for path in sorted(self._folder.glob("*.journal")):
+            with path.open("rb") as file:
+                file.seek(self._offsets.setdefault(path, 0))
+                for line in file:
+                    if not line.endswith(b"\n"):
+                        break
+                    self._offsets[path] += len(line)
+                    try:
+                        self._take(json.loads(line))
+                    except ValueError:
+                        self.faults.append("pytest's report is damaged")
+
+    def in_order(self) -> list[Result]:
+        """Files first, then tests as planned, whichever worker finished first."""
+        files = [result for id, result in self.results.items() if id not in self.planned]
+        return files + [self.results[id] for id in self.planned if id in self.results]
+
+    def _take(self, entry: Any) -> None:
+        match entry:
+            case ["result", id, file, outcome, duration, failure]:
+                file = self._files.setdefault(file, file)
+                self._add(Result(id, file, OUTCOMES[outcome], duration, failure and Failure(*failure)))
+            case ["collected", listed, planned]:
+                self.collected += 1
+                self._list(listed)
+                self.planned |= dict.fromkeys(planned)
+            case ["imported", modules]:
+                self.imported |= modules
+            case ["started"]:
+                self.started += 1
+            case ["ended", reached_maxfail]:
+                self.ended += 1
+                self.reached_maxfail |= reached_maxfail
+            case ["excused", failed]:
+                self.counted_failures |= failed
+            case ["fault", cause]:
+                self.faults.append(cause)
+            case ["serial"]:
+                self.lacks_xdist = True
+            case _:
+                raise ValueError(entry)
+
+    def _add(self, result: Result) -> None:
+        """A command may run a test twice. Then a failure stands."""
+        earlier = self.results.get(result.id)
+        if earlier is None or earlier.failure is None:
+            self.failed += result.failure is not None
+        elif result.failure is None:
+            return
+        self.results[result.id] = result
+
+    def _list(self, listed: dict[str, Sequence[str]]) -> None:
+        for file, ids in listed.items():
+            self.listed[file] = list(dict.fromkeys([*self.listed.get(file, ()), *ids]))

@@ -1,0 +1,117 @@
+"""The command and the environment that start pytest with the probe in it."""
+
+import json
+import os
+import re
+import shlex
+import shutil
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from git_tbase.core.settings import SEED, Command, Suite
+from git_tbase.languages.python.pytest.arguments import classify
+from git_tbase.runners.protocol import Request
+from git_tbase.scratch.context import Site
+
+PROBE = Path(__file__).parents[3] / "probe"
+# Up to these, starting workers takes longer than it saves.
+FEW_TESTS = 8
+FEW_FILES = 1
+
+
+def narrowed(request: Request) -> bool:
+    return request.files is not None or request.only is not None
+
+
+def command(suite: Suite, python: Path, folder: Path) -> Command:
+    def adapt(text: str, quote: Callable[[str], str]) -> str:
+        # A command may have been written for the junit runner. Its report is not read.
+        text = text.replace("{report}", quote(str(folder / "report.xml")))
+        return re.sub(r"\bPYTHONPATH=", lambda match: match[0] + quote(f"{PROBE}{os.pathsep}"), text)
+
+    if isinstance(suite.command, str):
+        return adapt(suite.command, shlex.quote)
+    return tuple(adapt(word, str) for word in suite.command or ()) or (str(python), "-m", "pytest")
+
+
+def environment(
+    suite: Suite,
+    request: Request,
+    site: Site,
+    folder: Path,
+    args: Sequence[str],
+    variables: Mapping[str, str],
+) -> dict[str, str]:
+    """Everything goes through variables, so that it reaches a pytest behind `make` or `uv run` too."""
+    own, asked = _at_site(suite.args, suite, site), _at_site(request.args, suite, site)
+    named = _named([*own.targets, *asked.targets])
+    plan = folder / "plan.json"
+    plan.write_text(json.dumps(_plan(request, site, folder) | {"asked": asked.words, "named": named}))
+    ours = ["-p", "tbase_probe.plugin", "-o", f"cache_dir={folder / 'cache'}"]
+    addopts = shlex.join([*args, *own.words, *asked.words, *ours])
+    # Hypothesis's Unicode tables are slow to build, but its examples would carry over between runs.
+    hypothesis = site.cache / "hypothesis"
+    shutil.rmtree(hypothesis / "examples", ignore_errors=True)
+    env = {**site.env, **variables}
+    paths = [*filter(None, [env.get("PYTHONPATH")]), str(PROBE)]
+    return env | {
+        "TBASE_PLAN": str(plan),
+        "PYTEST_ADDOPTS": f"{site.env.get('PYTEST_ADDOPTS', '')} {addopts}",
+        "PYTHONPATH": os.pathsep.join(paths),
+        "HYPOTHESIS_STORAGE_DIRECTORY": str(hypothesis),
+        "COVERAGE_FILE": str(folder / "coverage"),
+    }
+
+
+class _Arguments(NamedTuple):
+    words: list[str]
+    targets: list[tuple[str, str]]
+    """Each path that was moved to the site, with the test that was named in it or ""."""
+
+
+def _at_site(args: Sequence[str], suite: Suite, site: Site) -> _Arguments:
+    """Another commit may lack a path or a test, and pytest would then run nothing at all."""
+    words: list[str] = []
+    targets = []
+    for argument in classify(args):
+        path, _, name = argument.words[0].partition("::")
+        file = os.path.relpath(site.worktree / suite.root / path, site.worktree)
+        is_ours = (
+            not path.startswith("-") and not file.startswith("..") and os.path.exists(site.worktree / file)
+        )
+        if not (site.scratch and is_ours):
+            words.extend(argument.words)
+        elif os.path.exists(site.root / file):
+            words.append(str(site.root / file))
+            targets.append((file, name))
+    return _Arguments(words, targets)
+
+
+def _named(targets: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
+    named: dict[str, list[str]] = {}
+    for file, name in targets:
+        if not any(Path(file).is_relative_to(whole) for whole, part in targets if not part):
+            named.setdefault(file, []).append(name)
+    return named
+
+
+def _plan(request: Request, site: Site, folder: Path) -> dict[str, object]:
+    """The fields of the probe's `Plan`."""
+    files = request.files
+    few_tests = request.only is not None and len(request.only) <= FEW_TESTS
+    few_files = request.only is None and files is not None and len(files) <= FEW_FILES
+    return {
+        "root": os.path.realpath(site.root),
+        "worktree": os.path.realpath(site.worktree),
+        "folder": str(folder),
+        "files": None if files is None else list(files),
+        "exclude": list(request.exclude),
+        "only": None if request.only is None else list(request.only),
+        "skip": list(request.skip),
+        "first": request.first,
+        "may_stop": not narrowed(request),
+        "workers": 0 if few_tests or few_files else request.jobs if request.jobs > 1 else None,
+        "seed": SEED,
+        "addopts": site.env.get("PYTEST_ADDOPTS"),
+    }

@@ -1,0 +1,76 @@
+"""The pytest runner. A `delta` that runs nothing needs only this file, so the rest is imported late."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from git_tbase.core.errors import SetupError
+from git_tbase.core.events import Events
+from git_tbase.core.model import Result, Tier, digest
+from git_tbase.core.settings import Suite
+from git_tbase.languages.python.environment.discovery import PythonEnvironment
+from git_tbase.languages.python.pytest.arguments import tier_of
+from git_tbase.runners.protocol import Report, Request
+from git_tbase.scratch.context import Site
+
+PROBE_FORMAT = 1
+"""Raise it when ids, signatures or traces change their meaning: older records then stop matching."""
+OLDEST_PYTHON = (3, 9)
+OLDEST_PYTEST = 7
+VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
+
+
+class PytestRunner:
+    name = "pytest"
+    traces = True
+
+    def __init__(self, worktree: Path, suite: Suite, python: PythonEnvironment) -> None:
+        self._suite = suite
+        self._python = python
+        self._version = python.version_of("pytest") or ""
+        # A command may bring its own environment, as `uv run --with pytest` does.
+        if self._version or suite.command is None:
+            self._check_environment()
+
+    def fingerprint(self) -> Mapping[str, str]:
+        plugins = sorted(self._python.pytest_plugins().items())
+        return {
+            "interpreter": self._python.identity,
+            "pytest": self._version,
+            "pytest plugins": ", ".join(f"{name}=={version}" for name, version in plugins),
+            "probe": str(PROBE_FORMAT),
+            **{f"${name}": digest(os.environ[name]) for name in VARIABLES if os.environ.get(name)},
+        }
+
+    def installed(self, modules: Iterable[str]) -> Mapping[str, str]:
+        return self._python.installed(modules)
+
+    def tier(self, args: Sequence[str]) -> Tier:
+        return tier_of(args)
+
+    def run(self, request: Request, site: Site, events: Events) -> Report:
+        from git_tbase.languages.python.pytest.run import run
+
+        return run(self._suite, self._python, request, site, events)
+
+    def reproduce(self, result: Result) -> str:
+        from git_tbase.languages.python.pytest.reproduce import reproduce
+
+        return reproduce(result, self._suite)
+
+    def _check_environment(self) -> None:
+        python = self._python
+        elsewhere = (
+            'activate the project\'s environment, or name it in .tbase.toml: python = ".venv/bin/python"'
+        )
+        if python.version < OLDEST_PYTHON:
+            message = f"{python.executable} is {python.identity}, and tbase needs 3.9 or newer"
+            raise SetupError("old-python", message, elsewhere)
+        if not self._version:
+            cure = f"install it there (pip install pytest), {elsewhere}"
+            raise SetupError("no-pytest", f"pytest is not installed for {python.executable}", cure)
+        major = self._version.partition(".")[0]
+        # A build from source with no tags calls itself 0.1.
+        if major.isdigit() and 0 < int(major) < OLDEST_PYTEST:
+            message = f"the project has pytest {self._version}, and tbase needs {OLDEST_PYTEST} or newer"
+            raise SetupError("old-pytest", message, "upgrade it: pip install --upgrade pytest")

@@ -1,0 +1,1 @@
+"""Turning what the probe wrote into traces."""

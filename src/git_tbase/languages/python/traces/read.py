@@ -1,0 +1,183 @@
+"""Switching the probe's tracing on, and turning what it wrote into traces."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from posixpath import dirname
+
+from git_tbase.core.model import Shared, Trace
+from git_tbase.languages.python.traces import external_state
+from git_tbase.scratch.context import Site
+from git_tbase.scratch.variables import environment
+from git_tbase.selection.dependencies import Need, split
+
+_DISCOVERY = (
+    *("python", "python_files", "python_functions", "python_classes", "norecursedirs"),
+    *("targets", "doctests", "paths", "modules"),
+)
+_OUTSIDE = tuple(kind.of("") for kind in (Need.VARIABLE, Need.ENVIRONMENT, Need.IGNORED, Need.LISTING))
+
+
+@dataclass(frozen=True)
+class Traces:
+    tests: Mapping[str, Trace] = field(default_factory=dict)
+    """By id. Each test also depends on the collection of its file."""
+    collection: Mapping[str, Trace] = field(default_factory=dict)
+    shared: Shared = field(default_factory=dict)
+    discovery: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    packages: frozenset[str] = frozenset()
+    writes: frozenset[str] = frozenset()
+    problem: str | None = None
+    """Why this project cannot be traced."""
+
+
+def prepare_tracing(site: Site, folder: Path) -> tuple[list[str], dict[str, str]]:
+    """The pytest arguments and the variables that switch tracing on. The probe writes into `folder`."""
+    cache = site.cache / "instrumented"
+    cache.mkdir(exist_ok=True)
+    (folder / "started").touch()
+    settings = {"folder": str(folder), "root": os.path.realpath(site.root), "cache": str(cache)}
+    return ["-p", "tbase_probe.tracing.plugin"], {"TBASE_TRACE": json.dumps(settings)}
+
+
+def read_traces(site: Site, folder: Path) -> Traces:
+    from git_tbase.languages.python.traces.stream import Naming, Streams
+
+    if (problem := folder / "problem").exists():
+        cure = "use CPython, with no other tracer than coverage and a debugger"
+        return Traces(
+            problem=f"every change runs all tests, which cannot be traced: {problem.read_text()}; {cure}"
+        )
+    streams = Streams(folder)
+    facts = streams.facts
+    run = _Run(site, (folder / "started").stat().st_ctime_ns, facts)
+    naming = Naming(streams.scopes, run.translate)
+    tests: dict[str, Trace] = {}
+    collection = {}
+    for file, table in streams.tables.items():
+        traces, collected = naming.traces(table)
+        if collected is not None:
+            tests |= traces
+            collection[file] = collected
+    return Traces(
+        tests,
+        collection,
+        naming.shared,
+        {name: tuple(sorted(facts[name])) for name in _DISCOVERY},
+        frozenset(facts["packages"] - sys.stdlib_module_names - {"tbase_probe", "__main__"}),
+        run.writes,
+    )
+
+
+class _Run:
+    """Adds what the probe does not know: which paths the snapshot holds, and the digests of the others."""
+
+    def __init__(self, site: Site, started: int, facts: Mapping[str, set[str]]) -> None:
+        self.site, self.started = site, started
+        # As `stale` will be given it, without what differs from one site to the next.
+        self.env = environment(os.environ)
+        self.folders = {""}
+        for path in site.files:
+            while (path := dirname(path)) not in self.folders:
+                self.folders.add(path)
+        removed = tuple(f"{folder}/" for folder in facts["removed"])
+        self.writes = frozenset(
+            facts["writes"]
+            | {path for path in facts["databases"] if self._touched(path)}
+            | {path for path in (site.files if removed else ()) if path.startswith(removed)}
+        )
+        self.written_in = {dirname(path) for path in self.writes}
+
+    def _touched(self, path: str) -> bool:
+        try:
+            return (self.site.root / path).stat().st_mtime_ns > self.started
+        except OSError:
+            return False
+
+    def translate(self, word: str) -> Iterator[str]:
+        kind, what = split(word)
+        if kind == "library-env":
+            kind = "" if external_state.is_ambient(what) else Need.VARIABLE
+        if kind in (Need.FILE, Need.EXISTS, Need.FOLDER) and (template := self._named_by_variable(what)):
+            yield Need.IGNORED.of(external_state.ABSENT, template)
+            return
+        if kind == Need.VARIABLE:
+            yield Need.VARIABLE.of(external_state.of_variable(what, self.env), what)
+        elif kind == Need.ENVIRONMENT:
+            yield Need.ENVIRONMENT.of(external_state.of_environment(self.env), "")
+        elif what.partition("/")[0] == ".git" and kind in (Need.FILE, Need.FOLDER):
+            # Most only look for the top of the repository.
+            yield from [Need.OPAQUE.of("git")] * (what != ".git")
+        elif kind:
+            yield word
+        if kind == Need.OPAQUE:
+            yield from self.translate(Need.ENVIRONMENT.of(""))
+        if what.partition("/")[0] == ".git":
+            return
+        if kind in (Need.FILE, Need.EXISTS, Need.MODULE) and self._is_outside(what):
+            # If it changed as the tests ran, there is no telling which content they saw.
+            found = "changing" if self._touched(what) else external_state.of_file(self.site.root / what)
+            yield Need.IGNORED.of(found, what)
+        # The top folder holds environments and caches, which differ in every checkout.
+        elif kind == Need.FOLDER and what and what not in self.written_in:
+            yield Need.LISTING.of(external_state.of_listing(self.site.root / what), what)
+
+    def _named_by_variable(self, path: str) -> str | None:
+        """How to spell a path that exists nowhere, if a variable's value is part of it."""
+        if not self._is_outside(path) or os.path.lexists(self.site.worktree / path):
+            return None
+        template = external_state.masked(path, self.env)
+        return template if template != path and not os.path.lexists(self.site.root / path) else None
+
+    def _is_outside(self, path: str) -> bool:
+        known = (self.site.files, self.folders, self.writes, self.written_in)
+        return not any(path in paths for paths in known)
+
+
+def stale(needs: Iterable[str], worktree: Path, env: Mapping[str, str]) -> frozenset[str]:
+    """The needs outside the snapshot whose digest is no longer true."""
+
+    def holds(need: str) -> bool:
+        kind, recorded, what = need.split(":", 2)
+        if kind == Need.VARIABLE:
+            return recorded == external_state.of_variable(what, env)
+        if kind == Need.ENVIRONMENT:
+            return recorded == external_state.of_environment(env)
+        path = worktree / external_state.unmasked(what, env)
+        return recorded == (external_state.of_file if kind == Need.IGNORED else external_state.of_listing)(
+            path
+        )
+
+    return frozenset(need for need in needs if need.startswith(_OUTSIDE) and not holds(need))
+
+
+def sought(needs: Iterable[str], site: Site) -> list[str]:
+    """What tests looked for in vain at this scratch site, though the worktree has it as an ignored file."""
+    left = site.left_behind
+    folders = tuple(path for path in left if path.endswith("/"))
+    found = set()
+    for kind, what in map(split, needs):
+        if kind in (Need.FILE, Need.EXISTS) and (what in left or f"{what}/".startswith(folders)):
+            found.add(what)
+        elif kind == Need.FOLDER and what:
+            found.update(
+                path for path in left if dirname(path.rstrip("/")) == what and "__pycache__" not in path
+            )
+            found.update([what] * f"{what}/".startswith(folders))
+        elif kind == Need.IMPORT:
+            module = "/" + what.replace(".", "/")
+            found.update(path for path in left if f"/{_without_suffix(path)}".endswith(module))
+    return sorted(
+        path
+        for path in found
+        if os.path.exists(site.worktree / path) and not os.path.exists(site.root / path)
+    )
+
+
+def _without_suffix(path: str) -> str:
+    folder, slash, name = path.rstrip("/").rpartition("/")
+    is_module = path.endswith(("/", ".py", ".so"))
+    return folder + slash + (name.partition(".")[0] if is_module else name + ".")

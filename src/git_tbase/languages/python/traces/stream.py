@@ -1,0 +1,131 @@
+"""Reading the probe's streams, and naming the work that tests share after its content."""
+
+import json
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from git_tbase.core.model import SHARED, Trace, digest
+from git_tbase.selection.dependencies import Need
+
+LABEL = "@"
+"""A word that starts so stands for the needs of a scope."""
+
+
+class Table:
+    """The words of one file's tests."""
+
+    def __init__(self) -> None:
+        self.bits: dict[str, int] = {}
+        self.tests: dict[str, int] = {}
+        self.collection: int | None = None
+
+    def mask(self, words: list[str]) -> int:
+        for word in set(words).difference(self.bits):
+            self.bits[word] = 1 << len(self.bits)
+        return sum(map(self.bits.__getitem__, words))
+
+
+class Streams:
+    def __init__(self, folder: Path) -> None:
+        self.scopes: dict[str, set[str]] = defaultdict(set)
+        self.facts: dict[str, set[str]] = defaultdict(set)
+        self.tables: dict[str, Table] = defaultdict(Table)
+        for path in folder.glob("*.trace"):
+            self._read(path)
+
+    def _read(self, path: Path) -> None:
+        known: list[str] = []
+        with path.open("rb") as lines:
+            for line in lines:
+                try:
+                    kind, key, old, new = json.loads(line)
+                    words = [*map(known.__getitem__, old), *new]
+                except (ValueError, IndexError):  # the process was killed as it wrote
+                    self.scopes[f"@child:{path.stem}"].add(Need.OPAQUE.of("python"))
+                    return
+                known += new
+                if kind == "process":
+                    known = []
+                elif kind == "test":
+                    table = self.tables[key[0]]
+                    table.tests[key[1]] = table.tests.get(key[1], 0) | table.mask(words)
+                elif kind == "collection":
+                    table = self.tables[key]
+                    table.collection = (table.collection or 0) | table.mask(words)
+                else:
+                    (self.scopes if kind == "scope" else self.facts)[key].update(words)
+
+
+class Naming:
+    """Turns the probe's words into needs; `translate` does so for all but labels."""
+
+    def __init__(self, scopes: dict[str, set[str]], translate: Callable[[str], Iterable[str]]) -> None:
+        self.scopes, self.translate = scopes, translate
+        self.shared: dict[str, tuple[str, ...]] = {}
+        self.meanings: dict[str, tuple[str, ...]] = {}
+
+    def traces(self, table: Table) -> tuple[dict[str, Trace], Trace | None]:
+        meanings = [self.meaning(word) for word in table.bits]
+        needs = tuple(sorted({need for meaning in meanings for need in meaning}))
+        bit_of = {need: 1 << place for place, need in enumerate(needs)}
+        bits = [sum(map(bit_of.__getitem__, meaning)) for meaning in meanings]
+
+        def trace(mask: int) -> Trace:
+            result, digits = 0, bin(mask)[:1:-1]
+            place = digits.find("1")
+            while place >= 0:
+                result |= bits[place]
+                place = digits.find("1", place + 1)
+            return Trace(needs, result)
+
+        tests = {id: trace(mask) for id, mask in table.tests.items()}
+        return tests, None if table.collection is None else trace(table.collection)
+
+    def meaning(self, word: str) -> tuple[str, ...]:
+        if word not in self.meanings:
+            if word.startswith(LABEL):
+                for cycle in self._cycles(word):
+                    self._name(cycle)
+            else:
+                self.meanings[word] = tuple(set(self.translate(word)))
+        return self.meanings[word]
+
+    def _words(self, label: str) -> set[str]:
+        kind, _, what = label.partition(":")
+        if kind == "@module":
+            return {Need.MODULE.of(what), *self.scopes.get(label, ())}
+        # A child that wrote no trace, or work that the run was cut short in.
+        return self.scopes.get(label, {Need.OPAQUE.of("python")})
+
+    def _name(self, cycle: set[str]) -> None:
+        words = {word for label in cycle for word in self._words(label)} - cycle
+        needs = tuple(sorted({need for word in words for need in self.meaning(word)}))
+        if len(needs) > 1:
+            name = SHARED + digest("\0".join(needs))
+            self.shared[name] = needs
+            needs = (name,)
+        self.meanings.update(dict.fromkeys(cycle, needs))
+
+    def _cycles(self, start: str) -> Iterator[set[str]]:
+        """Tarjan's strongly connected components, each after those that it refers to. Imports have cycles."""
+        lowest, path = {start: 0}, [start]
+        work = [(start, 0, iter(self._words(start)))]
+        while work:
+            label, place, words = work[-1]
+            for word in words:
+                if not word.startswith(LABEL) or word in self.meanings:
+                    continue
+                if word not in lowest:
+                    lowest[word] = len(path)
+                    work.append((word, len(path), iter(self._words(word))))
+                    path.append(word)
+                    break
+                lowest[label] = min(lowest[label], lowest[word])
+            else:
+                work.pop()
+                if lowest[label] == place:
+                    yield set(path[place:])
+                    del path[place:]
+                else:
+                    lowest[work[-1][0]] = min(lowest[work[-1][0]], lowest[label])

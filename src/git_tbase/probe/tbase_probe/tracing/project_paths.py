@@ -1,0 +1,113 @@
+"""Which paths are the project's, and whose code is asking for something."""
+
+from __future__ import annotations
+
+import sys
+from enum import Enum
+from types import FrameType
+from typing import Any
+
+from .unpatched_os import os
+
+_realpath = os.path.realpath
+_getframe = sys._getframe
+
+STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_INSTALLED = frozenset({"site-packages", "dist-packages", "__pycache__"})
+
+
+class Asker(Enum):
+    PROJECT = "project"
+    LIBRARY = "library"
+    LOADER = "loader"
+    """Reads source only to run it, which the trace sees more exactly."""
+    TOOL = "tool"
+    """The test runner and its kin: what they look at decides no outcome."""
+
+
+# These act for whoever called them.
+_GO_BETWEENS = (
+    *("os", "posixpath", "genericpath", "pathlib", "glob", "fnmatch", "io", "codecs", "tokenize", "shutil"),
+    *("linecache", "inspect", "contextlib", "collections", "pkgutil", "py", "_pytest._py", "copy"),
+)
+_TOOLS = (
+    *("_pytest", "pluggy", "coverage", "pytest_cov", "xdist", "execnet", "hypothesis", "tbase_probe"),
+    *("traceback", "warnings", "_py_warnings", "unittest.mock", "mock", "pytest_mock", "site", "sysconfig"),
+    *("importlib.metadata", "importlib_metadata", "multiprocessing", "subprocess", "tempfile"),
+)
+_ASKERS: dict[str, Asker | None] = {
+    **dict.fromkeys((*_GO_BETWEENS, "tbase_probe.tracing")),
+    **dict.fromkeys(_TOOLS, Asker.TOOL),
+    **dict.fromkeys(("importlib._bootstrap", "importlib._bootstrap_external", "doctest"), Asker.LOADER),
+    **dict.fromkeys(("_frozen_importlib", "_frozen_importlib_external", "zipimport"), Asker.LOADER),
+    **dict.fromkeys(("_pytest.pytester", "_pytest.outcomes"), Asker.LIBRARY),
+}
+
+
+def caller(depth: int) -> FrameType | None:
+    """Like `sys._getframe`, but C code may call with no Python frame above it."""
+    try:
+        return _getframe(depth + 1)
+    except ValueError:
+        return None
+
+
+class Places:
+    def __init__(self, root: str) -> None:
+        self.root = root + os.sep
+        prefixes = {_realpath(prefix) + os.sep for prefix in (sys.prefix, sys.base_prefix)}
+        probe = _realpath(os.path.dirname(os.path.dirname(__file__))) + os.sep
+        # A repository may be an environment's own folder, or lie inside one.
+        self.foreign = (probe, *(prefix for prefix in prefixes if not self.root.startswith(prefix)))
+        self._paths: dict[str, tuple[str, ...]] = {}
+        self._askers: dict[tuple[object, object], Asker | None] = {}
+
+    def inside(self, path: Any) -> tuple[str, ...]:
+        """The names that `path` has in the project: as written, then with links followed."""
+        if not isinstance(path, str):
+            if not isinstance(path, (bytes, os.PathLike)):
+                return ()
+            path = os.fsdecode(path)
+        if (found := self._paths.get(path)) is not None:
+            return found
+        try:
+            whole = os.path.abspath(path)
+            if (found := self._paths.get(whole)) is None:
+                found = self._relative(whole, _realpath(path))
+            self._paths[path if path.startswith(os.sep) else whole] = found
+            return found
+        except (OSError, ValueError):  # the working folder is gone, or the path cannot exist
+            return ()
+
+    def _relative(self, written: str, real: str) -> tuple[str, ...]:
+        if (real + os.sep).startswith(self.foreign):
+            return ()
+        names = (path[len(self.root) :] for path in (written, real) if (path + os.sep).startswith(self.root))
+        return tuple({name: None for name in names if _INSTALLED.isdisjoint(name.split(os.sep))})
+
+    def source(self, filename: object) -> str | None:
+        """The project's Python file that `filename` names, if it does."""
+        if type(filename) is str and filename.endswith(".py") and (found := self.inside(filename)):
+            return found[-1]
+        return None
+
+    def asker(self) -> Asker:
+        return self.asker_from(_getframe(1))
+
+    def asker_from(self, frame: FrameType | None) -> Asker:
+        while frame is not None:
+            if asker := self.owner(frame.f_globals):
+                return asker
+            frame = frame.f_back
+        return Asker.TOOL
+
+    def owner(self, namespace: dict[str, Any]) -> Asker | None:
+        name, file = namespace.get("__name__"), namespace.get("__file__")
+        if type(name) is not str:
+            return Asker.LIBRARY
+        key = (name, file if type(file) is str else None)
+        if key not in self._askers:
+            while name and name not in _ASKERS:
+                name = name.rpartition(".")[0]
+            self._askers[key] = Asker.PROJECT if self.source(file) else _ASKERS.get(name, Asker.LIBRARY)
+        return self._askers[key]

@@ -1,0 +1,144 @@
+"""Bringing a scratch checkout to a snapshot.
+
+Everything is first written to a stage of this run's own, then moved into place. So git never meets what
+earlier tests left, and a git process that outlives a killed tbase cannot touch the next run's files.
+"""
+
+import os
+import tempfile
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from pathlib import Path
+
+from git_tbase.core.errors import MeasureError
+from git_tbase.core.model import Snapshot, digest
+from git_tbase.git import snapshots
+from git_tbase.git.checkout import Checkout, conversions, only_ignored
+from git_tbase.git.repository import Repository, discover
+from git_tbase.git.snapshots import EXECUTABLE, GITLINK, SYMLINK
+from git_tbase.git.worktrees import worktrees
+from git_tbase.scratch import ignored_files
+from git_tbase.scratch.copy import Copier
+from git_tbase.scratch.ignored_files import Loans
+from git_tbase.scratch.ledger import Tree, folders_of
+from git_tbase.scratch.slots import Place
+from git_tbase.system import disk
+
+
+def update_checkout(
+    repo: Repository,
+    place: Place,
+    snapshot: Snapshot,
+    read: Callable[[str], bytes],
+    copy: tuple[str, ...],
+    links: Mapping[str, Path],
+) -> Loans:
+    """`links` are further symbolic links to make, where the snapshot has nothing in their way."""
+    folders = folders_of(snapshot.files)
+    _check_paths(snapshot, folders)
+    repos = {"": repo} | {
+        f"{path}/": discover(repo.root / path) for path in snapshot.submodules if path in folders
+    }
+    ignored = [prefix + path for prefix, inner in repos.items() for path in snapshots.ignored(inner)]
+    lent = ignored_files.choose(repo.root, ignored, copy, folders)
+
+    def is_free(path: str) -> bool:
+        return path not in folders and snapshot.files.keys().isdisjoint({path, *folders_of([path])})
+
+    sources = {path: _follow(source, path, lent) for path, source in lent.sources.items() if is_free(path)}
+    links = {path: target for path, target in links.items() if is_free(path)}
+    labels = _labels(repo, snapshot) | dict.fromkeys([*links, *(f"{prefix}.git" for prefix in repos)])
+    labels |= {path: disk.deep_stamp(source) for path, source in sources.items()}
+    tree = Tree(place.checkout, place.folder / "ledger", labels)
+    missing = tree.clear()
+
+    stage = Path(tempfile.mkdtemp(dir=place.temp))
+    committed = [path for path in missing if path in snapshot.files and not _is_ours_to_write(path, snapshot)]
+    drafts = _check_out(repos, snapshot, committed, links, stage, place.folder / "git")
+    copier = Copier(worktrees(repo), place.checkout, lent)
+    for number, path in enumerate(missing):
+        draft = drafts.get(path, f"{stage}/{number}")
+        if path in sources:
+            copier.copy(sources[path], draft, path)
+        elif path in links:
+            os.symlink(links[path], draft)
+        elif path not in drafts:
+            _write(Path(draft), snapshot.files[path], partial(read, path))
+        if path in snapshot.files and os.path.islink(draft):
+            copier.turn(draft)
+        # Not there if it was a socket, or lost to a name that differs only in case.
+        if os.path.lexists(draft):
+            tree.put(draft, path)
+    tree.finish(partial(only_ignored, place.checkout))
+    disk.remove(stage)
+    return lent
+
+
+def _check_paths(snapshot: Snapshot, folders: Collection[str]) -> None:
+    """Git stores trees that it would refuse to check out."""
+    for path in (*snapshot.files, *filter(None, folders)):
+        name = path.rpartition("/")[2]
+        if name.lower() in ("", ".", "..", ".git") or (path in folders and path in snapshot.files):
+            raise _unsafe(path)
+
+
+def _unsafe(path: str) -> MeasureError:
+    cause = f"the commit holds a path that cannot be checked out safely: {path}"
+    return MeasureError("unsafe-path", cause, "inspect it with: git fsck")
+
+
+def _follow(source: str, path: str, lent: Loans) -> str:
+    """A borrowed link stands for the file behind it, which the checkout may lack. Not so in a store."""
+    if (
+        os.path.islink(source)
+        and os.path.isfile(source)
+        and lent.stores.keys().isdisjoint(folders_of([path]))
+    ):
+        return os.path.realpath(source)
+    return source
+
+
+def _labels(repo: Repository, snapshot: Snapshot) -> dict[str, str | None]:
+    attributes = sorted(item for item in snapshot.files.items() if item[0].endswith(".gitattributes"))
+    rules = digest(repr([attributes, conversions(repo)]))[:8]
+    # A dirty file is read later than it was hashed, and may have changed between.
+    return {path: None if path in snapshot.dirty else entry + rules for path, entry in snapshot.files.items()}
+
+
+def _is_ours_to_write(path: str, snapshot: Snapshot) -> bool:
+    return path in snapshot.dirty or snapshot.files[path].startswith(GITLINK)
+
+
+def _check_out(
+    repos: Mapping[str, Repository],
+    snapshot: Snapshot,
+    paths: Collection[str],
+    excluded: Collection[str],
+    stage: Path,
+    keep: Path,
+) -> dict[str, str]:
+    """Path -> its draft, for `paths` and for the `.git` of the repository and of each submodule."""
+    drafts: dict[str, str] = {}
+    for prefix in sorted(repos, reverse=True):  # inner ones first
+        name = digest(prefix)[:12]
+        own = [path for path in paths if path.startswith(prefix) and path not in drafts]
+        blobs = {path.removeprefix(prefix): snapshots.blob_id(snapshot.files[path]) for path in own}
+        commit = snapshot.submodules[prefix[:-1]] if prefix else snapshot.commit
+        folder = stage.resolve() / f"repository-{name}"
+        Checkout(repos[prefix], commit, folder, keep / name).write(blobs, excluded)
+        # Where case is ignored, a link can take the place of a folder.
+        for inner in folders_of(blobs):
+            if (folder / inner).is_symlink():
+                raise _unsafe(prefix + inner)
+        drafts |= {prefix + path: f"{folder}/{path}" for path in (*blobs, ".git")}
+    return drafts
+
+
+def _write(draft: Path, entry: str, read: Callable[[], bytes]) -> None:
+    if entry.startswith(GITLINK):
+        draft.mkdir()
+    elif entry.startswith(SYMLINK):
+        os.symlink(read(), os.fsencode(draft))
+    else:
+        draft.touch(0o777 if entry.startswith(EXECUTABLE) else 0o666)
+        draft.write_bytes(read())

@@ -1,0 +1,1 @@
+"""Processes, locks, folders and files. All that only POSIX has is here."""
