@@ -22,11 +22,11 @@ def drive(suspects, world, retries=2):
         suspects, frozenset({"neighbour", *(one.result.id for one in suspects)}), retries, outcome
     )
     with suppress(StopIteration):
-        trial = next(steps)
+        rerun = next(steps)
         while True:
-            states = {test.id: world(trial, test.id) for test in trial.tests}
-            seen += [(trial.side, trial.scope, id, state) for id, state in states.items()]
-            trial = steps.send({id: result(id, state) for id, state in states.items() if state})
+            states = {test.id: world(rerun, test.id) for test in rerun.tests}
+            seen += [(rerun.side, rerun.scope, id, state) for id, state in states.items()]
+            rerun = steps.send({id: result(id, state) for id, state in states.items() if state})
     return outcome, seen
 
 
@@ -63,8 +63,8 @@ def test_every_verdict_has_its_proof(suspects, retries, data):
 def test_sampling_never_loses_a_new_failure(passing_at_base):
     group = [Suspect(result(str(n), "A")) for n in range(2 * GROUP)]
 
-    def world(trial, id):
-        return "pass" if trial.side is Side.BASE and int(id) in passing_at_base else "A"
+    def world(rerun, id):
+        return "pass" if rerun.side is Side.BASE and int(id) in passing_at_base else "A"
 
     outcome, _ = drive(group, world)
 
@@ -77,7 +77,7 @@ def test_sampling_never_loses_a_new_failure(passing_at_base):
 def test_a_convicted_sample_is_all_that_runs():
     group = [Suspect(result(str(n), "A"), Outcome.PASSED) for n in range(3000)]
 
-    outcome, seen = drive(group, lambda trial, id: "pass" if trial.side is Side.BASE else "A")
+    outcome, seen = drive(group, lambda rerun, id: "pass" if rerun.side is Side.BASE else "A")
 
     assert len({id for _, _, id, _ in seen}) == SAMPLE
     assert [found.verdict for found in outcome.findings] == [Verdict.NEW] * 3000

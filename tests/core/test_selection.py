@@ -15,7 +15,7 @@ from git_tbase.core.model import (
     Trace,
     Verdict,
 )
-from git_tbase.core.plan import Source, join, make_plan, shard_test
+from git_tbase.core.plan import ReplaySource, join, make_plan, shard_test
 
 WHY = Reason("a change", "changed")
 IDS = [f"{file}.py::t{n}" for file in "ab" for n in range(3)]
@@ -37,7 +37,7 @@ def sources(draw):
     impact = Impact(
         draw(st.sampled_from([None, None, WHY])), dict.fromkeys(draw(st.sets(st.sampled_from(IDS))), WHY)
     )
-    return Source(record, impact, identical=False)
+    return ReplaySource(record, impact, identical=False)
 
 
 @given(st.lists(sources(), max_size=3))

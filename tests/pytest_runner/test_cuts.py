@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from git_tbase.core.abort import Stop
+from git_tbase.core.abort import AbortReason
 from support import tools
 from support.direct import Direct, outcomes
 
@@ -56,7 +56,7 @@ def test_a_run_that_times_out_keeps_what_finished_and_leaves_no_child(project):
 
     report = Direct(project).run(timeout=6)
 
-    assert (outcomes(report), report.cut.stop) == ({"test_before": "passed"}, Stop.TIMEOUT)
+    assert (outcomes(report), report.abort.reason) == ({"test_before": "passed"}, AbortReason.TIMEOUT)
     assert project.run("ps", "-o", "stat=", "-p", (project.top / "pid").read_text().strip()).stdout[:1] in "Z"
 
 
@@ -66,7 +66,7 @@ def test_a_dead_worker_cuts_the_run_and_is_no_verdict_on_its_test(either):
     report = Direct(either).run(jobs=2)
 
     assert outcomes(report) == {"test_before": "passed", "test_after": "passed"}
-    assert report.cut.cause == "a pytest-xdist worker died; tests/test_calc.py::test_ends did not finish"
+    assert report.abort.cause == "a pytest-xdist worker died; tests/test_calc.py::test_ends did not finish"
 
 
 def test_a_step_that_fails_after_pytest_is_not_taken_for_an_old_failure(project):
@@ -74,7 +74,7 @@ def test_a_step_that_fails_after_pytest_is_not_taken_for_an_old_failure(project)
 
     report = Direct(project, command="pytest && false && pytest more").run()
 
-    assert report.cut.cause == "`command` exited with status 1 after pytest had run"
+    assert report.abort.cause == "`command` exited with status 1 after pytest had run"
 
 
 @pytest.mark.parametrize("word", ["--absent", "tests/test_absent.py"])
@@ -118,7 +118,7 @@ def test_a_project_installed_as_a_copy_could_not_measure(empty, source):
 def test_a_folder_named_like_a_library_is_no_copy_of_it(project):
     project.write({"src/pluggy/__init__.py": "", "pyproject.toml": '[project]\nname = "calc"'})
 
-    assert Direct(project).run().cut is None
+    assert Direct(project).run().abort is None
 
 
 def test_the_base_may_not_import_the_working_tree(project):

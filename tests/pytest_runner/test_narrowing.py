@@ -16,7 +16,7 @@ def test_only_wanted_files_of_the_suite_are_imported(either):
 
     report = Direct(either).run(files=frozenset(files))
 
-    assert (list(outcomes(report)), report.cut) == (["test_add", "test_sub", "test_mul"], None)
+    assert (list(outcomes(report)), report.abort) == (["test_add", "test_sub", "test_mul"], None)
     assert list(report.listed) == [CALC]
 
 
@@ -51,7 +51,7 @@ def test_first_ids_and_files_run_first_and_are_listed_in_place(project):
 def test_ids_that_do_not_exist_are_passed_over(project):
     report = Direct(project).run(files=frozenset({CALC}), only=frozenset({f"{CALC}::test_gone"}))
 
-    assert (report.results, report.cut) == ([], None)
+    assert (report.results, report.abort) == ([], None)
 
 
 def test_another_commit_may_lack_what_the_arguments_name(project):
@@ -61,7 +61,7 @@ def test_another_commit_may_lack_what_the_arguments_name(project):
 
     report = Direct(project).run(worktree=worktree.root, files=frozenset({CALC}), args=args)
 
-    assert (outcomes(report), report.cut) == ({"test_sub": "passed"}, None)
+    assert (outcomes(report), report.abort) == ({"test_sub": "passed"}, None)
 
 
 def test_workers_give_the_results_of_one_process(either):
@@ -73,7 +73,7 @@ def test_workers_give_the_results_of_one_process(either):
     one, two = (Direct(either).run(jobs=jobs) for jobs in (1, 2))
 
     assert [r._replace(duration=0) for r in one.results] == [r._replace(duration=0) for r in two.results]
-    assert (two.listed, two.cut) == (one.listed, None)
+    assert (two.listed, two.abort) == (one.listed, None)
 
 
 def test_the_projects_workers_start_only_for_big_runs(plugged):
@@ -90,7 +90,7 @@ def test_jobs_without_xdist_is_one_process_and_a_warning(project):
 
     report = direct.run(jobs=2)
 
-    assert (len(report.results), report.cut) == (3, None)
+    assert (len(report.results), report.abort) == (3, None)
     assert "pip install pytest-xdist" in direct.warnings[0]
 
 
@@ -111,7 +111,7 @@ def test_a_nested_pytest_is_neither_narrowed_nor_reported(plugged):
         files=frozenset({"tests/test_outer.py", "x"}), jobs=2
     )
 
-    assert (list(outcomes(report).values()), report.cut) == (["passed", "passed"], None)
+    assert (list(outcomes(report).values()), report.abort) == (["passed", "passed"], None)
 
 
 def test_a_command_may_run_pytest_twice_and_go_on_after_a_failure(project):
@@ -123,4 +123,4 @@ def test_a_command_may_run_pytest_twice_and_go_on_after_a_failure(project):
     ).run()
 
     assert outcomes(report).keys() == {"test_more", "test_add", "test_sub", "test_mul"}
-    assert report.cut is None
+    assert report.abort is None

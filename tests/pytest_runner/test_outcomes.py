@@ -73,7 +73,7 @@ def test_each_kind_of_test_gets_its_outcome(either):
         "test_unittest_subtests": "AssertionError: 1 == 1",
         "test_unexpected_success": "Failed: Unexpected success",
     }
-    assert report.cut is None
+    assert report.abort is None
 
 
 def test_only_the_last_try_of_a_rerun_counts(plugged):
@@ -129,7 +129,7 @@ def test_a_conftest_can_be_asked_whether_it_loads(either):
     mended = Direct(either).run(files=conftest, only=conftest)
 
     assert outcomes(broken) == {"tests/deep/conftest.py": "failed"}
-    assert (outcomes(mended), mended.cut) == ({"tests/deep/conftest.py": "passed"}, None)
+    assert (outcomes(mended), mended.abort) == ({"tests/deep/conftest.py": "passed"}, None)
 
 
 def test_a_signature_survives_a_move_and_reformatting_but_not_another_cause(project):

@@ -21,7 +21,7 @@ RECORD = record_with(
     shared={"shared:1": ("other",)},
     discovery={"patterns": ("t*.py",)},
     writes=["out.txt"],
-    borrowed=("setup.py",),
+    build_mismatches=("setup.py",),
 )
 SNAPSHOT = Snapshot("snapshot", sha("head"), RECORD.files, frozenset({"t.py"}))
 

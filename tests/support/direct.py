@@ -9,7 +9,7 @@ from git_tbase.git.repository import discover
 from git_tbase.languages.python.environment.discovery import find_python
 from git_tbase.languages.python.pytest.runner import PytestRunner
 from git_tbase.runners.protocol import Request
-from git_tbase.scratch.context import Site
+from git_tbase.scratch.context import RunContext
 from git_tbase.system.folders import Folders
 
 
@@ -29,7 +29,7 @@ class Direct:
         project = self.project
         files = project.git("ls-files", "-zco", "--exclude-standard").split("\0")
         own = {"TBASE_SLOT": "slot", "PYTHONPYCACHEPREFIX": str(project.home / "cache/pycache")}
-        site = Site(
+        site = RunContext(
             root=project.root,
             worktree=worktree or project.root,
             files=dict.fromkeys(files, ""),

@@ -78,7 +78,7 @@ def meaning(record):
     """What must survive storage: all but the layout of tables and what the store adds."""
 
     def needs(trace):
-        return trace and set(trace.needs())
+        return trace and set(trace.dependencies())
 
     groups = [
         (
@@ -125,5 +125,5 @@ def records(draw):
         suite=draw(texts).replace("\0", ""),
         shard=shard,
         complete=shard is None,
-        borrowed=draw(text_lists),
+        build_mismatches=draw(text_lists),
     )

@@ -10,7 +10,7 @@ from git_tbase.core.settings import Suite
 from git_tbase.git import snapshots
 from git_tbase.git.repository import discover
 from git_tbase.languages.python.environment.discovery import find_python
-from git_tbase.scratch.prepare import Sites
+from git_tbase.scratch.prepare import Workspace
 from git_tbase.system.folders import folders_for
 
 
@@ -36,7 +36,7 @@ def open_site(project, rev="HEAD", *, in_place=False, with_python=False, **setti
             snapshot = snapshots.of_commit(repo, project.git("rev-parse", rev))
         else:
             snapshot = snapshots.of_worktree(repo, folders.cache / "filters")
-        sites = Sites(repo, folders, Suite(**settings), python, project.top / "log", mock.Mock(), "fg")
+        sites = Workspace(repo, folders, Suite(**settings), python, project.top / "log", mock.Mock(), "fg")
         read = partial(snapshots.read, repo.root)
         with sites.in_place(snapshot) if in_place else sites.scratch(snapshot, read) as site:
             yield site

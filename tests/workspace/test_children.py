@@ -8,7 +8,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from git_tbase.core.abort import Stop
+from git_tbase.core.abort import AbortReason
 from git_tbase.core.errors import SetupError
 from git_tbase.system import output, processes
 from support.processes import wait_for_pids, wait_until_gone
@@ -55,7 +55,7 @@ def test_standard_output_can_be_kept_apart(run, tmp_path):
 
 
 def test_standard_output_that_cannot_be_kept_cuts_the_run(run, tmp_path):
-    assert run("echo lost", stdout=tmp_path).cut.stop is Stop.FAULT
+    assert run("echo lost", stdout=tmp_path).abort.reason is AbortReason.FAULT
 
 
 def test_a_list_is_not_read_by_a_shell_and_stdin_is_empty(run, tmp_path):
@@ -70,9 +70,9 @@ def test_a_missing_program_is_named(run):
 
 
 def test_a_killed_runner_is_a_fault(run):
-    cut = run("kill -s KILL $$").cut
+    abort = run("kill -s KILL $$").abort
 
-    assert (cut.stop, cut.cause) == (Stop.FAULT, "the runner was killed by SIGKILL")
+    assert (abort.reason, abort.cause) == (AbortReason.FAULT, "the runner was killed by SIGKILL")
 
 
 def test_what_a_finished_runner_leaves_is_not_waited_for_and_ends(run, tmp_path):
@@ -97,13 +97,16 @@ def test_an_interrupted_runner_may_clean_up(run, tmp_path):
             (tmp_path / "sent").touch()
             raise KeyboardInterrupt
 
-    assert run([sys.executable, "-c", script], tick=interrupt_once).cut.stop is Stop.INTERRUPT
+    assert run([sys.executable, "-c", script], tick=interrupt_once).abort.reason is AbortReason.INTERRUPT
     assert (tmp_path / "cleaned").exists()
 
 
 def test_the_earlier_of_timeout_and_budget_is_named(run):
-    assert run(["sleep", "500"], timeout=0.1, deadline=time.monotonic() + 500).cut.stop is Stop.TIMEOUT
-    assert run(["sleep", "500"], deadline=time.monotonic()).cut.stop is Stop.BUDGET
+    assert (
+        run(["sleep", "500"], timeout=0.1, deadline=time.monotonic() + 500).abort.reason
+        is AbortReason.TIMEOUT
+    )
+    assert run(["sleep", "500"], deadline=time.monotonic()).abort.reason is AbortReason.BUDGET
 
 
 def test_a_long_log_is_cut_and_says_so_once(run, tmp_path, events, monkeypatch):

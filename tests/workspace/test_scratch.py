@@ -5,7 +5,7 @@ import stat
 import pytest
 
 from git_tbase.core.errors import MeasureError
-from git_tbase.scratch.ledger import Tree
+from git_tbase.scratch.ledger import TrackedFolder
 from git_tbase.scratch.prepare import reclaim
 from support.sites import as_user, checked_out, contents, open_site, shell
 
@@ -70,7 +70,7 @@ def test_a_folder_that_another_commit_tracks_is_no_build_cache(repo):
 def test_an_update_that_dies_half_way_is_made_good(repo, monkeypatch, steps):
     checked_out(repo)
     repo.commit({".gitignore": "", "a.txt": "1", "build/tool.py": "2", "sub/b.txt": "3"})
-    put, left = Tree.put, iter(range(steps))
+    put, left = TrackedFolder.put, iter(range(steps))
 
     def dying(*args):
         if next(left, None) is None:
@@ -78,7 +78,7 @@ def test_an_update_that_dies_half_way_is_made_good(repo, monkeypatch, steps):
         put(*args)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(Tree, "put", dying)
+        patch.setattr(TrackedFolder, "put", dying)
         checked_out(repo)
 
     assert checked_out(repo, "HEAD~1") == FILES

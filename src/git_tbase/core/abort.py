@@ -4,7 +4,7 @@ from enum import StrEnum
 from typing import NamedTuple
 
 
-class Stop(StrEnum):
+class AbortReason(StrEnum):
     FAULT = "fault"
     """A crash, a dead worker, a missing or false report, no tests at all."""
     ASKED = "asked"
@@ -14,9 +14,9 @@ class Stop(StrEnum):
     INTERRUPT = "interrupt"
 
 
-class Cut(NamedTuple):
+class Abort(NamedTuple):
     """Why a run did not finish."""
 
-    stop: Stop
+    reason: AbortReason
     cause: str
     cure: str = ""

@@ -55,7 +55,7 @@ class Failure(NamedTuple):
     traceback: str = ""
     file: str | None = None
     line: int | None = None
-    lacks: str | None = None
+    missing_file: str | None = None
     """A file that the test sought in a scratch checkout, and that only the worktree has."""
 
 
@@ -69,9 +69,9 @@ class Trace(NamedTuple):
     table: tuple[str, ...]
     mask: int
 
-    def needs(self) -> Iterator[str]:
+    def dependencies(self) -> Iterator[str]:
         bits = bin(self.mask)[:1:-1]
-        return (need for need, bit in zip(self.table, bits, strict=False) if bit == "1")
+        return (dependency for dependency, bit in zip(self.table, bits, strict=False) if bit == "1")
 
 
 SHARED = "shared:"
@@ -80,16 +80,16 @@ SHARED = "shared:"
 Shared = Mapping[str, tuple[str, ...]]
 
 
-def reachable(needs: Iterable[str], shared: Shared) -> set[str]:
+def reachable(dependencies: Iterable[str], shared: Shared) -> set[str]:
     """`needs`, and everything that the shared ones among them stand for."""
-    found = set(needs)
-    queue = [need for need in found if need in shared]
+    found = set(dependencies)
+    queue = [dependency for dependency in found if dependency in shared]
     while queue:
-        for need in shared[queue.pop()]:
-            if need not in found:
-                found.add(need)
-                if need in shared:
-                    queue.append(need)
+        for dependency in shared[queue.pop()]:
+            if dependency not in found:
+                found.add(dependency)
+                if dependency in shared:
+                    queue.append(dependency)
     return found
 
 
@@ -153,7 +153,7 @@ class Header:
     counts: Counts
     shard: Shard | None = None
     """Set on a partial record that holds the whole of this shard."""
-    borrowed: tuple[str, ...] = ()
+    build_mismatches: tuple[str, ...] = ()
     """Dependency and native files in which the worktree that lent its builds differed from the snapshot."""
     id: str = ""
     """A digest of the record's content, given by the store."""
@@ -176,19 +176,19 @@ class Record:
         for group in self.groups.values():
             yield from group.results
 
-    def needs(self) -> set[str]:
+    def dependencies(self) -> set[str]:
         """Every need in the tables of this record's traces."""
-        return needs_of(self.groups.values(), self.shared)
+        return dependencies_of(self.groups.values(), self.shared)
 
 
-def needs_of(groups: Iterable[Group], shared: Shared) -> set[str]:
+def dependencies_of(groups: Iterable[Group], shared: Shared) -> set[str]:
     used: dict[int, Trace] = {}
     for group in groups:
         for trace in (group.collection, *(result.trace for result in group.results)):
             if trace is not None:
                 seen = used.get(id(trace.table))
                 used[id(trace.table)] = trace if seen is None else Trace(trace.table, trace.mask | seen.mask)
-    return reachable((need for trace in used.values() for need in trace.needs()), shared)
+    return reachable((dependency for trace in used.values() for dependency in trace.dependencies()), shared)
 
 
 class Tier(StrEnum):

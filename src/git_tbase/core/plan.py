@@ -15,7 +15,7 @@ FAILED_BEFORE = Reason("earlier failures", "failed last time")
 NO_TRACE = Reason("tests without a trace", "has no trace to tell what it depends on")
 
 
-class Source(NamedTuple):
+class ReplaySource(NamedTuple):
     """A record to replay from."""
 
     record: Record
@@ -25,7 +25,7 @@ class Source(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
-    sources: Sequence[Source] = ()
+    sources: Sequence[ReplaySource] = ()
     """Nearest first."""
     known: Mapping[str, Group] = field(default_factory=dict)
     """The suite's files and tests as last recorded."""
@@ -59,7 +59,7 @@ class Plan:
 
 
 def make_plan(
-    sources: Sequence[Source], settled: Settled, unknown: Reason, wanted: Callable[[str], bool]
+    sources: Sequence[ReplaySource], settled: Settled, unknown: Reason, wanted: Callable[[str], bool]
 ) -> Plan:
     """`sources` come nearest first; `unknown` explains a run that no complete record stands behind."""
     usable = [source for source in sources if source.impact.everything is None]
@@ -100,7 +100,7 @@ def hides_other_files(result: Result) -> bool:
 
 
 def _replayable(
-    sources: Iterable[Source], settled: Settled, wanted: Callable[[str], bool]
+    sources: Iterable[ReplaySource], settled: Settled, wanted: Callable[[str], bool]
 ) -> dict[str, Result]:
     replayed: dict[str, Result] = {}
     failing: set[str] = set()

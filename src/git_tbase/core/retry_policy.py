@@ -34,7 +34,7 @@ class Scope(Enum):
     SUITE = auto()
 
 
-class Trial(NamedTuple):
+class Rerun(NamedTuple):
     side: Side
     scope: Scope
     tests: tuple[Result, ...]
@@ -57,7 +57,7 @@ class Confirmed:
 
 
 Answer = Mapping[str, Result]
-Steps = Generator[Trial, Answer, None]
+Steps = Generator[Rerun, Answer, None]
 
 
 def confirm(
@@ -104,8 +104,8 @@ def _large_groups(suspects: list[Suspect]) -> list[list[Suspect]]:
     return large
 
 
-def _trial(side: Side, scope: Scope, suspects: Iterable[Suspect]) -> Trial:
-    return Trial(side, scope, tuple(suspect.result for suspect in suspects))
+def _rerun(side: Side, scope: Scope, suspects: Iterable[Suspect]) -> Rerun:
+    return Rerun(side, scope, tuple(suspect.result for suspect in suspects))
 
 
 @dataclass
@@ -121,7 +121,7 @@ class _Case:
         for _ in range(self.retries):
             if not steady:
                 break
-            answer = yield _trial(Side.HEAD, Scope.ALONE, steady)
+            answer = yield _rerun(Side.HEAD, Scope.ALONE, steady)
             passed, steady = _split(steady, answer)
             if self.selection <= answer.keys():
                 self._flaky(passed, answer)
@@ -137,7 +137,7 @@ class _Case:
         for _ in range(self.retries + 1):
             if not needs_company:
                 break
-            answer = yield _trial(Side.HEAD, Scope.SELECTION, needs_company)
+            answer = yield _rerun(Side.HEAD, Scope.SELECTION, needs_company)
             passed, needs_company = _split(needs_company, answer)
             self._flaky(passed, answer)
 
@@ -151,7 +151,7 @@ class _Case:
         doubted += yield from self._compare(needs_company, Scope.SELECTION)
         for scope in (Scope.FILES, Scope.SUITE):
             if doubted:
-                answer = yield _trial(Side.HEAD, scope, doubted)
+                answer = yield _rerun(Side.HEAD, scope, doubted)
                 passed, doubted = _split(doubted, answer)
                 self.into.passes.update((one.result.id, answer[one.result.id]) for one in passed)
                 doubted = [
@@ -160,11 +160,11 @@ class _Case:
                 ]
                 doubted = yield from self._compare(doubted, scope)
 
-    def _compare(self, suspects: list[Suspect], scope: Scope) -> Generator[Trial, Answer, list[Suspect]]:
+    def _compare(self, suspects: list[Suspect], scope: Scope) -> Generator[Rerun, Answer, list[Suspect]]:
         """Judges against a fresh run at the base; returns those for which it contradicts a record."""
         if not suspects:
             return []
-        answer = yield _trial(Side.BASE, scope, suspects)
+        answer = yield _rerun(Side.BASE, scope, suspects)
         doubted = []
         for suspect in suspects:
             base = answer.get(suspect.result.id)

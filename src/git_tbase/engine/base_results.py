@@ -8,41 +8,45 @@ from git_tbase.core import renames
 from git_tbase.core.model import Failure, Header, Outcome, Record, Result, Tier, Verdict, digest, reachable
 from git_tbase.core.verdict import OLD, Finding, failed, failure_of, same_failure, same_signature
 from git_tbase.engine import planning
-from git_tbase.engine.confirm.changed_dependencies import Borrowed
-from git_tbase.engine.suite_runner import Bench
-from git_tbase.engine.target import Subject
+from git_tbase.engine.confirm.changed_dependencies import ChangedDependencies
+from git_tbase.engine.suite_runner import SuiteRunner
+from git_tbase.engine.target import Target
 
 MOST_PARTIAL = 8
 
 
-class Evidence:
+class BaseResults:
     """Takes and gives results under the names that they have at the head."""
 
-    def __init__(self, bench: Bench, head: Subject, base: Subject) -> None:
-        self.bench, self.head, self.base = bench, head, base
-        self.borrowed = Borrowed(bench, head, base)
+    def __init__(self, suite_runner: SuiteRunner, head: Target, base: Target) -> None:
+        self.suite_runner, self.head, self.base = suite_runner, head, base
+        self.changed_dependencies = ChangedDependencies(suite_runner, head, base)
         self.to_base: Mapping[str, str] = {}
         self._by_id: dict[tuple[str, str], dict[str, Result]] = {}
 
     @cached_property
     def same_content(self) -> bool:
         """Whether the base is the head, as far as this suite can tell."""
-        return not planning.relevant_changes(self.bench, self.base.snapshot.files, self.head.snapshot.files)
+        return not planning.relevant_changes(
+            self.suite_runner, self.base.snapshot.files, self.head.snapshot.files
+        )
 
     @cached_property
     def records(self) -> list[Record]:
         """The base's own, newest first."""
-        bench, snapshot = self.bench, self.base.snapshot
-        if bench.args_tier is Tier.READ_ONLY:
+        suite_runner, snapshot = self.suite_runner, self.base.snapshot
+        if suite_runner.args_tier is Tier.READ_ONLY:
             return []  # made under other conditions than this run's
-        own = self._loaded(header for header in bench.matching if header.snapshot == snapshot.id)
-        if not any(record.header.complete for record in own) and (bench.suite.inputs or self.same_content):
+        own = self._loaded(header for header in suite_runner.matching if header.snapshot == snapshot.id)
+        if not any(record.header.complete for record in own) and (
+            suite_runner.suite.inputs or self.same_content
+        ):
             near = (
                 record
-                for record in planning.nearest(bench, snapshot.files)
+                for record in planning.nearest(suite_runner, snapshot.files)
                 if record.header.snapshot != snapshot.id
             )
-            own += (r for r in near if not planning.relevant_changes(bench, r.files, snapshot.files))
+            own += (r for r in near if not planning.relevant_changes(suite_runner, r.files, snapshot.files))
         return own
 
     @property
@@ -71,12 +75,12 @@ class Evidence:
     def recorded(self, result: Result) -> Outcome | None:
         """A pass if any record saw one: a test that has passed there is not known to be broken."""
         seen = [old for record in self.records if (old := self._lookup(record, result))]
-        outcomes = {old.outcome for old in seen if not failure_of(old).lacks}
+        outcomes = {old.outcome for old in seen if not failure_of(old).missing_file}
         return next((outcome for outcome in (Outcome.PASSED, Outcome.FAILED) if outcome in outcomes), None)
 
     def excuse(self, result: Result) -> Finding | None:
         """The verdict on a failure that needs no confirmation."""
-        if failure_of(result).lacks:
+        if failure_of(result).missing_file:
             return None
         return self._held(result) or self._confirmed_before(result)
 
@@ -84,12 +88,12 @@ class Evidence:
         if self.complete and not self.complete.header.counts.passed:
             return False  # nothing passed, so nothing was measured
         excuse = self.excuse(result)
-        return excuse is not None and excuse.verdict not in self.bench.session.settings.fail_on
+        return excuse is not None and excuse.verdict not in self.suite_runner.session.settings.fail_on
 
     def failed_before_change(self, result: Result) -> bool:
         """Whether a record made with the base's own packages and builds holds this failure."""
         return any(
-            old and failed(old) and not failure_of(old).lacks and same_signature(old, result)
+            old and failed(old) and not failure_of(old).missing_file and same_signature(old, result)
             for old in (self._lookup(record, result) for record in self._from_before_change)
         )
 
@@ -106,19 +110,19 @@ class Evidence:
             if found.verdict in OLD and found.base
         }
         if kept:
-            self.bench.session.store.set_note(self._note_key, self._confirmed | kept, header.id)
+            self.suite_runner.session.store.set_note(self._note_key, self._confirmed | kept, header.id)
 
     @cached_property
     def _from_before_change(self) -> list[Record]:
-        own = (header for header in self.bench.headers if header.snapshot == self.base.snapshot.id)
-        return self._loaded(filter(self.borrowed.predates_change, own))
+        own = (header for header in self.suite_runner.headers if header.snapshot == self.base.snapshot.id)
+        return self._loaded(filter(self.changed_dependencies.predates_change, own))
 
     def _loaded(self, headers: Iterable[Header]) -> list[Record]:
         newest = list(headers)
         complete = [header for header in newest if header.complete][: planning.NEAREST]
         partial = [header for header in newest if not header.complete][:MOST_PARTIAL]
         chosen = (header for header in newest if header in complete or header in partial)
-        return [record for record in map(self.bench.load, chosen) if record]
+        return [record for record in map(self.suite_runner.load, chosen) if record]
 
     def _lookup(self, record: Record, result: Result) -> Result | None:
         old = renames.moved(result, self.to_base)
@@ -132,33 +136,37 @@ class Evidence:
             return None
         for record in self.records:
             old = self._lookup(record, result)
-            if not old or not failed(old) or failure_of(old).lacks or not same_failure(old, result):
+            if not old or not failed(old) or failure_of(old).missing_file or not same_failure(old, result):
                 continue
-            stale = self.bench.stale(record) if old.trace else None
-            if old.trace and stale and stale & reachable(old.trace.needs(), record.shared):
+            stale = self.suite_runner.stale(record) if old.trace else None
+            if old.trace and stale and stale & reachable(old.trace.dependencies(), record.shared):
                 continue  # it failed with another variable or ignored file than there is now
             if self._trusted(record):
                 return Finding(Verdict.UNCHANGED, result, old)
         return None
 
     def _trusted(self, record: Record) -> bool:
-        return self.borrowed.predates_change(record.header) or not self.borrowed.culprit(
-            record.header.packages
-        )
+        return self.changed_dependencies.predates_change(
+            record.header
+        ) or not self.changed_dependencies.culprit(record.header.packages)
 
     @cached_property
     def _note_key(self) -> str:
         parts = (
-            self.bench.suite.name,
+            self.suite_runner.suite.name,
             self.head.snapshot.id,
             self.base.snapshot.id,
-            dict(self.bench.fingerprint),
+            dict(self.suite_runner.fingerprint),
         )
         return f"confirmed:{digest(repr(parts))}"
 
     @cached_property
     def _confirmed(self) -> dict[str, Any]:
-        return {} if self.bench.replays_nothing else self.bench.session.store.note(self._note_key) or {}
+        return (
+            {}
+            if self.suite_runner.replays_nothing
+            else self.suite_runner.session.store.note(self._note_key) or {}
+        )
 
     def _confirmed_before(self, result: Result) -> Finding | None:
         verdict, signature, message, outside = self._confirmed.get(result.id, (None,) * 4)

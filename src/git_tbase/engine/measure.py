@@ -5,20 +5,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from git_tbase.core.abort import Cut, Stop
+from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
 from git_tbase.core.model import Group, Result, Tier, changed_paths
 from git_tbase.core.plan import Plan, join, likeliest_first, shard_test
 from git_tbase.engine import planning
-from git_tbase.engine.suite_runner import Bench
-from git_tbase.engine.target import Subject
+from git_tbase.engine.suite_runner import SuiteRunner
+from git_tbase.engine.target import Target
 from git_tbase.runners.protocol import Report, Request
 
 
 @dataclass
 class Measurement:
-    bench: Bench
-    subject: Subject
+    suite_runner: SuiteRunner
+    target: Target
     plan: Plan
     request: Request
     report: Report
@@ -35,8 +35,8 @@ class Measurement:
     @property
     def tier(self) -> Tier:
         """What the run itself allows. The user's changes and a detached HEAD can only lower it."""
-        partial = self.report.cut or self.bench.options.shard
-        return Tier.weakest((self.bench.args_tier, Tier.RESULTS_ONLY if partial else Tier.COMPLETE))
+        partial = self.report.abort or self.suite_runner.options.shard
+        return Tier.weakest((self.suite_runner.args_tier, Tier.RESULTS_ONLY if partial else Tier.COMPLETE))
 
     def amend(self, results: Mapping[str, Result], reports: list[Report]) -> None:
         """Takes better results from later runs of the same content."""
@@ -54,41 +54,47 @@ class Measurement:
 
 def with_facts_of(report: Report, others: list[Report]) -> Report:
     """`report`, able to hold results of the `others` too."""
-    shared = {key: needs for one in (*others, report) for key, needs in one.shared.items()}
+    shared = {key: dependencies for one in (*others, report) for key, dependencies in one.shared.items()}
     return replace(report, shared=shared, packages=report.packages.union(*(one.packages for one in others)))
 
 
 def measure(
-    bench: Bench,
-    subject: Subject,
+    suite_runner: SuiteRunner,
+    target: Target,
     plan: Plan,
     title: str,
     deadline: float | None = None,
-    base: Subject | None = None,
+    base: Target | None = None,
 ) -> Measurement:
-    request = _request(bench, subject, plan, deadline, base)
+    request = _request(suite_runner, target, plan, deadline, base)
     report = Report()
     if not plan.idle:
-        _explain(bench, plan, base is not None)
-        report = bench.run(subject, request, title, plan.to_run())
-    groups = join(plan, report.results, report.listed, report.collection, report.cut is None)
-    if not report.cut and not bench.options.shard and not any(group.results for group in groups.values()):
+        _explain(suite_runner, plan, base is not None)
+        report = suite_runner.run(target, request, title, plan.to_run())
+    groups = join(plan, report.results, report.listed, report.collection, report.abort is None)
+    if (
+        not report.abort
+        and not suite_runner.options.shard
+        and not any(group.results for group in groups.values())
+    ):
         cure = "check the arguments after --, and the suite's root and args settings"
-        report = replace(report, cut=Cut(Stop.FAULT, "the suite has no tests", cure))
-    return Measurement(bench, subject, plan, request, report, groups)
+        report = replace(report, abort=Abort(AbortReason.FAULT, "the suite has no tests", cure))
+    return Measurement(suite_runner, target, plan, request, report, groups)
 
 
-def error_of(cut: Cut, where: str = "") -> TbaseError:
-    if cut.stop is Stop.INTERRUPT:
+def error_of(abort: Abort, where: str = "") -> TbaseError:
+    if abort.reason is AbortReason.INTERRUPT:
         return Interrupted()
-    return MeasureError(cut.stop.value, f"could not measure{where}: {cut.cause}", cut.cure or "read the log")
+    return MeasureError(
+        abort.reason.value, f"could not measure{where}: {abort.cause}", abort.cure or "read the log"
+    )
 
 
 def _request(
-    bench: Bench, subject: Subject, plan: Plan, deadline: float | None, base: Subject | None
+    suite_runner: SuiteRunner, target: Target, plan: Plan, deadline: float | None, base: Target | None
 ) -> Request:
-    request, shard, files = bench.request(deadline), bench.options.shard, subject.snapshot.files
-    if not bench.runner.traces:
+    request, shard, files = suite_runner.request(deadline), suite_runner.options.shard, target.snapshot.files
+    if not suite_runner.runner.traces:
         return replace(request, files=plan.files, shard=shard)
     # A file's own result is not a test to leave out: if the file is loaded again, that is its result.
     skip = frozenset(
@@ -112,19 +118,21 @@ def _request(
     return request
 
 
-def _explain(bench: Bench, plan: Plan, judging: bool) -> None:
+def _explain(suite_runner: SuiteRunner, plan: Plan, judging: bool) -> None:
     """Says what makes this run slow."""
-    events, reason = bench.session.events, plan.everything
+    events, reason = suite_runner.session.events, plan.everything
     for note in plan.notes:
         events.warn(note)
-    if reason is None or plan.replayed or plan.notes or bench.replays_nothing:
+    if reason is None or plan.replayed or plan.notes or suite_runner.replays_nothing:
         return
-    name = f"suite {bench.suite.name}" if len(bench.session.settings.suites) > 1 else "the suite"
+    name = (
+        f"suite {suite_runner.suite.name}" if len(suite_runner.session.settings.suites) > 1 else "the suite"
+    )
     if reason is planning.NO_RECORD:
         if judging:
             cure = "`git tbase baseline` and the checkout hooks record ahead of time"
             events.warn(f"nothing is recorded yet, so all of {name} runs; {cure}")
-    elif not plan.sources and bench.headers:
+    elif not plan.sources and suite_runner.headers:
         events.warn(f"all of {name} runs, since {reason.cause}; later runs replay from this one")
-    elif bench.request().trace and plan.sources:
+    elif suite_runner.request().trace and plan.sources:
         events.warn(f"all of {name} runs: each test {reason.summary}")

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from git_tbase.core.model import Counts, Group, Header, Record, Snapshot, Tier, changed_paths, needs_of
+from git_tbase.core.model import Counts, Group, Header, Record, Snapshot, Tier, changed_paths, dependencies_of
 from git_tbase.core.plan import Plan
 from git_tbase.engine import planning, resolve
 from git_tbase.engine.confirm.changed_dependencies import in_copied_code
 from git_tbase.engine.measure import Measurement
 from git_tbase.engine.session import Session
-from git_tbase.engine.suite_runner import Bench
-from git_tbase.engine.target import Subject
+from git_tbase.engine.suite_runner import SuiteRunner
+from git_tbase.engine.target import Target
 from git_tbase.git import snapshots
 from git_tbase.runners import manifests
 from git_tbase.runners.protocol import Report
@@ -18,45 +18,47 @@ from git_tbase.runners.protocol import Report
 MAX_SOURCE_BYTES = 4 << 20
 
 
-def settle(measurement: Measurement, quietly: bool = False) -> tuple[Tier, bool]:
+def write_tier(measurement: Measurement, quietly: bool = False) -> tuple[Tier, bool]:
     """Once all runs are over: the write tier, and whether the user changed the snapshot meanwhile."""
-    bench, subject = measurement.bench, measurement.subject
+    suite_runner, target = measurement.suite_runner, measurement.target
     changes: list[str] = []
-    if subject.watched or not _already_stored(measurement):
-        usual = set(filter(bench.is_report, subject.snapshot.files))
-        if not bench.runner.traces:
+    if target.watched or not _already_stored(measurement):
+        usual = set(filter(suite_runner.is_report, target.snapshot.files))
+        if not suite_runner.runner.traces:
             usual.update(*(source.record.writes for source in measurement.plan.sources))
-        changes = subject.users_changes(bench.written, usual)
+        changes = target.users_changes(suite_runner.written, usual)
     if changes and not quietly:
         more = f" and {len(changes) - 1:,} more" if changes[1:] else ""
-        bench.session.events.warn(
+        suite_runner.session.events.warn(
             f"{changes[0]}{more} changed during the run, so nothing was stored; run it again"
         )
-    return Tier.READ_ONLY if changes or bench.session.branch is None else measurement.tier, bool(changes)
+    return Tier.READ_ONLY if changes or suite_runner.session.branch is None else measurement.tier, bool(
+        changes
+    )
 
 
-def keep(measurement: Measurement, tier: Tier, entry: bool) -> Header | None:
+def persist(measurement: Measurement, tier: Tier, entry: bool) -> Header | None:
     """Stores what `tier` allows; `entry` says whether this is the branch's own content."""
-    bench, subject, plan = measurement.bench, measurement.subject, measurement.plan
-    session, snapshot = bench.session, subject.snapshot
+    suite_runner, target, plan = measurement.suite_runner, measurement.target, measurement.plan
+    session, snapshot = suite_runner.session, target.snapshot
     if tier is Tier.READ_ONLY or session.branch is None:
         return None
-    if measurement.report.cut and not measurement.report.results:
+    if measurement.report.abort and not measurement.report.results:
         return None
     header = _already_stored(measurement) if tier is Tier.COMPLETE else None
     if header is None:
-        dirty = subject.read(path for path in snapshot.dirty if path.endswith(planning.COMPARED))
+        dirty = target.read(path for path in snapshot.dirty if path.endswith(planning.COMPARED))
         sources = {
             snapshots.blob_id(snapshot.files[p]): data
             for p, data in dirty.items()
             if len(data) <= MAX_SOURCE_BYTES
         }
-        whole_shard = not measurement.report.cut and bench.args_tier is Tier.COMPLETE
+        whole_shard = not measurement.report.abort and suite_runner.args_tier is Tier.COMPLETE
         record = record_of(
-            bench, subject, measurement.groups, measurement.report, plan, tier is Tier.COMPLETE
+            suite_runner, target, measurement.groups, measurement.report, plan, tier is Tier.COMPLETE
         )
-        if whole_shard and bench.options.shard:
-            record = replace(record, header=replace(record.header, shard=bench.options.shard))
+        if whole_shard and suite_runner.options.shard:
+            record = replace(record, header=replace(record.header, shard=suite_runner.options.shard))
         header = session.store.add(record, sources)
     if entry and header.shard:
         session.store.set_note(f"branch-of:{header.id}", session.branch, header.id)
@@ -72,46 +74,53 @@ def _already_stored(measurement: Measurement) -> Header | None:
     if not measurement.plan.idle:
         return None
     records = (source.record for source in measurement.plan.sources if source.record.header.complete)
-    same = (record for record in records if record.header.snapshot == measurement.subject.snapshot.id)
+    same = (record for record in records if record.header.snapshot == measurement.target.snapshot.id)
     return next((record.header for record in same if record.groups == measurement.groups), None)
 
 
 def record_of(
-    bench: Bench, subject: Subject, groups: Mapping[str, Group], report: Report, plan: Plan, complete: bool
+    suite_runner: SuiteRunner,
+    target: Target,
+    groups: Mapping[str, Group],
+    report: Report,
+    plan: Plan,
+    complete: bool,
 ) -> Record:
-    snapshot = subject.snapshot
+    snapshot = target.snapshot
     sources = plan.drawn_on() if plan.replayed or plan.files is not None else []
-    shared = {key: needs for source in sources for key, needs in source.shared.items()} | dict(report.shared)
-    used = needs_of(groups.values(), shared)
+    shared = {key: dependencies for source in sources for key, dependencies in source.shared.items()} | dict(
+        report.shared
+    )
+    used = dependencies_of(groups.values(), shared)
     discovery = dict(report.discovery)
     if plan.files is not None:
         for key, values in next(one for one in sources if one.header.complete).discovery.items():
             discovery[key] = tuple(dict.fromkeys((*values, *discovery.get(key, ()))))
     modules = report.packages.union(*(source.header.packages for source in sources))
     header = Header(
-        suite=bench.suite.name,
+        suite=suite_runner.suite.name,
         snapshot=snapshot.id,
         commit=snapshot.commit,
-        fingerprint=bench.fingerprint,
-        packages=dict(sorted(bench.installed(modules).items())),
+        fingerprint=suite_runner.fingerprint,
+        packages=dict(sorted(suite_runner.installed(modules).items())),
         complete=complete,
         counts=Counts.of(result for group in groups.values() for result in group.results),
-        borrowed=() if subject.live else _borrowed(bench, snapshot),
+        build_mismatches=() if target.live else _borrowed(suite_runner, snapshot),
     )
     # Without a trace, a file that appears is all that shows what a suite writes.
-    writes = report.writes if bench.runner.traces else frozenset(subject.writes)
+    writes = report.writes if suite_runner.runner.traces else frozenset(target.writes)
     writes = writes.union(*(source.writes for source in sources))
-    kept = {key: needs for key, needs in shared.items() if key in used}
+    kept = {key: dependencies for key, dependencies in shared.items() if key in used}
     return Record(header, snapshot.files, groups, kept, discovery, writes)
 
 
-def _borrowed(bench: Bench, snapshot: Snapshot) -> tuple[str, ...]:
-    paths = sorted(changed_paths(bench.session.worktree.files, snapshot.files))
-    built = (p for p in paths if manifests.is_native(p) or manifests.declares(p, bench.runner.name))
-    return (*built, *in_copied_code(bench, paths))
+def _borrowed(suite_runner: SuiteRunner, snapshot: Snapshot) -> tuple[str, ...]:
+    paths = sorted(changed_paths(suite_runner.session.worktree.files, snapshot.files))
+    built = (p for p in paths if manifests.is_native(p) or manifests.declares(p, suite_runner.runner.name))
+    return (*built, *in_copied_code(suite_runner, paths))
 
 
-def tidy_up(session: Session) -> None:
+def collect_garbage_if_due(session: Session) -> None:
     if session.store.has_added:
         from git_tbase.operations.gc import collect_if_due
 

@@ -17,7 +17,7 @@ from git_tbase.core.settings import Suite
 from git_tbase.engine.confirm import missing_files
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import Session
-from git_tbase.engine.target import Subject
+from git_tbase.engine.target import Target
 from git_tbase.languages.python.environment.discovery import PythonEnvironment, find_python
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.runners.registry import open_runner
@@ -28,10 +28,10 @@ from git_tbase.system.posix import machine
 if TYPE_CHECKING:
     from contextlib import AbstractContextManager
 
-    from git_tbase.scratch.context import Site
+    from git_tbase.scratch.context import RunContext
 
 
-class Bench:
+class SuiteRunner:
     def __init__(self, session: Session, suite: Suite, options: Options, files: Files) -> None:
         self.session, self.suite, self.options = session, suite, options
         _check_inputs(suite, files, session.events)
@@ -123,7 +123,7 @@ class Bench:
         if self.runner.traces and record.header.id not in self._stale:
             from git_tbase.languages.python.traces.read import stale
 
-            self._stale[record.header.id] = stale(record.needs(), self.session.repo.root, self.env)
+            self._stale[record.header.id] = stale(record.dependencies(), self.session.repo.root, self.env)
         return self._stale.get(record.header.id, frozenset())
 
     def installed(self, modules: frozenset[str]) -> Mapping[str, str]:
@@ -143,11 +143,11 @@ class Bench:
             trace=self.runner.traces and self.suite.trace,
         )
 
-    def site(self, subject: Subject, lend: Iterable[str] = ()) -> "AbstractContextManager[Site]":
-        from git_tbase.scratch.prepare import Sites
+    def context(self, target: Target, lend: Iterable[str] = ()) -> "AbstractContextManager[RunContext]":
+        from git_tbase.scratch.prepare import Workspace
 
-        session, snapshot = self.session, subject.snapshot
-        sites = Sites(
+        session, snapshot = self.session, target.snapshot
+        workspace = Workspace(
             session.repo,
             session.folders,
             replace(self.suite, copy=(*self.suite.copy, *map(literal, lend))),
@@ -156,37 +156,41 @@ class Bench:
             session.events,
             self.options.slot,
         )
-        return sites.in_place(snapshot) if subject.in_place else sites.scratch(snapshot, subject.read_dirty)
+        return (
+            workspace.in_place(snapshot)
+            if target.in_place
+            else workspace.scratch(snapshot, target.read_dirty)
+        )
 
-    def run(self, subject: Subject, request: Request, title: str, expected: Iterable[Result] = ()) -> Report:
+    def run(self, target: Target, request: Request, title: str, expected: Iterable[Result] = ()) -> Report:
         session, events = self.session, self.session.events
-        if subject.in_place:
-            subject.watch()
+        if target.in_place:
+            target.watch()
         durations = [result.duration for result in expected]
         if len(session.settings.suites) > 1:
             title = f"{self.suite.name}: {title}"
         events.begin(title, len(durations) or None, sum(durations) / request.jobs or None)
         try:
-            with self.site(subject) as site:
-                report = self.runner.run(request, site, events)
-                if not site.scratch:
+            with self.context(target) as context:
+                report = self.runner.run(request, context, events)
+                if not context.scratch:
                     self.written.update(report.writes)
                     return report
-                report = missing_files.mark_sought(report, site)
-            return self._try_with_generated_code(subject, request, report, site)
+                report = missing_files.mark_sought(report, context)
+            return self._try_with_generated_code(target, request, report, context)
         finally:
             events.end()
 
     def _try_with_generated_code(
-        self, subject: Subject, request: Request, report: Report, site: "Site"
+        self, target: Target, request: Request, report: Report, context: "RunContext"
     ) -> Report:
         """Only to see which failures need it: it may be built from any branch, so no result is kept."""
-        failures = [] if report.cut else missing_files.unresolved(report)
-        left = site.left_behind if failures else ()
-        if not (code := [path for path in left if any(code_in(site.worktree, path, self.runner.name))]):
+        failures = [] if report.abort else missing_files.unresolved(report)
+        left = context.left_behind if failures else ()
+        if not (code := [path for path in left if any(code_in(context.worktree, path, self.runner.name))]):
             return report
-        with self.site(subject, lend=code) as site:
-            again = self.runner.run(missing_files.control(request, failures), site, self.session.events)
+        with self.context(target, lend=code) as context:
+            again = self.runner.run(missing_files.control(request, failures), context, self.session.events)
         return missing_files.mark_cured(report, failures, again, code)
 
 

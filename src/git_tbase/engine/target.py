@@ -11,7 +11,7 @@ from git_tbase.git import snapshots
 
 
 @dataclass
-class Subject:
+class Target:
     session: Session
     snapshot: Snapshot
     live: bool = False

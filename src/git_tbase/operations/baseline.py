@@ -9,12 +9,12 @@ from git_tbase.core.model import Counts, Result, Tier
 from git_tbase.core.settings import Suite
 from git_tbase.core.verdict import failed
 from git_tbase.engine import measure, planning, resolve
-from git_tbase.engine.base_results import Evidence
+from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.options import Options
-from git_tbase.engine.persist import keep, settle, tidy_up
+from git_tbase.engine.persist import collect_garbage_if_due, persist, write_tier
 from git_tbase.engine.session import Session
-from git_tbase.engine.suite_runner import Bench
-from git_tbase.engine.target import Subject
+from git_tbase.engine.suite_runner import SuiteRunner
+from git_tbase.engine.target import Target
 from git_tbase.runners.protocol import Runner
 
 
@@ -48,11 +48,11 @@ def baseline(session: Session, options: Options, rev: str | None = None, name: s
     chosen = session.suites(options.suite)
     if name is None:
         commit, label, own = _commit(session, rev)
-        subject = Subject(session, session.snapshot(commit))
+        target = Target(session, session.snapshot(commit))
     else:
-        subject, label, own = Subject(session, session.worktree, live=True), name, True
+        target, label, own = Target(session, session.worktree, live=True), name, True
     # Read before the run, since the suite may write over them.
-    dirty = subject.read(subject.snapshot.dirty)
+    dirty = target.read(target.snapshot.dirty)
     if session.branch is None:
         session.events.warn(
             "HEAD is detached, so nothing is stored; say whose work this is with --branch NAME"
@@ -61,17 +61,17 @@ def baseline(session: Session, options: Options, rev: str | None = None, name: s
     suites = []
     for suite in chosen:
         try:
-            suites.append(_record(session, suite, options, subject, label, own))
+            suites.append(_record(session, suite, options, target, label, own))
         except TbaseError as error:
             if isinstance(error, Interrupted) or len(chosen) == 1:
                 raise
             suites.append(SuiteBaseline(suite.name, error=error))
     if name is not None and any(suite.tier is not Tier.READ_ONLY for suite in suites):
-        session.store.set_named(session.repo.root, name, subject.snapshot, dirty)
-    tidy_up(session)
+        session.store.set_named(session.repo.root, name, target.snapshot, dirty)
+    collect_garbage_if_due(session)
     seconds = time.monotonic() - session.started
     return Baseline(
-        session.branch, subject.snapshot.commit, label, suites, sorted(subject.writes), session.log, seconds
+        session.branch, target.snapshot.commit, label, suites, sorted(target.writes), session.log, seconds
     )
 
 
@@ -95,18 +95,18 @@ def _commit(session: Session, rev: str | None) -> tuple[str, str, bool]:
 
 
 def _record(
-    session: Session, suite: Suite, options: Options, subject: Subject, label: str, own: bool
+    session: Session, suite: Suite, options: Options, target: Target, label: str, own: bool
 ) -> SuiteBaseline:
-    bench = Bench(session, suite, options, subject.snapshot.files)
-    plan = planning.plan(bench, subject, Evidence(bench, subject, subject).settled)
-    measured = measure.measure(bench, subject, plan, f"recording {label}")
-    tier, _ = settle(measured)
-    keep(measured, tier, entry=own)
-    error = measured.report.cut and measure.error_of(measured.report.cut)
+    suite_runner = SuiteRunner(session, suite, options, target.snapshot.files)
+    plan = planning.plan(suite_runner, target, BaseResults(suite_runner, target, target).settled)
+    measured = measure.measure(suite_runner, target, plan, f"recording {label}")
+    tier, _ = write_tier(measured)
+    persist(measured, tier, entry=own)
+    error = measured.report.abort and measure.error_of(measured.report.abort)
     if isinstance(error, Interrupted):
         raise error
     results = measured.results.values()
     failures = list(filter(failed, results))
     return SuiteBaseline(
-        suite.name, bench.runner, Counts.of(results), len(measured.ran), failures, tier, error
+        suite.name, suite_runner.runner, Counts.of(results), len(measured.ran), failures, tier, error
     )

@@ -5,20 +5,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from git_tbase.core import verdict
-from git_tbase.core.abort import Stop
+from git_tbase.core.abort import AbortReason
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
 from git_tbase.core.model import Counts, Outcome, Tier, Verdict
 from git_tbase.core.settings import Suite
 from git_tbase.core.verdict import Finding
 from git_tbase.engine import measure, planning
-from git_tbase.engine.base_results import Evidence
+from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.comparison import Comparison, compare
 from git_tbase.engine.confirm.failures import Confirmation, confirm
 from git_tbase.engine.measure import Measurement
 from git_tbase.engine.options import Options, Push
-from git_tbase.engine.persist import keep, settle, tidy_up
+from git_tbase.engine.persist import collect_garbage_if_due, persist, write_tier
 from git_tbase.engine.session import Session
-from git_tbase.engine.suite_runner import Bench
+from git_tbase.engine.suite_runner import SuiteRunner
 from git_tbase.runners.protocol import Runner
 
 LAST_PUSH_NOTE = "last-push"
@@ -113,36 +113,36 @@ def delta(
         session.store.set_note(
             LAST_PUSH_NOTE, pushed | {"status": result.status, "blocking": len(result.blocking)}
         )
-    tidy_up(session)
+    collect_garbage_if_due(session)
     return result
 
 
 def _judge(
     session: Session, suite: Suite, options: Options, sides: Comparison, push: Push | None
 ) -> SuiteDelta:
-    bench = Bench(session, suite, options, sides.head.snapshot.files)
-    plan, evidence = sides.plan(bench)
+    suite_runner = SuiteRunner(session, suite, options, sides.head.snapshot.files)
+    plan, base_results = sides.plan(suite_runner)
     head = measure.measure(
-        bench, sides.head, plan, f"testing {sides.head_label}", push and push.deadline, sides.base
+        suite_runner, sides.head, plan, f"testing {sides.head_label}", push and push.deadline, sides.base
     )
-    cut = head.report.cut
+    abort = head.report.abort
     outcome, failures = (
         Confirmation(),
         [result.id for result in head.results.values() if verdict.failed(result)],
     )
-    if evidence:
-        evidence.follow_moves(head.groups)
-    if not (cut and cut.stop is Stop.INTERRUPT):
-        outcome = confirm(head, evidence, sides.label)
-    base_run = _measure_base(head, evidence, sides.label) if evidence and not outcome.error else None
+    if base_results:
+        base_results.follow_moves(head.groups)
+    if not (abort and abort.reason is AbortReason.INTERRUPT):
+        outcome = confirm(head, base_results, sides.label)
+    base_run = _measure_base(head, base_results, sides.label) if base_results and not outcome.error else None
 
-    tier, disturbed = settle(head, quietly=push is not None)
-    header = keep(head, tier, entry=sides.head.snapshot.commit == session.branches.head)
-    if (cut and cut.stop is Stop.INTERRUPT) or isinstance(outcome.error, Interrupted):
+    tier, disturbed = write_tier(head, quietly=push is not None)
+    header = persist(head, tier, entry=sides.head.snapshot.commit == session.branches.head)
+    if (abort and abort.reason is AbortReason.INTERRUPT) or isinstance(outcome.error, Interrupted):
         raise Interrupted
     findings = outcome.findings
-    if evidence and not evidence.same_content:
-        old = base_run.results.values() if base_run else evidence.results()
+    if base_results and not base_results.same_content:
+        old = base_run.results.values() if base_run else base_results.results()
         judged = {found.result.id for found in findings}
         rest = verdict.judge_rest(old, head.results, head.tier is Tier.COMPLETE)
         findings += (found for found in rest if found.result.id not in judged)
@@ -151,7 +151,7 @@ def _judge(
     counts = Counts.of(head.results.values())
     result = SuiteDelta(
         name=suite.name,
-        runner=bench.runner,
+        runner=suite_runner.runner,
         counts=counts._replace(passed=counts.passed - flaky, failed=counts.failed + flaky),
         ran=len(head.ran),
         findings=findings,
@@ -160,44 +160,44 @@ def _judge(
         tier=tier,
         disturbed=disturbed,
     )
-    error = _error(head, evidence, outcome, base_run)
-    if tier is not Tier.READ_ONLY and evidence:
+    error = _error(head, base_results, outcome, base_run)
+    if tier is not Tier.READ_ONLY and base_results:
         if base_run:
-            keep(base_run, base_run.tier, entry=False)
+            persist(base_run, base_run.tier, entry=False)
         elif outcome.learned:
             session.store.add(outcome.learned)
         if header and not error:
-            evidence.remember(outcome.fresh, header)
+            base_results.remember(outcome.fresh, header)
     if error and any(found.verdict in session.settings.fail_on for found in findings):
         session.events.warn(f"{error.message}; {error.cure}")  # what blocks is proven all the same
         return result
     return replace(result, error=error)
 
 
-def _measure_base(head: Measurement, evidence: Evidence, label: str) -> Measurement | None:
+def _measure_base(head: Measurement, base_results: BaseResults, label: str) -> Measurement | None:
     """Only a whole base can show what was silenced or removed."""
-    bench = head.bench
-    needed = bench.session.settings.fail_on & {Verdict.SILENCED, Verdict.REMOVED}
-    if not needed or evidence.complete or evidence.same_content or head.report.cut:
+    suite_runner = head.suite_runner
+    needed = suite_runner.session.settings.fail_on & {Verdict.SILENCED, Verdict.REMOVED}
+    if not needed or base_results.complete or base_results.same_content or head.report.abort:
         return None
-    plan = planning.plan(bench, evidence.base, lambda result: True)
-    return measure.measure(bench, evidence.base, plan, f"testing {label}", head.request.deadline)
+    plan = planning.plan(suite_runner, base_results.base, lambda result: True)
+    return measure.measure(suite_runner, base_results.base, plan, f"testing {label}", head.request.deadline)
 
 
 def _error(
-    head: Measurement, evidence: Evidence | None, outcome: Confirmation, base_run: Measurement | None
+    head: Measurement, base_results: BaseResults | None, outcome: Confirmation, base_run: Measurement | None
 ) -> TbaseError | None:
     """Why this suite's green could not be trusted."""
-    cuts = [run.report.cut for run in (head, base_run) if run and run.report.cut]
-    errors = [*map(measure.error_of, cuts), *([outcome.error] if outcome.error else [])]
-    if real := [error for error in errors if error.code != Stop.BUDGET]:
+    aborts = [run.report.abort for run in (head, base_run) if run and run.report.abort]
+    errors = [*map(measure.error_of, aborts), *([outcome.error] if outcome.error else [])]
+    if real := [error for error in errors if error.code != AbortReason.BUDGET]:
         return real[0]
     if errors:
-        head.bench.session.events.warn(_unchecked(head, outcome))
+        head.suite_runner.session.events.warn(_unchecked(head, outcome))
         return None
 
     cure = "check the services and settings that the tests need, then run it again"
-    results, recorded = head.results.values(), evidence and evidence.complete
+    results, recorded = head.results.values(), base_results and base_results.complete
     passed_at_base = recorded.header.counts.passed if recorded else 0
     if 2 * outcome.failing_on_both > passed_at_base:
         lost = f"{outcome.failing_on_both:,} of the {passed_at_base:,} tests that passed in the baseline"

@@ -14,8 +14,8 @@ from git_tbase.core.verdict import failure_of
 from git_tbase.engine.measure import error_of
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import Session
-from git_tbase.engine.suite_runner import Bench
-from git_tbase.engine.target import Subject
+from git_tbase.engine.suite_runner import SuiteRunner
+from git_tbase.engine.target import Target
 from git_tbase.runners.protocol import Report
 from git_tbase.store import store
 
@@ -64,45 +64,45 @@ def _store(session: Session) -> str:
 def _suite(session: Session, suite: Suite) -> list[Check]:
     prefix = f"{suite.name}: " if len(session.settings.suites) > 1 else ""
     try:
-        bench = Bench(session, suite, Options(), session.worktree.files)
-        environment = Check(f"{prefix}environment", _environment(bench))
+        suite_runner = SuiteRunner(session, suite, Options(), session.worktree.files)
+        environment = Check(f"{prefix}environment", _environment(suite_runner))
     except SetupError as error:
         return [Check(f"{prefix}environment", problem=error)]
-    return [environment, _check(f"{prefix}scratch checkout", partial(_scratch, bench))]
+    return [environment, _check(f"{prefix}scratch checkout", partial(_scratch, suite_runner))]
 
 
-def _environment(bench: Bench) -> str:
-    parts = bench.fingerprint
-    runner = f"{bench.runner.name} {parts.get(bench.runner.name, '')}".strip()
+def _environment(suite_runner: SuiteRunner) -> str:
+    parts = suite_runner.fingerprint
+    runner = f"{suite_runner.runner.name} {parts.get(suite_runner.runner.name, '')}".strip()
     return f"{runner} on {parts['interpreter']}" if "interpreter" in parts else runner
 
 
-def _scratch(bench: Bench) -> str:
+def _scratch(suite_runner: SuiteRunner) -> str:
     """The working tree's own content is put there, so any difference comes from the place."""
-    session = bench.session
-    in_place = Subject(session, session.worktree, live=True)
-    apart = Subject(session, session.worktree, kept=in_place.read(session.worktree.dirty))
+    session = suite_runner.session
+    in_place = Target(session, session.worktree, live=True)
+    apart = Target(session, session.worktree, kept=in_place.read(session.worktree.dirty))
     # Only a runner that traces can be asked to load its tests without running them.
-    if not bench.runner.traces:
-        with bench.site(apart):
+    if not suite_runner.runner.traces:
+        with suite_runner.context(apart):
             return "it can be made"
 
-    def load(subject: Subject, title: str) -> Report:
-        return bench.run(subject, replace(bench.request(), only=frozenset(), trace=False), title)
+    def load(target: Target, title: str) -> Report:
+        return suite_runner.run(target, replace(suite_runner.request(), only=frozenset(), trace=False), title)
 
     report = load(apart, "loading the tests in a scratch checkout")
     if broken := [result for result in report.results if result.outcome is Outcome.FAILED]:
         as_broken = {result.id for result in load(in_place, "loading the tests in place").results}
         if only_there := [result for result in broken if result.id not in as_broken]:
             failure = failure_of(only_there[0])
-            path = dumps(failure.lacks or "PATH")
+            path = dumps(failure.missing_file or "PATH")
             raise SetupError(
                 "scratch-differs",
                 f"{only_there[0].id} loads in the worktree, but not in a scratch checkout: {failure.message}",
                 f"have `setup` make what it needs, or put in .tbase.toml: copy = [{path}]",
             )
-    if report.cut:
-        raise error_of(report.cut)
+    if report.abort:
+        raise error_of(report.abort)
     if not any(report.listed.values()):
         raise SetupError("no-tests", "no test was found", "check `root` and `args`, and pytest's `testpaths`")
     return f"{sum(map(len, report.listed.values())):,} tests load, and import its own code"

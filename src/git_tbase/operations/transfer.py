@@ -10,7 +10,7 @@ from git_tbase.core.errors import SetupError, TbaseError
 from git_tbase.core.model import Header, Record, Shard
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import Session
-from git_tbase.engine.suite_runner import Bench
+from git_tbase.engine.suite_runner import SuiteRunner
 from git_tbase.git import history
 from git_tbase.store import exports, shards
 from git_tbase.store.exports import Export, Item
@@ -180,8 +180,8 @@ def _warn_if_unusable(session: Session, name: str, headers: Iterable[Header]) ->
         return
     # A job that only joins shards needs no test runner, and then there is nothing to compare with.
     with suppress(TbaseError):
-        bench = Bench(session, suite, Options(), session.snapshot(session.branches.head).files)
-        if differences := min(map(bench.differences, headers), key=len):
+        suite_runner = SuiteRunner(session, suite, Options(), session.snapshot(session.branches.head).files)
+        if differences := min(map(suite_runner.differences, headers), key=len):
             parts = ", ".join(differences[:3])
             cure = "it is used once this machine matches the one that recorded it"
             session.events.warn(f"the record of suite {name} differs from this machine in {parts}; {cure}")

@@ -9,7 +9,7 @@ from git_tbase.core.plan import Plan
 from git_tbase.engine.comparison import compare
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import Session
-from git_tbase.engine.suite_runner import Bench
+from git_tbase.engine.suite_runner import SuiteRunner
 
 
 @dataclass
@@ -56,8 +56,8 @@ def why(
     sides = compare(session, rev, base, against, None)
     causes, answers, replayed = [], [], 0
     for suite in suites:
-        bench = Bench(session, suite, options, sides.head.snapshot.files)
-        plan, _ = sides.plan(bench)
+        suite_runner = SuiteRunner(session, suite, options, sides.head.snapshot.files)
+        plan, _ = sides.plan(suite_runner)
         for note in plan.notes:
             session.events.warn(note)
         causes += _causes(suite.name, plan)

@@ -7,16 +7,16 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from git_tbase.core.abort import Cut
+from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Outcome, Tier
 from git_tbase.core.settings import Command, Suite
 from git_tbase.runners.common.commands import as_text, quoted
-from git_tbase.runners.common.names import NAME_LIMIT, NUMBER, SEPARATOR, Selection
+from git_tbase.runners.common.names import NAME_LIMIT, NUMBER, SEPARATOR, NameFilter
 from git_tbase.runners.common.run import Run, fault
 from git_tbase.runners.common.tool import Tool
 from git_tbase.runners.junit_xml import BadReport, Case, read_cases
-from git_tbase.scratch.context import Site
+from git_tbase.scratch.context import RunContext
 
 PLACEHOLDER = "{report}"
 DID_NOT_RUN = (125, 126, 127)
@@ -50,26 +50,28 @@ class JunitRunner(Tool):
     def tier(self, args: Sequence[str]) -> Tier:
         return Tier.READ_ONLY if args else Tier.COMPLETE
 
-    def exists(self, file: str, site: Site) -> bool:
+    def exists(self, file: str, context: RunContext) -> bool:
         """Only a run can tell which classes there are."""
         return True
 
-    def rerun(self, selection: Selection) -> str:
+    def rerun(self, selection: NameFilter) -> str:
         return as_text(completed(self.command, "/tmp/tbase-report.xml", self.suite.args))
 
-    def execute(self, run: Run, selection: Selection | None) -> Cut | None:
+    def execute(self, run: Run, selection: NameFilter | None) -> Abort | None:
         target = run.temp / "report.xml"
         before = self.matches(run)
-        status, cut = run.launch(completed(self.command, str(target), (*self.suite.args, *run.request.args)))
+        status, abort = run.launch(
+            completed(self.command, str(target), (*self.suite.args, *run.request.args))
+        )
         after = self.matches(run)
         fresh = [path for path in after if after[path] != before.get(path)]
         run.writes.update(run.relative(str(path)) for path in fresh)
         reports = fresh or (sorted(target.rglob("*.xml")) if target.is_dir() else [target] * target.is_file())
         if not reports:
             stale = f"; what matches {self.suite.report} is stale, from an earlier run" if after else ""
-            return cut or fault(f"the command exited with status {status} and wrote no report{stale}")
-        if not cut and status in DID_NOT_RUN:
-            cut = fault(f"a step of the command could not run (status {status})")
+            return abort or fault(f"the command exited with status {status} and wrote no report{stale}")
+        if not abort and status in DID_NOT_RUN:
+            abort = fault(f"a step of the command could not run (status {status})")
         if len(fresh) < len(after):
             run.events.warn(
                 f"{len(after) - len(fresh)} of the reports are stale and do not count; "
@@ -77,7 +79,7 @@ class JunitRunner(Tool):
             )
         reader = Reader(run, self.suite.root)
         problems = [reader.read(path, "the report" if path == target else path.name) for path in reports]
-        return cut or next(filter(None, problems), None)
+        return abort or next(filter(None, problems), None)
 
     def matches(self, run: Run) -> dict[Path, tuple[int, ...]]:
         """The files that match `report`, each with what changes when it is written again."""
@@ -96,19 +98,19 @@ class Reader:
         only = run.request.only
         self.asked = None if only is None else {NUMBER.sub("", id) for id in only}
 
-    def read(self, path: Path, title: str) -> Cut | None:
-        cut = None
+    def read(self, path: Path, title: str) -> Abort | None:
+        abort = None
         try:
             for case in read_cases(path):
                 if case.name == case.classname == "" and case.outcome is Outcome.PASSED:
-                    cut = fault(f"{title} has a case with no name, as an interrupted run leaves")
+                    abort = fault(f"{title} has a case with no name, as an interrupted run leaves")
                 else:
                     self.add(case)
         except BadReport as error:
             return fault(f"{title} {error}")
         except OSError as error:
             return fault(f"{title} cannot be read: {error.strerror}")
-        return cut
+        return abort
 
     def add(self, case: Case) -> None:
         group = self.run.names.stable(group_of(case))

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from git_tbase.core.abort import Cut
+from git_tbase.core.abort import Abort
 from git_tbase.core.events import Events
 from git_tbase.core.model import Result, Shard, Shared, Tier, Trace
-from git_tbase.scratch.context import Site
+from git_tbase.scratch.context import RunContext
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Request:
 class Report:
     results: Sequence[Result] = ()
     """Each with its own id. Only tests that were seen to finish."""
-    cut: Cut | None = None
+    abort: Abort | None = None
     # The rest comes from a runner that traces.
     listed: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """File -> all its ids in the suite's order, for every file that was loaded, also if not run."""
@@ -68,7 +68,7 @@ class Runner(Protocol):
     def tier(self, args: Sequence[str]) -> Tier:
         """Complete if `args` only report, results-only if they only narrow, else read-only."""
 
-    def run(self, request: Request, site: Site, events: Events) -> Report:
+    def run(self, request: Request, context: RunContext, events: Events) -> Report:
         """A run that goes wrong is a `cut`; only a wrong set-up raises."""
 
     def reproduce(self, result: Result) -> str:

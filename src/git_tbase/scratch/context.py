@@ -8,7 +8,7 @@ from git_tbase.core.model import Files
 
 
 @dataclass(frozen=True)
-class Site:
+class RunContext:
     root: Path
     """The top of the content under test: the worktree, or a scratch checkout."""
     worktree: Path

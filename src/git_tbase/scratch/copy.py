@@ -7,7 +7,7 @@ import stat
 from collections.abc import Sequence
 from pathlib import Path
 
-from git_tbase.scratch.ignored_files import Loans
+from git_tbase.scratch.ignored_files import IgnoredFiles
 from git_tbase.scratch.redirect import Redirect
 from git_tbase.scratch.variables import is_environment
 from git_tbase.system import disk
@@ -17,10 +17,10 @@ _GENERATED = re.compile(r"(.*/)?(node_modules/\.bin/[^/]+|vendor/(autoload|compo
 
 
 class Copier:
-    def __init__(self, worktrees: Sequence[Path], root: Path, loans: Loans) -> None:
+    def __init__(self, worktrees: Sequence[Path], root: Path, ignored: IgnoredFiles) -> None:
         self._root = root
         self._redirect = Redirect(worktrees, root)
-        self._stores = loans.stores
+        self._stores = ignored.stores
         longest_first = sorted(map(os.fsencode, worktrees), key=len, reverse=True)
         self._worktree = re.compile(b"(%b)(?![\\w.-])" % b"|".join(map(re.escape, longest_first)))
 

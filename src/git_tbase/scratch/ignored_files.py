@@ -27,7 +27,7 @@ _CACHES = re.compile(
 _PACKAGE_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
 
 
-class Loans(NamedTuple):
+class IgnoredFiles(NamedTuple):
     sources: dict[str, str]
     """Path in the checkout -> the file or folder to copy there."""
     stores: dict[str, str]
@@ -35,7 +35,9 @@ class Loans(NamedTuple):
     left_behind: tuple[str, ...]
 
 
-def choose(worktree: Path, ignored: Iterable[str], copy: tuple[str, ...], folders: Collection[str]) -> Loans:
+def choose(
+    worktree: Path, ignored: Iterable[str], copy: tuple[str, ...], folders: Collection[str]
+) -> IgnoredFiles:
     """`folders` are the snapshot's: a file that came with a folder of its own would make a new package."""
     sources: dict[str, str] = {}
     stores: dict[str, str] = {}
@@ -64,7 +66,7 @@ def choose(worktree: Path, ignored: Iterable[str], copy: tuple[str, ...], folder
             queue += _listing(source, entry)
         else:
             left_behind.append(entry)
-    return Loans(sources, stores, tuple(sorted(left_behind)))
+    return IgnoredFiles(sources, stores, tuple(sorted(left_behind)))
 
 
 def _innermost(ignored: Iterable[str]) -> list[str]:

@@ -23,7 +23,7 @@ def folders_of(paths: Iterable[str]) -> set[str]:
     return folders
 
 
-class Tree:
+class TrackedFolder:
     """Each path holds a file, a link or a whole folder, and has a label that stands for its content.
 
     A path counts as in place only while the ledger has its label and its stamp on disk. So a test that

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from functools import partial
 from pathlib import Path
 
-from git_tbase.core.abort import Stop
+from git_tbase.core.abort import AbortReason
 from git_tbase.core.errors import Interrupted, MeasureError
 from git_tbase.core.events import Events
 from git_tbase.core.model import Snapshot, digest
@@ -18,9 +18,9 @@ from git_tbase.git.worktrees import worktrees
 from git_tbase.languages.python.environment import bytecode, overlay
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.environment.own_install import refuse_copy
-from git_tbase.scratch.context import Site
+from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.redirect import Redirect
-from git_tbase.scratch.slots import Place, claim
+from git_tbase.scratch.slots import Slot, claim
 from git_tbase.scratch.slots import reclaim as reclaim
 from git_tbase.scratch.update import update_checkout
 from git_tbase.scratch.variables import environment, is_environment, is_venv
@@ -28,7 +28,7 @@ from git_tbase.system import processes
 from git_tbase.system.folders import Folders, private
 
 
-class Sites:
+class Workspace:
     def __init__(
         self,
         repo: Repository,
@@ -37,7 +37,7 @@ class Sites:
         python: PythonEnvironment | None,
         log: Path,
         events: Events,
-        slot: str,
+        slot_prefix: str,
     ) -> None:
         self._repo = repo
         self._folders = folders
@@ -45,65 +45,69 @@ class Sites:
         self._python = python
         self._log = log
         self._events = events
-        self._slot = slot
+        self._slot_prefix = slot_prefix
 
-    def in_place(self, snapshot: Snapshot) -> AbstractContextManager[Site]:
-        return self._open("inplace", lambda place: self._site(place, self._repo.root, snapshot))
+    def in_place(self, snapshot: Snapshot) -> AbstractContextManager[RunContext]:
+        return self._open("inplace", lambda slot: self._context(slot, self._repo.root, snapshot))
 
-    def scratch(self, snapshot: Snapshot, read: Callable[[str], bytes]) -> AbstractContextManager[Site]:
+    def scratch(self, snapshot: Snapshot, read: Callable[[str], bytes]) -> AbstractContextManager[RunContext]:
         """`read` gives the content, or a link's target, of each path in `snapshot.dirty`."""
-        return self._open("scratch", partial(self._scratch_site, snapshot, read))
+        return self._open("scratch", partial(self._scratch_context, snapshot, read))
 
     @contextmanager
-    def _open(self, kind: str, prepare: Callable[[Place], Site]) -> Iterator[Site]:
+    def _open(self, kind: str, prepare: Callable[[Slot], RunContext]) -> Iterator[RunContext]:
         with ExitStack() as stack:
             try:
-                site = prepare(stack.enter_context(claim(self._folders, self._repo.root, kind, self._events)))
+                context = prepare(
+                    stack.enter_context(claim(self._folders, self._repo.root, kind, self._events))
+                )
             except OSError as error:
                 cure = "see that the disk has room and the file can be read; `git tbase gc` reclaims space"
                 raise MeasureError("workspace", f"cannot prepare the run: {error}", cure) from error
-            yield site
+            yield context
 
-    def _scratch_site(self, snapshot: Snapshot, read: Callable[[str], bytes], place: Place) -> Site:
-        lent = update_checkout(self._repo, place, snapshot, read, self._suite.copy, self._venv_link(place))
-        site = self._site(place, place.checkout, snapshot, lent.left_behind)
-        for store in lent.stores:
-            self._renew_autoloader(site, place.checkout / store)
-        if self._suite.setup and (site.root / self._suite.root).is_dir():
-            self._prepare(site, "`setup`", self._suite.setup, site.root / self._suite.root)
-        return site
+    def _scratch_context(self, snapshot: Snapshot, read: Callable[[str], bytes], slot: Slot) -> RunContext:
+        copied = update_checkout(self._repo, slot, snapshot, read, self._suite.copy, self._venv_link(slot))
+        context = self._context(slot, slot.checkout, snapshot, copied.left_behind)
+        for store in copied.stores:
+            self._renew_autoloader(context, slot.checkout / store)
+        if self._suite.setup and (context.root / self._suite.root).is_dir():
+            self._prepare(context, "`setup`", self._suite.setup, context.root / self._suite.root)
+        return context
 
-    def _venv_link(self, place: Place) -> dict[str, Path]:
+    def _venv_link(self, slot: Slot) -> dict[str, Path]:
         """Commands may name `.venv/bin/...`. That must be the overlay: `uv run` would change the real one."""
         prefix = self._python and self._python.prefix
         if prefix and is_environment(prefix) and self._repo.root in prefix.parents:
-            return {prefix.relative_to(self._repo.root).as_posix(): place.overlay}
+            return {prefix.relative_to(self._repo.root).as_posix(): slot.overlay}
         return {}
 
-    def _site(self, place: Place, root: Path, snapshot: Snapshot, left_behind: tuple[str, ...] = ()) -> Site:
+    def _context(
+        self, slot: Slot, root: Path, snapshot: Snapshot, left_behind: tuple[str, ...] = ()
+    ) -> RunContext:
         redirect = Redirect(worktrees(self._repo), root)
         env = redirect.variables(environment(os.environ))
-        env["TBASE_SLOT"] = f"{self._slot}_{digest(str(place.folder))[:8]}"
+        env["TBASE_SLOT"] = f"{self._slot_prefix}_{digest(str(slot.folder))[:8]}"
         env["PYTHONPYCACHEPREFIX"] = str(bytecode.prefix(self._folders))
         with suppress(OSError):  # Python runs without.
             private(bytecode.prefix(self._folders))
-        for sources in (root, place.overlay, *map(Path, self._python.import_dirs if self._python else ())):
+        for sources in (root, slot.overlay, *map(Path, self._python.import_dirs if self._python else ())):
             bytecode.drop_stale(self._folders, sources)
-        python = self._activate(self._python, place, redirect, env) if self._python else None
-        return Site(
+        python = self._activate(self._python, slot, redirect, env) if self._python else None
+        return RunContext(
             root=root,
             worktree=self._repo.root,
             files=snapshot.files,
             python=python,
             env=env,
-            temp=Path(tempfile.mkdtemp(dir=place.temp)),
-            cache=private(place.folder / "cache" / digest(self._suite.name)[:12]),
+            temp=Path(tempfile.mkdtemp(dir=slot.temp)),
+            cache=private(slot.folder / "cache" / digest(self._suite.name)[:12]),
             log=self._log,
             left_behind=left_behind,
         )
 
     def _activate(
-        self, python: PythonEnvironment, place: Place, redirect: Redirect, env: dict[str, str]
+        self, python: PythonEnvironment, slot: Slot, redirect: Redirect, env: dict[str, str]
     ) -> Path:
         """Points `env` at the interpreter that imports the code under test, and gives that interpreter."""
         refuse_copy(python, self._suite, redirect.root, env)
@@ -112,28 +116,39 @@ class Sites:
         # Always in a scratch checkout, where a `pip install -e .` must not reach the user's environment.
         if redirect.root == self._repo.root and not overlay.is_needed(python, redirect):
             return python.executable
-        cover = overlay.Overlay(python, redirect, place.overlay)
+        cover = overlay.Overlay(python, redirect, slot.overlay)
         cover.update()
-        _put_first(place.overlay, env)
-        env |= {"UV_PROJECT_ENVIRONMENT": str(place.overlay), "UV_NO_SYNC": "1"}
+        _put_first(slot.overlay, env)
+        env |= {"UV_PROJECT_ENVIRONMENT": str(slot.overlay), "UV_NO_SYNC": "1"}
         return cover.executable
 
-    def _renew_autoloader(self, site: Site, store: Path) -> None:
+    def _renew_autoloader(self, context: RunContext, store: Path) -> None:
         """Composer's lists the worktree's classes and files, of which the base may lack some or have more."""
         manifest = store.with_name("composer.json")
-        if store.name == "vendor" and manifest.is_file() and shutil.which("composer", path=site.env["PATH"]):
+        if (
+            store.name == "vendor"
+            and manifest.is_file()
+            and shutil.which("composer", path=context.env["PATH"])
+        ):
             command = ("composer", "dump-autoload", "--no-interaction", "--no-scripts")
-            self._prepare(site, "`composer dump-autoload`", command, store.parent)
+            self._prepare(context, "`composer dump-autoload`", command, store.parent)
 
-    def _prepare(self, site: Site, name: str, command: Command, cwd: Path) -> None:
-        status, cut = processes.run(
-            command, cwd=cwd, env=site.env, log=site.log, events=self._events, timeout=self._suite.timeout
+    def _prepare(self, context: RunContext, name: str, command: Command, cwd: Path) -> None:
+        status, abort = processes.run(
+            command,
+            cwd=cwd,
+            env=context.env,
+            log=context.log,
+            events=self._events,
+            timeout=self._suite.timeout,
         )
-        if cut and cut.stop is Stop.INTERRUPT:
+        if abort and abort.reason is AbortReason.INTERRUPT:
             raise Interrupted
-        if cut or status:
-            cause = f"{name} failed in the scratch checkout: {cut.cause if cut else f'exit status {status}'}"
-            raise MeasureError("setup-failed", cause, f"its output is in {site.log}")
+        if abort or status:
+            cause = (
+                f"{name} failed in the scratch checkout: {abort.cause if abort else f'exit status {status}'}"
+            )
+            raise MeasureError("setup-failed", cause, f"its output is in {context.log}")
 
 
 def _put_first(prefix: Path, env: dict[str, str]) -> None:

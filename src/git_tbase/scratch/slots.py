@@ -17,11 +17,11 @@ from git_tbase.system.folders import Folders, private
 from git_tbase.system.locks import hold
 
 DAY = 24 * 60 * 60
-PLACE_LIFE = 30 * DAY
+SLOT_LIFE = 30 * DAY
 LOG_LIFE = 14 * DAY
 
 
-class Place(NamedTuple):
+class Slot(NamedTuple):
     folder: Path
     checkout: Path
     """Its scratch checkout. Named like the worktree: some tools take that for the project's name."""
@@ -36,7 +36,7 @@ class Place(NamedTuple):
 
 
 @contextmanager
-def claim(folders: Folders, worktree: Path, kind: str, events: Events) -> Iterator[Place]:
+def claim(folders: Folders, worktree: Path, kind: str, events: Events) -> Iterator[Slot]:
     """The first place of this kind that no other run has, with an empty `temp`."""
     with ExitStack() as stack:
         try:
@@ -45,14 +45,14 @@ def claim(folders: Folders, worktree: Path, kind: str, events: Events) -> Iterat
             events.warn(f"cannot write in {folders.cache} ({error.strerror}); repair it, or set TBASE_HOME")
             folder = Path(tempfile.mkdtemp(prefix="tbase-")).resolve()
             stack.callback(_discard, folder)
-        place = Place(folder, private(folder / "tree") / (worktree.name or "root"))
-        _discard(place.temp)
-        stack.callback(_discard, private(place.temp))
-        yield place
+        slot = Slot(folder, private(folder / "tree") / (worktree.name or "root"))
+        _discard(slot.temp)
+        stack.callback(_discard, private(slot.temp))
+        yield slot
 
 
-def _lock(stack: ExitStack, places: Path, name: str) -> Path:
-    candidates = (places / f"{name}-{number}" for number in itertools.count(1))
+def _lock(stack: ExitStack, slots: Path, name: str) -> Path:
+    candidates = (slots / f"{name}-{number}" for number in itertools.count(1))
     folder = next(each for each in candidates if stack.enter_context(hold(_lock_of(each), wait=False)))
     (private(folder) / "used").touch(0o600)
     return folder
@@ -80,7 +80,7 @@ def reclaim(folders: Folders, live_worktrees: Collection[Path], force: bool) -> 
         folder = Path(entry.path)
         if entry.is_dir(follow_symlinks=False):
             with suppress(OSError), hold(_lock_of(folder), wait=False) as idle:
-                wanted = not force and entry.name.startswith(live) and _age(folder / "used") < PLACE_LIFE
+                wanted = not force and entry.name.startswith(live) and _age(folder / "used") < SLOT_LIFE
                 if idle:
                     unwanted = [folder / "temp"] if wanted else [folder, bytecode.kept_for(folders, folder)]
                     freed += sum(map(_free, unwanted))

@@ -19,20 +19,20 @@ from git_tbase.git.snapshots import EXECUTABLE, GITLINK, SYMLINK
 from git_tbase.git.worktrees import worktrees
 from git_tbase.scratch import ignored_files
 from git_tbase.scratch.copy import Copier
-from git_tbase.scratch.ignored_files import Loans
-from git_tbase.scratch.ledger import Tree, folders_of
-from git_tbase.scratch.slots import Place
+from git_tbase.scratch.ignored_files import IgnoredFiles
+from git_tbase.scratch.ledger import TrackedFolder, folders_of
+from git_tbase.scratch.slots import Slot
 from git_tbase.system import disk
 
 
 def update_checkout(
     repo: Repository,
-    place: Place,
+    slot: Slot,
     snapshot: Snapshot,
     read: Callable[[str], bytes],
     copy: tuple[str, ...],
     links: Mapping[str, Path],
-) -> Loans:
+) -> IgnoredFiles:
     """`links` are further symbolic links to make, where the snapshot has nothing in their way."""
     folders = folders_of(snapshot.files)
     _check_paths(snapshot, folders)
@@ -40,22 +40,24 @@ def update_checkout(
         f"{path}/": discover(repo.root / path) for path in snapshot.submodules if path in folders
     }
     ignored = [prefix + path for prefix, inner in repos.items() for path in snapshots.ignored(inner)]
-    lent = ignored_files.choose(repo.root, ignored, copy, folders)
+    copied = ignored_files.choose(repo.root, ignored, copy, folders)
 
     def is_free(path: str) -> bool:
         return path not in folders and snapshot.files.keys().isdisjoint({path, *folders_of([path])})
 
-    sources = {path: _follow(source, path, lent) for path, source in lent.sources.items() if is_free(path)}
+    sources = {
+        path: _follow(source, path, copied) for path, source in copied.sources.items() if is_free(path)
+    }
     links = {path: target for path, target in links.items() if is_free(path)}
     labels = _labels(repo, snapshot) | dict.fromkeys([*links, *(f"{prefix}.git" for prefix in repos)])
     labels |= {path: disk.deep_stamp(source) for path, source in sources.items()}
-    tree = Tree(place.checkout, place.folder / "ledger", labels)
+    tree = TrackedFolder(slot.checkout, slot.folder / "ledger", labels)
     missing = tree.clear()
 
-    stage = Path(tempfile.mkdtemp(dir=place.temp))
+    stage = Path(tempfile.mkdtemp(dir=slot.temp))
     committed = [path for path in missing if path in snapshot.files and not _is_ours_to_write(path, snapshot)]
-    drafts = _check_out(repos, snapshot, committed, links, stage, place.folder / "git")
-    copier = Copier(worktrees(repo), place.checkout, lent)
+    drafts = _check_out(repos, snapshot, committed, links, stage, slot.folder / "git")
+    copier = Copier(worktrees(repo), slot.checkout, copied)
     for number, path in enumerate(missing):
         draft = drafts.get(path, f"{stage}/{number}")
         if path in sources:
@@ -69,9 +71,9 @@ def update_checkout(
         # Not there if it was a socket, or lost to a name that differs only in case.
         if os.path.lexists(draft):
             tree.put(draft, path)
-    tree.finish(partial(only_ignored, place.checkout))
+    tree.finish(partial(only_ignored, slot.checkout))
     disk.remove(stage)
-    return lent
+    return copied
 
 
 def _check_paths(snapshot: Snapshot, folders: Collection[str]) -> None:
@@ -87,12 +89,12 @@ def _unsafe(path: str) -> MeasureError:
     return MeasureError("unsafe-path", cause, "inspect it with: git fsck")
 
 
-def _follow(source: str, path: str, lent: Loans) -> str:
+def _follow(source: str, path: str, copied: IgnoredFiles) -> str:
     """A borrowed link stands for the file behind it, which the checkout may lack. Not so in a store."""
     if (
         os.path.islink(source)
         and os.path.isfile(source)
-        and lent.stores.keys().isdisjoint(folders_of([path]))
+        and copied.stores.keys().isdisjoint(folders_of([path]))
     ):
         return os.path.realpath(source)
     return source

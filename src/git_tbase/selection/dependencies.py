@@ -3,7 +3,7 @@
 from enum import StrEnum
 
 
-class Need(StrEnum):
+class DependencyKind(StrEnum):
     FUNCTION = "fn"
     """`PATH:QUALNAME` ran."""
     BODY = "body"
@@ -40,6 +40,6 @@ class Need(StrEnum):
         return ":".join((self, *parts))
 
 
-def split(need: str) -> tuple[str, str]:
-    kind, _, what = need.partition(":")
+def split(dependency: str) -> tuple[str, str]:
+    kind, _, what = dependency.partition(":")
     return kind, what

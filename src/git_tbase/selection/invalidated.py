@@ -6,12 +6,12 @@ from typing import NamedTuple
 from git_tbase.core.model import Reason
 
 
-class Trail(NamedTuple):
+class Explanation(NamedTuple):
     cause: str
     chain: tuple[str, ...]
     clause: str = "which you changed"
 
-    def then(self, step: str) -> "Trail":
+    def then(self, step: str) -> "Explanation":
         return self._replace(chain=(*self.chain, step))
 
     def reason(self, summary: str) -> Reason:
@@ -19,24 +19,24 @@ class Trail(NamedTuple):
 
 
 @dataclass
-class Findings:
+class Invalidated:
     """The first trail to anything is kept, and it is among the shortest."""
 
-    needs: dict[str, Trail] = field(default_factory=dict)
+    dependencies: dict[str, Explanation] = field(default_factory=dict)
     """Needs that no longer hold."""
-    imports: dict[str, Trail] = field(default_factory=dict)
+    imports: dict[str, Explanation] = field(default_factory=dict)
     """Files that may no longer import, or may now import others."""
-    files: dict[str, Trail] = field(default_factory=dict)
+    files: dict[str, Explanation] = field(default_factory=dict)
     """Files that may hold other tests."""
-    folders: dict[str, Trail] = field(default_factory=dict)
+    folders: dict[str, Explanation] = field(default_factory=dict)
     """Folders all of whose tests must run."""
 
-    def hit(self, need: str, trail: Trail) -> None:
-        self.needs.setdefault(need, trail)
+    def hit(self, dependency: str, explanation: Explanation) -> None:
+        self.dependencies.setdefault(dependency, explanation)
 
 
 class Everything(Exception):
     """The change can reach any test."""
 
-    def __init__(self, trail: Trail, summary: str, note: str | None = None) -> None:
-        self.reason, self.note = trail.reason(summary), note
+    def __init__(self, explanation: Explanation, summary: str, note: str | None = None) -> None:
+        self.reason, self.note = explanation.reason(summary), note

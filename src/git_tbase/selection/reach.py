@@ -4,77 +4,85 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from git_tbase.core.model import SHARED, Reason, Shared, Trace
-from git_tbase.selection.dependencies import Need, split
-from git_tbase.selection.invalidated import Trail
+from git_tbase.selection.dependencies import DependencyKind, split
+from git_tbase.selection.invalidated import Explanation
 
 _VERBS = {
-    Need.FUNCTION: "runs",
-    Need.BODY: "reads the code of",
-    Need.HEAD: "reads the signature of",
-    Need.MODULE: "imports",
-    Need.NAME: "uses",
-    Need.NAMES: "may use any name in",
-    Need.CODE: "may run any of",
-    Need.IMPORT: "imports",
-    Need.FIXTURE: "uses the fixture",
-    Need.FILE: "reads",
-    Need.EXISTS: "looks for",
-    Need.FOLDER: "lists",
-    Need.VARIABLE: "reads",
-    Need.ENVIRONMENT: "reads all of",
-    Need.IGNORED: "reads",
-    Need.LISTING: "lists",
+    DependencyKind.FUNCTION: "runs",
+    DependencyKind.BODY: "reads the code of",
+    DependencyKind.HEAD: "reads the signature of",
+    DependencyKind.MODULE: "imports",
+    DependencyKind.NAME: "uses",
+    DependencyKind.NAMES: "may use any name in",
+    DependencyKind.CODE: "may run any of",
+    DependencyKind.IMPORT: "imports",
+    DependencyKind.FIXTURE: "uses the fixture",
+    DependencyKind.FILE: "reads",
+    DependencyKind.EXISTS: "looks for",
+    DependencyKind.FOLDER: "lists",
+    DependencyKind.VARIABLE: "reads",
+    DependencyKind.ENVIRONMENT: "reads all of",
+    DependencyKind.IGNORED: "reads",
+    DependencyKind.LISTING: "lists",
 }
 
 
 class Hit(NamedTuple):
-    need: str
-    trail: Trail
+    dependency: str
+    explanation: Explanation
     is_shared: bool = False
 
     def reason(self) -> Reason:
-        (kind, what), trail = split(self.need), self.trail
-        if kind == Need.OPAQUE:
-            summary = f"runs {what or 'code'} unseen, which may depend on {trail.cause}"
-        elif what == trail.cause or kind in (Need.VARIABLE, Need.ENVIRONMENT, Need.IGNORED, Need.LISTING):
-            summary = f"{_VERBS[Need(kind)]} {trail.cause}, {trail.clause}"
+        (kind, what), explanation = split(self.dependency), self.explanation
+        if kind == DependencyKind.OPAQUE:
+            summary = f"runs {what or 'code'} unseen, which may depend on {explanation.cause}"
+        elif what == explanation.cause or kind in (
+            DependencyKind.VARIABLE,
+            DependencyKind.ENVIRONMENT,
+            DependencyKind.IGNORED,
+            DependencyKind.LISTING,
+        ):
+            summary = f"{_VERBS[DependencyKind(kind)]} {explanation.cause}, {explanation.clause}"
         else:
-            summary = (
-                f"{_VERBS[Need(kind)]} {what or 'the top folder'}, which your change to {trail.cause} reaches"
-            )
-        if self.is_shared and kind not in (Need.MODULE, Need.IMPORT):
+            used = f"{_VERBS[DependencyKind(kind)]} {what or 'the top folder'}"
+            summary = f"{used}, which your change to {explanation.cause} reaches"
+        if self.is_shared and kind not in (DependencyKind.MODULE, DependencyKind.IMPORT):
             summary = f"relies on an import, a fixture or a cache that {summary}"
-        return trail.reason(summary)
+        return explanation.reason(summary)
 
 
 class Reach:
-    def __init__(self, needs: Mapping[str, Trail], shared: Shared) -> None:
-        self.hits = {need: Hit(need, trail) for need, trail in needs.items()}
+    def __init__(self, dependencies: Mapping[str, Explanation], shared: Shared) -> None:
+        self.hits = {
+            dependency: Hit(dependency, explanation) for dependency, explanation in dependencies.items()
+        }
         self._tables: dict[int, list[tuple[int, Reason]]] = {}
         self._reasons: dict[str, Reason] = {}
         holders: dict[str, list[str]] = {}
-        for name, members in shared.items() if needs else ():
-            for need in members:
-                if need in needs or need.startswith(SHARED):
-                    holders.setdefault(need, []).append(name)
-        queue = list(needs)
-        for need in queue:
-            for name in holders.get(need, ()):
+        for name, members in shared.items() if dependencies else ():
+            for dependency in members:
+                if dependency in dependencies or dependency.startswith(SHARED):
+                    holders.setdefault(dependency, []).append(name)
+        queue = list(dependencies)
+        for dependency in queue:
+            for name in holders.get(dependency, ()):
                 if name not in self.hits:
-                    self.hits[name] = self.hits[need]._replace(is_shared=True)
+                    self.hits[name] = self.hits[dependency]._replace(is_shared=True)
                     queue.append(name)
-        self._rank = {need: place for place, need in enumerate(queue)}
+        self._rank = {dependency: place for place, dependency in enumerate(queue)}
 
     def hits_in(self, table: tuple[str, ...]) -> list[tuple[int, Reason]]:
         """The bit of each need that no longer holds, the most direct first."""
         if id(table) not in self._tables:
             found = sorted(self.hits.keys() & table, key=self._rank.__getitem__)
             bits = (
-                {need: 1 << place for place, need in enumerate(table) if need in self.hits} if found else {}
+                {dependency: 1 << place for place, dependency in enumerate(table) if dependency in self.hits}
+                if found
+                else {}
             )
-            for need in set(found).difference(self._reasons):
-                self._reasons[need] = self.hits[need].reason()
-            self._tables[id(table)] = [(bits[need], self._reasons[need]) for need in found]
+            for dependency in set(found).difference(self._reasons):
+                self._reasons[dependency] = self.hits[dependency].reason()
+            self._tables[id(table)] = [(bits[dependency], self._reasons[dependency]) for dependency in found]
         return self._tables[id(table)]
 
     def reason(self, trace: Trace | None) -> Reason | None:

@@ -91,7 +91,7 @@ def encode_header(header: Header) -> dict[str, Any]:
         "complete": header.complete,
         "counts": header.counts,
         "shard": header.shard,
-        "borrowed": header.borrowed,
+        "borrowed": header.build_mismatches,
     }
 
 
@@ -107,7 +107,7 @@ def decode_header(data: Any, id: str = "", created: float = 0.0) -> Header:
         complete=one(data["complete"], bool),
         counts=Counts(*many(data["counts"], int)),
         shard=shard,
-        borrowed=tuple(many(data["borrowed"], str)),
+        build_mismatches=tuple(many(data["borrowed"], str)),
         id=id,
         created=created,
     )
@@ -137,19 +137,19 @@ def _encode_group(group: Group) -> list[Any]:
 def _retable(traces: list[Trace | None]) -> tuple[list[str], list[int | None]]:
     """One sorted table of the needs in use, so that equal traces are equal bytes."""
     distinct = {(id(trace.table), trace.mask): trace for trace in traces if trace}
-    needs = {
+    dependencies = {
         key: list(compress(trace.table, bin(trace.mask)[:1:-1].encode().translate(_BITS)))
         for key, trace in distinct.items()
     }
-    table = sorted(set().union(*needs.values()))
-    bit = {need: 1 << place for place, need in enumerate(table)}
-    masks = {key: reduce(or_, map(bit.__getitem__, used), 0) for key, used in needs.items()}
+    table = sorted(set().union(*dependencies.values()))
+    bit = {dependency: 1 << place for place, dependency in enumerate(table)}
+    masks = {key: reduce(or_, map(bit.__getitem__, used), 0) for key, used in dependencies.items()}
     return table, [masks[id(trace.table), trace.mask] if trace else None for trace in traces]
 
 
 def _decode_group(file: str, data: Any) -> Group:
-    ids, letters, durations, failed, needs, masks, numbers = data
-    table = _decode_texts(file, needs)
+    ids, letters, durations, failed, dependencies, masks, numbers = data
+    table = _decode_texts(file, dependencies)
     bits = [int(mask, 16) for mask in many(masks, str)]
     require(all(mask >> len(table) == 0 for mask in bits), "a trace beyond its table")
     distinct = dict(enumerate([None, *(Trace(table, mask) for mask in bits)]))
@@ -169,7 +169,7 @@ def _decode_group(file: str, data: Any) -> Group:
 
 
 def _decode_failure(
-    message: Any, signature: Any, traceback: Any, file: Any, line: Any, lacks: Any
+    message: Any, signature: Any, traceback: Any, file: Any, line: Any, missing_file: Any
 ) -> Failure:
     return Failure(
         one(message, str),
@@ -177,7 +177,7 @@ def _decode_failure(
         one(traceback, str),
         None if file is None else one(file, str),
         None if line is None else one(line, int),
-        None if lacks is None else one(lacks, str),
+        None if missing_file is None else one(missing_file, str),
     )
 
 

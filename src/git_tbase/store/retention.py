@@ -65,4 +65,4 @@ def _supersedes(new: Header, old: Header) -> bool:
     same_packages = all(
         new.packages.get(module, version) == version for module, version in old.packages.items()
     )
-    return covers and same_packages and new.borrowed == old.borrowed
+    return covers and same_packages and new.build_mismatches == old.build_mismatches

@@ -36,14 +36,14 @@ def join(shards: Sequence[Record]) -> Record:
         replace(
             headers[0],
             packages={module: version for header in headers for module, version in header.packages.items()},
-            borrowed=_united(header.borrowed for header in headers),
+            build_mismatches=_united(header.build_mismatches for header in headers),
             complete=True,
             counts=Counts.of(result for group in groups.values() for result in group.results),
             shard=None,
         ),
         files=shards[0].files,
         groups=groups,
-        shared={name: needs for shard in shards for name, needs in shard.shared.items()},
+        shared={name: dependencies for shard in shards for name, dependencies in shard.shared.items()},
         discovery={key: _united(shard.discovery.get(key, ()) for shard in shards) for key in keys},
         writes=frozenset().union(*(shard.writes for shard in shards)),
     )
@@ -59,8 +59,8 @@ def _join_groups(parts: Sequence[Group]) -> Group:
             if result.failure or result.id not in results:
                 results[result.id] = result
     traces = [part.collection for part in parts if part.collection]
-    needs = _united(trace.needs() for trace in traces)
-    collection = Trace(needs, 2 ** len(needs) - 1) if len(traces) == len(parts) else None
+    dependencies = _united(trace.dependencies() for trace in traces)
+    collection = Trace(dependencies, 2 ** len(dependencies) - 1) if len(traces) == len(parts) else None
     return Group(tuple(results.values()), collection)
 
 

@@ -23,7 +23,7 @@ kill -s KILL -- "-$group"
 """
 
 
-class Family:
+class ProcessTree:
     """A child that leads its own session, and the processes that descend from it."""
 
     def __init__(self, leader: int) -> None:
@@ -71,7 +71,7 @@ def _signal_group(group: int, number: int) -> None:
 @contextmanager
 def supervised(
     argv: Sequence[str], cwd: Path, env: Mapping[str, str], stdout: int, stderr: int
-) -> Iterator[tuple["subprocess.Popen[bytes]", Family]]:
+) -> Iterator[tuple["subprocess.Popen[bytes]", ProcessTree]]:
     """Starts a child whose family ends with this block, or with this process however that ends."""
     watchdog = subprocess.Popen(
         [SHELL, "-c", _WATCHDOG, "tbase-watchdog", sys.executable, "-I", "-S", __file__],
@@ -102,7 +102,7 @@ def supervised(
             start_new_session=True,
             preexec_fn=announce,
         )
-        family = Family(child.pid)
+        family = ProcessTree(child.pid)
         try:
             yield child, family
         finally:
@@ -169,6 +169,6 @@ def open_terminal() -> TextIO | None:
 
 
 if __name__ == "__main__":
-    orphans = Family(int(sys.argv[1]))
+    orphans = ProcessTree(int(sys.argv[1]))
     orphans.find_strays()
     orphans.kill()

@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from git_tbase.core.abort import Cut, Stop
+from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.settings import Command
@@ -24,12 +24,12 @@ GRACE = 2.0
 LEFTOVER_GRACE = 0.2
 """Seconds for what a finished runner left running."""
 
-_INTERRUPTED = Cut(Stop.INTERRUPT, "interrupted", "run it again: finished tests are kept")
+_INTERRUPTED = Abort(AbortReason.INTERRUPT, "interrupted", "run it again: finished tests are kept")
 
 
 class Exit(NamedTuple):
     status: int
-    cut: Cut | None
+    abort: Abort | None
 
 
 def run(
@@ -68,15 +68,15 @@ def run(
         finally:
             for descriptor in set(ends):
                 os.close(descriptor)
-        cut = None
+        abort = None
         try:
             pipes.wake_after(child.wait)
             if not pipes.pump(end, until=lambda: child.returncode is not None, tick=tick):
-                cut = overdue
+                abort = overdue
         except KeyboardInterrupt:
-            cut = _INTERRUPTED
+            abort = _INTERRUPTED
         try:
-            if cut:
+            if abort:
                 family.find_strays()
                 # The last look: a test whose own child we interrupt may go on to a false outcome.
                 tick()
@@ -85,29 +85,33 @@ def run(
             if not pipes.pump(time.monotonic() + LEFTOVER_GRACE, until=pipes.closed):
                 family.find_strays()
         except KeyboardInterrupt:
-            cut = _INTERRUPTED
-    return Exit(child.returncode, cut or _killed(child.returncode) or (copy.cut if copy else None))
+            abort = _INTERRUPTED
+    return Exit(child.returncode, abort or _killed(child.returncode) or (copy.abort if copy else None))
 
 
 def _nothing() -> None:
     pass
 
 
-def _limit(timeout: float, deadline: float | None) -> tuple[float, Cut]:
+def _limit(timeout: float, deadline: float | None) -> tuple[float, Abort]:
     end = time.monotonic() + timeout
     if deadline is not None and deadline < end:
-        return deadline, Cut(Stop.BUDGET, "the push budget is spent", "check the rest with: git tbase delta")
+        return deadline, Abort(
+            AbortReason.BUDGET, "the push budget is spent", "check the rest with: git tbase delta"
+        )
     cure = "if it needs longer, raise `timeout` in the settings or pass --timeout"
-    return end, Cut(Stop.TIMEOUT, f"the run timed out after {timeout:g} seconds", cure)
+    return end, Abort(AbortReason.TIMEOUT, f"the run timed out after {timeout:g} seconds", cure)
 
 
-def _killed(status: int) -> Cut | None:
+def _killed(status: int) -> Abort | None:
     if status >= 0:
         return None
     name = f"signal {-status}"
     with suppress(ValueError):
         name = signal.Signals(-status).name
-    return Cut(Stop.FAULT, f"the runner was killed by {name}", "look in the log for the test that ran last")
+    return Abort(
+        AbortReason.FAULT, f"the runner was killed by {name}", "look in the log for the test that ran last"
+    )
 
 
 class _Copy:
@@ -116,7 +120,7 @@ class _Copy:
     def __init__(self, path: Path, output: Output) -> None:
         self._path = path
         self._output = output
-        self.cut: Cut | None = None
+        self.abort: Abort | None = None
         self._save(b"", "wb")
 
     def write(self, data: bytes) -> None:
@@ -128,7 +132,9 @@ class _Copy:
             with self._path.open(mode) as file:
                 file.write(data)
         except OSError as error:
-            self.cut = Cut(Stop.FAULT, f"cannot keep the runner's report: {error}", "free some disk space")
+            self.abort = Abort(
+                AbortReason.FAULT, f"cannot keep the runner's report: {error}", "free some disk space"
+            )
 
 
 class _Pipes(selectors.DefaultSelector):

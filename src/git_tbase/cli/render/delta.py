@@ -95,8 +95,11 @@ def explanation(delta: Delta, suite: SuiteDelta, found: Finding) -> str:
         there = f"loads on {delta.base_label}"
     else:
         there = f"{'is skipped' if found.base.outcome == 'skipped' else 'passes'} on {delta.base_label}"
-    lacks = failure_of(found.result).lacks
-    lack = lacks and f"looks for {lacks}, which only your worktree has (see the copy and setup settings)"
+    missing_file = failure_of(found.result).missing_file
+    lack = (
+        missing_file
+        and f"looks for {missing_file}, which only your worktree has (see the copy and setup settings)"
+    )
     return "; ".join(filter(None, (there, suite.reasons.get(found.result.id), lack)))
 
 

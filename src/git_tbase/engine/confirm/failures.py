@@ -10,8 +10,8 @@ from git_tbase.core.model import Group, Outcome, Record, Result, Verdict
 from git_tbase.core.plan import Plan
 from git_tbase.core.retry_policy import Confirmed, Scope, Side, Suspect
 from git_tbase.core.verdict import OLD, Finding, failed, failure_of, gist, same_failure, same_signature
-from git_tbase.engine.base_results import Evidence
-from git_tbase.engine.confirm.reruns import Trials
+from git_tbase.engine.base_results import BaseResults
+from git_tbase.engine.confirm.reruns import Reruns
 from git_tbase.engine.measure import Measurement, with_facts_of
 from git_tbase.engine.persist import record_of
 
@@ -19,7 +19,7 @@ GRACE_SECONDS = 30
 """How long past the push budget a failure that was found within it may take to confirm."""
 
 COPY_CURE = "in .tbase.toml, set setup to a command that builds it, or list it under copy if it is not built"
-_LACKS = "{} looks for {}, which only your worktree has"
+_MISSING_FILE = "{} looks for {}, which only your worktree has"
 
 
 @dataclass
@@ -35,42 +35,46 @@ class Confirmation:
     """What the runs at the base showed."""
 
 
-def confirm(head: Measurement, evidence: Evidence | None, label: str) -> Confirmation:
+def confirm(head: Measurement, base_results: BaseResults | None, label: str) -> Confirmation:
     """Also amends `head` with the passes that were seen."""
     failures = [result for result in head.results.values() if failed(result)]
-    if evidence and evidence.same_content:
+    if base_results and base_results.same_content:
         return Confirmation([Finding(Verdict.UNCHANGED, result, result) for result in failures])
     outcome, suspects = Confirmation(), []
     for result in failures:
-        excuse = evidence and evidence.excuse(result)
+        excuse = base_results and base_results.excuse(result)
         if excuse and not (excuse.outside and result.id in head.ran):
             outcome.findings.append(excuse)
         else:
             suspects.append(result)
     if suspects:
-        _decide(head, evidence, label, suspects, outcome)
+        _decide(head, base_results, label, suspects, outcome)
     return outcome
 
 
 def _decide(
-    head: Measurement, evidence: Evidence | None, label: str, failures: list[Result], into: Confirmation
+    head: Measurement,
+    base_results: BaseResults | None,
+    label: str,
+    failures: list[Result],
+    into: Confirmation,
 ) -> None:
     deadline = head.request.deadline and max(head.request.deadline, time.monotonic() + GRACE_SECONDS)
-    trials, confirmed = Trials(head, evidence, label, deadline), Confirmed()
+    reruns, confirmed = Reruns(head, base_results, label, deadline), Confirmed()
     steps = retry_policy.confirm(
-        _suspects(head, evidence, failures),
+        _suspects(head, base_results, failures),
         head.ran,
-        head.bench.suite.retries,
+        head.suite_runner.suite.retries,
         confirmed,
-        evidence is not None,
+        base_results is not None,
     )
     try:
         with suppress(StopIteration):
-            trial = next(steps)
+            rerun = next(steps)
             while True:
-                trial = steps.send(trials.run(trial))
-        into.fresh = [_blame_borrowed(found, evidence, trials) for found in confirmed.findings]
-        if artefacts := _artefacts(head, into.fresh, trials):
+                rerun = steps.send(reruns.run(rerun))
+        into.fresh = [_blame_borrowed(found, base_results, reruns) for found in confirmed.findings]
+        if artefacts := _artefacts(head, into.fresh, reruns):
             into.fresh = [found for found in into.fresh if found.result.id not in artefacts]
             into.error = MeasureError(
                 "scratch", f"could not measure {label}: {next(iter(artefacts.values()))}", COPY_CURE
@@ -85,29 +89,29 @@ def _decide(
     if unrun := [id for id, result in confirmed.passes.items() if id == result.file]:
         message = f"could not measure: {unrun[0]} did not load at first, so its tests did not run"
         into.error = into.error or MeasureError("flaky-load", message, "run it again")
-    head.amend({id: r for id, r in confirmed.passes.items() if id != r.file}, trials.reports[Side.HEAD])
-    if evidence:
-        into.failing_on_both = _failing_on_both(into.fresh, evidence, trials)
-        into.learned = _learned(into.fresh, evidence, trials)
+    head.amend({id: r for id, r in confirmed.passes.items() if id != r.file}, reruns.reports[Side.HEAD])
+    if base_results:
+        into.failing_on_both = _failing_on_both(into.fresh, base_results, reruns)
+        into.learned = _learned(into.fresh, base_results, reruns)
 
 
-def _suspects(head: Measurement, evidence: Evidence | None, failures: list[Result]) -> list[Suspect]:
+def _suspects(head: Measurement, base_results: BaseResults | None, failures: list[Result]) -> list[Suspect]:
     partly_run = {result.file for result in head.results.values() if result.id not in head.ran}
     before = {
         old.id for old in head.plan.to_run() if old.outcome is Outcome.PASSED and old.file in partly_run
     }
     return [
-        Suspect(result, evidence.recorded(result) if evidence else None, result.id in before)
+        Suspect(result, base_results.recorded(result) if base_results else None, result.id in before)
         for result in failures
     ]
 
 
-def _blame_borrowed(found: Finding, evidence: Evidence | None, trials: Trials) -> Finding:
-    if evidence is None or found.verdict not in OLD or found.base is None:
+def _blame_borrowed(found: Finding, base_results: BaseResults | None, reruns: Reruns) -> Finding:
+    if base_results is None or found.verdict not in OLD or found.base is None:
         return found
-    _, report = trials.last_at_base[found.result.id]
-    culprit = evidence.borrowed.culprit(evidence.bench.installed(report.packages))
-    if culprit is None or evidence.failed_before_change(found.base):
+    _, report = reruns.last_at_base[found.result.id]
+    culprit = base_results.changed_dependencies.culprit(base_results.suite_runner.installed(report.packages))
+    if culprit is None or base_results.failed_before_change(found.base):
         return found
     note = (
         f"you changed {culprit}; the base can only run with that change, so its failure there excuses nothing"
@@ -115,24 +119,26 @@ def _blame_borrowed(found: Finding, evidence: Evidence | None, trials: Trials) -
     return Finding(Verdict.NEW, found.result, found.base, note)
 
 
-def _artefacts(head: Measurement, findings: list[Finding], trials: Trials) -> dict[str, str]:
+def _artefacts(head: Measurement, findings: list[Finding], reruns: Reruns) -> dict[str, str]:
     """Test id -> why its failure at the base may be the scratch checkout's doing."""
     artefacts = {}
-    at_base = (result for report in trials.reports[Side.BASE] for result in report.results)
-    unloaded = {result.file: failure_of(result).lacks for result in at_base if result.id == result.file}
+    at_base = (result for report in reruns.reports[Side.BASE] for result in report.results)
+    unloaded = {
+        result.file: failure_of(result).missing_file for result in at_base if result.id == result.file
+    }
     doubted: dict[Scope, list[tuple[Result, Result]]] = {}
     for found in findings:
         result, base = found.result, found.base
-        if base is None and found.verdict is Verdict.NEW and (lacks := unloaded.get(result.file)):
-            artefacts[result.id] = _LACKS.format(result.file, lacks)
+        if base is None and found.verdict is Verdict.NEW and (missing_file := unloaded.get(result.file)):
+            artefacts[result.id] = _MISSING_FILE.format(result.file, missing_file)
         if found.verdict not in OLD or base is None:
             continue
-        if lacks := failure_of(base).lacks or failure_of(result).lacks:
-            artefacts[result.id] = _LACKS.format(result.id, lacks)
-        elif head.subject.in_place and not same_failure(result, base):
-            doubted.setdefault(trials.last_at_base[result.id][0], []).append((result, base))
+        if missing_file := failure_of(base).missing_file or failure_of(result).missing_file:
+            artefacts[result.id] = _MISSING_FILE.format(result.id, missing_file)
+        elif head.target.in_place and not same_failure(result, base):
+            doubted.setdefault(reruns.last_at_base[result.id][0], []).append((result, base))
     for scope, pairs in doubted.items():
-        answer = trials.head_in_scratch(scope, tuple(result for result, _ in pairs))
+        answer = reruns.head_in_scratch(scope, tuple(result for result, _ in pairs))
         for result, base in pairs:
             there = answer.get(result.id)
             as_in_place = there and failed(there) and same_signature(there, result)
@@ -143,25 +149,30 @@ def _artefacts(head: Measurement, findings: list[Finding], trials: Trials) -> di
     return artefacts
 
 
-def _failing_on_both(findings: list[Finding], evidence: Evidence, trials: Trials) -> int:
+def _failing_on_both(findings: list[Finding], base_results: BaseResults, reruns: Reruns) -> int:
     if not any(found.outside for found in findings):
         return 0
-    head, base = trials.suite_wide[Side.HEAD], trials.suite_wide[Side.BASE]
-    passed = (old.id for old in evidence.results() if old.outcome is Outcome.PASSED)
+    head, base = reruns.suite_wide[Side.HEAD], reruns.suite_wide[Side.BASE]
+    passed = (old.id for old in base_results.results() if old.outcome is Outcome.PASSED)
     return sum(failed(head.get(id)) and failed(base.get(id)) for id in passed)
 
 
-def _learned(findings: list[Finding], evidence: Evidence, trials: Trials) -> Record | None:
+def _learned(findings: list[Finding], base_results: BaseResults, reruns: Reruns) -> Record | None:
     # A passing outage is not the base's state, and a run with the head's builds is not its result.
     files: dict[str, list[Result]] = {}
     for found in findings:
         base = None if found.outside or found.note else found.base
-        if base and base.file not in evidence.to_base and (failed(base) or base.id != base.file):
+        if base and base.file not in base_results.to_base and (failed(base) or base.id != base.file):
             files.setdefault(base.file, []).append(base)
     if not files:
         return None
-    *earlier, last = trials.reports[Side.BASE]
+    *earlier, last = reruns.reports[Side.BASE]
     groups = {file: Group(tuple(results)) for file, results in files.items()}
     return record_of(
-        evidence.bench, evidence.base, groups, with_facts_of(last, earlier), Plan(), complete=False
+        base_results.suite_runner,
+        base_results.base,
+        groups,
+        with_facts_of(last, earlier),
+        Plan(),
+        complete=False,
     )

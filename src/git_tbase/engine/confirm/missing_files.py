@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from git_tbase.core.abort import Stop
+from git_tbase.core.abort import AbortReason
 from git_tbase.core.model import Result, reachable
 from git_tbase.core.verdict import failed, failure_of, same_failure
 from git_tbase.runners.protocol import Report, Request
-from git_tbase.scratch.context import Site
+from git_tbase.scratch.context import RunContext
 
 _UNRESOLVED = re.compile(
     r"Cannot find (module|package)|Failed to (resolve|load)|No module named|cannot import name"
@@ -16,17 +16,17 @@ _UNRESOLVED = re.compile(
 )
 
 
-def mark_sought(report: Report, site: Site) -> Report:
+def mark_sought(report: Report, context: RunContext) -> Report:
     """Marks the failures that were seen to ask for such a file, or that name one."""
-    if not site.left_behind:
+    if not context.left_behind:
         return report
-    results = [_marked(one, _sought(one, report, site)) if failed(one) else one for one in report.results]
+    results = [_marked(one, _sought(one, report, context)) if failed(one) else one for one in report.results]
     return replace(report, results=results)
 
 
 def unresolved(report: Report) -> list[Result]:
     """Failures that generated code may cure. They name a symbol or a package, not the missing file."""
-    failures = (result for result in report.results if failed(result) and not failure_of(result).lacks)
+    failures = (result for result in report.results if failed(result) and not failure_of(result).missing_file)
     return [one for one in failures if one.id == one.file or _UNRESOLVED.search(failure_of(one).message)]
 
 
@@ -47,19 +47,19 @@ def mark_cured(report: Report, failures: Sequence[Result], again: Report, lent: 
     cured = {one.id for one in failures if not (one.id in still and same_failure(one, still[one.id]))}
     names = [" or ".join(lent[:3])]
     results = [_marked(result, names) if result.id in cured else result for result in report.results]
-    interrupt = again.cut if again.cut and again.cut.stop is Stop.INTERRUPT else None
-    return replace(report, results=results, cut=interrupt or report.cut)
+    interrupt = again.abort if again.abort and again.abort.reason is AbortReason.INTERRUPT else None
+    return replace(report, results=results, abort=interrupt or report.abort)
 
 
-def _sought(result: Result, report: Report, site: Site) -> list[str]:
+def _sought(result: Result, report: Report, context: RunContext) -> list[str]:
     if trace := result.trace or report.collection.get(result.id):
         from git_tbase.languages.python.traces.read import sought
 
-        return sought(reachable(trace.needs(), report.shared), site)
+        return sought(reachable(trace.dependencies(), report.shared), context)
     text = f"{failure_of(result).message}\n{failure_of(result).traceback}"
-    named = (path for path in site.left_behind if path in text)
+    named = (path for path in context.left_behind if path in text)
     return [path for path in named if re.search(rf"(?<![\w.-]){re.escape(path)}", text)]
 
 
 def _marked(result: Result, paths: Sequence[str]) -> Result:
-    return result._replace(failure=failure_of(result)._replace(lacks=paths[0])) if paths else result
+    return result._replace(failure=failure_of(result)._replace(missing_file=paths[0])) if paths else result

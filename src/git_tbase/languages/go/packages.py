@@ -4,11 +4,11 @@ import posixpath
 import re
 from collections.abc import Iterable, Sequence
 
-from git_tbase.core.abort import Cut, Stop
+from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.model import Failure, Outcome, digest, to_text
 from git_tbase.languages.go.events import Package, Test, Transcript, parse
 from git_tbase.runners.common.commands import Call, quoted
-from git_tbase.runners.common.names import Selection, all_names, pattern_of
+from git_tbase.runners.common.names import NameFilter, all_names, pattern_of
 from git_tbase.runners.common.run import Progress, Run, fault
 from git_tbase.runners.common.tool import FILTER_LIMIT, fitting
 
@@ -50,10 +50,10 @@ class GoTest:
         self.root = root
         self.filtered = filtered
         """The user's own -run or -skip is in force, and ours would replace it."""
-        self.cut: Cut | None = None
+        self.abort: Abort | None = None
         self.modules = {
             match[1]: posixpath.dirname(path)
-            for path in run.site.files
+            for path in run.context.files
             if posixpath.basename(path) == "go.mod"
             and (match := re.search(r'^module\s+"?([^\s"]+)', self.read(path), re.MULTILINE))
         }
@@ -74,7 +74,7 @@ class GoTest:
         modules = [module for module in re.findall(r'[^\s()"]+', used) if not module.startswith(("..", "/"))]
         return quoted(f"./{posixpath.normpath(f'{module}/...')}" for module in modules or ["."])
 
-    def execute(self, packages: list[str], selection: Selection | None) -> Cut | None:
+    def execute(self, packages: list[str], selection: NameFilter | None) -> Abort | None:
         packages = packages or self.everything()
         packages = fitting(quoted(pattern_for(folder, self.root) for folder in selection or ())) or packages
         names = [] if self.filtered else fitting(all_names(selection or {}))
@@ -82,7 +82,7 @@ class GoTest:
             listed = self.listed(packages)
             packages = [path for path in listed if int(digest(path), 16) % shard.total == shard.number - 1]
         transcript = self.test(packages, names) if packages else Transcript()
-        if self.run.status and not (transcript.packages or transcript.not_built or self.cut):
+        if self.run.status and not (transcript.packages or transcript.not_built or self.abort):
             # Before Go 1.24, one import that cannot be resolved stops every package.
             listed, errors = self.listed(packages), "".join(transcript.compiler.values())
             if sound := [path for path in listed if listed[path]]:
@@ -96,15 +96,15 @@ class GoTest:
                 self.fail_package(path, self.run.failures.describe("build failed", text, text, self.root))
             else:
                 self.finish(path, transcript.packages[path], names)
-        return self.cut
+        return self.abort
 
     def launch(self, command: str) -> list[str]:
         output = self.run.temp / "events.jsonl"
         ends = rb'"Action":"(?:%b)","Package":"[^"]*","Test"'
         progress = Progress(output, ends % b"pass|fail|skip", ends % b"fail")
         # One stream, since build errors come on stderr before Go 1.24.
-        cut = self.run.launch(f"exec 2>&1; {command}", progress=progress, output=output).cut
-        self.cut = cut or self.cut
+        abort = self.run.launch(f"exec 2>&1; {command}", progress=progress, output=output).abort
+        self.abort = abort or self.abort
         return [to_text(line) for line in output.read_bytes().splitlines(keepends=True)]
 
     def test(self, packages: Sequence[str], names: Sequence[str], *flags: str) -> Transcript:
@@ -130,7 +130,7 @@ class GoTest:
             text = "".join(package.panic or package.output)
             return self.fail_package(path, self.run.failures.describe("start failed", text, text, folder))
         tests = self.concluded(path, package)
-        if package.panic and not self.cut:
+        if package.panic and not self.abort:
             self.run_hidden(path, package, names, tests)
         failed = [name for name, test in tests.items() if test.action == "fail"]
         parents = {name[:at] for name in failed for at, character in enumerate(name) if character == "/"}
@@ -142,21 +142,23 @@ class GoTest:
 
     def concluded(self, path: str, package: Package) -> dict[str, Test]:
         """The tests that finished, and the one that a panic ended. Any other early end is a cut."""
-        panic, victim, cut = "".join(package.panic), package.victim(), None
+        panic, victim, abort = "".join(package.panic), package.victim(), None
         if "test timed out" in panic:
-            cut = Cut(Stop.TIMEOUT, f"the tests of {path} timed out", 'raise it: args = ["-timeout=30m"]')
+            abort = Abort(
+                AbortReason.TIMEOUT, f"the tests of {path} timed out", 'raise it: args = ["-timeout=30m"]'
+            )
         elif panic and victim and "os.Exit(0)" not in panic:
             package.tests[victim] = Test("fail", output=package.panic)
         elif package.tests and not package.summed_up:
-            cut = fault(f"the tests of {path} exited midway, in {victim or next(reversed(package.tests))}")
+            abort = fault(f"the tests of {path} exited midway, in {victim or next(reversed(package.tests))}")
         elif package.action in ("fail", None) and all(
             test.action != "fail" for test in package.tests.values()
         ):
-            cut = fault(f"the tests of {path} exited with an error but reported no failure")
-        self.cut = self.cut or cut
+            abort = fault(f"the tests of {path} exited with an error but reported no failure")
+        self.abort = self.abort or abort
         finished = {name: test for name, test in package.tests.items() if test.action}
         return {
-            name: test for name, test in finished.items() if not (cut and panic and test.action == "fail")
+            name: test for name, test in finished.items() if not (abort and panic and test.action == "fail")
         }
 
     def run_hidden(self, path: str, package: Package, names: Sequence[str], tests: dict[str, Test]) -> None:
@@ -165,7 +167,7 @@ class GoTest:
         listing = self.test([path], [], f"-list={own[-1] if own else '.'}").packages.get(path, Package())
         listed = [line.strip() for line in listing.output if re.fullmatch(r"(Test|Example|Fuzz)\S*\n", line)]
         waiting = [name for name in names if top(name) in listed] if names else listed
-        while not self.cut:
+        while not self.abort:
             victim = (package.victim() or "") if package.panic else ""
             inside = [name for name in tests if name.startswith(f"{top(victim)}/")]
             leaves = [name for name in inside if not f"{victim}/".startswith(f"{name}/") or name == victim]

@@ -4,15 +4,15 @@ import re
 import shutil
 from collections.abc import Mapping
 
-from git_tbase.core.abort import Cut
+from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
 from git_tbase.core.settings import SEED
 from git_tbase.languages.go.packages import GoTest, name_pattern, pattern_for, split_packages
 from git_tbase.runners.common.commands import Flags, as_text, find_call, quoted
-from git_tbase.runners.common.names import Selection, all_names
+from git_tbase.runners.common.names import NameFilter, all_names
 from git_tbase.runners.common.run import Run
 from git_tbase.runners.common.tool import Tool
-from git_tbase.scratch.context import Site
+from git_tbase.scratch.context import RunContext
 
 
 def flags(spelling: str) -> Flags:
@@ -32,18 +32,18 @@ class GoRunner(Tool):
     def fingerprint(self) -> Mapping[str, str]:
         return {"go": self.ask("go", "version").removeprefix("go version ")}
 
-    def exists(self, file: str, site: Site) -> bool:
-        return any((site.root / file).glob("*.go"))
+    def exists(self, file: str, context: RunContext) -> bool:
+        return any((context.root / file).glob("*.go"))
 
-    def rerun(self, selection: Selection) -> str:
+    def rerun(self, selection: NameFilter) -> str:
         call = find_call(as_text(self.suite.command) or "go test", self.name)
         words, _ = split_packages([*call.words, *quoted(self.suite.args)])
         names = all_names(selection)
         packages = [pattern_for(folder, self.suite.root) for folder in selection]
         return call.text([*words, *quoted([*packages, *(["-run", name_pattern(names)] if names else [])])])
 
-    def execute(self, run: Run, selection: Selection | None) -> Cut | None:
-        if not (self.suite.command or shutil.which("go", path=run.site.env.get("PATH"))):
+    def execute(self, run: Run, selection: NameFilter | None) -> Abort | None:
+        if not (self.suite.command or shutil.which("go", path=run.context.env.get("PATH"))):
             raise SetupError("runner-missing", "go is not on PATH", "install Go, or add it to PATH")
         call = find_call(as_text(self.suite.command) or "go test", self.name)
         own, packages = split_packages(REPLACED.removed([*call.words, *quoted(self.suite.args)]))
@@ -53,7 +53,7 @@ class GoRunner(Tool):
             words.append("-count=1")  # Go's cache of results would answer a retry.
         if not self.stopping.among(words):
             words.append("-failfast=false")
-        if re.search(r"-shuffle[= ]on\b", " ".join([*words, run.site.env.get("GOFLAGS", "")])):
+        if re.search(r"-shuffle[= ]on\b", " ".join([*words, run.context.env.get("GOFLAGS", "")])):
             words.append(f"-shuffle={SEED}")
         if run.request.jobs > 1:
             words.append(f"-p={run.request.jobs}")

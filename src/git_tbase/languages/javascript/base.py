@@ -9,12 +9,12 @@ from pathlib import Path
 from posixpath import relpath
 from typing import Any
 
-from git_tbase.core.abort import Cut
+from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Outcome
 from git_tbase.languages.javascript.npm import Script, module_folders, read_json, script_for
 from git_tbase.runners.common.commands import Call, Flags, as_text, called_by, find_call, quoted
-from git_tbase.runners.common.names import SEPARATOR, Selection, all_names, either, pattern_of
+from git_tbase.runners.common.names import SEPARATOR, NameFilter, all_names, either, pattern_of
 from git_tbase.runners.common.run import Progress, Run, fault
 from git_tbase.runners.common.tool import Tool, fitting
 
@@ -70,13 +70,13 @@ class JavaScriptTool(Tool):
             words=(self.replaced | self.stopping).removed([*call.words, *quoted(self.suite.args)])
         )
 
-    def selected(self, words: list[str], selection: Selection | None) -> list[str]:
+    def selected(self, words: list[str], selection: NameFilter | None) -> list[str]:
         files = fitting([relpath(f"/{file}", f"/{self.suite.root}") for file in selection or ()])
         # A second name filter would be refused, or would widen the suite.
         names = [] if self.naming.among(words) else fitting(all_names(selection or {}))
         return self.narrowed(words, files, names)
 
-    def rerun(self, selection: Selection) -> str:
+    def rerun(self, selection: NameFilter) -> str:
         call = self.call(self.repo_root)
         words = self.selected(list(call.words), selection)
         start = next(index for index, word in enumerate(words) if not re.match(r"\w+=", word))
@@ -84,20 +84,20 @@ class JavaScriptTool(Tool):
             words.insert(start, "npx")
         return call.text(words)
 
-    def start(self, run: Run, selection: Selection | None, flags: Sequence[str]) -> Cut | None:
+    def start(self, run: Run, selection: NameFilter | None, flags: Sequence[str]) -> Abort | None:
         """Runs the tool with our `flags`, and reads what our reporter wrote."""
-        if unused := self.script(run.site.root).unused:
+        if unused := self.script(run.context.root).unused:
             run.events.warn(
                 f"`{unused[0]}` in the test script is not run; if it holds tests, give it a suite"
             )
-        call = self.call(run.site.root)
+        call = self.call(run.context.root)
         words = self.selected([*call.words, *quoted(run.request.args)], selection)
-        programs = [str(folder / ".bin") for folder in module_folders(run.site.root, self.suite.root)]
+        programs = [str(folder / ".bin") for folder in module_folders(run.context.root, self.suite.root)]
         report = run.temp / "report.jsonl"
-        status, cut = run.launch(
+        status, abort = run.launch(
             call.text(self.with_flags(words, quoted(flags))),
             {
-                "PATH": os.pathsep.join([*programs, run.site.env.get("PATH", os.defpath)]),
+                "PATH": os.pathsep.join([*programs, run.context.env.get("PATH", os.defpath)]),
                 "TBASE_REPORT": str(report),
                 "npm_config_yes": "false",  # A script's `npx` must not download.
             },
@@ -111,7 +111,7 @@ class JavaScriptTool(Tool):
         faults = [run.failures.portable(line["fault"]) for line in lines if "fault" in line]
         if not any("end" in line for line in lines):
             faults.append(f"{self.name} exited with status {status} before it finished its report")
-        return cut or (fault(faults[0]) if faults else None)
+        return abort or (fault(faults[0]) if faults else None)
 
     def with_flags(self, words: list[str], flags: list[str]) -> list[str]:
         return [*words, *flags]

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 
-from git_tbase.core.abort import Cut
+from git_tbase.core.abort import Abort
 from git_tbase.core.settings import SEED
 from git_tbase.languages.javascript.base import REPORTERS, JavaScriptTool, full_name_filter
 from git_tbase.runners.common.commands import Flags, quoted
-from git_tbase.runners.common.names import Selection, literal
+from git_tbase.runners.common.names import NameFilter, literal
 from git_tbase.runners.common.run import Run
 
 
@@ -32,14 +32,14 @@ class JestRunner(JavaScriptTool):
         guard = ["--passWithNoTests"] if paths and any(word.startswith("-") for word in words) else []
         return [*words, *guard, *paths, *full_name_filter(names)]
 
-    def execute(self, run: Run, selection: Selection | None) -> Cut | None:
+    def execute(self, run: Run, selection: NameFilter | None) -> Abort | None:
         self.require()
         request = run.request
-        words = [*self.call(run.site.root).words, *request.args]
+        words = [*self.call(run.context.root).words, *request.args]
         flags = [
             *("--ci", "--coverage=false", "--watchAll=false", "--watchman=false", "--passWithNoTests"),
             *("--reporters=default", f"--reporters={REPORTERS / 'jest.cjs'}"),
-            f"--cacheDirectory={run.site.cache / 'jest'}",
+            f"--cacheDirectory={run.context.cache / 'jest'}",
         ]
         if not self.stopping.among(words):
             flags.append("--bail=0")

@@ -3,11 +3,11 @@
 import re
 import shutil
 
-from git_tbase.core.abort import Cut
+from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
 from git_tbase.languages.javascript.base import REPORTERS, JavaScriptTool
 from git_tbase.runners.common.commands import Flags, quoted
-from git_tbase.runners.common.names import SEPARATOR, Selection, either, pattern_of
+from git_tbase.runners.common.names import SEPARATOR, NameFilter, either, pattern_of
 from git_tbase.runners.common.run import Run
 from git_tbase.runners.common.tool import fitting
 
@@ -41,8 +41,8 @@ class NodeRunner(JavaScriptTool):
         options, paths = split(words)
         return [*options, *flags, *paths]
 
-    def execute(self, run: Run, selection: Selection | None) -> Cut | None:
-        if not (self.suite.command or shutil.which("node", path=run.site.env.get("PATH"))):
+    def execute(self, run: Run, selection: NameFilter | None) -> Abort | None:
+        if not (self.suite.command or shutil.which("node", path=run.context.env.get("PATH"))):
             raise SetupError("runner-missing", "node is not on PATH", "install Node.js, or add it to PATH")
         request = run.request
         flags = [

@@ -5,11 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 from posixpath import dirname
 
-from git_tbase.core.abort import Cut, Stop
+from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.settings import SEED
 from git_tbase.languages.javascript.base import REPORTERS, JavaScriptTool, full_name_filter
 from git_tbase.runners.common.commands import Flags, quoted
-from git_tbase.runners.common.names import Selection
+from git_tbase.runners.common.names import NameFilter
 from git_tbase.runners.common.run import Run
 
 WATCHING = (["vitest", "watch"], ["vitest", "dev"])
@@ -37,10 +37,10 @@ class VitestRunner(JavaScriptTool):
             words.append("--run")
         return [*words, *quoted(f"./{file}" for file in files), *full_name_filter(names)]
 
-    def execute(self, run: Run, selection: Selection | None) -> Cut | None:
+    def execute(self, run: Run, selection: NameFilter | None) -> Abort | None:
         self.require()
         request = run.request
-        words = [*self.call(run.site.root).words, *request.args]
+        words = [*self.call(run.context.root).words, *request.args]
         flags = [
             *("--no-cache", "--coverage.enabled=false", "--passWithNoTests"),
             *("--reporter=default", f"--reporter={REPORTERS / 'vitest.mjs'}"),
@@ -56,26 +56,30 @@ class VitestRunner(JavaScriptTool):
 
         # Vite's usual loader bundles the configuration into node_modules. The other one writes nothing,
         # but cannot load every configuration: it has no `__dirname`, for one.
-        needs_bundle = run.site.cache / "vitest-bundles-config"
+        needs_bundle = run.context.cache / "vitest-bundles-config"
         if self.at_least(3, 1) and not (needs_bundle.exists() or Flags("--configLoader=").among(words)):
-            cut = self.start(run, selection, [*flags, "--configLoader=runner"])
-            if (run.temp / "report.jsonl").stat().st_size or cut is None or cut.stop != Stop.FAULT:
-                return cut
+            abort = self.start(run, selection, [*flags, "--configLoader=runner"])
+            if (
+                (run.temp / "report.jsonl").stat().st_size
+                or abort is None
+                or abort.reason != AbortReason.FAULT
+            ):
+                return abort
             run.status = 0
         absent = [folder for folder in bundle_folders(run) if not folder.exists()]
-        cut = self.start(run, selection, flags)
+        abort = self.start(run, selection, flags)
         for folder in absent:
             with suppress(OSError):
                 folder.rmdir()
-        if cut is None:
+        if abort is None:
             needs_bundle.touch()
-        return cut
+        return abort
 
 
 def bundle_folders(run: Run) -> list[Path]:
     """Vite deletes its bundle, but leaves the folder that it made for it."""
-    packages = {"", *(dirname(path) for path in run.site.files if path.endswith("/package.json"))}
-    return [run.site.root / package / "node_modules/.vite-temp" for package in packages]
+    packages = {"", *(dirname(path) for path in run.context.files if path.endswith("/package.json"))}
+    return [run.context.root / package / "node_modules/.vite-temp" for package in packages]
 
 
 RUNNER = VitestRunner

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from git_tbase.core.abort import Cut
+from git_tbase.core.abort import Abort
 from git_tbase.core.model import Outcome, to_bytes, to_text
 from git_tbase.languages.php.teamcity import Case, Log, parse
 from git_tbase.runners.common.commands import Call, Flags, quoted
@@ -33,18 +33,18 @@ class Attempts:
         self.done: dict[str, set[str] | None] = {}
         """Class -> its tests that have run; None if all have."""
 
-    def execute(self, wanted: str, to_the_end: bool) -> Cut | None:
+    def execute(self, wanted: str, to_the_end: bool) -> Abort | None:
         done: list[str] = []
         while True:
-            status, cut, log = self.launch(f"^(?!{'|'.join(done)}).*(?:{wanted})" if done else wanted)
-            if not cut and log.expected is None and status and self.set_aside():
+            status, abort, log = self.launch(f"^(?!{'|'.join(done)}).*(?:{wanted})" if done else wanted)
+            if not abort and log.expected is None and status and self.set_aside():
                 continue
             crashed = status == FATAL_STATUS and self.blame(log)
             for case in log.cases:
                 if not self.has_run(case):
                     self.add(case)
-            if cut:
-                return cut
+            if abort:
+                return abort
             if not log.expected and "No tests executed!" in self.output:
                 self.run.status = 0  # Newer versions fail an empty selection, which a rerun may well be.
                 return None
@@ -63,7 +63,7 @@ class Attempts:
                 cause = f"PHPUnit stopped at {log.cases[-1].name}, and the later tests cannot be run by name"
                 return fault(cause, "fix or skip that test")
 
-    def launch(self, pattern: str) -> tuple[int, Cut | None, Log]:
+    def launch(self, pattern: str) -> tuple[int, Abort | None, Log]:
         temp = self.run.temp
         log, output = temp / "teamcity.log", temp / "output"
         flags = quoted([f"--log-teamcity={log}", *([f"--filter={delimited(pattern)}"] if pattern else [])])
@@ -72,16 +72,16 @@ class Attempts:
             (temp / "tbase.ini").write_bytes(to_bytes(f'auto_prepend_file="{PREPENDED}"\n'))
             env = {
                 # An empty entry stands for PHP's own folder.
-                "PHP_INI_SCAN_DIR": f"{self.run.site.env.get('PHP_INI_SCAN_DIR', '')}{os.pathsep}{temp}",
+                "PHP_INI_SCAN_DIR": f"{self.run.context.env.get('PHP_INI_SCAN_DIR', '')}{os.pathsep}{temp}",
                 "TBASE_UNLOADABLE": "\n".join(self.unloadable),
                 "TBASE_REPORT": str(temp / "loaded"),
             }
         # One stream, since php.ini decides which of them a fatal error goes to.
         command = f"exec 2>&1; {self.call.text([*self.call.words, *flags])}"
         progress = Progress(log, rb"\[testFinished ", rb"\[testFailed ")
-        status, cut = self.run.launch(command, env, progress, output)
+        status, abort = self.run.launch(command, env, progress, output)
         self.output = to_text(output.read_bytes())
-        return status, cut, parse(to_text(log.read_bytes()))
+        return status, abort, parse(to_text(log.read_bytes()))
 
     def fatal_error(self) -> str:
         return next(("".join(match) for match in reversed(FATAL.findall(self.output))), "")

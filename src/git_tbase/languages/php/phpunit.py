@@ -6,14 +6,14 @@ import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from git_tbase.core.abort import Cut
+from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import to_text
 from git_tbase.core.settings import SEED
 from git_tbase.languages.javascript.npm import read_json, table
 from git_tbase.languages.php.attempts import FILTER, Attempts, delimited
 from git_tbase.runners.common.commands import Call, Flags, as_text, find_call, quoted
-from git_tbase.runners.common.names import Selection, either, literal, pattern_of
+from git_tbase.runners.common.names import NameFilter, either, literal, pattern_of
 from git_tbase.runners.common.run import Run
 from git_tbase.runners.common.tool import Tool, fitting
 from git_tbase.runners.detection import PHPUNIT_CONFIGS
@@ -53,14 +53,14 @@ class PhpunitRunner(Tool):
             words=(REPLACED | self.stopping).removed([*call.words, *quoted(self.suite.args)])
         )
 
-    def rerun(self, selection: Selection) -> str:
+    def rerun(self, selection: NameFilter) -> str:
         call = self.call(self.repo_root)
         wanted = "|".join(choices(self.repo_root, selection))
         return call.text([*call.words, *quoted(["--filter", delimited(wanted)] if wanted else [])])
 
-    def execute(self, run: Run, selection: Selection | None) -> Cut | None:
-        call = self.call(run.site.root)
-        if call.words[0] == "phpunit" and not shutil.which("phpunit", path=run.site.env.get("PATH")):
+    def execute(self, run: Run, selection: NameFilter | None) -> Abort | None:
+        call = self.call(run.context.root)
+        if call.words[0] == "phpunit" and not shutil.which("phpunit", path=run.context.env.get("PATH")):
             raise SetupError("runner-missing", "phpunit is not installed", "run `composer install`")
         words = [*call.words, *quoted(run.request.args)]
         configs = (run.folder / name for name in PHPUNIT_CONFIGS)
@@ -70,12 +70,12 @@ class PhpunitRunner(Tool):
         words += quoted([f"--cache-directory={run.temp}" if major >= 10 else "--do-not-cache-result"])
         if re.search(r"""(executionOrder=|--order-by[= ])["']?[\w,-]*random""", asked):
             words.append(f"--random-order-seed={SEED}")
-        wanted = "" if FILTER.among(words) else "|".join(fitting(choices(run.site.root, selection or {})))
+        wanted = "" if FILTER.among(words) else "|".join(fitting(choices(run.context.root, selection or {})))
         attempts = Attempts(run, call._replace(words=words), self.suite.root, asked)
         return attempts.execute(wanted, to_the_end=not self.stopping.among(words))
 
 
-def choices(root: Path, selection: Selection) -> list[str]:
+def choices(root: Path, selection: NameFilter) -> list[str]:
     """Patterns for PHPUnit's names, which are `Namespace\\Class::method with data set "name"`."""
     found = []
     for file, names in selection.items():

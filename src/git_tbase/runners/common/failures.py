@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from git_tbase.core.model import Failure
 from git_tbase.runners.common.names import ADDRESS
-from git_tbase.scratch.context import Site
+from git_tbase.scratch.context import RunContext
 
 MESSAGE_LIMIT = 2_000
 TRACEBACK_LIMIT = 16_000
@@ -47,8 +47,8 @@ def normalised(message: str) -> str:
 class Failures:
     """Describes the failures of one run, reading the statements that they name from the site."""
 
-    def __init__(self, site: Site) -> None:
-        self.site = site
+    def __init__(self, context: RunContext) -> None:
+        self.context = context
         self.sources: dict[str, list[bytes]] = {}
         self.described = 0
 
@@ -72,9 +72,9 @@ class Failures:
     def portable(self, text: str) -> str:
         """`text` without colours, and with paths that are relative to the repository."""
         text = ANSI.sub("", text[: 2 * TRACEBACK_LIMIT])
-        for root in (self.site.root.as_uri(), f"file://{self.site.root}", str(self.site.root)):
+        for root in (self.context.root.as_uri(), f"file://{self.context.root}", str(self.context.root)):
             text = text.replace(f"{root}/", "")
-        return text.replace(str(self.site.temp), "<temp>").replace(str(self.site.root), ".").strip()
+        return text.replace(str(self.context.temp), "<temp>").replace(str(self.context.root), ".").strip()
 
     def frames(self, text: str, folder: str) -> Iterator[Frame]:
         """The lines of the project's own files that `text` points at, innermost first."""
@@ -89,7 +89,7 @@ class Failures:
 
     def find(self, path: str, folder: str) -> str | None:
         for candidate in (posixpath.join(folder, path), path):
-            if (file := posixpath.normpath(candidate)) in self.site.files:
+            if (file := posixpath.normpath(candidate)) in self.context.files:
                 return file
         return self.by_name.get(path)
 
@@ -97,13 +97,13 @@ class Failures:
     def by_name(self) -> dict[str, str | None]:
         """A Java stack names a file without its folder. None where several files have the name."""
         found: dict[str, str | None] = {}
-        for file in self.site.files:
+        for file in self.context.files:
             name = posixpath.basename(file)
             found[name] = None if name in found else file
         return found
 
     def source(self, file: str) -> list[bytes]:
         if file not in self.sources:
-            path = self.site.root / file
+            path = self.context.root / file
             self.sources[file] = path.read_bytes().splitlines() if path.is_file() else []
         return self.sources[file]

@@ -15,7 +15,7 @@ ADDRESS = r"\b0x[0-9a-fA-F]{9,16}\b|(?<=[\w;]@)[0-9a-f]{6,8}\b(?!\.\w)"
 UNKNOWN = re.compile(r"<(?:root|address|now|cut \w+)>|[\x00-\x1f\ufffd]")
 NUMBER = re.compile(r" #\d+$")
 
-Selection = Mapping[str, Collection[str]]
+NameFilter = Mapping[str, Collection[str]]
 """File -> the names to run in it; no names stand for the whole file."""
 
 
@@ -50,7 +50,7 @@ class Names:
         return candidate
 
 
-def selection_of(request: Request) -> Selection | None:
+def name_filter_of(request: Request) -> NameFilter | None:
     """None is the whole suite."""
     if request.only is None:
         return None if request.files is None else dict.fromkeys(sorted(request.files), ())
@@ -58,7 +58,7 @@ def selection_of(request: Request) -> Selection | None:
     return {file: names for file, names in chosen.items() if request.files is None or file in request.files}
 
 
-def by_file(ids: Iterable[str]) -> Selection:
+def by_file(ids: Iterable[str]) -> NameFilter:
     names: dict[str, list[str]] = {}
     for id in sorted(ids):
         file, _, name = id.partition(SEPARATOR)
@@ -66,7 +66,7 @@ def by_file(ids: Iterable[str]) -> Selection:
     return {file: () if "" in wanted else wanted for file, wanted in names.items()}
 
 
-def all_names(selection: Selection) -> list[str]:
+def all_names(selection: NameFilter) -> list[str]:
     """The names for a tool that takes one filter for all files: none, if any file is wanted whole."""
     return sorted(set().union(*selection.values())) if all(selection.values()) else []
 

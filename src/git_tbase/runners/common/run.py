@@ -10,21 +10,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from git_tbase.core.abort import Cut, Stop
+from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.events import Events
 from git_tbase.core.model import Failure, Outcome, Result
 from git_tbase.core.settings import Command, Suite
 from git_tbase.runners.common.failures import Failures
 from git_tbase.runners.common.names import SEPARATOR, Names
 from git_tbase.runners.protocol import Request
-from git_tbase.scratch.context import Site
+from git_tbase.scratch.context import RunContext
 from git_tbase.system import processes
 
 SEE_LOG = "see the log for the runner's own output"
 
 
-def fault(cause: str, cure: str = SEE_LOG) -> Cut:
-    return Cut(Stop.FAULT, cause, cure)
+def fault(cause: str, cure: str = SEE_LOG) -> Abort:
+    return Abort(AbortReason.FAULT, cause, cure)
 
 
 class Progress(NamedTuple):
@@ -36,14 +36,14 @@ class Progress(NamedTuple):
 
 
 class Run:
-    def __init__(self, suite: Suite, request: Request, site: Site, events: Events) -> None:
+    def __init__(self, suite: Suite, request: Request, context: RunContext, events: Events) -> None:
         self.request = request
-        self.site = site
+        self.context = context
         self.events = events
-        self.folder = site.root / suite.root
-        self.temp = Path(tempfile.mkdtemp(dir=site.temp))
-        self.names = Names(site.root)
-        self.failures = Failures(site)
+        self.folder = context.root / suite.root
+        self.temp = Path(tempfile.mkdtemp(dir=context.temp))
+        self.names = Names(context.root)
+        self.failures = Failures(context)
         self.results: list[Result] = []
         self.writes: set[str] = set()
         self.status = 0
@@ -63,11 +63,11 @@ class Run:
         for stale in (output, progress and progress.path):
             if stale:
                 stale.write_bytes(b"")
-        status, cut = processes.run(
+        status, abort = processes.run(
             command,
             cwd=self.folder,
-            env={**self.site.env, **(env or {})},
-            log=self.site.log,
+            env={**self.context.env, **(env or {})},
+            log=self.context.log,
             events=self.events,
             timeout=max(self.request.timeout - int(time.monotonic() - self.started), 0.1),
             deadline=self.request.deadline,
@@ -76,9 +76,9 @@ class Run:
         )
         self.status = status or self.status
         # This is how the shell tells of a step that a signal ended.
-        if cut is None and status - 128 in (signal.SIGKILL, signal.SIGSEGV, signal.SIGABRT, signal.SIGTERM):
-            cut = fault(f"the runner was killed by {signal.Signals(status - 128).name}")
-        return processes.Exit(status, cut)
+        if abort is None and status - 128 in (signal.SIGKILL, signal.SIGSEGV, signal.SIGABRT, signal.SIGTERM):
+            abort = fault(f"the runner was killed by {signal.Signals(status - 128).name}")
+        return processes.Exit(status, abort)
 
     def follow(self, progress: Progress) -> None:
         with progress.path.open("rb") as file:
@@ -91,7 +91,7 @@ class Run:
 
     def relative(self, path: str) -> str:
         """A path that the tool gave, from the top of the repository."""
-        return os.path.relpath(self.folder / path, self.site.root)
+        return os.path.relpath(self.folder / path, self.context.root)
 
     def add(
         self, file: str, name: str, outcome: Outcome, seconds: float = 0.0, failure: Failure | None = None

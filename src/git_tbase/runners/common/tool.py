@@ -6,15 +6,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from git_tbase.core.abort import Cut, Stop
+from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.events import Events
 from git_tbase.core.model import Outcome, Result, Tier, digest, to_text
 from git_tbase.core.settings import Suite
 from git_tbase.runners.common.commands import Flags
-from git_tbase.runners.common.names import Selection, by_file, selection_of
+from git_tbase.runners.common.names import NameFilter, by_file, name_filter_of
 from git_tbase.runners.common.run import Run, fault
 from git_tbase.runners.protocol import Report, Request
-from git_tbase.scratch.context import Site
+from git_tbase.scratch.context import RunContext
 
 FILTER_LIMIT = 20_000
 """Characters of paths or of names in one command. Past it a runner narrows less."""
@@ -41,15 +41,15 @@ class Tool(ABC):
     def fingerprint(self) -> Mapping[str, str]: ...
 
     @abstractmethod
-    def execute(self, run: Run, selection: Selection | None) -> Cut | None:
+    def execute(self, run: Run, selection: NameFilter | None) -> Abort | None:
         """Runs the tests, or more, and adds their results to `run`."""
 
     @abstractmethod
-    def rerun(self, selection: Selection) -> str:
+    def rerun(self, selection: NameFilter) -> str:
         """A command for people that runs these tests from the suite's folder."""
 
-    def exists(self, file: str, site: Site) -> bool:
-        return (site.root / file).exists()
+    def exists(self, file: str, context: RunContext) -> bool:
+        return (context.root / file).exists()
 
     def installed(self, modules: Iterable[str]) -> Mapping[str, str]:
         folders = (Path(self.suite.root), *Path(self.suite.root).parents)
@@ -72,10 +72,10 @@ class Tool(ABC):
         command = self.rerun(by_file([result.id]))
         return f"(cd {shlex.quote(f'./{self.suite.root}')} && {command})" if self.suite.root else command
 
-    def run(self, request: Request, site: Site, events: Events) -> Report:
-        selection = selection_of(request)
+    def run(self, request: Request, context: RunContext, events: Events) -> Report:
+        selection = name_filter_of(request)
         if selection is not None:
-            selection = {file: names for file, names in selection.items() if self.exists(file, site)}
+            selection = {file: names for file, names in selection.items() if self.exists(file, context)}
         if request.jobs > 1 and not self.parallel:
             events.warn(f"`jobs` has no effect on the {self.name} runner; remove it")
         if request.shard and request.shard.total > 1 and not self.shards:
@@ -86,24 +86,26 @@ class Tool(ABC):
                 return Report()
         if selection == {}:
             return Report()
-        if not (site.root / self.suite.root).is_dir():
+        if not (context.root / self.suite.root).is_dir():
             missing = fault(f"the folder {self.suite.root} does not exist", "correct the `root` setting")
-            return Report(cut=None if selection else missing)
+            return Report(abort=None if selection else missing)
 
-        run = Run(self.suite, request, site, events)
-        cut = self.execute(run, selection)
+        run = Run(self.suite, request, context, events)
+        abort = self.execute(run, selection)
         results = self.unfiltered(run.results, request)
         failed = any(result.failure for result in results)
         if failed and self.stopping.among(request.args):
-            cut = Cut(Stop.ASKED, "the run stopped at a failure, as asked", "run it again to the end")
-        elif not cut and not results and not selection and not (request.shard and self.shards):
-            cut = fault(f"{self.name} found no tests", "check `root` and `args`, and see the log")
-        elif not cut and run.status and not failed:
-            cut = fault(f"the runner exited with status {run.status} but reported no failure")
-        if not cut:
+            abort = Abort(
+                AbortReason.ASKED, "the run stopped at a failure, as asked", "run it again to the end"
+            )
+        elif not abort and not results and not selection and not (request.shard and self.shards):
+            abort = fault(f"{self.name} found no tests", "check `root` and `args`, and see the log")
+        elif not abort and run.status and not failed:
+            abort = fault(f"the runner exited with status {run.status} but reported no failure")
+        if not abort:
             loaded = set(selection or ()).intersection(request.only or ()) - {result.id for result in results}
             results += (Result(file, file, Outcome.PASSED) for file in sorted(loaded))
-        return Report(results, cut, packages=frozenset(self.package_lists), writes=frozenset(run.writes))
+        return Report(results, abort, packages=frozenset(self.package_lists), writes=frozenset(run.writes))
 
     def unfiltered(self, results: list[Result], request: Request) -> list[Result]:
         """Tools report the tests that a name filter leaves out as skipped, which would read as silenced."""

@@ -7,9 +7,9 @@ from git_tbase.core.globs import matcher
 from git_tbase.core.model import Impact, Reason, Record, Trace
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.analysis.paths import Change, Paths
-from git_tbase.languages.python.analysis.record_view import Known
-from git_tbase.selection.dependencies import Need
-from git_tbase.selection.invalidated import Everything, Findings, Trail
+from git_tbase.languages.python.analysis.record_view import RecordView
+from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
 from git_tbase.selection.reach import Reach
 
 __all__ = ["Change", "assess"]
@@ -18,22 +18,25 @@ _ALWAYS = Reason("the `always` setting", "is listed under `always`")
 
 
 def assess(record: Record, change: Change, suite: Suite) -> Impact:
-    known, findings = Known(record), Findings()
-    paths = Paths(known, change, suite, findings)
+    known, invalidated = RecordView(record), Invalidated()
+    paths = Paths(known, change, suite, invalidated)
     try:
         paths.follow()
     except Everything as everything:
         return Impact(everything.reason, notes=tuple(filter(None, [everything.note])))
-    for need in sorted(change.stale):
-        findings.hit(need, _outside(need))
-    changed = Reach(findings.needs, record.shared)
-    imports = _Imports(record, findings)
+    for dependency in sorted(change.stale):
+        invalidated.hit(dependency, _outside(dependency))
+    changed = Reach(invalidated.dependencies, record.shared)
+    imports = _Imports(record, invalidated)
     rules = list(_rules(paths.paths, suite))
 
     tests: dict[str, Reason] = {}
-    files = {path: trail.reason(f"is in {path}, {trail.clause}") for path, trail in findings.files.items()}
+    files = {
+        path: explanation.reason(f"is in {path}, {explanation.clause}")
+        for path, explanation in invalidated.files.items()
+    }
     for file, group in record.groups.items():
-        whole = changed.reason(group.collection) or _by_folder(file, findings)
+        whole = changed.reason(group.collection) or _by_folder(file, invalidated)
         reloaded, untried = imports.split(group.collection)
         if reloaded := whole or reloaded:
             files.setdefault(file, reloaded)
@@ -48,14 +51,16 @@ def assess(record: Record, change: Change, suite: Suite) -> Impact:
         # What has changed may be what kept pytest from collecting these.
         reason = next(iter(files.values()))
         files |= {path: reason for path in change.files if path not in files and _passed_over(known, path)}
-    return Impact(None, tests, files, tuple(_notes(findings)))
+    return Impact(None, tests, files, tuple(_notes(invalidated)))
 
 
-def _outside(need: str) -> Trail:
-    kind, _, what = need.split(":", 2)
-    cause = {Need.VARIABLE: f"${what}", Need.ENVIRONMENT: "the environment"}.get(Need(kind), what)
+def _outside(dependency: str) -> Explanation:
+    kind, _, what = dependency.split(":", 2)
+    cause = {DependencyKind.VARIABLE: f"${what}", DependencyKind.ENVIRONMENT: "the environment"}.get(
+        DependencyKind(kind), what
+    )
     cause = cause.replace("\0", "%")
-    return Trail(cause, (f"{cause} is not as it was, outside what git tracks",), "which has changed")
+    return Explanation(cause, (f"{cause} is not as it was, outside what git tracks",), "which has changed")
 
 
 def _rules(paths: list[str], suite: Suite) -> Iterator[tuple[tuple[str, ...], Reason]]:
@@ -66,19 +71,20 @@ def _rules(paths: list[str], suite: Suite) -> Iterator[tuple[tuple[str, ...], Re
         yield suite.always, _ALWAYS
 
 
-def _by_folder(file: str, findings: Findings) -> Reason | None:
-    for folder, trail in findings.folders.items():
+def _by_folder(file: str, invalidated: Invalidated) -> Reason | None:
+    for folder, explanation in invalidated.folders.items():
         if not folder or file.startswith(f"{folder}/"):
-            return trail.reason(f"lies under {trail.cause}, {trail.clause}")
+            return explanation.reason(f"lies under {explanation.cause}, {explanation.clause}")
     return None
 
 
 class _Imports:
     """The modules that may no longer import. Collection tries those that it loads, a test the others."""
 
-    def __init__(self, record: Record, findings: Findings) -> None:
+    def __init__(self, record: Record, invalidated: Invalidated) -> None:
         self._each = [
-            Reach({Need.MODULE.of(path): trail}, record.shared) for path, trail in findings.imports.items()
+            Reach({DependencyKind.MODULE.of(path): explanation}, record.shared)
+            for path, explanation in invalidated.imports.items()
         ]
 
     def split(self, collection: Trace | None) -> tuple[Reason | None, list[Reach]]:
@@ -88,14 +94,18 @@ class _Imports:
         return next(filter(None, reasons), None), untried
 
 
-def _passed_over(known: Known, path: str) -> bool:
+def _passed_over(known: RecordView, path: str) -> bool:
     return path not in known.record.groups and known.is_test_file(path)
 
 
-def _notes(findings: Findings) -> Iterator[str]:
-    prefix = Need.OPAQUE.of("")
+def _notes(invalidated: Invalidated) -> Iterator[str]:
+    prefix = DependencyKind.OPAQUE.of("")
     programs = sorted(
-        {need.removeprefix(prefix) or "python" for need in findings.needs if need.startswith(prefix)}
+        {
+            dependency.removeprefix(prefix) or "python"
+            for dependency in invalidated.dependencies
+            if dependency.startswith(prefix)
+        }
     )
     if programs:
         yield (

@@ -15,7 +15,7 @@ _OWN_VARIABLES = frozenset({"f_globals", "__globals__"})
 
 
 @dataclass
-class Mentions:
+class NamesUsed:
     names: set[str] = field(default_factory=set)
     """Variables that are not local."""
     attributes: dict[str, set[str]] = field(default_factory=dict)
@@ -34,8 +34,8 @@ class Mentions:
     any_module: bool = False
 
 
-def mentions_in(nodes: Iterable[ast.AST], local: frozenset[str]) -> Mentions:
-    found = Mentions()
+def mentions_in(nodes: Iterable[ast.AST], local: frozenset[str]) -> NamesUsed:
+    found = NamesUsed()
     bases: set[ast.AST] = set()
     explained: set[ast.AST] = set()
     for node in (inner for outer in nodes for inner in ast.walk(outer)):
@@ -90,7 +90,7 @@ def _start(node: ast.expr) -> str:
     return node.id if isinstance(node, ast.Name) else ""
 
 
-def _note_module(found: Mentions, key: ast.expr) -> None:
+def _note_module(found: NamesUsed, key: ast.expr) -> None:
     match key:
         case ast.Name(id="__name__"):
             found.own_patterns.add("*")

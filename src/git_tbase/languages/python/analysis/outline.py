@@ -7,7 +7,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from git_tbase.languages.python.analysis.names_used import Mentions, mentions_in
+from git_tbase.languages.python.analysis.names_used import NamesUsed, mentions_in
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -76,7 +76,7 @@ class Part:
         return self.aspect, self.owner, self.names, self.detail, branches, *map(ast.dump, self.nodes)
 
     @cached_property
-    def mentions(self) -> Mentions:
+    def mentions(self) -> NamesUsed:
         return mentions_in(self.nodes, self.local)
 
 

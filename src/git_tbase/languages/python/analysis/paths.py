@@ -11,12 +11,12 @@ from git_tbase.core.model import Files
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.analysis import configuration
 from git_tbase.languages.python.analysis.outline import Outline
-from git_tbase.languages.python.analysis.propagate import Spread
-from git_tbase.languages.python.analysis.record_view import Known
+from git_tbase.languages.python.analysis.propagate import Propagation
+from git_tbase.languages.python.analysis.record_view import RecordView
 from git_tbase.languages.python.analysis.sources import Sources, Unreadable, module_of, parse
 from git_tbase.runners.manifests import declares, is_native
-from git_tbase.selection.dependencies import Need
-from git_tbase.selection.invalidated import Everything, Findings, Trail
+from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
 
 PROSE = ("*.md", "*.rst", "docs/**", "README", "README.txt", "LICEN[CS]E*", "COPYING*", "NOTICE", "AUTHORS")
 _LINK = "120000"
@@ -35,24 +35,24 @@ class Change:
 
 
 class Paths:
-    def __init__(self, known: Known, change: Change, suite: Suite, findings: Findings) -> None:
-        self.known, self.change, self.suite, self.findings = known, change, suite, findings
+    def __init__(self, known: RecordView, change: Change, suite: Suite, invalidated: Invalidated) -> None:
+        self.known, self.change, self.suite, self.invalidated = known, change, suite, invalidated
         self.before = known.record.files
         self.paths = sorted(change.paths)
         self.sources = Sources({path for path in known.modules if path in change.files}, change.new)
-        self.spread = Spread(known, self.sources, findings)
+        self.spread = Propagation(known, self.sources, invalidated)
 
     def follow(self) -> None:
         edited = []
         for path in self.paths:
             verb = "changed" if path in self.before else "added"
             verb = verb if path in self.change.files else "removed"
-            trail = Trail(path, (f"{path} was {verb}",), f"which you {verb}")
-            self._follow_file(path, trail)
+            explanation = Explanation(path, (f"{path} was {verb}",), f"which you {verb}")
+            self._follow_file(path, explanation)
             if self._is_source(path):
-                edited += self._follow_source(path, trail)
+                edited += self._follow_source(path, explanation)
             else:
-                self._follow_data(path, trail)
+                self._follow_data(path, explanation)
         for old, new in edited:
             self.spread.edited(old, new)
         self.spread.run()
@@ -80,61 +80,65 @@ class Paths:
 
     @cached_property
     def _unfollowed(self) -> list[str]:
-        return list(self.known.all(Need.OPAQUE))
+        return list(self.known.all(DependencyKind.OPAQUE))
 
-    def _follow_file(self, path: str, trail: Trail) -> None:
-        hit = self.findings.hit
-        hit(Need.FILE.of(path), trail)
+    def _follow_file(self, path: str, explanation: Explanation) -> None:
+        hit = self.invalidated.hit
+        hit(DependencyKind.FILE.of(path), explanation)
         if self.before.get(path, "")[:6] != self.change.files.get(path, "")[:6]:
             for entry in (path, *filter(self._moved_folders.__contains__, _above(path))):
-                for need in (Need.EXISTS.of(entry), Need.FILE.of(entry), Need.FOLDER.of(entry)):
-                    hit(need, trail)
-                hit(Need.FOLDER.of(dirname(entry)), trail)
+                for dependency in (
+                    DependencyKind.EXISTS.of(entry),
+                    DependencyKind.FILE.of(entry),
+                    DependencyKind.FOLDER.of(entry),
+                ):
+                    hit(dependency, explanation)
+                hit(DependencyKind.FOLDER.of(dirname(entry)), explanation)
                 if entry != path and path in self.change.files:
-                    self._follow_new_module(entry, trail, shadows=False)
+                    self._follow_new_module(entry, explanation, shadows=False)
         if self._unfollowed and not (self._is_ignored(path) or path in self.known.record.writes):
             for program in self._unfollowed:
-                hit(Need.OPAQUE.of(program), trail)
+                hit(DependencyKind.OPAQUE.of(program), explanation)
 
-    def _follow_source(self, path: str, trail: Trail) -> list[tuple[Outline, Outline]]:
-        known, findings = self.known, self.findings
+    def _follow_source(self, path: str, explanation: Explanation) -> list[tuple[Outline, Outline]]:
+        known, invalidated = self.known, self.invalidated
         is_loaded, is_conftest = path in known.modules, basename(path) == "conftest.py"
         if basename(path) == "setup.py" and not is_loaded:
-            self._follow_data(path, trail)
+            self._follow_data(path, explanation)
         if path not in self.change.files:
             if is_conftest and is_loaded:
-                raise Everything(trail, f"ran under {path}, which you removed")
-            findings.hit(Need.MODULE.of(path), trail)
+                raise Everything(explanation, f"ran under {path}, which you removed")
+            invalidated.hit(DependencyKind.MODULE.of(path), explanation)
             if is_loaded:
-                self.spread.subclasses_changed(trail)
+                self.spread.subclasses_changed(explanation)
             if path in known.record.groups:
-                findings.files[path] = trail
+                invalidated.files[path] = explanation
             return []
         if path not in self.before:
-            self._follow_new_source(path, trail)
+            self._follow_new_source(path, explanation)
         if not is_loaded and known.may_hold_tests(path):
-            findings.files[path] = trail
-            self.spread.subclasses_changed(trail)
+            invalidated.files[path] = explanation
+            self.spread.subclasses_changed(explanation)
         if not is_loaded and self._is_ignored(path):
             return []
-        new = self.sources.outlines[path] = self._parse(path, self._texts[path], trail)
+        new = self.sources.outlines[path] = self._parse(path, self._texts[path], explanation)
         if not is_loaded:
             if path not in self.before and known.is_test_file(path):
-                self.spread.collected_anew(new, trail)
+                self.spread.collected_anew(new, explanation)
             return []
         old = self.change.old(path) if path in self.before else None
         try:
             if old is not None:
                 before = parse(path, old, check=bool(new.warnings))
                 if new.warnings - before.warnings:  # pytest may be set to turn them into errors
-                    findings.hit(Need.MODULE.of(path), trail)
+                    invalidated.hit(DependencyKind.MODULE.of(path), explanation)
                 return [(before, new)]
         except Unreadable:
             pass
-        findings.hit(Need.MODULE.of(path), trail)
+        invalidated.hit(DependencyKind.MODULE.of(path), explanation)
         return []
 
-    def _parse(self, path: str, source: bytes, trail: Trail) -> Outline:
+    def _parse(self, path: str, source: bytes, explanation: Explanation) -> Outline:
         try:
             return parse(path, source, self.known.version, check=True)
         except Unreadable as error:
@@ -144,15 +148,15 @@ class Paths:
                     *version
                 )
             note = f"every test runs, since {path} does not parse ({error}): {cure}"
-            raise Everything(trail, f"may use {path}, which does not parse", note) from error
+            raise Everything(explanation, f"may use {path}, which does not parse", note) from error
 
-    def _follow_new_source(self, path: str, trail: Trail) -> None:
+    def _follow_new_source(self, path: str, explanation: Explanation) -> None:
         folder, name = dirname(path), basename(path)
         if name == "conftest.py" and (b"pytest_" in self._texts[path] or not folder):
-            raise Everything(trail, f"runs under {path}, which you added")
+            raise Everything(explanation, f"runs under {path}, which you added")
         if name in ("conftest.py", "__init__.py"):
-            self.findings.folders[folder] = trail
-        self._follow_new_module(module_of(path), trail, shadows=True)
+            self.invalidated.folders[folder] = explanation
+        self._follow_new_module(module_of(path), explanation, shadows=True)
 
     @cached_property
     def _import_path(self) -> set[str]:
@@ -161,45 +165,49 @@ class Paths:
         bare = (folder for folder in folders if f"{folder}/__init__.py".lstrip("/") not in self.change.files)
         return {*self.known.fact("paths"), *bare}
 
-    def _follow_new_module(self, module: str, trail: Trail, shadows: bool) -> None:
+    def _follow_new_module(self, module: str, explanation: Explanation, shadows: bool) -> None:
         """It may be found where another module was, or where none was."""
         parts = module.split("/")
         for start in range(len(parts) - 1):
-            self.findings.hit(Need.IMPORT.of(".".join(parts[start:])), trail)
+            self.invalidated.hit(DependencyKind.IMPORT.of(".".join(parts[start:])), explanation)
         if dirname(module) in self._import_path:
             if shadows and parts[-1] in self.known.fact("modules"):
-                raise Everything(trail, f"may import {trail.cause} in place of the module {parts[-1]}")
-            self.findings.hit(Need.IMPORT.of(parts[-1]), trail)
+                raise Everything(
+                    explanation, f"may import {explanation.cause} in place of the module {parts[-1]}"
+                )
+            self.invalidated.hit(DependencyKind.IMPORT.of(parts[-1]), explanation)
 
-    def _follow_data(self, path: str, trail: Trail) -> None:
+    def _follow_data(self, path: str, explanation: Explanation) -> None:
         known, name = self.known, basename(path)
         if name in configuration.NAMES and not self._is_sample(path):
             old = self.change.old(path) if path in self.before else None
             if not self._is_ignored(path) and configuration.matters(path, old, self._texts.get(path)):
-                raise Everything(trail, f"runs under the settings in {path}, {trail.clause}")
+                raise Everything(explanation, f"runs under the settings in {path}, {explanation.clause}")
             return
         if known.may_hold_tests(path):
-            self.findings.files[path] = trail
+            self.invalidated.files[path] = explanation
             return
         watched = (matcher((pattern,))(path) for pattern in self.suite.watch)
         if self._is_ignored(path) or any(watched):
             return
         is_listed = path not in self.before and any(
-            Need.FOLDER.of(up) in known.needs for up in self._listable(path)
+            DependencyKind.FOLDER.of(up) in known.dependencies for up in self._listable(path)
         )
         is_built = is_native(path) or (declares(path, "pytest") and name not in configuration.NAMES)
-        if is_built or not (Need.FILE.of(path) in known.needs or is_listed or path in known.record.writes):
+        if is_built or not (
+            DependencyKind.FILE.of(path) in known.dependencies or is_listed or path in known.record.writes
+        ):
             what = "no trace can follow" if is_built else "no test was seen to read"
             cure = "name the tests that need it under `watch`, or list it under `ignore`"
             note = f"every test runs, since {what} {path}: {cure}"
-            raise Everything(trail, f"may depend on {path}, {trail.clause}", note)
+            raise Everything(explanation, f"may depend on {path}, {explanation.clause}", note)
         if path not in known.record.writes:
-            self.spread.data_changed(path, trail)
+            self.spread.data_changed(path, explanation)
 
     def _is_sample(self, path: str) -> bool:
         """Whether this is a file that tests read, in a folder that pytest takes no settings from."""
         governs = any(file.startswith(f"{dirname(path)}/".lstrip("/")) for file in self.known.modules)
-        return not governs and Need.FILE.of(path) in self.known.needs
+        return not governs and DependencyKind.FILE.of(path) in self.known.dependencies
 
     def _listable(self, path: str) -> Iterator[str]:
         """The folders, but for the top one, in whose listing a new file shows."""

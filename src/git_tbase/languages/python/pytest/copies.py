@@ -7,13 +7,13 @@ import shlex
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from git_tbase.core.abort import Cut, Stop
+from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.model import to_text
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.environment.distributions import canonical
 from git_tbase.languages.python.pytest.launch import PROBE
-from git_tbase.scratch.context import Site
+from git_tbase.scratch.context import RunContext
 
 INSTALLED = re.compile(r"/(?:site|dist)-packages/")
 STANDARD = re.compile(r"/lib(?:64)?/(?:python|pypy)\d[^/]*/")
@@ -23,10 +23,10 @@ NAME = re.compile(r"""\bname\s*[=:]\s*["']?([\w.-]+)""", re.IGNORECASE)
 
 
 def other_copy(
-    imported: Mapping[str, str], site: Site, suite: Suite, python: PythonEnvironment
-) -> Cut | None:
+    imported: Mapping[str, str], context: RunContext, suite: Suite, python: PythonEnvironment
+) -> Abort | None:
     """`imported` is module -> file."""
-    tops = (site.root, site.worktree, python.prefix, PROBE)
+    tops = (context.root, context.worktree, python.prefix, PROBE)
     root, worktree, prefix, probe = (os.path.realpath(top) + "/" for top in tops)
     for module, file in imported.items():
         path = os.path.realpath(file)
@@ -35,37 +35,39 @@ def other_copy(
                 continue
             if path.startswith(worktree):
                 in_environment = prefix.startswith(worktree) and path.startswith(prefix)
-                if in_environment or path.removeprefix(worktree).startswith(site.left_behind):
+                if in_environment or path.removeprefix(worktree).startswith(context.left_behind):
                     continue
                 cause = f"tests in a scratch checkout imported {module} from the working tree"
                 cure = "make the path that leads there (in sys.path, `pythonpath` or a link) a relative one"
-                return Cut(Stop.FAULT, cause, cure)
-        if (project := _project_of(module, path, site, suite, python)) is not None:
+                return Abort(AbortReason.FAULT, cause, cure)
+        if (project := _project_of(module, path, context, suite, python)) is not None:
             cause = f"tests import {module} from {os.path.dirname(path)}, so they do not see the checkout"
-            install = [str(python.executable), "-m", "pip", "install", "-e", str(site.worktree / project)]
-            return Cut(Stop.FAULT, cause, f"install the project editable: {shlex.join(install)}")
+            install = [str(python.executable), "-m", "pip", "install", "-e", str(context.worktree / project)]
+            return Abort(AbortReason.FAULT, cause, f"install the project editable: {shlex.join(install)}")
     return None
 
 
-def _project_of(module: str, path: str, site: Site, suite: Suite, python: PythonEnvironment) -> str | None:
+def _project_of(
+    module: str, path: str, context: RunContext, suite: Suite, python: PythonEnvironment
+) -> str | None:
     """The folder of the project whose source `path` is a copy of."""
     tail = module.replace(".", "/") + ("/__init__.py" if path.endswith("/__init__.py") else ".py")
-    for project in _projects(site, suite, python):
-        if any(posixpath.join(project, folder, tail) in site.files for folder in SOURCE_FOLDERS):
+    for project in _projects(context, suite, python):
+        if any(posixpath.join(project, folder, tail) in context.files for folder in SOURCE_FOLDERS):
             # A project's src/redis, imported as src.redis, is no copy of the library.
             top = module.partition(".")[0]
             providers = {item.name for item in python.installation.distributions if top in item.modules}
-            own = {*(item.name for item in python.own), *_names(site.root / project)}
+            own = {*(item.name for item in python.own), *_names(context.root / project)}
             if providers & own or not providers:
                 return project
     return None
 
 
-def _projects(site: Site, suite: Suite, python: PythonEnvironment) -> Iterator[str]:
+def _projects(context: RunContext, suite: Suite, python: PythonEnvironment) -> Iterator[str]:
     yield from (suite.root, "")
     for distribution in python.own:
-        if (source := Path(str(distribution.source))).is_relative_to(site.worktree):
-            yield "/".join(source.relative_to(site.worktree).parts)
+        if (source := Path(str(distribution.source))).is_relative_to(context.worktree):
+            yield "/".join(source.relative_to(context.worktree).parts)
 
 
 def _names(project: Path) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import re
 
-from git_tbase.core.abort import Cut, Stop
+from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.model import Tier
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.pytest.arguments import classify
@@ -24,30 +24,40 @@ def complaint_in(output: str) -> str | None:
     return found[-1].strip() if found else None
 
 
-def cut_of(
+def abort_of(
     journals: Journals, status: int, suite: Suite, request: Request, complaint: str | None
-) -> Cut | None:
+) -> Abort | None:
     unfinished = [id for id in journals.planned if id not in journals.results]
     crashed = journals.ended < journals.started
     if journals.reached_maxfail and not crashed:
-        asked = Cut(Stop.ASKED, "pytest stopped at a failure, as asked", "run it without -x or --maxfail")
+        asked = Abort(
+            AbortReason.ASKED, "pytest stopped at a failure, as asked", "run it without -x or --maxfail"
+        )
         return asked if unfinished or not journals.collected else None
     if journals.faults:
-        return Cut(Stop.FAULT, journals.faults[0] + _left(unfinished), SEE_LOG)
+        return Abort(AbortReason.FAULT, journals.faults[0] + _left(unfinished), SEE_LOG)
     if complaint:
-        return Cut(Stop.FAULT, f"pytest says: {complaint}", "check pytest's settings and plugins")
+        return Abort(AbortReason.FAULT, f"pytest says: {complaint}", "check pytest's settings and plugins")
     if not journals.started:
         cure = PASS_ON if suite.command else SEE_LOG
-        return Cut(Stop.FAULT, f"pytest reported nothing, and exited with status {status}", cure)
+        return Abort(AbortReason.FAULT, f"pytest reported nothing, and exited with status {status}", cure)
     if crashed or unfinished or not journals.collected:
-        return Cut(Stop.FAULT, f"pytest exited midway with status {status}{_left(unfinished)}", SEE_LOG)
+        return Abort(
+            AbortReason.FAULT, f"pytest exited midway with status {status}{_left(unfinished)}", SEE_LOG
+        )
     if not journals.results and not any(journals.listed.values()) and not _may_be_empty(request):
-        return Cut(Stop.FAULT, "pytest found no tests", "check `root` and `args`, and pytest's `testpaths`")
+        return Abort(
+            AbortReason.FAULT, "pytest found no tests", "check `root` and `args`, and pytest's `testpaths`"
+        )
     if (status or journals.counted_failures) and not journals.failed:
-        return Cut(Stop.FAULT, f"pytest exited with status {status or 1} but reported no failure", SEE_LOG)
+        return Abort(
+            AbortReason.FAULT, f"pytest exited with status {status or 1} but reported no failure", SEE_LOG
+        )
     # The probe clears pytest's status for the failures that it reported, so this is another step's.
     if status and suite.command:
-        return Cut(Stop.FAULT, f"`command` exited with status {status} after pytest had run", "see the log")
+        return Abort(
+            AbortReason.FAULT, f"`command` exited with status {status} after pytest had run", "see the log"
+        )
     return None
 
 

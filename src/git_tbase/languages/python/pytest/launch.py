@@ -12,7 +12,7 @@ from typing import NamedTuple
 from git_tbase.core.settings import SEED, Command, Suite
 from git_tbase.languages.python.pytest.arguments import classify
 from git_tbase.runners.protocol import Request
-from git_tbase.scratch.context import Site
+from git_tbase.scratch.context import RunContext
 
 PROBE = Path(__file__).parents[3] / "probe"
 # Up to these, starting workers takes longer than it saves.
@@ -38,26 +38,26 @@ def command(suite: Suite, python: Path, folder: Path) -> Command:
 def environment(
     suite: Suite,
     request: Request,
-    site: Site,
+    context: RunContext,
     folder: Path,
     args: Sequence[str],
     variables: Mapping[str, str],
 ) -> dict[str, str]:
     """Everything goes through variables, so that it reaches a pytest behind `make` or `uv run` too."""
-    own, asked = _at_site(suite.args, suite, site), _at_site(request.args, suite, site)
+    own, asked = _in_checkout(suite.args, suite, context), _in_checkout(request.args, suite, context)
     named = _named([*own.targets, *asked.targets])
     plan = folder / "plan.json"
-    plan.write_text(json.dumps(_plan(request, site, folder) | {"asked": asked.words, "named": named}))
+    plan.write_text(json.dumps(_plan(request, context, folder) | {"asked": asked.words, "named": named}))
     ours = ["-p", "tbase_probe.plugin", "-o", f"cache_dir={folder / 'cache'}"]
     addopts = shlex.join([*args, *own.words, *asked.words, *ours])
     # Hypothesis's Unicode tables are slow to build, but its examples would carry over between runs.
-    hypothesis = site.cache / "hypothesis"
+    hypothesis = context.cache / "hypothesis"
     shutil.rmtree(hypothesis / "examples", ignore_errors=True)
-    env = {**site.env, **variables}
+    env = {**context.env, **variables}
     paths = [*filter(None, [env.get("PYTHONPATH")]), str(PROBE)]
     return env | {
         "TBASE_PLAN": str(plan),
-        "PYTEST_ADDOPTS": f"{site.env.get('PYTEST_ADDOPTS', '')} {addopts}",
+        "PYTEST_ADDOPTS": f"{context.env.get('PYTEST_ADDOPTS', '')} {addopts}",
         "PYTHONPATH": os.pathsep.join(paths),
         "HYPOTHESIS_STORAGE_DIRECTORY": str(hypothesis),
         "COVERAGE_FILE": str(folder / "coverage"),
@@ -70,20 +70,20 @@ class _Arguments(NamedTuple):
     """Each path that was moved to the site, with the test that was named in it or ""."""
 
 
-def _at_site(args: Sequence[str], suite: Suite, site: Site) -> _Arguments:
+def _in_checkout(args: Sequence[str], suite: Suite, context: RunContext) -> _Arguments:
     """Another commit may lack a path or a test, and pytest would then run nothing at all."""
     words: list[str] = []
     targets = []
     for argument in classify(args):
         path, _, name = argument.words[0].partition("::")
-        file = os.path.relpath(site.worktree / suite.root / path, site.worktree)
+        file = os.path.relpath(context.worktree / suite.root / path, context.worktree)
         is_ours = (
-            not path.startswith("-") and not file.startswith("..") and os.path.exists(site.worktree / file)
+            not path.startswith("-") and not file.startswith("..") and os.path.exists(context.worktree / file)
         )
-        if not (site.scratch and is_ours):
+        if not (context.scratch and is_ours):
             words.extend(argument.words)
-        elif os.path.exists(site.root / file):
-            words.append(str(site.root / file))
+        elif os.path.exists(context.root / file):
+            words.append(str(context.root / file))
             targets.append((file, name))
     return _Arguments(words, targets)
 
@@ -96,14 +96,14 @@ def _named(targets: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
     return named
 
 
-def _plan(request: Request, site: Site, folder: Path) -> dict[str, object]:
+def _plan(request: Request, context: RunContext, folder: Path) -> dict[str, object]:
     """The fields of the probe's `Plan`."""
     files = request.files
     few_tests = request.only is not None and len(request.only) <= FEW_TESTS
     few_files = request.only is None and files is not None and len(files) <= FEW_FILES
     return {
-        "root": os.path.realpath(site.root),
-        "worktree": os.path.realpath(site.worktree),
+        "root": os.path.realpath(context.root),
+        "worktree": os.path.realpath(context.worktree),
         "folder": str(folder),
         "files": None if files is None else list(files),
         "exclude": list(request.exclude),
@@ -113,5 +113,5 @@ def _plan(request: Request, site: Site, folder: Path) -> dict[str, object]:
         "may_stop": not narrowed(request),
         "workers": 0 if few_tests or few_files else request.jobs if request.jobs > 1 else None,
         "seed": SEED,
-        "addopts": site.env.get("PYTEST_ADDOPTS"),
+        "addopts": context.env.get("PYTEST_ADDOPTS"),
     }

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from git_tbase.core.abort import Stop
+from git_tbase.core.abort import AbortReason
 from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.model import to_text
@@ -13,20 +13,22 @@ from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.pytest import launch
 from git_tbase.languages.python.pytest.copies import other_copy
-from git_tbase.languages.python.pytest.exit_status import complaint_in, cut_of
+from git_tbase.languages.python.pytest.exit_status import abort_of, complaint_in
 from git_tbase.languages.python.pytest.journals import Journals
 from git_tbase.languages.python.traces.read import Traces, prepare_tracing, read_traces
 from git_tbase.runners.protocol import Report, Request
-from git_tbase.scratch.context import Site
+from git_tbase.scratch.context import RunContext
 from git_tbase.system import processes
 
 LOG_TAIL = 20_000
 
 
-def run(suite: Suite, python: PythonEnvironment, request: Request, site: Site, events: Events) -> Report:
-    if not (site.root / suite.root).is_dir():
+def run(
+    suite: Suite, python: PythonEnvironment, request: Request, context: RunContext, events: Events
+) -> Report:
+    if not (context.root / suite.root).is_dir():
         return Report()
-    folder = Path(tempfile.mkdtemp(prefix="pytest-", dir=site.temp)).resolve()
+    folder = Path(tempfile.mkdtemp(prefix="pytest-", dir=context.temp)).resolve()
     journals = Journals(folder)
 
     def tick() -> None:
@@ -34,33 +36,33 @@ def run(suite: Suite, python: PythonEnvironment, request: Request, site: Site, e
         events.advance(len(journals.results), journals.failed, len(journals.planned) or None)
 
     (folder / "traces").mkdir()
-    args, variables = prepare_tracing(site, folder / "traces") if request.trace else ([], {})
-    logged = site.log.stat().st_size if site.log.exists() else 0
-    status, cut = processes.run(
-        launch.command(suite, site.python or python.executable, folder),
-        cwd=site.root / suite.root,
-        env=launch.environment(suite, request, site, folder, args, variables),
-        log=site.log,
+    args, variables = prepare_tracing(context, folder / "traces") if request.trace else ([], {})
+    logged = context.log.stat().st_size if context.log.exists() else 0
+    status, abort = processes.run(
+        launch.command(suite, context.python or python.executable, folder),
+        cwd=context.root / suite.root,
+        env=launch.environment(suite, request, context, folder, args, variables),
+        log=context.log,
         events=events,
         timeout=request.timeout,
         deadline=request.deadline,
         tick=tick,
     )
     # What a test reports after it was told to stop says nothing about the code.
-    if cut is None or cut.stop is Stop.FAULT:
+    if abort is None or abort.reason is AbortReason.FAULT:
         tick()
     if journals.lacks_xdist:
         events.warn("tests ran in one process, since `jobs` needs pytest-xdist: pip install pytest-xdist")
-    if elsewhere := other_copy(journals.imported, site, suite, python):
-        return Report(cut=elsewhere)
-    if cut is None:
-        complaint = complaint_in(_tail(site.log, logged)) if status and not journals.collected else None
+    if elsewhere := other_copy(journals.imported, context, suite, python):
+        return Report(abort=elsewhere)
+    if abort is None:
+        complaint = complaint_in(_tail(context.log, logged)) if status and not journals.collected else None
         if complaint and not journals.faults:
-            _blame_arguments(complaint, suite, request, site)
-        cut = cut_of(journals, status, suite, request, complaint)
-    report = Report(journals.in_order(), cut, journals.listed)
+            _blame_arguments(complaint, suite, request, context)
+        abort = abort_of(journals, status, suite, request, complaint)
+    report = Report(journals.in_order(), abort, journals.listed)
     if request.trace and journals.collected:
-        return _with_traces(report, read_traces(site, folder / "traces"), events)
+        return _with_traces(report, read_traces(context, folder / "traces"), events)
     return report
 
 
@@ -72,9 +74,9 @@ def _tail(log: Path, start: int) -> str:
     return ""
 
 
-def _blame_arguments(complaint: str, suite: Suite, request: Request, site: Site) -> None:
+def _blame_arguments(complaint: str, suite: Suite, request: Request, context: RunContext) -> None:
     # An older commit may simply not know an option yet.
-    if site.scratch and launch.narrowed(request):
+    if context.scratch and launch.narrowed(request):
         return
     for args, origin in ((request.args, "the arguments after --"), (suite.args, "the `args` setting")):
         if any(word.partition("=")[0] in complaint for word in args):

@@ -11,7 +11,7 @@ from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.pytest.arguments import tier_of
 from git_tbase.runners.protocol import Report, Request
-from git_tbase.scratch.context import Site
+from git_tbase.scratch.context import RunContext
 
 PROBE_FORMAT = 1
 """Raise it when ids, signatures or traces change their meaning: older records then stop matching."""
@@ -48,10 +48,10 @@ class PytestRunner:
     def tier(self, args: Sequence[str]) -> Tier:
         return tier_of(args)
 
-    def run(self, request: Request, site: Site, events: Events) -> Report:
+    def run(self, request: Request, context: RunContext, events: Events) -> Report:
         from git_tbase.languages.python.pytest.run import run
 
-        return run(self._suite, self._python, request, site, events)
+        return run(self._suite, self._python, request, context, events)
 
     def reproduce(self, result: Result) -> str:
         from git_tbase.languages.python.pytest.reproduce import reproduce

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from git_tbase.core.model import SHARED, Trace, digest
-from git_tbase.selection.dependencies import Need
+from git_tbase.selection.dependencies import DependencyKind
 
 LABEL = "@"
 """A word that starts so stands for the needs of a scope."""
@@ -42,7 +42,7 @@ class Streams:
                     kind, key, old, new = json.loads(line)
                     words = [*map(known.__getitem__, old), *new]
                 except (ValueError, IndexError):  # the process was killed as it wrote
-                    self.scopes[f"@child:{path.stem}"].add(Need.OPAQUE.of("python"))
+                    self.scopes[f"@child:{path.stem}"].add(DependencyKind.OPAQUE.of("python"))
                     return
                 known += new
                 if kind == "process":
@@ -67,8 +67,8 @@ class Naming:
 
     def traces(self, table: Table) -> tuple[dict[str, Trace], Trace | None]:
         meanings = [self.meaning(word) for word in table.bits]
-        needs = tuple(sorted({need for meaning in meanings for need in meaning}))
-        bit_of = {need: 1 << place for place, need in enumerate(needs)}
+        dependencies = tuple(sorted({dependency for meaning in meanings for dependency in meaning}))
+        bit_of = {dependency: 1 << place for place, dependency in enumerate(dependencies)}
         bits = [sum(map(bit_of.__getitem__, meaning)) for meaning in meanings]
 
         def trace(mask: int) -> Trace:
@@ -77,7 +77,7 @@ class Naming:
             while place >= 0:
                 result |= bits[place]
                 place = digits.find("1", place + 1)
-            return Trace(needs, result)
+            return Trace(dependencies, result)
 
         tests = {id: trace(mask) for id, mask in table.tests.items()}
         return tests, None if table.collection is None else trace(table.collection)
@@ -94,18 +94,18 @@ class Naming:
     def _words(self, label: str) -> set[str]:
         kind, _, what = label.partition(":")
         if kind == "@module":
-            return {Need.MODULE.of(what), *self.scopes.get(label, ())}
+            return {DependencyKind.MODULE.of(what), *self.scopes.get(label, ())}
         # A child that wrote no trace, or work that the run was cut short in.
-        return self.scopes.get(label, {Need.OPAQUE.of("python")})
+        return self.scopes.get(label, {DependencyKind.OPAQUE.of("python")})
 
     def _name(self, cycle: set[str]) -> None:
         words = {word for label in cycle for word in self._words(label)} - cycle
-        needs = tuple(sorted({need for word in words for need in self.meaning(word)}))
-        if len(needs) > 1:
-            name = SHARED + digest("\0".join(needs))
-            self.shared[name] = needs
-            needs = (name,)
-        self.meanings.update(dict.fromkeys(cycle, needs))
+        dependencies = tuple(sorted({dependency for word in words for dependency in self.meaning(word)}))
+        if len(dependencies) > 1:
+            name = SHARED + digest("\0".join(dependencies))
+            self.shared[name] = dependencies
+            dependencies = (name,)
+        self.meanings.update(dict.fromkeys(cycle, dependencies))
 
     def _cycles(self, start: str) -> Iterator[set[str]]:
         """Tarjan's strongly connected components, each after those that it refers to. Imports have cycles."""

@@ -72,7 +72,7 @@ class Children:
             self.alive[pid] = need
             self.recorder.need(need)
             # The system reads a script's mode and first line.
-            for name in self.recorder.places.inside(program):
+            for name in self.recorder.project_paths.inside(program):
                 self.recorder.need(f"file:{name}")
 
     def on_exec(self, path: Any, *_: object) -> None:

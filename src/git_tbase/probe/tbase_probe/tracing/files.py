@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .heap import Root
-from .project_paths import Asker, caller
+from .project_paths import Caller, caller
 from .recorder import Recorder
 from .unpatched_os import os
 from .wrapping import as_builtin
@@ -34,10 +34,10 @@ def _absolute(path: object) -> str:
 
 class Files:
     def __init__(self, recorder: Recorder) -> None:
-        self.recorder, self.places = recorder, recorder.places
+        self.recorder, self.project_paths = recorder, recorder.project_paths
 
     def handlers(self) -> dict[str, Callable[..., None]]:
-        changes = {event: self._on_change(places) for event, places in _CHANGES.items()}
+        changes = {event: self._on_change(project_paths) for event, project_paths in _CHANGES.items()}
         return {
             **changes,
             "open": self.on_open,
@@ -89,14 +89,14 @@ class Files:
         return ask
 
     def read(self, path: object, content: bool = True) -> None:
-        if not (names := self.places.inside(path)):
+        if not (names := self.project_paths.inside(path)):
             if (made := self.recorder.memory.made) and (maker := made.get(_absolute(path))):
                 self.recorder.need(maker)
             return
-        asker = self.places.asker()
+        caller_kind = self.project_paths.caller_kind()
         for name in names:
             is_source = name.endswith(_SOURCE)
-            if asker is Asker.TOOL or (asker is Asker.LOADER and is_source):
+            if caller_kind is Caller.TOOL or (caller_kind is Caller.LOADER and is_source):
                 continue
             # Whoever asks about a data file may go by its size or time, or hand it to C code.
             self.recorder.need(f"{'exists' if is_source and not content else 'file'}:{name}")
@@ -104,10 +104,10 @@ class Files:
                 self.recorder.need(writers)
 
     def write(self, path: object, fact: str = "writes", appends: bool = False) -> None:
-        if names := self.places.inside(path):
+        if names := self.project_paths.inside(path):
             self.recorder.fact(fact, names[-1])
             self.recorder.scopes[-1].written.add(names[-1])
-        elif not appends and self.places.asker() in (Asker.PROJECT, Asker.LIBRARY):
+        elif not appends and self.project_paths.caller_kind() in (Caller.PROJECT, Caller.LIBRARY):
             self.recorder.scopes[-1].made.add(_absolute(path))
 
     def on_open(self, path: object, mode: str | None, flags: int) -> None:
@@ -120,8 +120,8 @@ class Files:
             self.read(path)
 
     def on_list(self, path: object) -> None:
-        names = self.places.inside("." if path is None else path)
-        if names and self.places.asker() in (Asker.PROJECT, Asker.LIBRARY):
+        names = self.project_paths.inside("." if path is None else path)
+        if names and self.project_paths.caller_kind() in (Caller.PROJECT, Caller.LIBRARY):
             for name in names:
                 self.recorder.need(f"dir:{name}")
 
@@ -134,12 +134,12 @@ class Files:
             database = unquote(urlsplit(database).path)
         if database not in ("", ":memory:"):
             self.read(database)
-            for name in self.places.inside(database)[-1:]:
+            for name in self.project_paths.inside(database)[-1:]:
                 self.recorder.fact("databases", name)
 
-    def _on_change(self, places: list[tuple[int, int | None]]) -> Callable[..., None]:
+    def _on_change(self, project_paths: list[tuple[int, int | None]]) -> Callable[..., None]:
         def on_change(*args: Any) -> None:
-            for path, folder in places:
+            for path, folder in project_paths:
                 if folder is None or args[folder] in (None, -1):
                     self.write(args[path])
 

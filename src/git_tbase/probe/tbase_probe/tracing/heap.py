@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 from weakref import ref
 
 from .functions import Functions, identity, rebound_in, words_in
-from .project_paths import STANDARD_LIBRARY, Places
+from .project_paths import STANDARD_LIBRARY, ProjectPaths
 
 DEPTH = 7
 WIDTH = 200
@@ -116,8 +116,8 @@ class Watch:
 
 
 class Heap:
-    def __init__(self, places: Places, functions: Functions) -> None:
-        self.places, self.functions = places, functions
+    def __init__(self, project_paths: ProjectPaths, functions: Functions) -> None:
+        self.project_paths, self.functions = project_paths, functions
         self.watches: dict[str, Watch] = {}
         self.known: dict[int, Watched] = {}
         self.layouts: dict[int, tuple[Any, list[Any]]] = {}
@@ -233,7 +233,7 @@ class Heap:
 
     def _visit_module(self, module: ModuleType, watch: Watch) -> None:
         variables = _variables(module)
-        file = self.places.source(variables.get("__file__"))
+        file = self.project_paths.source(variables.get("__file__"))
         if file and file not in watch.related:
             watch.related.add(file)
             for value in [variables[name] for name in watch.words.intersection(variables)]:
@@ -242,7 +242,7 @@ class Heap:
 
     def _visit_class(self, kind: type, watch: Watch) -> None:
         for base in _mro(kind):
-            if not self.places.source(_file_of(base)):
+            if not self.project_paths.source(_file_of(base)):
                 continue
             # The dictionary behind the read-only view.
             (variables,) = gc.get_referents(_namespace(base))

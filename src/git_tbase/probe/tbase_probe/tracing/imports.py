@@ -10,7 +10,7 @@ from importlib import _bootstrap, _bootstrap_external
 from types import CodeType, ModuleType
 from typing import Any
 
-from .project_paths import Asker, caller
+from .project_paths import Caller, caller
 from .recorder import Recorder, Scope, module_label
 from .wrapping import as_builtin, as_import_machinery
 
@@ -22,7 +22,7 @@ def variables_of(module: object) -> dict[str, Any]:
 
 class Imports:
     def __init__(self, recorder: Recorder) -> None:
-        self.recorder, self.places = recorder, recorder.places
+        self.recorder, self.project_paths = recorder, recorder.project_paths
         self.starting: dict[str, CodeType | None] = {}
         """The modules that are being run, with their code once it has started."""
         self.known: dict[str, tuple[object, list[str], str | None]] = {}
@@ -32,7 +32,7 @@ class Imports:
         for name, module in sys.modules.copy().items():
             self.note_package(name)
             # It ran before there was anyone to see it.
-            if file := self.places.source(variables_of(module).get("__file__")):
+            if file := self.project_paths.source(variables_of(module).get("__file__")):
                 self.recorder.need(f"code:{file}")
                 self.recorder.need(f"mod:{file}")
         machinery: Any = _bootstrap
@@ -53,7 +53,7 @@ class Imports:
             try:
                 return by_name(name, package, level)
             finally:
-                self.imported(_absolute(name, package, level), (), self.places.asker_from(caller(2)))
+                self.imported(_absolute(name, package, level), (), self.project_paths.asker_from(caller(2)))
 
         @as_import_machinery
         def _find_spec(name: str, path: Any, target: Any = None) -> Any:
@@ -72,10 +72,12 @@ class Imports:
         @as_import_machinery
         def exec_module(this: Any, module: ModuleType) -> None:
             __tracebackhide__ = True
-            file = self.places.source(variables_of(module).get("__file__"))
+            file = self.project_paths.source(variables_of(module).get("__file__"))
             if not file:
                 return run(this, module)
-            self.use(module, file, self.places.owner(frame.f_globals) if (frame := caller(1)) else None)
+            self.use(
+                module, file, self.project_paths.owner(frame.f_globals) if (frame := caller(1)) else None
+            )
             scope = self.recorder.open(Scope(module_label(file)))
             self.recorder.need(f"mod:{file}")
             self.starting[file] = None
@@ -90,16 +92,16 @@ class Imports:
 
         loader.exec_module = exec_module
 
-    def use(self, module: ModuleType, file: str, by_hand: Asker | None) -> None:
+    def use(self, module: ModuleType, file: str, by_hand: Caller | None) -> None:
         self.recorder.need(module_label(file))
-        if by_hand in (Asker.PROJECT, Asker.LIBRARY):
+        if by_hand in (Caller.PROJECT, Caller.LIBRARY):
             self.recorder.need(f"names:{file}")
         # A link may be pointed at another file.
-        for link in self.places.inside(variables_of(module)["__file__"])[:-1]:
+        for link in self.project_paths.inside(variables_of(module)["__file__"])[:-1]:
             self.recorder.need(f"file:{link}")
 
     def on_exec(self, code: object) -> None:
-        if type(code) is not CodeType or not (file := self.places.source(code.co_filename)):
+        if type(code) is not CodeType or not (file := self.project_paths.source(code.co_filename)):
             return
         recorder = self.recorder
         is_import = file in self.starting and not self.starting[file]
@@ -112,7 +114,7 @@ class Imports:
         if not (recorder.functions.watch(code, file) and is_import):
             recorder.need(f"code:{file}")
             recorder.need(f"mod:{file}")
-            if not is_import and self.places.asker_from(caller(2)) is not Asker.PROJECT:
+            if not is_import and self.project_paths.asker_from(caller(2)) is not Caller.PROJECT:
                 # Another loader imports it, so others may find it ready.
                 recorder.stream.write("scope", module_label(file), [f"code:{file}"])
 
@@ -121,20 +123,22 @@ class Imports:
             return
         frame = caller(2)
         if frame is None or type(namespace) is not dict:
-            self.imported(name, fromlist or (), self.places.asker_from(frame))
+            self.imported(name, fromlist or (), self.project_paths.asker_from(frame))
             return
-        asker = self.places.owner(namespace)
+        caller_kind = self.project_paths.owner(namespace)
         if level:
-            if asker is not Asker.PROJECT:
+            if caller_kind is not Caller.PROJECT:
                 return
             name = _absolute(name, namespace.get("__package__"), level)
         # What the project's own statements use of a module can be read from their source.
         code = frame.f_code
         is_call = type(fromlist) is list or "__import__" in code.co_names
-        is_statement = asker is Asker.PROJECT and not is_call and self.places.source(code.co_filename)
-        self.imported(name, fromlist or (), None if is_statement else asker)
+        is_statement = (
+            caller_kind is Caller.PROJECT and not is_call and self.project_paths.source(code.co_filename)
+        )
+        self.imported(name, fromlist or (), None if is_statement else caller_kind)
 
-    def imported(self, name: str, members: Iterable[object], blind: Asker | None) -> None:
+    def imported(self, name: str, members: Iterable[object], blind: Caller | None) -> None:
         """`blind` is who asked, unless it is a statement in the project."""
         if not self.add(name):
             return
@@ -143,7 +147,7 @@ class Imports:
         for member in members if "__path__" in variables_of(sys.modules.get(name)) else ():
             if f"{name}.{member}" in sys.modules:
                 self.add(f"{name}.{member}")
-        if blind in (Asker.PROJECT, Asker.LIBRARY):
+        if blind in (Caller.PROJECT, Caller.LIBRARY):
             self.add_names(name, members)
 
     def add(self, name: str) -> bool:
@@ -163,11 +167,11 @@ class Imports:
 
     def describe(self, name: str, variables: dict[str, Any]) -> tuple[object, list[str], str | None]:
         spec, origin = variables.get("__spec__"), variables.get("__file__")
-        if file := self.places.source(origin):
+        if file := self.project_paths.source(origin):
             return spec, [f"import:{name}", module_label(file)], file
-        if built := self.places.inside(origin):
+        if built := self.project_paths.inside(origin):
             return spec, [f"import:{name}", f"file:{built[-1]}"], None
-        is_namespace = origin is None and any(map(self.places.inside, _folders(variables)))
+        is_namespace = origin is None and any(map(self.project_paths.inside, _folders(variables)))
         return spec, [f"import:{name}"] * is_namespace, None
 
     def add_names(self, name: str, members: Iterable[object]) -> None:
@@ -188,14 +192,14 @@ class Imports:
         if self.path != sys.path:
             self.path = list(sys.path)
             for folder in self.path:
-                for inside in self.places.inside(folder or "."):
+                for inside in self.project_paths.inside(folder or "."):
                     self.recorder.fact("paths", inside)
-        places = (
+        project_paths = (
             [spec.origin if spec.has_location else None, *(spec.submodule_search_locations or ())]
             if spec
             else []
         )
-        is_ours = any(map(self.places.inside, places))
+        is_ours = any(map(self.project_paths.inside, project_paths))
         if is_ours or spec is None:
             self.recorder.need(f"import:{name}")
         if not is_ours and "." not in name:

@@ -20,7 +20,7 @@ from types import CodeType
 from typing import Any
 
 from .functions import MARK, Function, Functions, children, identity, is_definition, qualify
-from .project_paths import Places
+from .project_paths import ProjectPaths
 from .unpatched_os import os
 from .wrapping import as_import_machinery
 
@@ -63,16 +63,16 @@ def _statement(beside: ast.stmt) -> ast.stmt:
 
 
 class Instrumented(Functions):
-    def __init__(self, places: Places, cache: str) -> None:
+    def __init__(self, project_paths: ProjectPaths, cache: str) -> None:
         super().__init__()
-        self.places, self.cache = places, cache
+        self.project_paths, self.cache = project_paths, cache
         self.report_to(self.hit)
         load = SourceFileLoader.get_code
 
         @as_import_machinery
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
             # A subclass may compile in a way of its own.
-            file = type(loader) is SourceFileLoader and places.source(loader.path)
+            file = type(loader) is SourceFileLoader and project_paths.source(loader.path)
             return self.link(self.compiled(loader), file) if file else load(loader, name)
 
         SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
@@ -128,14 +128,14 @@ class Instrumented(Functions):
         rewrite.PYC_TAIL = f"{rewrite.PYC_TAIL.removesuffix(rewrite.PYC_EXT)}-tbase{rewrite.PYC_EXT}"
 
         def linked(code: CodeType | None) -> CodeType | None:
-            file = code and self.places.source(code.co_filename)
+            file = code and self.project_paths.source(code.co_filename)
             return self.link(code, file) if code and file else code
 
         def instrument_too(
             tree: ast.AST, source: bytes, path: str | None = None, *args: Any, **named: Any
         ) -> None:
             rewrite_asserts(tree, source, path, *args, **named)
-            if self.places.source(path):
+            if self.project_paths.source(path):
                 instrument(tree, source)
 
         def compile_test(*args: Any) -> tuple[Any, CodeType | None]:

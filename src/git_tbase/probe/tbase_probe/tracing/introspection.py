@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from types import FunctionType
 
-from .project_paths import Asker, caller
+from .project_paths import Caller, caller
 from .recorder import Recorder
 
 _BODY = frozenset({"co_code", "co_consts", "co_names", "co_varnames", "replace", "marshal", "dis"})
@@ -14,7 +14,7 @@ _READERS = frozenset({"dis", "numba", "cloudpickle", "dill", "joblib", "ray", "p
 
 
 def handlers(recorder: Recorder) -> dict[str, Callable[..., None]]:
-    places, functions = recorder.places, recorder.functions
+    project_paths, functions = recorder.project_paths, recorder.functions
 
     def on_getattr(target: object, name: str) -> None:
         if type(target) is not FunctionType or not (frame := caller(2)):
@@ -22,8 +22,8 @@ def handlers(recorder: Recorder) -> dict[str, Callable[..., None]]:
         module = str(frame.f_globals.get("__name__"))
         if module.startswith("tbase_probe.") or not (function := functions.of(target.__code__)):
             return
-        asker = places.asker_from(frame)
-        if asker is Asker.TOOL:
+        caller_kind = project_paths.asker_from(frame)
+        if caller_kind is Caller.TOOL:
             return
         if name != "__code__":
             recorder.need(f"head:{function.file}:{function.qualname}")

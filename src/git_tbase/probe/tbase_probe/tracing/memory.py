@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from .functions import Function, Functions, words_in
 from .heap import Heap, Root
-from .project_paths import Places
+from .project_paths import ProjectPaths
 from .unpatched_os import os
 
 if TYPE_CHECKING:
@@ -17,8 +17,10 @@ VARIABLES: dict[bytes, bytes] = vars(os.environ)["_data"]
 
 
 class Memory:
-    def __init__(self, places: Places, functions: Functions, store: Callable[[Iterable[str]], str]) -> None:
-        self.heap = Heap(places, functions)
+    def __init__(
+        self, project_paths: ProjectPaths, functions: Functions, store: Callable[[Iterable[str]], str]
+    ) -> None:
+        self.heap = Heap(project_paths, functions)
         self.store = store
         self.needs: dict[Root, set[str]] = {}
         self.labels: dict[Root, str] = {}

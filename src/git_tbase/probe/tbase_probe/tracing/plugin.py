@@ -17,7 +17,7 @@ from _pytest.assertion import rewrite
 from ..ids import file_of, id_of
 from .heap import Root
 from .imports import variables_of
-from .project_paths import Asker
+from .project_paths import Caller
 from .recorder import Scope
 from .tracer import VARIABLE, Tracer, tracer
 
@@ -63,7 +63,7 @@ class Tracing:
         self.ending: dict[object, Scope] = {}
 
     def pytest_sessionstart(self) -> None:
-        config, fact, inside = self.config, self.recorder.fact, self.recorder.places.inside
+        config, fact, inside = self.config, self.recorder.fact, self.recorder.project_paths.inside
         fact("python", "{}.{}".format(*sys.version_info))
         for option in ("python_files", "python_functions", "python_classes", "norecursedirs"):
             for pattern in config.getini(option):
@@ -125,7 +125,7 @@ class Tracing:
         words = {word for example in doctest.examples for word in re.findall(r"\w+", example.source)}
         for word in words.intersection(doctest.globs):
             if name := variables_of(doctest.globs[word]).get("__name__"):
-                self.tracer.imports.imported(name, (), Asker.PROJECT)
+                self.tracer.imports.imported(name, (), Caller.PROJECT)
 
     def _definition(self, item: Any) -> Iterator[str]:
         """What makes `item` a test, which counts even if it is skipped."""

@@ -16,7 +16,7 @@ STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _INSTALLED = frozenset({"site-packages", "dist-packages", "__pycache__"})
 
 
-class Asker(Enum):
+class Caller(Enum):
     PROJECT = "project"
     LIBRARY = "library"
     LOADER = "loader"
@@ -35,12 +35,12 @@ _TOOLS = (
     *("traceback", "warnings", "_py_warnings", "unittest.mock", "mock", "pytest_mock", "site", "sysconfig"),
     *("importlib.metadata", "importlib_metadata", "multiprocessing", "subprocess", "tempfile"),
 )
-_ASKERS: dict[str, Asker | None] = {
+_ASKERS: dict[str, Caller | None] = {
     **dict.fromkeys((*_GO_BETWEENS, "tbase_probe.tracing")),
-    **dict.fromkeys(_TOOLS, Asker.TOOL),
-    **dict.fromkeys(("importlib._bootstrap", "importlib._bootstrap_external", "doctest"), Asker.LOADER),
-    **dict.fromkeys(("_frozen_importlib", "_frozen_importlib_external", "zipimport"), Asker.LOADER),
-    **dict.fromkeys(("_pytest.pytester", "_pytest.outcomes"), Asker.LIBRARY),
+    **dict.fromkeys(_TOOLS, Caller.TOOL),
+    **dict.fromkeys(("importlib._bootstrap", "importlib._bootstrap_external", "doctest"), Caller.LOADER),
+    **dict.fromkeys(("_frozen_importlib", "_frozen_importlib_external", "zipimport"), Caller.LOADER),
+    **dict.fromkeys(("_pytest.pytester", "_pytest.outcomes"), Caller.LIBRARY),
 }
 
 
@@ -52,7 +52,7 @@ def caller(depth: int) -> FrameType | None:
         return None
 
 
-class Places:
+class ProjectPaths:
     def __init__(self, root: str) -> None:
         self.root = root + os.sep
         prefixes = {_realpath(prefix) + os.sep for prefix in (sys.prefix, sys.base_prefix)}
@@ -60,7 +60,7 @@ class Places:
         # A repository may be an environment's own folder, or lie inside one.
         self.foreign = (probe, *(prefix for prefix in prefixes if not self.root.startswith(prefix)))
         self._paths: dict[str, tuple[str, ...]] = {}
-        self._askers: dict[tuple[object, object], Asker | None] = {}
+        self._askers: dict[tuple[object, object], Caller | None] = {}
 
     def inside(self, path: Any) -> tuple[str, ...]:
         """The names that `path` has in the project: as written, then with links followed."""
@@ -91,23 +91,23 @@ class Places:
             return found[-1]
         return None
 
-    def asker(self) -> Asker:
+    def caller_kind(self) -> Caller:
         return self.asker_from(_getframe(1))
 
-    def asker_from(self, frame: FrameType | None) -> Asker:
+    def asker_from(self, frame: FrameType | None) -> Caller:
         while frame is not None:
-            if asker := self.owner(frame.f_globals):
-                return asker
+            if caller_kind := self.owner(frame.f_globals):
+                return caller_kind
             frame = frame.f_back
-        return Asker.TOOL
+        return Caller.TOOL
 
-    def owner(self, namespace: dict[str, Any]) -> Asker | None:
+    def owner(self, namespace: dict[str, Any]) -> Caller | None:
         name, file = namespace.get("__name__"), namespace.get("__file__")
         if type(name) is not str:
-            return Asker.LIBRARY
+            return Caller.LIBRARY
         key = (name, file if type(file) is str else None)
         if key not in self._askers:
             while name and name not in _ASKERS:
                 name = name.rpartition(".")[0]
-            self._askers[key] = Asker.PROJECT if self.source(file) else _ASKERS.get(name, Asker.LIBRARY)
+            self._askers[key] = Caller.PROJECT if self.source(file) else _ASKERS.get(name, Caller.LIBRARY)
         return self._askers[key]

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from .functions import Function, Functions
 from .memory import VARIABLES, Memory
-from .project_paths import Places
+from .project_paths import ProjectPaths
 from .stream import Stream
 from .threads import Threads
 
@@ -39,9 +39,9 @@ class Scope:
 
 
 class Recorder:
-    def __init__(self, places: Places, functions: Functions, stream: Stream) -> None:
-        self.places, self.functions, self.stream = places, functions, stream
-        self.memory = Memory(places, functions, self.store)
+    def __init__(self, project_paths: ProjectPaths, functions: Functions, stream: Stream) -> None:
+        self.project_paths, self.functions, self.stream = project_paths, functions, stream
+        self.memory = Memory(project_paths, functions, self.store)
         self.threads = Threads(functions, self.store)
         self.scopes = [Scope(f"@session:{stream.pid}")]
         self.flat = False

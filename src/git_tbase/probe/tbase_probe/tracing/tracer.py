@@ -14,7 +14,7 @@ from .children import Children, child_label
 from .files import Files
 from .functions import Functions
 from .imports import Imports
-from .project_paths import Places
+from .project_paths import ProjectPaths
 from .recorder import Recorder
 from .stream import Stream
 
@@ -23,9 +23,9 @@ VARIABLE = "TBASE_TRACE"
 
 class Tracer:
     def __init__(self, folder: str, root: str, cache: str) -> None:
-        places = Places(root)
-        self.functions = _functions(places, cache)
-        self.recorder = recorder = Recorder(places, self.functions, Stream(folder))
+        project_paths = ProjectPaths(root)
+        self.functions = _functions(project_paths, cache)
+        self.recorder = recorder = Recorder(project_paths, self.functions, Stream(folder))
         self.imports, self.children, files = Imports(recorder), Children(recorder), Files(recorder)
         handlers: dict[str, Callable[..., None]] = {
             "exec": self.imports.on_exec,
@@ -49,7 +49,7 @@ class Tracer:
         sys.addaudithook(audit)
 
 
-def _functions(places: Places, cache: str) -> Functions:
+def _functions(project_paths: ProjectPaths, cache: str) -> Functions:
     if sys.implementation.name != "cpython":
         raise RuntimeError(f"{sys.implementation.name} is not CPython")
     if hasattr(sys, "monitoring"):
@@ -58,7 +58,7 @@ def _functions(places: Places, cache: str) -> Functions:
         return Monitored()
     from .instrumenting import Instrumented
 
-    return Instrumented(places, cache)
+    return Instrumented(project_paths, cache)
 
 
 @cache

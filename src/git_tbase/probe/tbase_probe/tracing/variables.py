@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Any
 
 from .heap import Root
-from .project_paths import Asker, caller
+from .project_paths import Caller, caller
 from .recorder import Recorder
 from .unpatched_os import os
 
@@ -19,7 +19,7 @@ READ_UNSEEN = (
 
 
 def install(recorder: Recorder) -> None:
-    places, environ = recorder.places, type(os.environ)
+    project_paths, environ = recorder.project_paths, type(os.environ)
     get_item, iterate = environ.__getitem__, environ.__iter__
     copying: list[object] = []
     for name in READ_UNSEEN:
@@ -31,23 +31,25 @@ def install(recorder: Recorder) -> None:
         if copying and copying[-1] is key:
             copying.pop()
         elif isinstance(key, (str, bytes)):
-            asker, name = places.asker(), os.fsdecode(key)
-            if asker in (Asker.PROJECT, Asker.LIBRARY):
-                recorder.need(f"env:{name}" if asker is Asker.PROJECT else f"library-env:{name}")
+            caller_kind, name = project_paths.caller_kind(), os.fsdecode(key)
+            if caller_kind in (Caller.PROJECT, Caller.LIBRARY):
+                recorder.need(f"env:{name}" if caller_kind is Caller.PROJECT else f"library-env:{name}")
                 if setters := recorder.memory.labels.get(Root("variable", name)):
                     recorder.need(setters)
         return get_item(this, key)
 
     def __iter__(this: Any) -> Iterator[Any]:
-        if places.asker() in (Asker.PROJECT, Asker.LIBRARY) and not _is_importing_a_library(caller(1)):
+        if project_paths.caller_kind() in (Caller.PROJECT, Caller.LIBRARY) and not _is_importing_a_library(
+            caller(1)
+        ):
             recorder.need("environ:")
         keys = list(iterate(this))
         copying[:] = reversed(keys)
         return iter(keys)
 
     def _is_importing_a_library(frame: FrameType | None) -> bool:
-        while frame is not None and (owner := places.owner(frame.f_globals)) is not Asker.PROJECT:
-            if owner is Asker.LOADER:
+        while frame is not None and (owner := project_paths.owner(frame.f_globals)) is not Caller.PROJECT:
+            if owner is Caller.LOADER:
                 return True
             frame = frame.f_back
         return frame is None
