@@ -5,8 +5,8 @@ import os
 import pytest
 
 from support import tools
+from support.contexts import checked_out, open_site, shell
 from support.project import SAMPLE
-from support.sites import checked_out, open_site, shell
 
 OLD_FAILURE = {"tests/test_old.py": "def test_old():\n    assert False"}
 READS = "import calc\n\ndef test_data():\n    assert calc.add(1, int(open({!r}).read())) == 2"

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from support import tools
+from support.contexts import open_site, shell
 from support.project import CALC, TEST_CALC
-from support.sites import open_site, shell
 
 PYPROJECT = """
 [build-system]

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from support import tools
+from support.contexts import checked_out, open_site, shell
 from support.project import SAMPLE
-from support.sites import checked_out, open_site, shell
 
 NEEDS_FILE = """
 import calc

@@ -8,7 +8,7 @@ import pytest
 
 from git_tbase.core.errors import SetupError
 from support import tools
-from support.sites import python_of
+from support.contexts import python_of
 
 
 def bare_venv(folder, *distributions):

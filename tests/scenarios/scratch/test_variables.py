@@ -6,7 +6,7 @@ import pytest
 
 from git_tbase.scratch.variables import environment
 from support import tools
-from support.sites import open_site, shell
+from support.contexts import open_site, shell
 
 DUMPS = """
 import json, os
