@@ -6,8 +6,6 @@ import json
 import os
 from typing import NamedTuple
 
-import pytest
-
 PLAN_VARIABLE = "TBASE_PLAN"
 
 
@@ -37,9 +35,6 @@ class Plan(NamedTuple):
     def relative(self, path: str) -> str | None:
         """`path` from the repository root, or None if it is outside."""
         return path[len(self.root) + 1 :] if (path + os.sep).startswith(self.root + os.sep) else None
-
-
-PLAN = pytest.StashKey[Plan]()
 
 
 def take_plan() -> tuple[Plan, dict[str, str]]:

@@ -48,7 +48,7 @@ def environment(
     named = _named([*own.targets, *asked.targets])
     plan = folder / "plan.json"
     plan.write_text(json.dumps(_plan(request, context, folder) | {"asked": asked.words, "named": named}))
-    ours = ["-p", "tbase_probe.plugin", "-o", f"cache_dir={folder / 'cache'}"]
+    ours = ["-p", "tbase_probe.pytest.plugin", "-o", f"cache_dir={folder / 'cache'}"]
     addopts = shlex.join([*args, *own.words, *asked.words, *ours])
     # Hypothesis's Unicode tables are slow to build, but its examples would carry over between runs.
     hypothesis = context.cache / "hypothesis"

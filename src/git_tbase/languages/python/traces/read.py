@@ -48,7 +48,7 @@ def prepare_tracing(context: RunContext, folder: Path) -> tuple[list[str], dict[
     cache.mkdir(exist_ok=True)
     (folder / "started").touch()
     settings = {"folder": str(folder), "root": os.path.realpath(context.root), "cache": str(cache)}
-    return ["-p", "tbase_probe.tracing.plugin"], {"TBASE_TRACE": json.dumps(settings)}
+    return ["-p", "tbase_probe.pytest.tracing"], {"TBASE_TRACE": json.dumps(settings)}
 
 
 def read_traces(context: RunContext, folder: Path) -> Traces:

@@ -36,7 +36,7 @@ _TOOLS = (
     *("importlib.metadata", "importlib_metadata", "multiprocessing", "subprocess", "tempfile"),
 )
 _ASKERS: dict[str, Caller | None] = {
-    **dict.fromkeys((*_GO_BETWEENS, "tbase_probe.tracing")),
+    **dict.fromkeys((*_GO_BETWEENS, "tbase_probe.tracing", "tbase_probe.pytest.tracing")),
     **dict.fromkeys(_TOOLS, Caller.TOOL),
     **dict.fromkeys(("importlib._bootstrap", "importlib._bootstrap_external", "doctest"), Caller.LOADER),
     **dict.fromkeys(("_frozen_importlib", "_frozen_importlib_external", "zipimport"), Caller.LOADER),

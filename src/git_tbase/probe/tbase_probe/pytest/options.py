@@ -8,7 +8,7 @@ from argparse import Namespace
 
 import pytest
 
-from .plan import Plan
+from ..plan import Plan
 
 # These count only when typed after `--`. Each is an option's `dest`, in pytest or a well-known plugin.
 ONLY_IF_ASKED = (

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from ..plan import Plan
 from .ids import file_of, id_of
-from .plan import Plan
 
 
 class Narrowing:

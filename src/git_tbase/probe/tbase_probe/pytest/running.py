@@ -8,12 +8,12 @@ from typing import Any
 
 import pytest
 
+from ..plan import Plan
+from ..report.failures import Describer, Failure, combine
+from ..report.journal import Journal, encode
 from .collecting import outermost_modules
-from .failures import Describer, Failure, combine
 from .ids import file_of, id_of
-from .journal import Journal, encode
 from .options import seed_arguments
-from .plan import Plan
 
 decode = json.JSONDecoder().decode
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import pytest
 
-from .failures import encodable
-from .journal import Journal
+from ..report.failures import encodable
+from ..report.journal import Journal
 
 
 class Workers:

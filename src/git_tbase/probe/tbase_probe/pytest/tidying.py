@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from typing import Any
 
 import pytest
 
-# What pytest adds to a failed assert: the arguments of each call in it, and all of `os.environ`.
-EXPLANATION = re.compile(r"\n *\+ +(?:where|and) .*")
-ENVIRON = re.compile(r"(?<=environ\()\{(?:.*\}(?=\))|.*)")
+from ..report.redaction import without_values
+
 MACHINERY = ("_pytest.", "pluggy.")
 MOST_TRACEBACKS = 200
-
-
-def without_values(text: str) -> str:
-    return ENVIRON.sub("...", EXPLANATION.sub("", text))
 
 
 def pytest_runtest_makereport(item: pytest.Item, call: Any) -> None:

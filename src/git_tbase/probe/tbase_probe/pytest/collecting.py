@@ -10,11 +10,11 @@ from typing import Any
 
 import pytest
 
-from .failures import Describer, Failure, combine
+from ..plan import Plan
+from ..report.failures import Describer, Failure, combine
+from ..report.journal import Journal
 from .ids import file_of, id_of
-from .journal import Journal
 from .narrowing import Narrowing
-from .plan import Plan
 
 
 class Collecting:

@@ -14,14 +14,14 @@ from typing import Any
 import pytest
 from _pytest.assertion import rewrite
 
-from ..ids import file_of, id_of
-from .heap import Root
-from .imports import variables_of
-from .project_paths import Caller
-from .recorder import Scope
-from .tracer import VARIABLE, Tracer, tracer
+from ..tracing.heap import Root
+from ..tracing.imports import variables_of
+from ..tracing.project_paths import Caller
+from ..tracing.recorder import Scope
+from ..tracing.tracer import VARIABLE, Tracer, tracer
+from .ids import file_of, id_of
 
-BOOT = os.path.join(os.path.dirname(__file__), "boot")
+BOOT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "tracing", "boot")
 
 
 def _start() -> Tracer | None:

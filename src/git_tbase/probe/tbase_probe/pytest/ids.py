@@ -8,8 +8,8 @@ from typing import Any
 
 import pytest
 
-from .plan import Plan
-from .volatile import Volatile
+from ..plan import Plan
+from ..report.volatile import Volatile
 
 ID = pytest.StashKey[str]()
 LONG = 100

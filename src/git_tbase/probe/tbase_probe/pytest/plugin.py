@@ -9,13 +9,13 @@ from typing import Any
 
 import pytest
 
+from ..databases import rename_test_databases
+from ..plan import PLAN_VARIABLE, Plan, take_plan
+from ..report.journal import Journal
 from . import options, tidying
 from .collecting import Collecting
-from .databases import rename_test_databases
 from .ids import NAMES, Names
-from .journal import Journal
 from .narrowing import Narrowing
-from .plan import PLAN, PLAN_VARIABLE, Plan, take_plan
 from .running import Running
 from .workers import Workers
 
@@ -39,7 +39,6 @@ def pytest_load_initial_conftests(
     asked = parser.parse_known_args(plan.asked)
     options.settle_coverage(early_config.known_args_namespace, asked)
 
-    early_config.stash[PLAN] = plan
     names = early_config.stash[NAMES] = Names(plan)
     narrowing = Narrowing(plan)
     collecting = Collecting(plan, journal, narrowing)

@@ -11,12 +11,10 @@ from collections.abc import Iterator, Sequence
 from itertools import dropwhile
 from typing import Any, NamedTuple
 
-import pytest
-
+from ..plan import Plan
 from .paths import replacer
-from .plan import Plan
+from .redaction import without_values
 from .statements import statement_at
-from .tidying import without_values
 
 MESSAGE_LIMIT = 2_000
 TRACEBACK_LIMIT = 8_000
@@ -27,7 +25,7 @@ CAUSE_LIMIT = 5
 INSTALLED = re.compile(r"^.*/(?:site|dist)-packages/")
 NUMBERED_TEMP = re.compile(r"(?<![\w.-])/[\w./-]*/pytest-of-[^/\s]+/pytest-\d+(?:/popen-gw\d+)?")
 # These can lie inside the checkout without being the project's.
-OUTSIDERS = (os.path.dirname(__file__) + os.sep, os.path.dirname(os.__file__) + os.sep)
+OUTSIDERS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, os.path.dirname(os.__file__) + os.sep)
 
 
 class Failure(NamedTuple):
@@ -108,7 +106,7 @@ class Describer:
 
     def signature(self, error: Any, outer: BaseException) -> str:
         kind = type(error).__name__
-        if isinstance(error, pytest.FixtureLookupError):
+        if is_missing_fixture(error):
             return f"{kind}: {error.argname}"
         if is_doctest(error):
             raised = f" ({error.exc_info[0].__name__})" if hasattr(error, "exc_info") else ""
@@ -176,6 +174,14 @@ def cause_of(error: Any) -> BaseException | None:
     return cause if cause is not None or error.__suppress_context__ else error.__context__
 
 
+def is_missing_fixture(error: BaseException) -> bool:
+    """Whether `error` is pytest's `FixtureLookupError`."""
+    return any(
+        kind.__name__ == "FixtureLookupError" and kind.__module__ in ("pytest", "_pytest.fixtures")
+        for kind in type(error).__mro__
+    )
+
+
 def is_doctest(error: BaseException) -> bool:
     return type(error).__module__ == "doctest"
 
@@ -185,7 +191,7 @@ def doctest_line(error: Any) -> int | None:
 
 
 def message_of(error: Any) -> str:
-    if isinstance(error, pytest.FixtureLookupError):
+    if is_missing_fixture(error):
         return error.msg or f"fixture {error.argname!r} not found"
     if is_doctest(error):
         got = message_of(error.exc_info[1]) if hasattr(error, "exc_info") else error.got.strip()

@@ -1,0 +1,1 @@
+"""Describing results and sending them to tbase. Nothing here imports a test framework."""
