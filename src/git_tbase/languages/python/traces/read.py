@@ -15,7 +15,7 @@ from git_tbase.scratch.variables import environment
 from git_tbase.selection.dependencies import DependencyKind, split
 
 _DISCOVERY = (
-    *("python", "python_files", "python_functions", "python_classes", "norecursedirs"),
+    *("python", "python_files", "python_functions"),
     *("targets", "doctests", "paths", "modules"),
 )
 _OUTSIDE = tuple(

@@ -65,7 +65,7 @@ class Tracing:
     def pytest_sessionstart(self) -> None:
         config, fact, inside = self.config, self.recorder.fact, self.recorder.project_paths.inside
         fact("python", "{}.{}".format(*sys.version_info))
-        for option in ("python_files", "python_functions", "python_classes", "norecursedirs"):
+        for option in ("python_files", "python_functions"):
             for pattern in config.getini(option):
                 fact(option, pattern)
         for argument in config.args:
