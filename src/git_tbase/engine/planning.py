@@ -53,9 +53,7 @@ def relevant_changes(suite_runner: SuiteRunner, old: Files, new: Files) -> froze
 
 def nearest(suite_runner: SuiteRunner, files: Files) -> Iterator[Record]:
     taken = {True: 0, False: 0}
-    for header in suite_runner.session.store.nearest(
-        suite_runner.matching, files, len(suite_runner.matching)
-    ):
+    for header in suite_runner.session.store.nearest(suite_runner.matching, files):
         if taken[header.complete] < NEAREST and (record := suite_runner.load(header)):
             taken[header.complete] += 1
             yield record

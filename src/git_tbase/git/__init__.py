@@ -1,1 +1,1 @@
-"""The only way to git."""
+"""All access to git, through the git command and pygit2."""

@@ -3,15 +3,24 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
+from git_tbase.core.debug import log
 from git_tbase.core.errors import SetupError
 from git_tbase.git.command import ask
 from git_tbase.git.repository import Repository
 
+if TYPE_CHECKING:
+    import pygit2
+
 LOCAL = "refs/heads/"
+_FORMATS_THAT_LIBGIT2_LACKS = ("extensions.refstorage", "extensions.objectformat")
+"""The config keys of reftable and SHA-256 repositories."""
 
 
 class Branches(ABC):
+    """Answers questions about a repository's branches. Get one from `open_branches`."""
+
     def __init__(self, repo: Repository) -> None:
         self._root = repo.root
 
@@ -24,44 +33,47 @@ class Branches(ABC):
         """The full name that a symbolic ref points to."""
 
     @abstractmethod
-    def merge_base(self, one: str, other: str) -> str | None: ...
+    def merge_base(self, one: str, other: str) -> str | None:
+        """The best common ancestor of two commits, if they have one."""
 
     @cached_property
     def current(self) -> str | None:
-        """None on a detached HEAD."""
+        """The name of the branch that is checked out; None on a detached HEAD."""
         target = self.target("HEAD")
         return target and target.removeprefix(LOCAL)
 
     @cached_property
     def head(self) -> str:
+        """The commit that is checked out."""
         if commit := self.tip("HEAD"):
             return commit
         raise SetupError("no-commit", "this branch has no commit yet", "commit your files, then run it again")
 
     @cached_property
     def tips(self) -> Mapping[str, str]:
-        """Every local and remote branch, by its full name."""
+        """The commit of every local and remote branch, by its full ref name."""
         lines = ask(self._root, "for-each-ref", "--format=%(refname) %(objectname)", LOCAL, "refs/remotes/")
-        return {
-            ref: commit
-            for ref, _, commit in (line.partition(" ") for line in (lines or "").split("\n"))
-            if ref
-        }
+        if not lines:
+            return {}
+        return dict(line.split(" ") for line in lines.split("\n"))
 
     def commit(self, rev: str) -> str | None:
         """The commit that a revision names, in any of git's spellings."""
         name = ask(self._root, "rev-parse", "--quiet", "--verify", "--end-of-options", rev)
+        # A second step, since a suffix would become part of a search such as ":/fix".
         return name and ask(self._root, "rev-parse", "--quiet", "--verify", f"{name.lstrip('^')}^{{commit}}")
 
     def newest(self, commits: list[str]) -> str:
-        """The one that descends from the others, else the one committed last."""
+        """The one of `commits` that descends from the others, else the one that was committed last."""
         if len(set(commits)) == 1:
             return commits[0]
         independent = (ask(self._root, "merge-base", "--independent", *commits) or "").split() or commits
         return ask(self._root, "rev-list", "--max-count=1", *independent, "--") or independent[0]
 
 
-class _Command(Branches):
+class _GitCommandBranches(Branches):
+    """Starts a git process for each question."""
+
     def tip(self, ref: str) -> str | None:
         # Unlike rev-parse, show-ref takes the name as a name.
         return ask(self._root, "show-ref", "--verify", "--hash", ref)
@@ -73,45 +85,74 @@ class _Command(Branches):
         return ask(self._root, "merge-base", one, other)
 
 
-class _Library(_Command):
-    """Leaves to the command whatever libgit2 refuses: names that are not UTF-8, damaged or odd refs."""
+class _Pygit2Branches(_GitCommandBranches):
+    """Asks pygit2, and the git command for what libgit2 refuses: names that are not UTF-8, damaged refs."""
 
-    def __init__(self, repo: Repository) -> None:
-        import pygit2
-
+    def __init__(self, repo: Repository, opened: "pygit2.Repository") -> None:
         super().__init__(repo)
-        self._git = pygit2.Repository(str(repo.git_dir), pygit2.enums.RepositoryOpenFlag.NO_SEARCH)
-        self._refused = (pygit2.GitError, ValueError, OSError)
+        self._git = opened
+        self._libgit2_errors = _libgit2_errors()
 
     def tip(self, ref: str) -> str | None:
         try:
             return str(self._git.references[ref].resolve().target)
-        except KeyError:
+        except KeyError as error:
+            log.debug("no commit at %s: %r", ref, error)
             return None
-        except self._refused:
+        except self._libgit2_errors as error:
+            log.debug("pygit2 cannot read %s, so git is asked: %r", ref, error)
             return super().tip(ref)
 
     def target(self, ref: str) -> str | None:
         try:
             target = self._git.references[ref].raw_target
             return target.decode() if isinstance(target, bytes) else None
-        except KeyError:
+        except KeyError as error:
+            log.debug("no ref %s: %r", ref, error)
             return None
-        except self._refused:
+        except self._libgit2_errors as error:
+            log.debug("pygit2 cannot read %s, so git is asked: %r", ref, error)
             return super().target(ref)
 
     def merge_base(self, one: str, other: str) -> str | None:
         try:
             base = self._git.merge_base(one, other)
-        except (KeyError, *self._refused):
+        except self._libgit2_errors as error:
+            log.debug("pygit2 finds no merge-base of %s and %s, so git is asked: %r", one, other, error)
             return super().merge_base(one, other)
         return None if base is None else str(base)
 
 
 def open_branches(repo: Repository) -> Branches:
-    if not any(key.startswith(("extensions.refstorage", "extensions.objectformat")) for key in repo.config):
-        try:
-            return _Library(repo)
-        except Exception:  # even the import raises, when the certificate variables name missing paths
-            pass
-    return _Command(repo)
+    """Read the repository's branches with pygit2 where it can serve, else with the git command."""
+    opened = _open_with_pygit2(repo)
+    if opened is None:
+        return _GitCommandBranches(repo)
+    return _Pygit2Branches(repo, opened)
+
+
+def _open_with_pygit2(repo: Repository) -> "pygit2.Repository | None":
+    if any(key in repo.config for key in _FORMATS_THAT_LIBGIT2_LACKS):
+        log.debug("libgit2 does not know this repository's format, so the git command is used")
+        return None
+    try:
+        import pygit2
+    except Exception as error:
+        # The import raises GitError if SSL_CERT_FILE and SSL_CERT_DIR both name missing paths.
+        # That class cannot be imported then, so it is recognised by its name.
+        if not isinstance(error, ImportError) and type(error).__name__ != "GitError":
+            raise
+        log.debug("pygit2 does not load, so the git command is used: %r", error)
+        return None
+    try:
+        return pygit2.Repository(str(repo.git_dir), pygit2.enums.RepositoryOpenFlag.NO_SEARCH)
+    except _libgit2_errors() as error:
+        log.debug("pygit2 cannot open the repository, so the git command is used: %r", error)
+        return None
+
+
+def _libgit2_errors() -> tuple[type[Exception], ...]:
+    """The classes into which pygit2 turns libgit2's errors."""
+    import pygit2
+
+    return pygit2.GitError, KeyError, ValueError, OSError

@@ -5,100 +5,120 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
+from git_tbase.core.debug import log
 from git_tbase.core.errors import MeasureError
 from git_tbase.core.model import to_bytes, to_text
 from git_tbase.git.command import attempt, fields, git
 from git_tbase.git.repository import Repository
 
-# The part of the user's config that decides what a checkout holds, and how to get what the clone lacks.
+# The config keys that decide how a blob becomes a file.
 _CONVERSION = ("core.attributesfile", "core.autocrlf", "core.eol", "core.symlinks", "filter.")
+# The config keys for downloading objects that the clone does not have.
 _ACCESS = (
-    *("core.askpass", "core.sshcommand", "credential.", "http.", "lfs."),
-    *("protocol.", "remote.", "safe.", "ssh.", "url."),
+    "core.askpass",
+    "core.sshcommand",
+    "credential.",
+    "http.",
+    "lfs.",
+    "protocol.",
+    "remote.",
+    "safe.",
+    "ssh.",
+    "url.",
 )
 # Filters such as git-crypt keep their keys in the user's repository, and scripts in the worktree.
-_AT_HOME = 'unset GIT_DIR GIT_WORK_TREE GIT_OBJECT_DIRECTORY; cd "$TBASE_WORKTREE" && '
+_ENTER_USERS_WORKTREE = 'unset GIT_DIR GIT_WORK_TREE GIT_OBJECT_DIRECTORY; cd "$TBASE_WORKTREE" && '
 # What a suite's own git commands need from the config. Remotes are left out: their URLs can hold tokens.
 _FOR_TESTS = ("core.autocrlf", "core.eol", "core.excludesfile", "core.symlinks", "user.email", "user.name")
 
 
 def conversions(repo: Repository) -> str:
-    """What, beside a commit's own attributes, makes the same blob a different file."""
+    """Describe the settings, outside any commit, that change how blobs become files. Only for comparing."""
     attributes = repo.common_dir / "info/attributes"
     settings = [item for item in repo.config.items() if item[0].startswith(_CONVERSION)]
     return repr([settings, attributes.is_file() and attributes.read_bytes()])
 
 
 class Checkout:
-    """A new repository at `folder`, detached at `commit`, that borrows the objects of `repo`.
+    """A new repository at `folder`, detached at `commit`, that reads the objects of `repo` as alternates.
 
-    `keep` lasts from one checkout to the next. It holds the index, so that git need not read unchanged
-    files again, and whatever had to be downloaded.
+    The folder `cache` lasts from one checkout to the next. It holds the index, so that git need not read
+    unchanged files again, and the objects that had to be downloaded.
     """
 
-    def __init__(self, repo: Repository, commit: str, folder: Path, keep: Path) -> None:
+    def __init__(self, repo: Repository, commit: str, folder: Path, cache: Path) -> None:
         self._repo = repo
         self._commit = commit
         self._folder = folder
         self._git_dir = folder / ".git"
-        self._keep = keep
+        self._cache = cache
 
     def write(self, blobs: dict[str, str], excluded: Collection[str]) -> None:
-        """Makes the repository and, of the commit's files, only these (path -> blob id)."""
+        """Create the repository, and write only the files in `blobs` (path -> blob id).
+
+        The new repository ignores the paths in `excluded`.
+        """
         self._create(excluded)
-        index, kept = self._git_dir / "index", self._keep / "index"
+        index = self._git_dir / "index"
+        cached_index = self._cache / "index"
         try:
-            shutil.copy2(kept, index)
+            shutil.copy2(cached_index, index)
             self._git("read-tree", "--reset", self._commit)
-        except (FileNotFoundError, MeasureError):  # The first use, or a copy that a kill cut short.
+        except (FileNotFoundError, MeasureError) as error:
+            # This is the first use, or a kill left half a copy.
+            log.debug("starting from an empty index: %s", error)
             index.unlink(missing_ok=True)
             self._git("read-tree", "--reset", self._commit)
         if blobs:
             self._fetch_missing(blobs.values())
             paths = b"".join(to_bytes(path) + b"\0" for path in blobs)
             self._git("checkout-index", "--force", "--index", "-z", "--stdin", stdin=paths)
-        shutil.copy2(index, kept)
+        shutil.copy2(index, cached_index)
 
     def _create(self, excluded: Collection[str]) -> None:
+        """Write the `.git` folder, with a copy of the user's branches and tags."""
         common = self._repo.common_dir
         refs = ("refs/heads", "refs/remotes", "refs/tags")
         files = {
             "HEAD": to_bytes(f"{self._commit}\n"),
             "config": to_bytes(self._config()),
             "packed-refs": git(self._repo.root, "for-each-ref", "--format=%(objectname) %(refname)", *refs),
-            "objects/info/alternates": to_bytes(f"{common}/objects\n{self._keep}/objects\n"),
+            "objects/info/alternates": to_bytes(f"{common}/objects\n{self._cache}/objects\n"),
         }
         for name in ("shallow", "info/attributes", "info/exclude"):
             if (common / name).is_file():
                 files[name] = (common / name).read_bytes()
-        files["info/exclude"] = files.get("info/exclude", b"") + to_bytes(
-            "".join(f"\n/{p}" for p in excluded)
-        )
-        for folder in (self._git_dir / "refs", self._keep / "objects/info", self._keep / "lfs"):
+        patterns = "".join(f"\n/{path}" for path in excluded)
+        files["info/exclude"] = files.get("info/exclude", b"") + to_bytes(patterns)
+        for folder in (self._git_dir / "refs", self._cache / "objects/info", self._cache / "lfs"):
             folder.mkdir(parents=True, exist_ok=True)
-        (self._keep / "objects/info/alternates").write_bytes(to_bytes(f"{common}/objects\n"))
+        (self._cache / "objects/info/alternates").write_bytes(to_bytes(f"{common}/objects\n"))
         # git-lfs finds the user's files through the alternates, and puts what it downloads here.
-        (self._git_dir / "lfs").symlink_to(self._keep / "lfs")
+        (self._git_dir / "lfs").symlink_to(self._cache / "lfs")
         for name, content in files.items():
             (self._git_dir / name).parent.mkdir(parents=True, exist_ok=True)
             (self._git_dir / name).write_bytes(content)
 
     def _config(self) -> str:
-        # The files are moved into place after git has noted their times.
+        """The text of the new repository's config file."""
+        # ctime is not trusted, because the files are moved into place after git has noted their times.
         settings = {"core.repositoryformatversion": "0", "core.trustctime": "false", "gc.auto": "0"}
         if len(self._commit) == 64:
             settings |= {"core.repositoryformatversion": "1", "extensions.objectformat": "sha256"}
         settings |= {key: self._repo.config[key][-1] for key in _FOR_TESTS if key in self._repo.config}
         escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n"})
-        return "".join(
-            '[{}]\n\t{} = "{}"\n'.format(*key.split("."), value.translate(escapes))
-            for key, value in settings.items()
-        )
+        text = ""
+        for key, value in settings.items():
+            section, name = key.split(".")
+            text += f'[{section}]\n\t{name} = "{value.translate(escapes)}"\n'
+        return text
 
     def _fetch_missing(self, blobs: Collection[str]) -> None:
-        """Downloads what a partial clone lacks, at once and into `keep`."""
+        """Download those of `blobs` that a partial clone does not have, in one fetch, into the cache."""
         promisors = [
-            key[7:-9] for key in self._repo.config if key.startswith("remote.") and key.endswith(".promisor")
+            key.removeprefix("remote.").removesuffix(".promisor")
+            for key in self._repo.config
+            if key.startswith("remote.") and key.endswith(".promisor")
         ]
         remote = self._repo.setting("extensions.partialclone") or next(iter(promisors), None)
         if remote is None:
@@ -107,18 +127,30 @@ class Checkout:
         missing = [line.split()[0] for line in answers.stdout.splitlines() if line.endswith(b" missing")]
         if missing:
             self._git(
-                *("-c", "fetch.negotiationAlgorithm=noop", "fetch", "--no-tags", "--no-write-fetch-head"),
-                *("--no-auto-gc", "--recurse-submodules=no", "--filter=blob:none", "--stdin", "--", remote),
+                "-c",
+                "fetch.negotiationAlgorithm=noop",
+                "fetch",
+                "--no-tags",
+                "--no-write-fetch-head",
+                "--no-auto-gc",
+                "--recurse-submodules=no",
+                "--filter=blob:none",
+                "--stdin",
+                "--",
+                remote,
                 stdin=b"\n".join(missing) + b"\n",
-                env={"GIT_OBJECT_DIRECTORY": str(self._keep / "objects")},
+                env={"GIT_OBJECT_DIRECTORY": str(self._cache / "objects")},
             )
 
     def _git(self, *args: str, stdin: bytes = b"", env: dict[str, str] | None = None) -> bytes:
+        """Run git on the new repository, with no hooks. Raise MeasureError if it fails."""
         done = attempt(
-            # From the user's worktree, which is what a remote's relative path starts from.
+            # A remote's relative path starts from the user's worktree.
             self._repo.root if "fetch" in args else self._folder,
-            *(f"--git-dir={self._git_dir}", f"--work-tree={self._folder}"),
-            *("-c", f"core.hooksPath={os.devnull}"),
+            f"--git-dir={self._git_dir}",
+            f"--work-tree={self._folder}",
+            "-c",
+            f"core.hooksPath={os.devnull}",
             *args,
             stdin=stdin,
             env=self._environment() | (env or {}),
@@ -133,9 +165,12 @@ class Checkout:
         return done.stdout
 
     def _environment(self) -> dict[str, str]:
-        """The user's settings as the user's repository sees them, conditional includes and all."""
+        """Variables that give git the user's conversion and access settings, and no other config.
+
+        The values are those that the user's repository sees, so conditional includes count.
+        """
         settings = [
-            (key, _AT_HOME + value if value and _is_custom_filter(key) else value)
+            (key, _ENTER_USERS_WORKTREE + value if value and _is_custom_filter(key) else value)
             for key, values in self._repo.config.items()
             if key.startswith(_CONVERSION + _ACCESS)
             for value in values
@@ -153,8 +188,9 @@ class Checkout:
 
 
 def _is_custom_filter(key: str) -> bool:
-    runs = key.startswith("filter.") and key.endswith((".clean", ".process", ".smudge"))
-    return runs and not key.startswith("filter.lfs.")
+    """Whether this config key holds the command of a filter other than git-lfs."""
+    is_command = key.startswith("filter.") and key.endswith((".clean", ".process", ".smudge"))
+    return is_command and not key.startswith("filter.lfs.")
 
 
 def only_ignored(folder: Path, paths: Collection[str]) -> set[str]:

@@ -7,17 +7,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from git_tbase.core.debug import log
+
 Variables = Mapping[str, str]
 
 
 @dataclass(frozen=True)
 class Ci:
-    system: str
+    """What is being built: a push, a pull request or a tag."""
+
     default_branch: str | None = None
     default_branch_source: str | None = None
     """The variable that named it."""
     branch: str | None = None
-    """Whose work this is. None for a tag, and for a pull request from a branch named like its target."""
+    """The branch being built. None for a tag, and for a pull request from a branch named like its target."""
     pull_request: bool = False
     target: str | None = None
     """The branch that a pull request would be merged into."""
@@ -28,15 +31,18 @@ class Ci:
 
 
 def detect(env: Variables) -> Ci | None:
+    """Describe the CI build that these variables belong to. Return None outside CI."""
     env = {name: value for name, value in env.items() if value}
     ci = next((read(env) for marker, read in _SYSTEMS if marker in env), None)
     if default := _default_branch(env):
-        ci = replace(ci or Ci("CI"), default_branch=default[0], default_branch_source=default[1])
+        name, variable = default
+        ci = replace(ci or Ci(), default_branch=name, default_branch_source=variable)
     return ci
 
 
 def _default_branch(env: Variables) -> tuple[str, str] | None:
-    if name := _text(_event(env), "repository", "default_branch"):
+    """The default branch's name, and the variable that gave it."""
+    if name := _text_at(_github_event(env), "repository", "default_branch"):
         return name, "GITHUB_EVENT_PATH"
     variables = (
         "CI_DEFAULT_BRANCH",
@@ -48,13 +54,13 @@ def _default_branch(env: Variables) -> tuple[str, str] | None:
 
 
 def _github(env: Variables) -> Ci:
-    system, event = "GitHub Actions", _event(env)
+    event = _github_event(env)
     if target := env.get("GITHUB_BASE_REF"):
-        commit = _text(event, "pull_request", "base", "sha")
-        return _request(system, env.get("GITHUB_HEAD_REF"), target, commit)
-    if target := _branch_of(_text(event, "merge_group", "base_ref")):
-        return _request(system, None, target, _text(event, "merge_group", "base_sha"))
-    return _push(system, _branch_of(env.get("GITHUB_REF")), _text(event, "before"))
+        commit = _text_at(event, "pull_request", "base", "sha")
+        return _pull_request(env.get("GITHUB_HEAD_REF"), target, commit)
+    if target := _branch_of(_text_at(event, "merge_group", "base_ref")):
+        return _pull_request(None, target, _text_at(event, "merge_group", "base_sha"))
+    return _push(_branch_of(env.get("GITHUB_REF")), _text_at(event, "before"))
 
 
 def _gitlab(env: Variables) -> Ci:
@@ -62,60 +68,59 @@ def _gitlab(env: Variables) -> Ci:
         if target := env.get(f"{kind}_TARGET_BRANCH_NAME"):
             # A merged result holds the target's tip; a plain merge request pipeline only the fork point.
             commit = env.get(f"{kind}_TARGET_BRANCH_SHA") or env.get(f"{kind}_DIFF_BASE_SHA")
-            return _request("GitLab", env.get(f"{kind}_SOURCE_BRANCH_NAME"), target, commit)
-    return _push("GitLab", env.get("CI_COMMIT_BRANCH"), env.get("CI_COMMIT_BEFORE_SHA"))
+            return _pull_request(env.get(f"{kind}_SOURCE_BRANCH_NAME"), target, commit)
+    return _push(env.get("CI_COMMIT_BRANCH"), env.get("CI_COMMIT_BEFORE_SHA"))
 
 
 def _buildkite(env: Variables) -> Ci:
     branch = env.get("BUILDKITE_BRANCH")
     if target := env.get("BUILDKITE_PULL_REQUEST_BASE_BRANCH"):
-        return _request("Buildkite", branch, target)
+        return _pull_request(branch, target)
     # In a tag's build the "branch" is the tag.
-    return _push("Buildkite", None if "BUILDKITE_TAG" in env else branch)
+    return _push(None if "BUILDKITE_TAG" in env else branch)
 
 
 def _woodpecker(env: Variables) -> Ci:
     if env.get("CI_PIPELINE_EVENT", "").startswith("pull_request") or "CI_COMMIT_PULL_REQUEST" in env:
         target = env.get("CI_COMMIT_TARGET_BRANCH") or env.get("CI_COMMIT_BRANCH")
-        return _request("Woodpecker", env.get("CI_COMMIT_SOURCE_BRANCH"), target)
+        return _pull_request(env.get("CI_COMMIT_SOURCE_BRANCH"), target)
     branch = None if "CI_COMMIT_TAG" in env else env.get("CI_COMMIT_BRANCH")
     # It knows only the pipeline before this one, which may be another branch's or a pull request's.
     follows = env.get("CI_PREV_PIPELINE_EVENT") == "push" and env.get("CI_PREV_COMMIT_BRANCH") == branch
-    return _push("Woodpecker", branch, env.get("CI_PREV_COMMIT_SHA") if follows else None)
+    return _push(branch, env.get("CI_PREV_COMMIT_SHA") if follows else None)
 
 
 def _drone(env: Variables) -> Ci:
     # The source and target variables are set for a push too.
     branch = env.get("DRONE_TARGET_BRANCH") or env.get("DRONE_BRANCH")
     if env.get("DRONE_BUILD_EVENT") == "pull_request" or "DRONE_PULL_REQUEST" in env:
-        return _request("Drone", env.get("DRONE_SOURCE_BRANCH"), branch)
-    return _push("Drone", None if "DRONE_TAG" in env else branch, env.get("DRONE_COMMIT_BEFORE"))
+        return _pull_request(env.get("DRONE_SOURCE_BRANCH"), branch)
+    return _push(None if "DRONE_TAG" in env else branch, env.get("DRONE_COMMIT_BEFORE"))
 
 
 def _bitbucket(env: Variables) -> Ci:
-    system, branch = "Bitbucket Pipelines", env.get("BITBUCKET_BRANCH")
+    branch = env.get("BITBUCKET_BRANCH")
     if target := env.get("BITBUCKET_PR_DESTINATION_BRANCH"):
-        return _request(system, branch, target)
-    return _push(system, branch)
+        return _pull_request(branch, target)
+    return _push(branch)
 
 
 def _azure(env: Variables) -> Ci:
     # Azure Repos gives whole refs here, GitHub plain names.
-    source, target = (
-        env.get(f"SYSTEM_PULLREQUEST_{side}BRANCH", "").removeprefix("refs/heads/")
-        for side in ("SOURCE", "TARGET")
-    )
+    source = env.get("SYSTEM_PULLREQUEST_SOURCEBRANCH", "").removeprefix("refs/heads/")
+    target = env.get("SYSTEM_PULLREQUEST_TARGETBRANCH", "").removeprefix("refs/heads/")
     if target:
-        return _request("Azure Pipelines", source or None, target)
-    return _push("Azure Pipelines", _branch_of(env.get("BUILD_SOURCEBRANCH")))
+        return _pull_request(source or None, target)
+    return _push(_branch_of(env.get("BUILD_SOURCEBRANCH")))
 
 
 def _jenkins(env: Variables) -> Ci:
     if target := env.get("CHANGE_TARGET"):
-        return _request("Jenkins", env.get("CHANGE_BRANCH"), target)
-    return _push("Jenkins", None if "TAG_NAME" in env else env.get("BRANCH_NAME"))
+        return _pull_request(env.get("CHANGE_BRANCH"), target)
+    return _push(None if "TAG_NAME" in env else env.get("BRANCH_NAME"))
 
 
+# A variable that shows the system, and the function that reads its build. The first match counts.
 # Woodpecker comes before Drone, whose variables it also sets for the sake of plugins.
 _SYSTEMS: tuple[tuple[str, Callable[[Variables], Ci]], ...] = (
     ("GITHUB_ACTIONS", _github),
@@ -136,18 +141,18 @@ _SYSTEMS: tuple[tuple[str, Callable[[Variables], Ci]], ...] = (
 )
 
 
-def _request(system: str, source: str | None, target: str | None, commit: str | None = None) -> Ci:
+def _pull_request(source: str | None, target: str | None, commit: str | None = None) -> Ci:
     # A fork's own `main` is not ours.
     branch = None if source == target else source
-    return Ci(system, branch=branch, pull_request=True, target=target, target_commit=_commit(commit))
+    return Ci(branch=branch, pull_request=True, target=target, target_commit=_commit(commit))
 
 
-def _push(system: str, branch: str | None, before: str | None = None) -> Ci:
-    return Ci(system, branch=branch, before=_commit(before) if branch else None)
+def _push(branch: str | None, before: str | None = None) -> Ci:
+    return Ci(branch=branch, before=_commit(before) if branch else None)
 
 
 def _commit(text: str | None) -> str | None:
-    """All zeros stands for "none", as in the first push of a branch."""
+    """`text` if it is a commit id. All zeros means "none", as in the first push of a branch."""
     return text if text and re.fullmatch("[0-9a-f]{40,64}", text) and text.strip("0") else None
 
 
@@ -155,15 +160,19 @@ def _branch_of(ref: str | None) -> str | None:
     return ref.removeprefix("refs/heads/") if ref and ref.startswith("refs/heads/") else None
 
 
-def _event(env: Variables) -> Any:
-    """GitHub's event. A job in a container may have the variable without the file."""
+def _github_event(env: Variables) -> Any:
+    """Read GitHub's event file, if there is one. A job in a container may have only the variable."""
+    if "GITHUB_EVENT_PATH" not in env:
+        return None
     try:
         return json.loads(Path(env["GITHUB_EVENT_PATH"]).read_bytes())
-    except (KeyError, OSError, ValueError, RecursionError):
+    except (OSError, ValueError, RecursionError) as error:
+        log.debug("cannot read GitHub's event: %r", error)
         return None
 
 
-def _text(data: Any, *keys: str) -> str | None:
+def _text_at(data: Any, *keys: str) -> str | None:
+    """The non-empty string under these nested keys, or None."""
     for key in keys:
         data = data.get(key) if isinstance(data, dict) else None
     return data if isinstance(data, str) and data else None

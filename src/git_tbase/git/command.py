@@ -10,32 +10,45 @@ from git_tbase.core.model import to_text
 
 # Hooks inherit these. Left in place, they aim any git command at the hook's repository.
 REPOSITORY_VARIABLES = frozenset(
-    f"GIT_{name}"
-    for name in (
-        *("ALTERNATE_OBJECT_DIRECTORIES", "COMMON_DIR", "CONFIG", "DIR", "GRAFT_FILE", "IMPLICIT_WORK_TREE"),
-        *("INDEX_FILE", "INTERNAL_SUPER_PREFIX", "NO_REPLACE_OBJECTS", "OBJECT_DIRECTORY", "PREFIX"),
-        *("REPLACE_REF_BASE", "SHALLOW_FILE", "WORK_TREE"),
-    )
+    {
+        "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+        "GIT_COMMON_DIR",
+        "GIT_CONFIG",
+        "GIT_DIR",
+        "GIT_GRAFT_FILE",
+        "GIT_IMPLICIT_WORK_TREE",
+        "GIT_INDEX_FILE",
+        "GIT_INTERNAL_SUPER_PREFIX",
+        "GIT_NO_REPLACE_OBJECTS",
+        "GIT_OBJECT_DIRECTORY",
+        "GIT_PREFIX",
+        "GIT_REPLACE_REF_BASE",
+        "GIT_SHALLOW_FILE",
+        "GIT_WORK_TREE",
+    }
 )
 
 
 def attempt(
     folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[bytes]:
+    """Run git in `folder`, and return the finished process whatever its exit status."""
     inherited = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
-    quiet = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+    # No refresh of the index, no download into a partial clone, no question at the terminal.
+    passive = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
     try:
         return subprocess.run(
             ["git", "-C", folder, "-c", "core.fsmonitor=false", *args],
             input=stdin,
             capture_output=True,
-            env={**inherited, **quiet, **(env or {})},
+            env={**inherited, **passive, **(env or {})},
         )
-    except FileNotFoundError:
-        raise SetupError("no-git", "git is not on PATH", "install git, or add its folder to PATH") from None
+    except FileNotFoundError as error:
+        raise SetupError("no-git", "git is not on PATH", "install git, or add its folder to PATH") from error
 
 
 def git(folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:
+    """Run git in `folder` and return its output. Raise SetupError if it fails."""
     done = attempt(folder, *args, stdin=stdin, env=env)
     if done.returncode:
         message = f"git failed: {to_text(done.stderr).strip()}"
@@ -44,11 +57,11 @@ def git(folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | N
 
 
 def ask(folder: Path, *args: str) -> str | None:
-    """A command's output without its last line end, or None if it says no."""
+    """Run git in `folder` and return its output without the last newline, or None if it fails."""
     done = attempt(folder, *args)
     return None if done.returncode else to_text(done.stdout).removesuffix("\n")
 
 
 def fields(output: bytes) -> list[str]:
-    """The items of a command's `-z` output."""
+    """Split the output of a command run with `-z` into its items."""
     return to_text(output).split("\0")[:-1]

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from git_tbase.core.debug import log
 from git_tbase.core.model import to_text
 from git_tbase.git.command import ask, fields, git
 from git_tbase.git.repository import Repository
@@ -29,6 +30,7 @@ def holds_tracked_files(folder: Path) -> bool:
 
 
 def has_config_hooks(repo: Repository) -> bool:
+    """Whether this git can run hooks that are defined in its config."""
     version = re.findall(r"\d+", to_text(git(repo.root, "version")))
     return tuple(map(int, version[:2])) >= CONFIG_HOOKS_SINCE
 
@@ -54,22 +56,26 @@ def remove_config_hook(repo: Repository, name: str) -> None:
 
 def remote_has(repo: Repository, commit: str, remote: str | None, tips: Iterable[str]) -> bool:
     """Whether `commit` is in the history of the remote's branches as last fetched, or of `tips`."""
-    known = [*tips, *([f"--remotes={remote}"] if remote else [])]
+    known = list(tips)
+    if remote:
+        known.append(f"--remotes={remote}")
     return not git(repo.root, "rev-list", "--max-count=1", commit, "--not", *known, "--")
 
 
 def rebase_in_progress(repo: Repository) -> tuple[str, str] | None:
     """The ref that is being rebased, and the commit that it was at."""
+    state = repo.git_dir / "rebase-merge"
     try:
-        ref, commit = (
-            (repo.git_dir / "rebase-merge" / name).read_bytes() for name in ("head-name", "orig-head")
-        )
-    except OSError:
+        ref = (state / "head-name").read_bytes()
+        commit = (state / "orig-head").read_bytes()
+    except OSError as error:
+        log.debug("no rebase is in progress: %s", error)
         return None
     return to_text(ref).removesuffix("\n"), to_text(commit).strip()
 
 
 def unstaged_files(repo: Repository) -> list[str]:
+    """List the tracked files that differ from the index."""
     return fields(git(repo.root, "ls-files", "--modified", "-z"))
 
 

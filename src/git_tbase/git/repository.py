@@ -12,15 +12,17 @@ from git_tbase.git.command import attempt, fields
 
 @dataclass(frozen=True)
 class Repository:
+    """One worktree of a git repository."""
+
     root: Path
-    """This worktree."""
+    """The top folder of this worktree."""
     git_dir: Path
     common_dir: Path
-    """Shared by all worktrees."""
+    """The git directory that all worktrees share."""
 
     @cached_property
     def config(self) -> Mapping[str, list[str]]:
-        """Every value of every key, weakest first. From the command, since libgit2 ignores `git -c`."""
+        """All values of each config key, the winning one last. Not from libgit2, which ignores `git -c`."""
         values: dict[str, list[str]] = {}
         for item in fields(attempt(self.root, "config", "--list", "-z").stdout):
             key, has_value, value = item.partition("\n")
@@ -28,7 +30,7 @@ class Repository:
         return values
 
     def setting(self, key: str) -> str | None:
-        """`key` has its section and its name in lower case."""
+        """The winning value of a config key. Give its section and its name in lower case."""
         return self.config[key][-1] if key in self.config else None
 
     @property
@@ -37,6 +39,7 @@ class Repository:
 
 
 def discover(folder: Path) -> Repository:
+    """Find the repository whose worktree holds `folder`."""
     done = attempt(folder, "rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir")
     lines = to_text(done.stdout).split("\n")[:-1]
     if done.returncode or len(lines) != 3:

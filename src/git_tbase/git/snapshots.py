@@ -6,38 +6,45 @@ import stat
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from git_tbase.core.debug import log
 from git_tbase.core.model import Files, Snapshot, changed_paths, digest, to_bytes
 from git_tbase.git.command import ask, attempt, fields, git
 from git_tbase.git.repository import Repository, discover
 
 GITLINK, SYMLINK, EXECUTABLE, REGULAR = "160000", "120000", "100755", "100644"
 
-# Tools leave these behind; untracked, they are never content, even where .gitignore forgets them.
-_LEFTOVERS = ("__pycache__/", ".pytest_cache/", "*.egg-info/", "node_modules/", ".DS_Store")
-_EXCLUDE = ("--exclude-standard", *(f"--exclude={pattern}" for pattern in _LEFTOVERS))
+# Unless they are tracked, these are no part of a snapshot, even where .gitignore forgets them.
+_TOOL_OUTPUT = ("__pycache__/", ".pytest_cache/", "*.egg-info/", "node_modules/", ".DS_Store")
+_EXCLUDE = ("--exclude-standard", *(f"--exclude={pattern}" for pattern in _TOOL_OUTPUT))
 
 
 def of_commit(repo: Repository, commit: str) -> Snapshot:
-    files, submodules = _tree(repo.root, commit)
-    return Snapshot(_identity(files), commit, files, submodules=submodules)
+    """Take the snapshot of a commit, with the files of its submodules that are checked out."""
+    files, submodules = _list_tree(repo.root, commit)
+    return Snapshot(_snapshot_id(files), commit, files, submodules=submodules)
 
 
-def of_worktree(repo: Repository, filters: Path, head: Snapshot | None = None) -> Snapshot:
-    """`filters` is where git-lfs may put what it reads, which would otherwise go in `.git`."""
+def of_worktree(repo: Repository, lfs_storage: Path, head: Snapshot | None = None) -> Snapshot:
+    """Take the snapshot of the worktree: its tracked files, and untracked ones that are not ignored.
+
+    `lfs_storage` is where git-lfs may put what it reads, which would otherwise go in `.git`.
+    `head` is HEAD's snapshot, if the caller has it already.
+    """
     head = head or of_commit(repo, ask(repo.root, "rev-parse", "HEAD") or "HEAD")
-    files, sparse = _working_files(repo, filters, len(head.commit))
+    files, sparse = _working_files(repo, lfs_storage, len(head.commit))
     dirty = changed_paths(head.files, files)
     return Snapshot(
-        _identity(files) if dirty else head.id, head.commit, files, dirty, head.submodules, sparse
+        _snapshot_id(files) if dirty else head.id, head.commit, files, dirty, head.submodules, sparse
     )
 
 
 def ignored(repo: Repository) -> list[str]:
-    """Ignored files, and wholly ignored folders with a trailing slash."""
+    """List the ignored files. A wholly ignored folder is one item, with a trailing slash."""
     return fields(git(repo.root, "ls-files", "-z", "--others", "--ignored", "--directory", *_EXCLUDE))
 
 
 def blob_id(entry: str) -> str:
+    """The id in a "MODE BLOB_ID" entry."""
     return entry.partition(" ")[2]
 
 
@@ -46,19 +53,21 @@ def blobs(repo: Repository, ids: Iterable[str], submodules: Iterable[str] = ()) 
     found: dict[str, bytes] = {}
     wanted = set(ids)
     for folder in ("", *submodules):
-        if missing := wanted - found.keys():
+        missing = wanted - found.keys()
+        if missing:
             output = attempt(repo.root / folder, "cat-file", "--batch", stdin="\n".join(missing).encode())
-            found.update(_batch(output.stdout))
+            found.update(_parse_cat_file(output.stdout))
     return found
 
 
 def read(root: Path, path: str) -> bytes:
-    """A working file as git sees it: for a link, its target."""
+    """Read a working file as git sees it: the content of a link is its target's path."""
     file = root / path
     return to_bytes(os.readlink(file)) if file.is_symlink() else file.read_bytes()
 
 
-def _batch(output: bytes) -> Iterable[tuple[str, bytes]]:
+def _parse_cat_file(output: bytes) -> Iterable[tuple[str, bytes]]:
+    """Yield each blob's id and content. `cat-file --batch` prints "ID TYPE SIZE" or "ID missing"."""
     start = 0
     while (end := output.find(b"\n", start)) > 0:
         name, kind, *size = output[start:end].decode().split()
@@ -69,20 +78,21 @@ def _batch(output: bytes) -> Iterable[tuple[str, bytes]]:
             start += int(size[0]) + 1
 
 
-def _identity(files: Files) -> str:
+def _snapshot_id(files: Files) -> str:
     return digest("\0".join(f"{files[path]} {path}" for path in sorted(files)))
 
 
-def _tree(root: Path, commit: str) -> tuple[dict[str, str], dict[str, str]]:
+def _list_tree(root: Path, commit: str) -> tuple[dict[str, str], dict[str, str]]:
+    """The files of a commit, and the commit of each submodule whose files are among them."""
     files: dict[str, str] = {}
     submodules: dict[str, str] = {}
     for item in fields(git(root, "ls-tree", "-r", "-z", "--full-tree", commit)):
         facts, _, path = item.partition("\t")
         mode, _, name = facts.split(" ")
         if mode == GITLINK and _checked_out(root / path) and ask(root / path, "cat-file", "-t", name):
-            inner, nested = _tree(root / path, name)
-            files.update(_under(path, inner))
-            submodules.update({path: name, **_under(path, nested)})
+            inner, nested = _list_tree(root / path, name)
+            files.update(_prefixed(path, inner))
+            submodules.update({path: name, **_prefixed(path, nested)})
         else:
             files[path] = f"{mode} {name}"
     return files, submodules
@@ -92,15 +102,18 @@ def _checked_out(submodule: Path) -> bool:
     return (submodule / ".git").exists()
 
 
-def _under(folder: str, entries: Files) -> dict[str, str]:
+def _prefixed(folder: str, entries: Files) -> dict[str, str]:
     return {f"{folder}/{path}": entry for path, entry in entries.items()}
 
 
-def _working_files(repo: Repository, filters: Path, id_length: int) -> tuple[dict[str, str], bool]:
-    options = ("-c", f"lfs.storage={filters}", "-c", "core.safecrlf=false")
+def _working_files(repo: Repository, lfs_storage: Path, id_length: int) -> tuple[dict[str, str], bool]:
+    """The files of the worktree, and whether a sparse checkout leaves any of them off the disk."""
+    options = ("-c", f"lfs.storage={lfs_storage}", "-c", "core.safecrlf=false")
     listing = ("ls-files", "-z", "--stage", "-v", "--cached", "--modified", "--others", *_EXCLUDE)
     files: dict[str, str] = {}
-    doubtful, untracked, sparse = set(), [], False
+    to_hash = set()
+    untracked = []
+    sparse = False
     for item in fields(git(repo.root, *options, *listing)):
         tag, rest = item[0], item[2:]
         if tag == "?":
@@ -108,47 +121,51 @@ def _working_files(repo: Repository, filters: Path, id_length: int) -> tuple[dic
             continue
         facts, _, path = rest.partition("\t")
         files[path] = facts.rpartition(" ")[0]
+        # The tags of `ls-files -v`: H is unchanged, S is skip-worktree, lower case is assume-unchanged.
         if tag in "Ss" and not os.path.lexists(repo.root / path):
             sparse = True
         elif tag != "H":  # modified, unmerged, or a file that git was told not to look at
-            doubtful.add(path)
+            to_hash.add(path)
 
+    # A virtual environment is left out even if nothing ignores it.
     environments = tuple(
         path.removesuffix("pyvenv.cfg") for path in untracked if path.endswith("/pyvenv.cfg")
     )
-    doubtful.update(path for path in untracked if not path.startswith(environments))
-    links = [path for path, entry in files.items() if entry.startswith(GITLINK)]
-    _look_at(repo, doubtful.difference(links), files, options, id_length)
-    for path in links:
+    to_hash.update(path for path in untracked if not path.startswith(environments))
+    submodules = [path for path, entry in files.items() if entry.startswith(GITLINK)]
+    _update_from_disk(repo, to_hash.difference(submodules), files, options, id_length)
+    for path in submodules:
         if _checked_out(repo.root / path):
             inner, inner_sparse = _working_files(
-                discover(repo.root / path), filters, len(blob_id(files[path]))
+                discover(repo.root / path), lfs_storage, len(blob_id(files[path]))
             )
             del files[path]
-            files.update(_under(path, inner))
+            files.update(_prefixed(path, inner))
             sparse |= inner_sparse
     return files, sparse
 
 
-def _look_at(
+def _update_from_disk(
     repo: Repository, paths: Collection[str], files: dict[str, str], options: Iterable[str], id_length: int
 ) -> None:
-    """Puts what is on disk at `paths` in place of what the index says."""
+    """Replace the entries of `paths` in `files` by what is on disk, and drop those that are deleted."""
     modes = {}
     for path in paths:
-        indexed = files.pop(path, REGULAR)[:6]
+        mode_in_index = files.pop(path, REGULAR)[:6]
         try:
             mode = os.lstat(repo.root / path).st_mode
-        except (FileNotFoundError, NotADirectoryError):
+        except (FileNotFoundError, NotADirectoryError) as error:
+            log.debug("deleted from the worktree: %s", error)
             continue
         if stat.S_ISLNK(mode):
+            # `git hash-object` would follow the link.
             target = read(repo.root, path)
             algorithm = hashlib.sha1 if id_length == 40 else hashlib.sha256
             name = algorithm(b"blob %d\0%b" % (len(target), target)).hexdigest()
             files[path] = f"{SYMLINK} {name}"
         elif stat.S_ISREG(mode):
             on_disk = EXECUTABLE if mode & stat.S_IXUSR else REGULAR
-            modes[path] = indexed if repo.setting("core.filemode") == "false" else on_disk
+            modes[path] = mode_in_index if repo.setting("core.filemode") == "false" else on_disk
     if modes:
         quoted = to_bytes("".join(f'"{_escape(path)}"\n' for path in modes))
         names = git(repo.root, *options, "hash-object", "--stdin-paths", stdin=quoted).decode().split()
@@ -156,4 +173,5 @@ def _look_at(
 
 
 def _escape(path: str) -> str:
+    """Escape a path for git's C-style quotes."""
     return path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")

@@ -93,7 +93,7 @@ def import_files(session: Session, paths: Sequence[Path]) -> Imported:
     for record, branches in items:
         header = store.add(record, renew=False)
         if header.shard:
-            families.setdefault(shards.family(header), []).append((Moved(header, branches), record))
+            families.setdefault(shards.set_key(header), []).append((Moved(header, branches), record))
             _note_branch(session, header, branches)
         else:
             moved.append(Moved(header, branches))
@@ -131,7 +131,7 @@ def _join(session: Session, new: Sequence[tuple[Moved, Record]]) -> tuple[list[M
     first = new[0][0].header
     assert first.shard
     stored = [
-        each for each in session.store.headers(first.suite) if shards.family(each) == shards.family(first)
+        each for each in session.store.headers(first.suite) if shards.set_key(each) == shards.set_key(first)
     ]
     records = {record.header.shard: record for _, record in new}
     branches = {name: commit for moved, _ in new for name, commit in moved.branches.items()}

@@ -7,7 +7,7 @@ from dataclasses import replace
 from git_tbase.core.model import Counts, Group, Header, Record, Result, Trace
 
 
-def family(header: Header) -> Hashable:
+def set_key(header: Header) -> Hashable:
     """Equal for shards that belong together."""
     total = header.shard and header.shard.total
     return header.suite, header.snapshot, frozenset(header.fingerprint.items()), total

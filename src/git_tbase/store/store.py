@@ -40,12 +40,12 @@ class Store:
         """Newest first."""
         return self.database.read(lambda sql: records.headers(sql, "suite = ?", [to_bytes(suite)]))
 
-    def nearest(self, headers: Sequence[Header], files: Files, limit: int) -> list[Header]:
+    def nearest(self, headers: Sequence[Header], files: Files) -> list[Header]:
         """Fewest differing paths first; ties keep their order."""
         ids = [header.id for header in headers]
         distance = self.database.read(lambda sql: records.distances(sql, self._pages, ids, files))
         present = (header for header in headers if header.id in distance)
-        return sorted(present, key=lambda header: distance[header.id])[:limit]
+        return sorted(present, key=lambda header: distance[header.id])
 
     def load(self, header: Header) -> Record | None:
         return self.database.read(lambda sql: records.load(sql, self._pages, header))

@@ -9,6 +9,8 @@ from git_tbase.core.model import digest
 
 @dataclass(frozen=True)
 class Folders:
+    """The folders that tbase uses for one repository."""
+
     state: Path
     """This repository's database and whatever else must last."""
     cache: Path
@@ -18,7 +20,7 @@ class Folders:
 
 
 def folders_for(common_dir: Path) -> Folders:
-    """The folders of the repository with this common git directory, so of all its worktrees."""
+    """Name the folders of the repository with this common git directory. All its worktrees share them."""
     if home := os.environ.get("TBASE_HOME"):
         top = Path(home).expanduser().resolve()
         state, cache = top / "state", top / "cache"
@@ -32,7 +34,7 @@ def folders_for(common_dir: Path) -> Folders:
 
 
 def private(folder: Path) -> Path:
-    """Creates `folder` and its missing parents, for their owner alone."""
+    """Create `folder` and its missing parents, readable by their owner alone, and return it."""
     if not folder.is_dir():
         private(folder.parent)
         folder.mkdir(mode=0o700, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Where a child's output goes."""
+"""Sending a child's output to the run's log file and to the user."""
 
 import codecs
 from pathlib import Path
@@ -12,7 +12,7 @@ LOG_LIMIT = 64 * 2**20
 
 
 class Output:
-    """Passes output on to the log and the events. Trouble with the log never spoils a run."""
+    """Passes output on to the log file and the events. A log that cannot be written only costs a warning."""
 
     def __init__(self, log: Path, events: Events) -> None:
         self._log = log
@@ -21,6 +21,7 @@ class Output:
         self._logging = True
 
     def heading(self, text: str) -> None:
+        """Write a line to the log file only."""
         self._append(to_bytes(f"{text}\n"))
 
     def write(self, data: bytes) -> None:
@@ -28,6 +29,7 @@ class Output:
         self._events.output(self._decoder.decode(data))
 
     def _append(self, data: bytes) -> None:
+        """Append to the log file, and stop for good at `LOG_LIMIT` or at the first error."""
         if not self._logging:
             return
         try:

@@ -1,4 +1,4 @@
-"""Running a child process so that nothing of it outlives the run."""
+"""Running a child process with a time limit, so that none of its processes outlives the run."""
 
 import os
 import selectors
@@ -7,29 +7,35 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
 from git_tbase.core.abort import Abort, AbortReason
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.settings import Command
 from git_tbase.system import posix
 from git_tbase.system.output import Output
+from git_tbase.system.watchdog import supervised
 
 TICK = 0.1
+"""Seconds between two calls of a run's `tick`."""
 GRACE = 2.0
 """Seconds for an interrupted runner to tear down its fixtures and write its report."""
 LEFTOVER_GRACE = 0.2
-"""Seconds for what a finished runner left running."""
+"""Seconds for the processes that a finished runner left behind to close their output."""
 
 _INTERRUPTED = Abort(AbortReason.INTERRUPT, "interrupted", "run it again: finished tests are kept")
 
 
 class Exit(NamedTuple):
+    """How a child process ended."""
+
     status: int
     abort: Abort | None
+    """Why it did not run to its own end, if it did not."""
 
 
 def run(
@@ -44,56 +50,64 @@ def run(
     tick: Callable[[], None] | None = None,
     stdout: Path | None = None,
 ) -> Exit:
-    """Text runs in the shell. Output goes to `log` and `events`, and standard output to `stdout` too.
+    """Run a command and wait for it. A string runs in the shell, a list directly.
 
-    `tick` is called about ten times a second, and a last time just before a run is cut.
+    All output goes to `log` and `events`. Standard output is also saved in the file `stdout`, if given.
+    The run is aborted after `timeout` seconds or at `deadline` (of `time.monotonic`), whichever is first.
+    `tick` is called about ten times a second, and a last time just before the run is aborted.
     """
     argv = [posix.SHELL, "-c", command] if isinstance(command, str) else list(command)
     output = Output(log, events)
     output.heading(f"$ cd {shlex.quote(str(cwd))} && {shlex.join(argv)}")
-    end, overdue = _limit(timeout, deadline)
+    end, out_of_time = _time_limit(timeout, deadline)
     tick = tick or _nothing
-    copy = _Copy(stdout, output) if stdout else None
+    copy = _StdoutCopy(stdout, output) if stdout else None
     if end <= time.monotonic():
-        return Exit(0, overdue)
+        return Exit(0, out_of_time)
     with ExitStack() as stack:
         pipes = stack.enter_context(_Pipes())
-        errors = pipes.open(output.write)
-        ends = (pipes.open(copy.write) if copy else errors, errors)
+        stderr_pipe = pipes.open(output.write)
+        stdout_pipe = pipes.open(copy.write) if copy else stderr_pipe
         try:
-            child, family = stack.enter_context(posix.supervised(argv, cwd, {**env, "PWD": str(cwd)}, *ends))
+            child, tree = stack.enter_context(
+                supervised(argv, cwd, {**env, "PWD": str(cwd)}, stdout_pipe, stderr_pipe)
+            )
         except (OSError, ValueError) as error:
             cure = "install it, or correct the suite's `command`, `setup`, `root` or `python` setting"
-            raise SetupError("cannot-start", f"cannot start {argv[0]}: {error}", cure) from None
+            raise SetupError("cannot-start", f"cannot start {argv[0]}: {error}", cure) from error
         finally:
-            for descriptor in set(ends):
+            for descriptor in {stdout_pipe, stderr_pipe}:
                 os.close(descriptor)
         abort = None
         try:
             pipes.wake_after(child.wait)
             if not pipes.pump(end, until=lambda: child.returncode is not None, tick=tick):
-                abort = overdue
+                abort = out_of_time
         except KeyboardInterrupt:
             abort = _INTERRUPTED
         try:
             if abort:
-                family.find_strays()
-                # The last look: a test whose own child we interrupt may go on to a false outcome.
+                tree.find_descendants()
+                # Results count only up to here: a test whose own child we interrupt may fail falsely.
                 tick()
-            family.interrupt()
+            tree.interrupt()
             pipes.pump(time.monotonic() + GRACE, until=lambda: child.returncode is not None)
             if not pipes.pump(time.monotonic() + LEFTOVER_GRACE, until=pipes.closed):
-                family.find_strays()
+                tree.find_descendants()
         except KeyboardInterrupt:
             abort = _INTERRUPTED
-    return Exit(child.returncode, abort or _killed(child.returncode) or (copy.abort if copy else None))
+    abort = abort or _abort_if_killed(child.returncode)
+    if copy and not abort:
+        abort = copy.abort
+    return Exit(child.returncode, abort)
 
 
 def _nothing() -> None:
     pass
 
 
-def _limit(timeout: float, deadline: float | None) -> tuple[float, Abort]:
+def _time_limit(timeout: float, deadline: float | None) -> tuple[float, Abort]:
+    """The time at which the run must end, and the abort to report then."""
     end = time.monotonic() + timeout
     if deadline is not None and deadline < end:
         return deadline, Abort(
@@ -103,19 +117,19 @@ def _limit(timeout: float, deadline: float | None) -> tuple[float, Abort]:
     return end, Abort(AbortReason.TIMEOUT, f"the run timed out after {timeout:g} seconds", cure)
 
 
-def _killed(status: int) -> Abort | None:
+def _abort_if_killed(status: int) -> Abort | None:
     if status >= 0:
         return None
     name = f"signal {-status}"
-    with suppress(ValueError):
+    with suppress_and_log(ValueError):  # Real-time signals have no name.
         name = signal.Signals(-status).name
     return Abort(
         AbortReason.FAULT, f"the runner was killed by {name}", "look in the log for the test that ran last"
     )
 
 
-class _Copy:
-    """Standard output on its way to a file, which must be whole or known not to be."""
+class _StdoutCopy:
+    """Saves standard output in a file too. `abort` is set if any of it could not be saved."""
 
     def __init__(self, path: Path, output: Output) -> None:
         self._path = path
@@ -138,15 +152,16 @@ class _Copy:
 
 
 class _Pipes(selectors.DefaultSelector):
-    """The pipes of one child, each with the function that takes what it carries."""
+    """The output pipes of one child, each with the function that consumes its data."""
 
-    def open(self, take: Callable[[bytes], None]) -> int:
+    def open(self, consume: Callable[[bytes], None]) -> int:
+        """Make a pipe whose data goes to `consume`, and return its writing end."""
         reading, writing = os.pipe()
-        self.register(reading, selectors.EVENT_READ, take)
+        self.register(reading, selectors.EVENT_READ, consume)
         return writing
 
     def wake_after(self, wait: Callable[[], object]) -> None:
-        """Ends a pump's sleep when `wait` returns: a grandchild may keep the child's own pipes open."""
+        """Wake `pump` when `wait` returns. The child's own pipes cannot: a grandchild may keep them open."""
         writing = self.open(lambda data: None)
 
         def wait_and_close() -> None:
@@ -159,8 +174,9 @@ class _Pipes(selectors.DefaultSelector):
         return not self.get_map()
 
     def pump(self, end: float, until: Callable[[], bool], tick: Callable[[], None] = _nothing) -> bool:
-        """Passes output on. False if the time ran out first."""
-        next_tick, is_trickle = time.monotonic() + TICK, False
+        """Pass data to the consumers until `until` is true. Return False if the time `end` came first."""
+        next_tick = time.monotonic() + TICK
+        is_trickle = False
         while not until():
             now = time.monotonic()
             if now >= end:
@@ -170,8 +186,10 @@ class _Pipes(selectors.DefaultSelector):
             is_trickle = False
             for key, _ in self.select(min(end, next_tick) - now):
                 # Larger than any pipe's buffer, so that one read gets all that a finished child wrote.
-                if data := os.read(key.fd, 2**20):
-                    key.data(data)
+                data = os.read(key.fd, 2**20)
+                if data:
+                    consume = key.data
+                    consume(data)
                     is_trickle = len(data) < 100
                 else:
                     self._drop(key.fd)

@@ -32,7 +32,7 @@ def test_nearest_orders_by_differing_paths(tmp_path_factory, versions, files):
 
     expected = sorted(headers, key=lambda header: len(changed_paths(versions[int(header.snapshot)], files)))
 
-    assert store.nearest(headers, files, 3) == expected[:3]
+    assert store.nearest(headers, files) == expected
 
 
 def test_a_large_group_reads_back_in_order(tmp_path):

@@ -5,7 +5,7 @@ from git_tbase.system.locks import hold, is_held
 
 HOLDER = """
 import pathlib, sys
-from git_tbase.store.locks import hold
+from git_tbase.system.locks import hold
 with hold(pathlib.Path(sys.argv[1]), wait=True):
     print(flush=True)
     sys.stdin.read()

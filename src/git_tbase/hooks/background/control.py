@@ -21,7 +21,7 @@ from typing import NamedTuple
 from git_tbase.core.errors import TbaseError
 from git_tbase.core.model import to_bytes, to_text
 from git_tbase.git.repository import Repository
-from git_tbase.system import locks, posix
+from git_tbase.system import detached, locks
 from git_tbase.system.folders import Folders, private
 
 POLL_SECONDS = 0.1
@@ -44,7 +44,7 @@ def folder_of(folders: Folders) -> Path:
 def state(folders: Folders) -> RecorderState:
     failure = None
     for job in _jobs(folders):
-        if posix.is_running(job):
+        if detached.is_running(job):
             return RecorderState(True, None)
         with suppress(OSError):  # It has just succeeded.
             cause = to_text(job.read_bytes()).strip().rpartition("\n")[2] or "it was killed"
@@ -56,12 +56,12 @@ def request(repo: Repository, folders: Folders, branch: str, commit: str) -> Non
     """Has `commit` recorded for `branch`, in place of whatever was asked for before."""
     # Listed before the new job exists, so that two requests at once cannot remove each other.
     earlier = _jobs(folders)
-    if any(job.name.startswith(commit) and posix.is_running(job) for job in earlier):
+    if any(job.name.startswith(commit) and detached.is_running(job) for job in earlier):
         return
     job = private(folder_of(folders)) / f"{commit}-{os.urandom(4).hex()}.job"
     details = (job, branch, commit, repo.root, repo.git_dir, repo.common_dir)
     argv = [sys.executable, "-P", "-m", "git_tbase.hooks.background.worker", *map(str, details)]
-    posix.spawn_detached(argv, job.parent, os.environ, job)
+    detached.spawn(argv, job.parent, os.environ, job)
     for job in earlier:
         job.unlink(missing_ok=True)
 
@@ -97,7 +97,7 @@ def clear_failure(folders: Folders) -> None:
         with suppress(OSError):
             status = job.stat()
             about_to_be_locked = not status.st_size and abs(time.time() - status.st_mtime) < 1
-            if not (about_to_be_locked or posix.is_running(job)):
+            if not (about_to_be_locked or detached.is_running(job)):
                 job.unlink()
 
 
