@@ -1,7 +1,9 @@
 import pytest
 from hypothesis import settings
 
-from support.project import Project
+pytest.register_assert_rewrite("support")
+
+from support.project import Project  # noqa: E402  (after the line above, for pytest's detailed assertions)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

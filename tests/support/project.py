@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import sqlite3
 import subprocess
 import textwrap
@@ -63,6 +64,9 @@ SAMPLE = {
 
 # What downloads and toolchains need; nothing else of the caller's environment reaches a test.
 INHERITED = ("PIP_", "UV_", "SSL_", "NODE_EXTRA", "REQUESTS_CA", "npm_config_", "TMPDIR", "LANG", "LC_")
+
+# The message of the error `internal`, or Python's report of a crash that `main` could not catch.
+CRASH = re.compile(r'a fault in tbase|"code": "internal"|File "[^"\n]*/git-tbase", line \d+, in <module>')
 
 
 @dataclass
@@ -138,7 +142,7 @@ class Project:
             commands.mkdir()
             for name in ("git-tbase", "pre-commit", "prek", "uv"):
                 (commands / name).symlink_to(tools.BIN / name)
-        inherited = [entry for entry in os.environ["PATH"].split(os.pathsep) if Path(entry) != tools.BIN]
+        inherited = [entry for entry in tools.search_path() if Path(entry) != tools.BIN]
         self.env["PATH"] = os.pathsep.join([*([f"{venv}/bin"] if venv else []), str(commands), *inherited])
         self.env.pop("VIRTUAL_ENV", None)
         if venv:
@@ -190,7 +194,8 @@ class Project:
         self.git("remote", "set-head", name, branch)
         return remote
 
-    def run(self, *argv, cwd="", env=None, stdin=""):
+    def run(self, *argv, cwd="", env=None, stdin="", may_crash=False):
+        """Runs any command. A crash of tbase fails the test, also behind a hook, unless `may_crash`."""
         start = len(self.witnessed())
         done = subprocess.run(
             [str(arg) for arg in argv],
@@ -202,12 +207,21 @@ class Project:
             errors="surrogateescape",
             timeout=600,
         )
-        return Run(done.returncode, done.stdout, done.stderr, self.witnessed()[start:], self.root)
+        run = Run(done.returncode, done.stdout, done.stderr, self.witnessed()[start:], self.root)
+        if not may_crash:
+            assert_no_crash(run.output)
+        return run
 
     def witnessed(self):
         """(root, name) for every pytest test that has run so far."""
+        return [(root, id.rpartition("::")[2]) for root, id in self._journal_entries()]
+
+    def witnessed_ids(self):
+        return [id for _, id in self._journal_entries()]
+
+    def _journal_entries(self):
         lines = self.journal.read_text().splitlines() if self.journal.exists() else []
-        return [(root, id[1:-1].rpartition("::")[2]) for root, id in (line.split("\t") for line in lines)]
+        return [(root, id[1:-1]) for root, id in (line.split("\t") for line in lines)]
 
     def git(self, *args, **options):
         run = self.run("git", *args, **options)
@@ -216,7 +230,9 @@ class Project:
 
     def tbase(self, *args, **options):
         run = self.run("git", "tbase", *args, **options)
-        assert "Traceback (most recent call last)" not in run.stderr or "-v" in args, run.stderr
+        # With -v, the runner's own output goes to stderr too.
+        if "-v" not in args and not options.get("may_crash"):
+            assert "Traceback (most recent call last)" not in run.stderr, run.stderr
         return run
 
     def delta(self, *args, **options):
@@ -250,6 +266,11 @@ class Project:
             str(path.relative_to(self.root)): path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest()
             for path in self.root.rglob("*")
         }
+
+
+def assert_no_crash(output):
+    """A crash ends with status 3 like any run that could not measure, so only the output tells."""
+    assert not CRASH.search(output), f"tbase crashed:\n{output}"
 
 
 def wait_until(condition, seconds=180):

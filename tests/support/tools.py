@@ -18,6 +18,15 @@ BIN = Path(sys.executable).parent
 CACHE = Path(os.environ.get("TBASE_TEST_CACHE") or Path(tempfile.gettempdir(), f"tbase-tests-{os.getuid()}"))
 # Toolchains that must stay off PATH, one folder each: py3.9, py3.13, git.
 TOOLS = Path(os.environ.get("TBASE_TEST_TOOLS") or CACHE / "tools")
+# The interpreters on which tracing is tested: the oldest, one without `sys.monitoring`, and one with it.
+PYTHONS = ["3.9", "3.11", "3.13"]
+OWN_PYTHON = "{}.{}".format(*sys.version_info)
+
+
+def search_path():
+    """The folders of PATH, without virtual environments: tbase would take one for the project's."""
+    folders = os.environ["PATH"].split(os.pathsep)
+    return [folder for folder in folders if not (Path(folder).parent / "pyvenv.cfg").exists()]
 
 
 def missing(what):
@@ -27,7 +36,7 @@ def missing(what):
 
 
 def need(program):
-    return shutil.which(program) or missing(program)
+    return shutil.which(program, path=os.pathsep.join(search_path())) or missing(program)
 
 
 def tool(folder, program):
@@ -38,7 +47,7 @@ def tool(folder, program):
 
 @cache
 def interpreter(version=None):
-    if version in (None, "{}.{}".format(*sys.version_info)):
+    if version in (None, OWN_PYTHON):
         return sys.executable
     path = tool(f"py{version}", f"python{version}")
     # A version manager's shim exists even when its interpreter does not.

@@ -1,10 +1,9 @@
 import pytest
 
 from support import tools
-from support.traps import PYTHONS
 
 
-@pytest.fixture(params=PYTHONS)
+@pytest.fixture(params=tools.PYTHONS)
 def python(request, empty):
     """The version of the active environment."""
     empty.activate(tools.shared_venv(python=request.param))

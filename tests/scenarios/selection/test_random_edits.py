@@ -6,7 +6,6 @@ import re
 import pytest
 
 from support import tools
-from support.traps import PYTHONS
 
 MODULES, DEFINITIONS, EDITS = 5, 5, 6
 # A definition, and the expression that gives its value. # is a literal, and $ the value of an earlier one.
@@ -80,7 +79,7 @@ def mutate(chance, project):
     path.write_text(text[: found.start()] + chance.choice(["1001", "1002", "2000"]) + text[found.end() :])
 
 
-@pytest.mark.parametrize(("seed", "python"), list(enumerate(PYTHONS * 2)))
+@pytest.mark.parametrize(("seed", "python"), list(enumerate(tools.PYTHONS * 2)))
 def test_selecting_gives_the_verdicts_of_running_everything(empty, seed, python):
     chance = random.Random(seed)
     empty.activate(tools.shared_venv(python=python))

@@ -1,8 +1,6 @@
 """Code can depend on a function, a value or a module without calling it."""
 
-import pytest
-
-from support.traps import PYTHONS, Field, caught, named
+from support.traps.notation import named
 
 USE = """
     # test_it.py
@@ -15,6 +13,16 @@ TRAPS = named(
     # lib.py
     def value(): return <<1|2>>
     {USE}""",
+    function_beside_one_that_is_unchanged="""
+    budget: 1
+    # lib.py
+    def value(): return <<1|2>>
+    def other(): return 1
+    # test_it.py
+    from PKG import lib
+    def test_other(): assert lib.other() == 1
+    def test_broken(): assert lib.value() == 1
+    """,
     default_argument=f"""
     # lib.py
     def value(*, n=<<1|2>>): return n
@@ -552,16 +560,3 @@ TRAPS = named(
     def test_broken(): One()
     """,
 )
-
-
-@pytest.fixture(scope="module", params=PYTHONS)
-def field(request, tmp_path_factory):
-    return Field(tmp_path_factory.mktemp("names"), TRAPS.values(), request.param)
-
-
-@pytest.mark.parametrize("name", TRAPS)
-def test_the_broken_test_runs_and_others_do_not(field, name):
-    run = field.spring(TRAPS[name])
-
-    assert caught(run, TRAPS[name]), run.output
-    assert "test_bystander" not in run.executed

@@ -1,8 +1,6 @@
 """Work that the first test pays for, and that only a later test would notice going wrong."""
 
-import pytest
-
-from support.traps import PYTHONS, Field, caught, named
+from support.traps.notation import named
 
 SOURCE = """
     # source.py
@@ -301,16 +299,3 @@ TRAPS = named(
     def test_broken(): assert lib.value() == 1
     """,
 )
-
-
-@pytest.fixture(scope="module", params=PYTHONS)
-def field(request, tmp_path_factory):
-    return Field(tmp_path_factory.mktemp("shared"), TRAPS.values(), request.param)
-
-
-@pytest.mark.parametrize("name", TRAPS)
-def test_the_later_test_runs_too(field, name):
-    run = field.spring(TRAPS[name])
-
-    assert caught(run, TRAPS[name]), run.output
-    assert "test_bystander" not in run.executed

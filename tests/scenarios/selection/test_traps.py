@@ -1,0 +1,53 @@
+"""The traps on the other Pythons, and a few of them through a real `delta`."""
+
+from functools import cache
+from itertools import cycle
+
+import pytest
+
+from support import tools
+from support.traps.fields import EVERY_TRAP, FIELDS, Field, check_selection, is_sprung
+
+# One of each way in which a selection becomes a run: a test, a new test, a file that does not load, a
+# doctest, a test that fails only after another, a child process.
+END_TO_END = {
+    "names": [
+        "function_body",
+        "doctest",
+        "module_renamed",
+        "parameters_from_a_constant",
+        "inherited_test",
+        "skip_lifted",
+        "import_that_led_to_a_submodule_of_a_library",
+    ],
+    "shared_work": ["teardown_of_a_shared_fixture", "cache_behind_a_cache"],
+    "elsewhere": ["thread_that_outlives_tests", "spawned", "new_conftest_that_overrides_a_fixture"],
+}
+CHOSEN = {name: FIELDS[field][name] for field, names in END_TO_END.items() for name in names}
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    return cache(lambda field, python: Field(tmp_path_factory.mktemp(field), FIELDS[field].values(), python))
+
+
+@pytest.fixture(scope="module")
+def small_field(tmp_path_factory):
+    return cache(lambda python: Field(tmp_path_factory.mktemp("chosen"), CHOSEN.values(), python))
+
+
+@pytest.mark.parametrize(("field", "trap"), EVERY_TRAP)
+@pytest.mark.parametrize("version", [version for version in tools.PYTHONS if version != tools.OWN_PYTHON])
+def test_other_pythons_select_what_the_change_breaks(recorded, version, field, trap):
+    check_selection(recorded(field, version), trap)
+
+
+@pytest.mark.parametrize(("name", "version"), list(zip(CHOSEN, cycle(tools.PYTHONS))))
+def test_the_broken_test_is_a_new_failure_and_the_bystander_does_not_run(small_field, name, version):
+    trap = CHOSEN[name]
+
+    run = small_field(version).delta(trap)
+
+    new = [failure["id"] for failure in run.json["new_failures"]]
+    assert run.status == 1 and is_sprung(filter(trap.owns, new)), run.output
+    assert "test_bystander" not in run.executed

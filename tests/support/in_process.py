@@ -1,0 +1,58 @@
+"""Asking tbase in this process, which saves starting an interpreter for each question."""
+
+import contextlib
+import gc
+import io
+import json
+import os
+import signal
+from typing import NamedTuple
+from unittest import mock
+
+from git_tbase.cli import main
+from support.project import assert_no_crash
+
+
+class Selection(NamedTuple):
+    tests: set
+    """The ids of the recorded tests that would run."""
+    collected: set
+    """The files that would be searched for new tests."""
+    whole_suite: bool
+
+
+def selection(project):
+    """What `delta` would run for the project's working tree."""
+    causes = _report(project, "why")["causes"]
+    return Selection(
+        tests={id for cause in causes for id in cause["tests"]},
+        collected={file for cause in causes for file in cause["collect"]},
+        whole_suite=any(cause["whole_suite"] for cause in causes),
+    )
+
+
+def _report(project, command):
+    stdout = io.StringIO()
+    with (
+        _process_settings_restored(),
+        mock.patch.dict(os.environ, project.env, clear=True),
+        contextlib.chdir(project.root),
+        contextlib.redirect_stdout(stdout),
+    ):
+        status = main([command, "--json"])
+    assert_no_crash(stdout.getvalue())
+    assert status == 0, stdout.getvalue()
+    return json.loads(stdout.getvalue())
+
+
+@contextlib.contextmanager
+def _process_settings_restored():
+    """`main` expects the process to be its own."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)}
+    threshold = gc.get_threshold()
+    try:
+        yield
+    finally:
+        gc.set_threshold(*threshold)
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
