@@ -1,4 +1,4 @@
-"""Opening a project's sites in this process, to look at them without running a suite."""
+"""Opening a project's run contexts in this process, to look at them without running a suite."""
 
 import os
 import subprocess
@@ -28,7 +28,7 @@ def python_of(project, **settings):
 
 
 @contextmanager
-def open_site(project, rev="HEAD", *, in_place=False, with_python=False, **settings):
+def open_context(project, rev="HEAD", *, in_place=False, with_python=False, **settings):
     """A `rev` of None is the working tree."""
     python = python_of(project, **settings) if with_python else None
     with as_user(project) as (repo, folders):
@@ -36,10 +36,12 @@ def open_site(project, rev="HEAD", *, in_place=False, with_python=False, **setti
             snapshot = snapshots.of_commit(repo, project.git("rev-parse", rev))
         else:
             snapshot = snapshots.of_worktree(repo, folders.cache / "filters")
-        sites = Workspace(repo, folders, Suite(**settings), python, project.top / "log", mock.Mock(), "fg")
+        workspace = Workspace(
+            repo, folders, Suite(**settings), python, project.top / "log", mock.Mock(), "fg"
+        )
         read = partial(snapshots.read, repo.root)
-        with sites.in_place(snapshot) if in_place else sites.scratch(snapshot, read) as site:
-            yield site
+        with workspace.in_place(snapshot) if in_place else workspace.scratch(snapshot, read) as context:
+            yield context
 
 
 def contents(root):
@@ -52,11 +54,13 @@ def contents(root):
 
 
 def checked_out(project, rev="HEAD", **settings):
-    with open_site(project, rev, **settings) as site:
-        return contents(site.root)
+    with open_context(project, rev, **settings) as context:
+        return contents(context.root)
 
 
-def shell(site, command):
-    done = subprocess.run(command, shell=True, cwd=site.root, env=site.env, capture_output=True, text=True)
+def shell(context, command):
+    done = subprocess.run(
+        command, shell=True, cwd=context.root, env=context.env, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()

@@ -29,7 +29,7 @@ class Direct:
         project = self.project
         files = project.git("ls-files", "-zco", "--exclude-standard").split("\0")
         own = {"TBASE_SLOT": "slot", "PYTHONPYCACHEPREFIX": str(project.home / "cache/pycache")}
-        site = RunContext(
+        context = RunContext(
             root=project.root,
             worktree=worktree or project.root,
             files=dict.fromkeys(files, ""),
@@ -39,7 +39,7 @@ class Direct:
             cache=project.top / "direct",
             log=self.log,
         )
-        return self.runner.run(Request(**{"trace": False, **request}), site, self)
+        return self.runner.run(Request(**{"trace": False, **request}), context, self)
 
     def warn(self, text):
         self.warnings.append(text)

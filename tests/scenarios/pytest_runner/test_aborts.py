@@ -60,7 +60,7 @@ def test_a_run_that_times_out_keeps_what_finished_and_leaves_no_child(project):
     assert project.run("ps", "-o", "stat=", "-p", (project.top / "pid").read_text().strip()).stdout[:1] in "Z"
 
 
-def test_a_dead_worker_cuts_the_run_and_is_no_verdict_on_its_test(either):
+def test_a_dead_worker_aborts_the_run_and_is_no_verdict_on_its_test(either):
     either.write(ending("os._exit(0)"))
 
     report = Direct(either).run(jobs=2)

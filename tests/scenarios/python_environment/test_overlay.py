@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import tools
-from support.contexts import open_site, shell
+from support.contexts import open_context, shell
 from support.project import CALC, TEST_CALC
 
 PYPROJECT = """
@@ -67,9 +67,9 @@ def test_an_editable_install_does_not_bring_the_branchs_code_to_the_base(empty, 
     assert project.delta().verdicts == VERDICTS
 
     seek = "from importlib.util import find_spec as f; print(bool(f('calc.dropped')), bool(f('calc.added')))"
-    with open_site(project, with_python=True) as site:
-        assert shell(site, f'env -i "{site.python}" -B -I -c "{seek}"') == "True False"
-        assert shell(site, "calc; .venv/bin/calc; . .venv/bin/activate; calc").split() == ["5", "5", "5"]
+    with open_context(project, with_python=True) as context:
+        assert shell(context, f'env -i "{context.python}" -B -I -c "{seek}"') == "True False"
+        assert shell(context, "calc; .venv/bin/calc; . .venv/bin/activate; calc").split() == ["5", "5", "5"]
     assert project.bytes_on_disk() == before
 
 
@@ -104,8 +104,8 @@ def test_scripts_of_the_worktree_on_path_are_the_checkouts(project):
     project.write({"bin/tool": "echo head", ".venv/tools/other": "echo other"})
     project.env["PATH"] += f":{project.root}/bin:{project.root}/.venv/tools"
 
-    with open_site(project) as site:
-        assert shell(site, ". tool; . other").split() == ["base", "other"]
+    with open_context(project) as context:
+        assert shell(context, ". tool; . other").split() == ["base", "other"]
 
 
 @pytest.mark.parametrize("version", [None, "3.9"])
@@ -116,33 +116,36 @@ def test_an_interpreter_without_a_virtual_environment_is_overlaid_too(empty, ver
     project.write({user_site / "calc.pth": f"{project.root}/src", user_site / "dependency.py": ""})
     break_add(project)
 
-    with open_site(project, with_python=True, python=str(python)) as site:
-        assert shell(site, "python -c 'import calc, dependency, sqlite3; calc.main()'") == "5"
+    with open_context(project, with_python=True, python=str(python)) as context:
+        assert shell(context, "python -c 'import calc, dependency, sqlite3; calc.main()'") == "5"
 
 
 def test_a_setup_that_installs_the_checkout_leaves_the_users_environment_alone(empty):
     project = installed(empty)
     before = project.bytes_on_disk()
 
-    with open_site(project, with_python=True, setup="uv pip install -q -e .") as site:
-        assert shell(site, "uv run python -c 'import calc; print(calc.__file__)'") == f"{site.root}/{MODULE}"
+    with open_context(project, with_python=True, setup="uv pip install -q -e .") as context:
+        assert (
+            shell(context, "uv run python -c 'import calc; print(calc.__file__)'")
+            == f"{context.root}/{MODULE}"
+        )
 
     assert project.bytes_on_disk() == before
 
 
 def test_the_overlay_is_kept_until_the_environment_changes(empty):
     project = installed(empty)
-    with open_site(project, with_python=True) as site:
-        made = site.python.lstat().st_ctime_ns
-    with open_site(project, with_python=True) as site:
-        assert site.python.lstat().st_ctime_ns == made
+    with open_context(project, with_python=True) as context:
+        made = context.python.lstat().st_ctime_ns
+    with open_context(project, with_python=True) as context:
+        assert context.python.lstat().st_ctime_ns == made
 
     project.write(
         {next(project.root.glob(".venv/lib/*/site-packages")) / "new.pth": "import sys; sys.new = 1"}
     )
 
-    with open_site(project, with_python=True) as site:
-        assert subprocess.run([site.python, "-B", "-c", "import sys; sys.new"]).returncode == 0
+    with open_context(project, with_python=True) as context:
+        assert subprocess.run([context.python, "-B", "-c", "import sys; sys.new"]).returncode == 0
 
 
 def test_an_install_that_is_a_copy_cannot_be_measured(empty):

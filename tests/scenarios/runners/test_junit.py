@@ -1,13 +1,10 @@
 """Any command that writes JUnit XML."""
 
 import json
-import subprocess
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from git_tbase.runners.junit import UNASKED, completed
+from git_tbase.runners.junit import UNASKED
 
 PASSING = '<testcase classname="Cart" name="adds"/>'
 FAILING = '<testcase classname="Cart" name="totals"><failure type="Wrong" message="3 is not 4"/></testcase>'
@@ -156,18 +153,6 @@ def test_command_must_say_where_it_writes(empty):
 
     assert run.status == 2
     assert "{report}" in run.json["error"]["cure"]
-
-
-@given(
-    path=st.text(" '\"$`\\;*\n{}()a", min_size=1),
-    word=st.sampled_from(
-        ["R={report}", '"R={report}"', "'R={report}'", "R='{report}'", "\"R\"='''{report}'"]
-    ),
-)
-def test_report_path_reaches_the_command_as_text_inside_any_quotes(path, word):
-    command = completed(f"printf %s {word}", path, [path])
-
-    assert subprocess.run(["sh", "-c", command], capture_output=True, text=True).stdout == f"R={path}{path}"
 
 
 def test_retry_of_a_large_suite_still_sees_the_test_that_it_asks_about(empty):

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from support import tools
-from support.contexts import checked_out, open_site, shell
+from support.contexts import checked_out, open_context, shell
 from support.project import SAMPLE
 
 OLD_FAILURE = {"tests/test_old.py": "def test_old():\n    assert False"}
@@ -55,8 +55,8 @@ def test_shallow_clone(project):
     shallow = clone(project, "--depth=1")
 
     assert_judged(shallow)
-    with open_site(shallow) as site:
-        assert shell(site, "git rev-list --count HEAD") == "2"
+    with open_context(shallow) as context:
+        assert shell(context, "git rev-list --count HEAD") == "2"
 
 
 def test_partial_clone_gets_the_blobs_of_the_base_without_keeping_them(project):
@@ -94,20 +94,20 @@ def test_submodule(empty):
     assert_judged(with_submodule(empty), "test_data")
 
 
-def test_a_submodule_is_at_the_commits_revision_with_its_own_repository_and_loans(empty):
+def test_a_submodule_is_at_the_commits_revision_with_its_own_repository_and_ignored_files(empty):
     project = with_submodule(empty)
     project.at(project.root / "lib/inner").commit({"data.txt": "2", ".env": "A=1"})
     project.commit()
 
     assert checked_out(project)["lib/inner/data.txt"] == "2"
-    with open_site(project, "HEAD~1") as site:
-        assert shell(site, "cat lib/inner/data.txt lib/inner/.env; git status --porcelain") == "1A=1"
-        assert shell(site, "git -C lib/inner rev-list --count HEAD") == "1"
+    with open_context(project, "HEAD~1") as context:
+        assert shell(context, "cat lib/inner/data.txt lib/inner/.env; git status --porcelain") == "1A=1"
+        assert shell(context, "git -C lib/inner rev-list --count HEAD") == "1"
 
 
 def test_a_submodule_that_is_not_checked_out_is_an_empty_folder(empty):
-    with open_site(clone(with_submodule(empty))) as site:
-        assert shell(site, "ls -A lib/inner; git status --porcelain") == ""
+    with open_context(clone(with_submodule(empty))) as context:
+        assert shell(context, "ls -A lib/inner; git status --porcelain") == ""
 
 
 @pytest.fixture

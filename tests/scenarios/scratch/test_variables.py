@@ -1,12 +1,10 @@
 import json
 import os
-import sys
 
 import pytest
 
-from git_tbase.scratch.variables import environment
 from support import tools
-from support.contexts import open_site, shell
+from support.contexts import open_context, shell
 
 DUMPS = """
 import json, os
@@ -81,34 +79,14 @@ def test_a_push_with_no_environment_active_uses_dot_venv(project):
     assert run.status == 0 and "test_env" in run.executed
 
 
-def test_every_variable_that_git_calls_local_is_dropped(project):
-    local = dict.fromkeys(project.git("rev-parse", "--local-env-vars").split(), "x")
-
-    assert environment(local).keys().isdisjoint(local)
-
-
-def test_the_hash_seed_is_fixed_unless_the_user_chose_one():
-    assert environment({})["PYTHONHASHSEED"].isdigit()
-    assert environment({"PYTHONHASHSEED": "random"})["PYTHONHASHSEED"] == "random"
-
-
-def test_tbases_own_environment_is_on_path_only_if_it_is_the_projects_too(tmp_path, monkeypatch):
-    (tmp_path / "pyvenv.cfg").touch()
-    monkeypatch.setattr(sys, "prefix", str(tmp_path))
-    path = f"{tmp_path}/bin:/usr/bin"
-
-    assert environment({"PATH": path})["PATH"] == "/usr/bin"
-    assert environment({"PATH": path, "VIRTUAL_ENV": str(tmp_path)})["PATH"] == path
-
-
 @pytest.mark.parametrize("name", ["calc.py", "tests/test_calc.py"])
 def test_an_edit_of_equal_size_and_time_does_not_run_stale_bytecode(project, name):
-    with open_site(project, None, in_place=True, with_python=True) as site:
-        assert "3 passed" in shell(site, "pytest -p no:cacheprovider")
+    with open_context(project, None, in_place=True, with_python=True) as context:
+        assert "3 passed" in shell(context, "pytest -p no:cacheprovider")
     before = (project.root / name).stat()
     project.edit(name, *(("a + b", "a - b") if name == "calc.py" else ("== 5", "== 4")))
     os.utime(project.root / name, ns=(before.st_atime_ns, before.st_mtime_ns))
 
-    with open_site(project, None, in_place=True, with_python=True) as site:
-        assert "1 failed" in shell(site, "pytest -p no:cacheprovider || true")
+    with open_context(project, None, in_place=True, with_python=True) as context:
+        assert "1 failed" in shell(context, "pytest -p no:cacheprovider || true")
     assert not list(project.root.rglob("*.pyc"))

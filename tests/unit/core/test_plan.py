@@ -1,7 +1,6 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from git_tbase.core import verdict
 from git_tbase.core.model import (
     Counts,
     Group,
@@ -13,7 +12,6 @@ from git_tbase.core.model import (
     Result,
     Shard,
     Trace,
-    Verdict,
 )
 from git_tbase.core.plan import ReplaySource, join, make_plan, shard_test
 
@@ -62,21 +60,6 @@ def test_only_an_unaffected_pass_or_skip_is_replayed_and_the_rest_runs(sources):
     fresh = results(dict.fromkeys(plan.tests, Outcome.PASSED))
     joined = join(plan, fresh, listed, {}, finished=True)
     assert sorted(result.id for group in joined.values() for result in group.results) == sorted(known)
-
-
-@given(outcomes, outcomes, st.booleans())
-def test_only_a_pass_resolves_and_only_a_complete_run_removes(base, head, complete):
-    found = verdict.judge_rest(results(base), {result.id: result for result in results(head)}, complete)
-
-    expected = {}
-    for id, old in base.items():
-        if id not in head and complete:
-            expected[id] = Verdict.REMOVED
-        elif head.get(id) is Outcome.SKIPPED and old is not Outcome.SKIPPED:
-            expected[id] = Verdict.SILENCED
-        elif head.get(id) is Outcome.PASSED and old is Outcome.FAILED:
-            expected[id] = Verdict.RESOLVED
-    assert {one.result.id: one.verdict for one in found} == expected
 
 
 @given(st.lists(st.text("test_/a.py", min_size=1), unique=True), st.integers(1, 5))

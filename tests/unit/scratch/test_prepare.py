@@ -7,7 +7,7 @@ import pytest
 from git_tbase.core.errors import MeasureError
 from git_tbase.scratch.ledger import TrackedFolder
 from git_tbase.scratch.prepare import reclaim
-from support.contexts import as_user, checked_out, contents, open_site, shell
+from support.contexts import as_user, checked_out, contents, open_context, shell
 
 FILES = {"a.txt": "a", "sub/b.txt": "b", ".gitignore": "build/\n*.db\n"}
 
@@ -20,12 +20,12 @@ def repo(empty):
 def test_it_follows_commits_and_rewrites_only_what_differs(repo):
     repo.commit({"a.txt": None, "sub/b.txt": "2"})
     repo.commit({"a.txt/now a folder\n.txt": "c"})
-    with open_site(repo, "HEAD~2") as site:
-        written = (site.root / ".gitignore").stat().st_ctime_ns
+    with open_context(repo, "HEAD~2") as context:
+        written = (context.root / ".gitignore").stat().st_ctime_ns
 
     assert checked_out(repo) == contents(repo.root)
     assert checked_out(repo, "HEAD~2") == FILES
-    assert (site.root / ".gitignore").stat().st_ctime_ns == written
+    assert (context.root / ".gitignore").stat().st_ctime_ns == written
 
 
 def test_a_dirty_snapshot_is_checked_out_and_then_forgotten(repo):
@@ -33,25 +33,25 @@ def test_a_dirty_snapshot_is_checked_out_and_then_forgotten(repo):
     (repo.root / "new/run.sh").chmod(0o755)
     (repo.root / "link").symlink_to("a.txt")
 
-    with open_site(repo, None) as site:
-        assert contents(site.root) == contents(repo.root)
-        assert shell(site, "new/run.sh") == "ran"
+    with open_context(repo, None) as context:
+        assert contents(context.root) == contents(repo.root)
+        assert shell(context, "new/run.sh") == "ran"
     assert checked_out(repo) == FILES
 
 
 def test_nothing_that_tests_did_reaches_the_next_run(repo):
-    with open_site(repo) as site:
-        shell(site, "cp -p a.txt old; printf X > a.txt; touch -r old a.txt; rm sub/b.txt; touch left.db")
-        shell(site, "mkdir -p target/x; touch target/x/f; chmod 0 target/x sub; git tag made")
+    with open_context(repo) as context:
+        shell(context, "cp -p a.txt old; printf X > a.txt; touch -r old a.txt; rm sub/b.txt; touch left.db")
+        shell(context, "mkdir -p target/x; touch target/x/f; chmod 0 target/x sub; git tag made")
 
-    with open_site(repo) as site:
-        assert contents(site.root) == FILES
-        assert shell(site, "git tag") == ""
+    with open_context(repo) as context:
+        assert contents(context.root) == FILES
+        assert shell(context, "git tag") == ""
 
 
 def test_ignored_build_caches_survive(repo):
-    with open_site(repo) as site:
-        shell(site, "mkdir build; printf cached > build/a.o")
+    with open_context(repo) as context:
+        shell(context, "mkdir build; printf cached > build/a.o")
     repo.commit({"a.txt": "2"})
 
     assert checked_out(repo)["build/a.o"] == "cached"
@@ -85,8 +85,8 @@ def test_an_update_that_dies_half_way_is_made_good(repo, monkeypatch, steps):
 
 
 def test_damaged_notes_are_made_good(repo):
-    with open_site(repo) as site:
-        place = site.root.parent.parent
+    with open_context(repo) as context:
+        place = context.root.parent.parent
     for note in (place / "ledger", *place.glob("git/*/index")):
         note.write_text("garbage")
 
@@ -98,11 +98,12 @@ def test_it_has_a_repository_of_its_own(repo):
     repo.commit({"a.txt": "2"})
     before = repo.bytes_on_disk()
 
-    with open_site(repo) as site:
-        assert shell(site, "git diff-index HEAD; git status --porcelain; git branch --show-current") == ""
-        assert shell(site, "git describe --dirty") == repo.git("describe")
+    with open_context(repo) as context:
+        assert shell(context, "git diff-index HEAD; git status --porcelain; git branch --show-current") == ""
+        assert shell(context, "git describe --dirty") == repo.git("describe")
         shell(
-            site, "echo x > new; git add -A; git commit -qm test; git branch -f main; git gc -q --prune=now"
+            context,
+            "echo x > new; git add -A; git commit -qm test; git branch -f main; git gc -q --prune=now",
         )
 
     assert repo.bytes_on_disk() == before
@@ -156,11 +157,11 @@ def test_a_committed_link_to_the_worktrees_absolute_path_leads_to_the_checkout(r
     repo.commit()
     repo.write({"a.txt": "edited"})
 
-    with open_site(repo) as site:
-        assert shell(site, "cat link") == "a"
+    with open_context(repo) as context:
+        assert shell(context, "cat link") == "a"
 
 
-def test_a_borrowed_file_is_not_written_through_a_link_of_the_commit(repo):
+def test_an_ignored_file_is_not_written_through_a_link_of_the_commit(repo):
     (repo.top / "outside").mkdir()
     (repo.root / "data").symlink_to(repo.top / "outside")
     repo.commit()
@@ -185,50 +186,50 @@ def test_a_tree_that_git_would_not_check_out_is_refused(repo, name):
 def test_overlapping_runs_get_their_own_checkout_and_slot(repo):
     repo.git("worktree", "add", "-q", repo.top / "linked")
     with (
-        open_site(repo) as first,
-        open_site(repo) as second,
-        open_site(repo.at(repo.top / "linked")) as linked,
-        open_site(repo, in_place=True) as here,
-        open_site(repo, in_place=True) as here_too,
+        open_context(repo) as first,
+        open_context(repo) as second,
+        open_context(repo.at(repo.top / "linked")) as linked,
+        open_context(repo, in_place=True) as here,
+        open_context(repo, in_place=True) as here_too,
     ):
-        slots = {site.env["TBASE_SLOT"] for site in (first, second, linked, here, here_too)}
+        slots = {context.env["TBASE_SLOT"] for context in (first, second, linked, here, here_too)}
 
     assert len({first.root, second.root, linked.root}) == 3
     assert len(slots) == 5 and all(re.fullmatch("[a-z0-9_]{1,16}", slot) for slot in slots)
-    with open_site(repo) as again:
+    with open_context(repo) as again:
         assert (again.root, again.env["TBASE_SLOT"]) == (first.root, first.env["TBASE_SLOT"])
 
 
 def test_it_is_for_its_owner_alone_yet_tests_keep_the_umask(repo):
     old = os.umask(0o002)
     try:
-        with open_site(repo) as site:
-            assert shell(site, "umask") == "0002"
+        with open_context(repo) as context:
+            assert shell(context, "umask") == "0002"
     finally:
         os.umask(old)
 
-    above = [folder for folder in site.root.parents if repo.home / "cache" in folder.parents]
+    above = [folder for folder in context.root.parents if repo.home / "cache" in folder.parents]
     assert {stat.S_IMODE(folder.stat().st_mode) for folder in above} == {0o700}
-    assert not site.temp.exists()
+    assert not context.temp.exists()
 
 
 def test_a_cache_folder_that_cannot_be_used_costs_only_time(repo):
     with as_user(repo) as (_, folders):
         folders.cache.write_text("in the way")
 
-    with open_site(repo) as site:
-        assert contents(site.root) == FILES
-    assert not site.root.exists()
+    with open_context(repo) as context:
+        assert contents(context.root) == FILES
+    assert not context.root.exists()
 
 
 def test_only_idle_checkouts_that_are_old_or_homeless_are_reclaimed(repo):
-    with as_user(repo) as (_, folders), open_site(repo) as site:
+    with as_user(repo) as (_, folders), open_context(repo) as context:
         assert reclaim(folders, [], force=True) == 0
     assert reclaim(folders, [repo.root], force=False) == 0
 
     assert reclaim(folders, [], force=False) > 0
-    assert not site.root.exists()
+    assert not context.root.exists()
 
     checked_out(repo)
-    os.utime(site.root.parent.parent / "used", (0, 0))
+    os.utime(context.root.parent.parent / "used", (0, 0))
     assert reclaim(folders, [repo.root], force=False) > 0

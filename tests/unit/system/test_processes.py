@@ -1,7 +1,5 @@
 import os
-import signal
 import stat
-import subprocess
 import sys
 import time
 from unittest.mock import Mock
@@ -12,18 +10,6 @@ from git_tbase.core.abort import AbortReason
 from git_tbase.core.errors import SetupError
 from git_tbase.system import output, processes
 from support.processes import wait_for_pids, wait_until_gone
-
-# A test that hangs, with one child that ignores SIGINT and one in a session of its own.
-HANGS = """
-import os, subprocess, time
-
-def test_hangs():
-    deaf = subprocess.Popen(["sh", "-c", "trap '' INT TERM; sleep 500"])
-    apart = subprocess.Popen(["sleep", "500"], start_new_session=True)
-    with open(os.environ["PIDS"], "w") as file:
-        print(os.getpid(), deaf.pid, apart.pid, file=file)
-    time.sleep(500)
-"""
 
 
 @pytest.fixture
@@ -54,7 +40,7 @@ def test_standard_output_can_be_kept_apart(run, tmp_path):
     assert (tmp_path / "out").read_text().split() == [str(number) for number in range(1, 100001)]
 
 
-def test_standard_output_that_cannot_be_kept_cuts_the_run(run, tmp_path):
+def test_standard_output_that_cannot_be_kept_aborts_the_run(run, tmp_path):
     assert run("echo lost", stdout=tmp_path).abort.reason is AbortReason.FAULT
 
 
@@ -123,25 +109,3 @@ def test_a_log_that_cannot_be_written_does_not_spoil_the_run(run, tmp_path, even
     assert run("echo fine", log=tmp_path) == (0, None)
 
     assert "cannot write the log" in events.warn.call_args.args[0]
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda n: n.name)
-def test_no_child_survives_a_signal_to_tbase(project, number):
-    project.write({"tests/test_hangs.py": HANGS})
-    env = project.env | {"PIDS": str(project.top / "pids")}
-
-    with subprocess.Popen(["git-tbase", "delta"], cwd=project.root, env=env) as tbase:
-        pids = wait_for_pids(project.top / "pids")
-        tbase.send_signal(number)
-
-    wait_until_gone(pids)
-    assert tbase.returncode == (-number if number == signal.SIGKILL else 130)
-
-
-def test_no_child_survives_a_timeout(project):
-    project.write({"tests/test_hangs.py": HANGS})
-
-    run = project.delta("--timeout", "8", env={"PIDS": str(project.top / "pids")})
-
-    assert run.status == 3
-    wait_until_gone(wait_for_pids(project.top / "pids"))

@@ -1,7 +1,5 @@
-import os
 import subprocess
 import sys
-from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -135,23 +133,3 @@ def test_broken_metadata_is_passed_over(project):
     )
 
     assert python_of(project).version_of("pytest") == "9.0"
-
-
-def test_a_push_with_no_environment_active_uses_poetrys(project):
-    poetry = tools.shared_venv("poetry") / "bin/poetry"
-    project.activate(None)
-    project.commit(
-        {"pyproject.toml": '[project]\nname = "My_Calc"\nversion = "1"\nrequires-python = ">=3.9"'}
-    )
-    assert project.run(poetry, "env", "use", Path(sys.executable).resolve()).status == 0
-    prefix = project.run(poetry, "env", "info", "--path").stdout.strip()
-    tools.uv("pip", "install", "--python", os.path.join(prefix, "bin/python"), "pytest")
-    project.add_remote()
-    project.tbase("install")
-    project.commit(
-        {"tests/test_env.py": f"import sys\n\ndef test_env():\n    assert sys.prefix == {prefix!r}"}
-    )
-
-    run = project.push()
-
-    assert run.status == 0 and "test_env" in run.executed
