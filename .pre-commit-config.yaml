@@ -1,0 +1,27 @@
+# The checks of .ci/run, for those who want them before each commit.
+# They use the tools in .venv: .venv/bin/pip install -e '.[lint]'
+repos:
+  - repo: local
+    hooks:
+      - id: ruff-check
+        name: ruff check
+        entry: .venv/bin/ruff check --force-exclude
+        language: system
+        types: [python]
+      - id: ruff-format
+        name: ruff format
+        entry: .venv/bin/ruff format --force-exclude
+        language: system
+        types: [python]
+      - id: mypy
+        name: mypy
+        entry: .venv/bin/mypy
+        language: system
+        files: ^(src/|pyproject\.toml$)
+        pass_filenames: false
+      - id: import-linter
+        name: import-linter
+        entry: .venv/bin/lint-imports
+        language: system
+        files: ^(src/|pyproject\.toml$)
+        pass_filenames: false
