@@ -15,6 +15,8 @@ EXIT_STATUS = (
 
 
 class _Parser(argparse.ArgumentParser):
+    """Raises on a usage error instead of exiting, so that `--json` can report it."""
+
     def error(self, message: str) -> NoReturn:
         raise SetupError("usage", message, f"see: {self.prog.replace('git-tbase', 'git tbase')} -h")
 
@@ -108,7 +110,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_comparison(why)
     _add_selection(why)
 
-    command("status", "show branches, baselines, the recorder and the last push")
+    command("status", "show branches, baselines, any recording and the last push")
     command("install", "add native hooks beside the existing ones")
     command("uninstall", "remove the native hooks")
     command("cancel", "stop a background recording")
@@ -130,6 +132,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
+    """Parse the command line. What follows `--` after `delta` becomes `runner_args`."""
     parser = build_parser()
     if argv[:1] == ["help"]:
         argv = [*argv[1:2], "-h"]

@@ -2,9 +2,11 @@
 
 import os
 import subprocess
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from git_tbase.core.debug import log
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import to_text
 
@@ -36,8 +38,9 @@ def attempt(
     inherited = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
     # No refresh of the index, no download into a partial clone, no question at the terminal.
     passive = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+    started = time.monotonic()
     try:
-        return subprocess.run(
+        done = subprocess.run(
             ["git", "-C", folder, "-c", "core.fsmonitor=false", *args],
             input=stdin,
             capture_output=True,
@@ -45,6 +48,10 @@ def attempt(
         )
     except FileNotFoundError as error:
         raise SetupError("no-git", "git is not on PATH", "install git, or add its folder to PATH") from error
+    log.debug(
+        "git %s in %s: status %d, %.3fs", list(args), folder, done.returncode, time.monotonic() - started
+    )
+    return done
 
 
 def git(folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None) -> bytes:

@@ -1,1 +1,1 @@
-"""Hook events, installation and the background recorder."""
+"""Git hooks: what each stage does, installing them, and recording in the background."""

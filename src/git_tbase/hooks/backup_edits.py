@@ -1,4 +1,4 @@
-"""Keeps what the user saves while pre-commit holds their unstaged changes.
+"""Backing up the files that the user saves while pre-commit has stashed their unstaged changes.
 
 If such a save conflicts with its stash, pre-commit discards every edit made during the hook. After
 Ctrl-C it does so at once, without waiting for the hook, so the copies are made as the saves happen.
@@ -15,8 +15,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Protocol
 
-from git_tbase.cli.render.console import Console
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.model import to_bytes
 from git_tbase.git.hooks import tracked_files, unstaged_files
 from git_tbase.git.repository import Repository
@@ -28,7 +29,17 @@ KEEP_SECONDS = 30 * 24 * 3600
 FILES_NAMED = 5
 
 
-class Rescue:
+class Warnings(Protocol):
+    """Where to tell the user about the copies."""
+
+    def warn(self, text: str) -> None:
+        """Show `text` with the hook's output."""
+
+    def alert(self, text: str) -> None:
+        """Show `text` even if pre-commit drops the hook's output."""
+
+
+class Backup:
     """Copies each save of a tracked file to FOLDER/N/PATH, N counting that file's saves from 1."""
 
     def __init__(self, repo: Repository, folders: Folders) -> None:
@@ -42,19 +53,22 @@ class Rescue:
             self.stamps |= dict.fromkeys(unstaged_files(repo))
         self.saves: dict[str, int] = {}
 
-    def sweep(self) -> None:
+    def copy_new_saves(self) -> None:
+        """Copy each file that changed since the last call, and keep the notice about them up to date."""
         before = dict(self.saves)
         for path, old in self.stamps.items():
-            if (stamp := self._stamp(path)) != old:
-                with suppress(OSError):  # It is deleted, or a submodule.
+            stamp = self._stamp(path)
+            if stamp != old:
+                with suppress_and_log(OSError):  # It is deleted, or a submodule.
                     self._copy(path)
                     self.stamps[path] = stamp
         if self.saves != before:
-            with suppress(OSError):
+            with suppress_and_log(OSError):
                 private(self.notice.parent)
                 self.notice.write_bytes(to_bytes("\n".join(self.lines())))
 
     def lines(self) -> list[str]:
+        """The lines that tell the user how to get the saved files back."""
         lines = [
             f"{path} was saved while the hooks ran, and pre-commit may discard that; get it back with: "
             + shlex.join(["cp", str(self.folder / str(number) / path), str(self.root / path)])
@@ -69,7 +83,7 @@ class Rescue:
     def _stamp(self, path: str) -> tuple[int, int, int] | None:
         try:
             status = os.lstat(f"{self.root}/{path}")
-        except OSError:
+        except OSError:  # It is deleted, which is a state like any other.
             return None
         return status.st_mtime_ns, status.st_size, status.st_ino
 
@@ -83,43 +97,48 @@ class Rescue:
 
 
 @contextmanager
-def keeping_saves(repo: Repository, folders: Folders, console: Console) -> Iterator[None]:
-    rescue = Rescue(repo, folders)
-    _drop_old(rescue.folder.parent)
-    # A signal wakes the watcher through this pair too, so its last look comes before pre-commit restores.
-    alarm, bell = socket.socketpair()
-    bell.setblocking(False)
-    watcher = threading.Thread(target=_watch, args=(rescue, alarm))
-    with alarm, bell:
-        previous = signal.set_wakeup_fd(bell.fileno())
+def backing_up(repo: Repository, folders: Folders, warnings: Warnings) -> Iterator[None]:
+    """Copy every save of a tracked file during the block, and then say where the copies are."""
+    backup = Backup(repo, folders)
+    _remove_old_backups(backup.folder.parent)
+    # A signal wakes the watcher through this pair too, so it copies once more before pre-commit restores.
+    wake_reader, wake_writer = socket.socketpair()
+    wake_writer.setblocking(False)
+    watcher = threading.Thread(target=_watch, args=(backup, wake_reader))
+    with wake_reader, wake_writer:
+        previous = signal.set_wakeup_fd(wake_writer.fileno())
         watcher.start()
         try:
             yield
         finally:
             signal.set_wakeup_fd(previous)
-            bell.send(b"\0")
+            wake_writer.send(b"\0")
             watcher.join()
             # After a signal pre-commit shows none of our output, so the notice stays for the next command.
-            interrupted = alarm.recv(1) != b"\0"
-            for line in rescue.lines():
-                (console.alert if interrupted else console.warn)(line)
-            if not interrupted:
-                with suppress(OSError):
-                    rescue.notice.unlink()
+            interrupted = wake_reader.recv(1) != b"\0"
+            for line in backup.lines():
+                if interrupted:
+                    warnings.alert(line)
+                else:
+                    warnings.warn(line)
+            if backup.saves and not interrupted:
+                with suppress_and_log(OSError):
+                    backup.notice.unlink()
 
 
-def _watch(rescue: Rescue, alarm: socket.socket) -> None:
-    rung, pause = False, POLL_SECONDS
-    while not rung:
-        rung = bool(select.select([alarm], [], [], pause)[0])
+def _watch(backup: Backup, wake_reader: socket.socket) -> None:
+    """Poll for saves until `wake_reader` has data, and once more after that."""
+    woken, pause = False, POLL_SECONDS
+    while not woken:
+        woken = bool(select.select([wake_reader], [], [], pause)[0])
         started = time.monotonic()
-        rescue.sweep()
+        backup.copy_new_saves()
         # At most a tenth of one core, however many files there are.
         pause = max(POLL_SECONDS, 10 * (time.monotonic() - started))
 
 
-def _drop_old(folder: Path) -> None:
-    with suppress(OSError):
+def _remove_old_backups(folder: Path) -> None:
+    with suppress_and_log(OSError), suppress(FileNotFoundError):
         for old in folder.iterdir():
             if time.time() - old.stat().st_mtime > KEEP_SECONDS:
                 shutil.rmtree(old)

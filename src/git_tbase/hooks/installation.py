@@ -1,4 +1,8 @@
-"""Where the native hooks go, and whether the hooks of a clone will run."""
+"""Installing and removing the native hooks, and checking that a clone's hooks will run.
+
+A shim is the small shell script that git runs as a hook, and that starts tbase. A framework is pre-commit
+or prek.
+"""
 
 import os
 import re
@@ -23,21 +27,23 @@ PROGRAM = "git-tbase"
 # Holds the shims that git's config points to.
 CONFIG_FOLDER = "tbase-hooks"
 FRAMEWORK_CONFIGS = (".pre-commit-config.yaml", ".pre-commit-config.yml", "prek.toml")
-FRAMEWORK_IDS = dict(
-    zip(
-        STAGES,
-        ("tbase-delta", "tbase-baseline", "tbase-baseline-merge", "tbase-baseline-rewrite"),
-        strict=True,
-    )
-)
+FRAMEWORK_IDS = {
+    "pre-push": "tbase-delta",
+    "post-checkout": "tbase-baseline",
+    "post-merge": "tbase-baseline-merge",
+    "post-rewrite": "tbase-baseline-rewrite",
+}
 
 
 class Installed(NamedTuple):
+    """The shims that were written, and whether git's config starts them rather than the hooks folder."""
+
     files: list[Path]
     in_config: bool
 
 
 def install(repo: Repository, events: Events) -> Installed:
+    """Write the shims to the hooks folder or, if it is not this clone's own, list them in git's config."""
     folder = hooks.hooks_folder(repo)
     in_config = not _is_private(repo, folder) and hooks.has_config_hooks(repo)
     if in_config:
@@ -45,7 +51,7 @@ def install(repo: Repository, events: Events) -> Installed:
     elif obstacle := _obstacle(repo, folder):
         raise _add_by_hand(folder, obstacle)
 
-    with _writing():
+    with _explaining_write_errors():
         files = shim_files.put(folder, _program(), control.failure_note(folders_for(repo.common_dir)))
         _remove(repo, events, keep=folder)
     if in_config:
@@ -56,7 +62,8 @@ def install(repo: Repository, events: Events) -> Installed:
 
 
 def uninstall(repo: Repository, events: Events) -> list[Path]:
-    with _writing():
+    """Remove the shims, put back the hooks that they displaced, and return the removed files."""
+    with _explaining_write_errors():
         return _remove(repo, events)
 
 
@@ -66,24 +73,26 @@ def native_gate(repo: Repository) -> Path | None:
 
 
 def problems(repo: Repository) -> list[SetupError]:
+    """Each reason why a hook of tbase would not run in this clone, with its cure."""
     folder = hooks.hooks_folder(repo)
     active = {stage: _active_shim(repo, folder, stage) for stage in STAGES}
     by_hand = [stage for stage in STAGES if _calls(_commands(repo, folder, stage), stage)]
     configured = _framework_stages(repo)
-    idle = [
+    missing = [
         stage
         for stage in configured
         if not (active[stage] or stage in by_hand or "hook-impl" in _commands(repo, folder, stage))
     ]
 
     found = []
-    if idle:
-        types = " ".join(f"--hook-type {stage}" for stage in idle)
+    if missing:
+        types = " ".join(f"--hook-type {stage}" for stage in missing)
         cure = f"pre-commit install --allow-missing-config {types}"
+        stages = ", ".join(missing)
         found.append(
             SetupError(
                 "stage-not-installed",
-                f"pre-commit's config has tbase at {', '.join(idle)}, but pre-commit is not installed there",
+                f"pre-commit's config has tbase at {stages}, but pre-commit is not installed there",
                 "git tbase install" if repo.setting("core.hookspath") else cure,
             )
         )
@@ -91,32 +100,36 @@ def problems(repo: Repository) -> list[SetupError]:
         found.append(
             SetupError("no-gate", "no pre-push hook runs tbase, so no push is checked", "git tbase install")
         )
-    for place in {shim.parent for shim in active.values() if shim}:
-        program = shim_files.installed_program(place)
+    for shim_folder in {shim.parent for shim in active.values() if shim}:
+        program = shim_files.installed_program(shim_folder)
         if program is None or not os.access(program, os.X_OK):
-            message = f"the hooks in {place} cannot find {program or shim_files.LIBRARY}"
+            message = f"the hooks in {shim_folder} cannot find {program or shim_files.LIBRARY}"
             found.append(SetupError("tbase-not-found", message, "git tbase install"))
     return found
 
 
 def _remove(repo: Repository, events: Events, keep: Path | None = None) -> list[Path]:
-    """From every place that `install` may have chosen: `core.hooksPath` may have changed since."""
+    """Remove the shims from every folder that `install` may have chosen, except `keep`.
+
+    There are several, because `core.hooksPath` may have changed since.
+    """
     in_config = repo.common_dir / CONFIG_FOLDER
     if keep != in_config:
         for stage in STAGES:
             if f"tbase-{stage}" in hooks.config_hooks(repo, stage):
                 hooks.remove_config_hook(repo, f"tbase-{stage}")
-    places = {hooks.hooks_folder(repo), (repo.common_dir / "hooks").resolve(), in_config} - {keep}
-    ours = sorted(place for place in places if place and not _obstacle(repo, place))
-    return [path for place in ours for path in shim_files.remove(place, events)]
+    candidates = {hooks.hooks_folder(repo), (repo.common_dir / "hooks").resolve(), in_config} - {keep}
+    ours = sorted(candidate for candidate in candidates if candidate and not _obstacle(repo, candidate))
+    return [path for candidate in ours for path in shim_files.remove(candidate, events)]
 
 
 def _is_private(repo: Repository, folder: Path) -> bool:
+    """Whether `folder` is inside `.git`, and tbase may write there."""
     return repo.common_dir in folder.parents and not _obstacle(repo, folder)
 
 
 def _obstacle(repo: Repository, folder: Path) -> str | None:
-    """Why `folder` is not ours to write."""
+    """Why tbase must not write to `folder`, or None if it may."""
     if hooks.hooks_path_is_global(repo) and folder == hooks.hooks_folder(repo):
         return "is shared between repositories"
     if repo.common_dir in folder.parents:
@@ -129,11 +142,12 @@ def _obstacle(repo: Repository, folder: Path) -> str | None:
 
 
 def _edited_by_hand(folder: Path) -> Path:
-    """husky generates `.husky/_`, whose hooks run the user's own in `.husky`."""
+    """The folder of the user's own hooks. husky generates `.husky/_`, which runs those in `.husky`."""
     return folder.parent if folder.parts[-2:] == (".husky", "_") else folder
 
 
 def _add_by_hand(folder: Path, obstacle: str) -> SetupError:
+    """The error that tells the user which lines to add to their hooks."""
     script = shlex.quote(str(_edited_by_hand(folder) / GATE))
     lines = (
         f"add this line to the executable script {script}, ahead of any that reads stdin:",
@@ -141,17 +155,18 @@ def _add_by_hand(folder: Path, obstacle: str) -> SetupError:
         f"and, to record baselines, this one to each of {', '.join(STAGES[1:])}:",
         'git tbase hook "$(basename "$0")" "$@" || true',
     )
-    message = f"the hooks folder {folder} {obstacle}, and git before 2.54 has no other place for hooks"
+    message = f"the hooks folder {folder} {obstacle}, and git before 2.54 has no other candidate for hooks"
     return SetupError("hooks-folder", message, "\n".join(lines))
 
 
 def _active_shim(repo: Repository, folder: Path, stage: str) -> Path | None:
-    places = [folder]
+    """The shim that git will run at this stage, if any."""
+    candidates = [folder]
     if f"tbase-{stage}" in hooks.config_hooks(repo, stage) and hooks.has_config_hooks(repo):
-        places.append(repo.common_dir / CONFIG_FOLDER)
-    for place in places:
-        shim = shim_files.slot(place, stage)
-        if shim_files.is_shim(shim) and os.access(shim, os.X_OK) and os.access(place / stage, os.X_OK):
+        candidates.append(repo.common_dir / CONFIG_FOLDER)
+    for candidate in candidates:
+        shim = shim_files.slot(candidate, stage)
+        if shim_files.is_shim(shim) and os.access(shim, os.X_OK) and os.access(candidate / stage, os.X_OK):
             return shim
     return None
 
@@ -165,26 +180,30 @@ def _commands(repo: Repository, folder: Path, stage: str) -> str:
 
 
 def _calls(script: str, stage: str) -> bool:
+    """Whether `script` has a line, not commented out, that runs `tbase hook` for this stage."""
     return bool(re.search(rf'^[^#\n]*tbase"? hook ({stage}|"?\$)', script, re.MULTILINE))
 
 
 def _framework_stages(repo: Repository) -> list[str]:
-    """Read as text: a YAML parser would be a dependency for this alone."""
+    """The stages at which the framework's config lists tbase.
+
+    The config is searched as text: a YAML parser would be a dependency for this alone.
+    """
     text = "\n".join(to_text(shim_files.content(repo.root / name)) for name in FRAMEWORK_CONFIGS)
     ids = re.findall(r"^[^#\n]*?\bid\W+(tbase-[\w-]+)", text, re.MULTILINE)
     return [stage for stage in STAGES if FRAMEWORK_IDS[stage] in ids or _calls(text, stage)]
 
 
 def _program() -> Path:
-    """As it was started, with links kept: a link on PATH outlasts an upgrade."""
+    """The path of git-tbase for the shims. Links are not resolved: one on PATH outlasts an upgrade."""
     started = Path(sys.argv[0])
     return started.absolute() if started.name == PROGRAM else Path(sys.executable).with_name(PROGRAM)
 
 
 @contextmanager
-def _writing() -> Iterator[None]:
+def _explaining_write_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
         message = f"cannot change the hooks: {error.strerror}: {error.filename}"
-        raise SetupError("hooks-not-writable", message, "make that folder writable, and try again") from None
+        raise SetupError("hooks-not-writable", message, "make that folder writable, and try again") from error

@@ -1,26 +1,30 @@
-"""What the hooks had to say when nobody could hear them."""
+"""Messages that a hook could not show, kept for the next command to print."""
 
 from contextlib import suppress
 from pathlib import Path
 
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.model import to_text
 from git_tbase.hooks.background import control
 from git_tbase.system.folders import Folders
 
 
 def pending(folders: Folders) -> list[str]:
+    """The last background recording's failure, if any, and then the stored messages."""
     failure = control.state(folders).failure
-    return [*([failure] if failure else []), *take(folders)]
+    lines = take(folders)
+    return [failure, *lines] if failure else lines
 
 
 def folder_of(folders: Folders) -> Path:
-    """Each file here holds lines to be said once."""
+    """The folder of the stored messages. Each file holds lines to print once."""
     return folders.state / "notices"
 
 
 def take(folders: Folders) -> list[str]:
+    """Return the stored messages, and delete them."""
     lines: list[str] = []
-    with suppress(OSError):
+    with suppress_and_log(OSError), suppress(FileNotFoundError):
         for notice in sorted(folder_of(folders).iterdir()):
             lines += to_text(notice.read_bytes()).splitlines()
             notice.unlink()

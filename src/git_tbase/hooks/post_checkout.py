@@ -1,10 +1,11 @@
-"""After a checkout, merge or rewrite: has the default branch recorded, if it is here and new.
+"""After a checkout, merge or rewrite: record the default branch, if it is checked out and unrecorded.
 
 The branch that was checked out may be a stranger's, so nothing is read from the worktree.
 """
 
 from contextlib import closing
 
+from git_tbase.core.debug import log
 from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.settings import Settings
@@ -20,7 +21,7 @@ from git_tbase.system.folders import Folders
 
 
 def record_if_due(repo: Repository, folders: Folders, events: Events) -> tuple[str, str] | None:
-    """The branch and the commit, if a recording was asked for."""
+    """Start a background recording if one is due, and return its branch and commit."""
     if repo.setting("tbase.record") == "off":
         return None
     branches = open_branches(repo)
@@ -43,7 +44,10 @@ def record_if_due(repo: Repository, folders: Folders, events: Events) -> tuple[s
 
 
 def _fast_forwarding(repo: Repository, branches: Branches, commit: str) -> str | None:
-    """The branch that a rebase with nothing to replay takes to `commit`: no other hook will tell."""
+    """The branch that a rebase is fast-forwarding to `commit`, if any.
+
+    HEAD is detached at that moment, and no later hook runs for such a rebase.
+    """
     if rebase := rebase_in_progress(repo):
         ref, before = rebase
         if branches.merge_base(before, commit) == before:
@@ -52,16 +56,18 @@ def _fast_forwarding(repo: Repository, branches: Branches, commit: str) -> str |
 
 
 def _default_branch(repo: Repository, branches: Branches, store: Store) -> str | None:
-    """The trusted one, unless its own commit hands the role to another."""
+    """The default branch by git's config and the store, unless its own settings name another."""
     name = trusted_default_branch(repo, branches, store)
     tip = name and (branches.tip(LOCAL + name) or branches.tip(f"refs/remotes/origin/{name}"))
     try:
         return (tip and config.load(repo, tip).default_branch) or name
     except SetupError:  # It is reported when that branch is checked out.
+        log.debug("cannot read the settings of %s", name, exc_info=True)
         return name
 
 
 def _is_recorded(repo: Repository, store: Store, settings: Settings, branch: str, commit: str) -> bool:
+    """Whether every suite has a record of exactly this commit for `branch`."""
     recorded = {
         entry.suite: entry.header.snapshot
         for entry in store.entries()

@@ -1,4 +1,4 @@
-"""Before a push: judges each commit that it brings."""
+"""The pre-push hook: finding the commits that a push brings, and judging each."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -21,9 +21,13 @@ Commits = Mapping[str, Sequence[Update]]
 
 
 def commits_of(repo: Repository, pushed: Pushed) -> Commits:
+    """The commits to judge. A tag on a commit that the remote has already brings none."""
     branches = open_branches(repo)
     # The remote's tip may be a commit that was never fetched.
-    updates = [u._replace(remote_tip=u.remote_tip and branches.commit(u.remote_tip)) for u in pushed.updates]
+    updates = [
+        update._replace(remote_tip=update.remote_tip and branches.commit(update.remote_tip))
+        for update in pushed.updates
+    ]
     tips = [update.remote_tip for update in updates if update.remote_tip]
     commits: dict[str, list[Update]] = {}
     for update in updates:
@@ -32,14 +36,17 @@ def commits_of(repo: Repository, pushed: Pushed) -> Commits:
             if update.to_branch:
                 message = f"cannot find the pushed commit {update.rev}"
                 raise SetupError("bad-revision", message, "give it a branch, and push that by name")
-            continue  # A tag of a file or a tree.
+            continue  # A tag on a file or a tree.
         if update.to_branch or not remote_has(repo, commit, pushed.remote, tips):
             commits.setdefault(commit, []).append(update)
     return commits
 
 
 def judge(commits: Commits, started: float, events: Events) -> Iterator[Delta | TbaseError]:
-    """One answer for each commit that holds a suite. `push-budget` counts from `started` for all."""
+    """Yield the verdict or the error for each commit that has tests.
+
+    They share one `push-budget`, which counts from `started`.
+    """
     for commit, updates in commits.items():
         try:
             with open_session(events, settings_from=commit) as session:
@@ -56,6 +63,7 @@ def judge(commits: Commits, started: float, events: Events) -> Iterator[Delta | 
 
 
 def _push(session: Session, updates: Sequence[Update], started: float) -> Push:
+    """Describe the push of one commit for `delta`."""
     settings = session.settings
     update = strictest(updates, (session.default_branch.name, *settings.base_branches))
     if update.local_ref == "HEAD":

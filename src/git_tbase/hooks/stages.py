@@ -1,4 +1,4 @@
-"""What a hook's arguments, input and variables mean. Pure."""
+"""Reading a hook's arguments, input and environment variables. Nothing here has side effects."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -29,6 +29,8 @@ class Update(NamedTuple):
 
 
 class Pushed(NamedTuple):
+    """What one `git push` sends, and where to."""
+
     remote: str | None
     """A name or a URL."""
     updates: list[Update]
@@ -37,7 +39,7 @@ class Pushed(NamedTuple):
 
 
 def read_push(args: Sequence[str], stdin: str, env: Mapping[str, str]) -> Pushed:
-    """What a push brings, but for deletions and notes."""
+    """Parse a push from git's input or pre-commit's variables. Deletions and notes are left out."""
     by_framework = bool(env.get("PRE_COMMIT")) and not stdin
     if not by_framework:
         remote = args[0] if args else None
@@ -48,38 +50,45 @@ def read_push(args: Sequence[str], stdin: str, env: Mapping[str, str]) -> Pushed
         local_ref = env.get("PRE_COMMIT_LOCAL_BRANCH") or env.get("PRE_COMMIT_TO_REF") or "HEAD"
         rev = env.get("PRE_COMMIT_TO_REF") or local_ref
         remote_ref = env.get("PRE_COMMIT_REMOTE_BRANCH", "")
-        updates = [Update(local_ref, rev, remote_ref, _object(env.get("PRE_COMMIT_FROM_REF", "")))]
-    brought = [u for u in updates if _object(u.rev) and not u.remote_ref.startswith("refs/notes/")]
+        updates = [Update(local_ref, rev, remote_ref, _unless_zeros(env.get("PRE_COMMIT_FROM_REF", "")))]
+    brought = [
+        update
+        for update in updates
+        if _unless_zeros(update.rev) and not update.remote_ref.startswith("refs/notes/")
+    ]
     return Pushed(remote, brought, by_framework)
 
 
 def surely_stashed(env: Mapping[str, str]) -> bool:
-    """Without a range of commits a framework may run on all files, and then it stashes nothing."""
+    """Whether pre-commit has certainly stashed the unstaged changes.
+
+    Without a range of commits it may run on all files, and then it stashes nothing.
+    """
     return "PRE_COMMIT_FROM_REF" in env
 
 
 def only_files_checked_out(stage: str, args: Sequence[str], env: Mapping[str, str]) -> bool:
+    """Whether this is `git checkout -- FILE`, which does not move HEAD."""
     flag = args[2] if len(args) > 2 else env.get("PRE_COMMIT_CHECKOUT_TYPE")
     return stage == "post-checkout" and flag == "0"
 
 
 def strictest(updates: Sequence[Update], shared_branches: Sequence[str]) -> Update:
-    """Of the refs that receive one commit, the one to judge it for.
+    """Choose which ref to judge a commit for, when it is pushed to several.
 
-    A branch that others build on comes first, since there the commit answers for all that it replaces.
+    A branch that others build on comes first, since there the base is the remote tip that is replaced.
     """
 
     def rank(update: Update) -> tuple[bool, bool]:
         name = update.remote_ref.removeprefix(HEADS)
-        return any(
-            name == shared or fnmatchcase(name, shared) for shared in shared_branches
-        ), update.to_branch
+        is_shared = any(name == shared or fnmatchcase(name, shared) for shared in shared_branches)
+        return is_shared, update.to_branch
 
     return max(updates, key=rank)
 
 
 def worst(statuses: Collection[int]) -> int:
-    """A blocking verdict outranks an error, as it does among the suites of one commit."""
+    """The exit status for several commits. A blocking verdict outranks an error, as it does among suites."""
     return 1 if 1 in statuses else max(statuses, default=0)
 
 
@@ -91,9 +100,9 @@ def _read_line(line: str) -> Update:
             f"the pre-push hook got a line that is not from git: {line[:200]}",
             "pass git's own input on to: git tbase hook pre-push",
         )
-    return Update(match[1], match[2], match[3], _object(match[4]))
+    return Update(match[1], match[2], match[3], _unless_zeros(match[4]))
 
 
-def _object(rev: str) -> str | None:
-    """Git writes zeros for an object that does not exist."""
+def _unless_zeros(rev: str) -> str | None:
+    """`rev`, or None if it is the zeros that git writes for an object that does not exist."""
     return rev if rev.strip("0") else None

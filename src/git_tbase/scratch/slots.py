@@ -84,7 +84,8 @@ def reclaim(folders: Folders, live_worktrees: Collection[Path], force: bool) -> 
                 if idle:
                     unwanted = [folder / "temp"] if wanted else [folder, bytecode.kept_for(folders, folder)]
                     freed += sum(map(_free, unwanted))
-    for entry in (*disk.entries(folders.cache / "logs"), *disk.entries(folders.cache / "lfs")):
+    logs = [*disk.entries(folders.cache / "logs"), *disk.entries(folders.common_cache / "logs")]
+    for entry in (*logs, *disk.entries(folders.cache / "lfs")):
         if _age(Path(entry.path)) > LOG_LIFE:
             freed += _free(Path(entry.path))
     if force:

@@ -21,16 +21,25 @@ class Folders:
 
 def folders_for(common_dir: Path) -> Folders:
     """Name the folders of the repository with this common git directory. All its worktrees share them."""
+    key = digest(str(common_dir))[:16]
+    state, cache = _top_folders()
+    return Folders(state / key, cache / key, cache)
+
+
+def common_cache() -> Path:
+    """`Folders.common_cache`, for when no repository is known."""
+    return _top_folders()[1]
+
+
+def _top_folders() -> tuple[Path, Path]:
+    """The state folder and the cache folder that hold those of every repository."""
     if home := os.environ.get("TBASE_HOME"):
         top = Path(home).expanduser().resolve()
-        state, cache = top / "state", top / "cache"
-    else:
-        import platformdirs
+        return top / "state", top / "cache"
+    import platformdirs
 
-        state = platformdirs.user_state_path("git-tbase").resolve()
-        cache = platformdirs.user_cache_path("git-tbase").resolve()
-    key = digest(str(common_dir))[:16]
-    return Folders(state / key, cache / key, cache)
+    state = platformdirs.user_state_path("git-tbase").resolve()
+    return state, platformdirs.user_cache_path("git-tbase").resolve()
 
 
 def private(folder: Path) -> Path:

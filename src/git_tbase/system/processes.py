@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple
 
+from git_tbase.core import debug
 from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.errors import SetupError
@@ -64,6 +65,8 @@ def run(
     copy = _StdoutCopy(stdout, output) if stdout else None
     if end <= time.monotonic():
         return Exit(0, out_of_time)
+    started = time.monotonic()
+    debug.log.debug("starting %s in %s; its output goes to %s", argv, cwd, log)
     with ExitStack() as stack:
         pipes = stack.enter_context(_Pipes())
         stderr_pipe = pipes.open(output.write)
@@ -96,6 +99,7 @@ def run(
                 tree.find_descendants()
         except KeyboardInterrupt:
             abort = _INTERRUPTED
+    debug.log.debug("%s ended: status %s, %.3fs", argv[0], child.returncode, time.monotonic() - started)
     abort = abort or _abort_if_killed(child.returncode)
     if copy and not abort:
         abort = copy.abort

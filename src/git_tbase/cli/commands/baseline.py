@@ -1,6 +1,8 @@
+"""`git tbase baseline`: records the results of a commit, or of the working tree under a name."""
+
 from argparse import Namespace
 
-from git_tbase.cli.render.baseline import BLANK, show
+from git_tbase.cli.render.baseline import JSON_ON_ERROR, show
 from git_tbase.cli.render.console import Console
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import open_session
@@ -9,8 +11,8 @@ from git_tbase.operations.baseline import baseline
 
 
 def run(args: Namespace, console: Console) -> int:
-    console.blank = BLANK
-    with open_session(console, branch=args.branch) as session, control.yielding(session.folders):
+    console.json_on_error = JSON_ON_ERROR
+    with open_session(console, branch=args.branch) as session, control.pausing(session.folders):
         result = baseline(session, Options.from_flags(args), rev=args.rev, name=args.name)
         if result.error is None:
             control.clear_failure(session.folders)

@@ -30,6 +30,7 @@ def run(args: argparse.Namespace, console: Console) -> int:
 
 
 def _complete_files(parser: argparse.ArgumentParser) -> None:
+    """Tell shtab which arguments are file names, in every command."""
     for action in parser._actions:
         if action.metavar == "FILE":
             vars(action)["complete"] = shtab.FILE

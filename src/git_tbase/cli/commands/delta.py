@@ -1,7 +1,9 @@
+"""`git tbase delta`: judges the working tree or a commit against its base."""
+
 from argparse import Namespace
 
 from git_tbase.cli.render.console import Console
-from git_tbase.cli.render.delta import BLANK, show
+from git_tbase.cli.render.delta import JSON_ON_ERROR, show
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import open_session
 from git_tbase.hooks import notices
@@ -9,7 +11,7 @@ from git_tbase.operations.delta import delta
 
 
 def run(args: Namespace, console: Console) -> int:
-    console.blank = BLANK
+    console.json_on_error = JSON_ON_ERROR
     with open_session(console, branch=args.branch, settings_from=args.rev) as session:
         for line in notices.pending(session.folders):
             console.warn(line)

@@ -15,9 +15,9 @@ from git_tbase.operations.doctor import Check, examine
 
 def run(args: argparse.Namespace, console: Console) -> int:
     problems = installation.problems(discover(Path.cwd()))
-    checks = [Check("hooks", problem=problem) for problem in problems] or [
-        Check("hooks", "pushes are checked")
-    ]
+    checks = [Check("hooks", problem=problem) for problem in problems]
+    if not problems:
+        checks.append(Check("hooks", "pushes are checked"))
     log = None
     try:
         with open_session(console) as session:

@@ -1,4 +1,4 @@
-"""`git tbase export FILE`"""
+"""`git tbase export FILE`: writes records to a file, for another machine."""
 
 import argparse
 from pathlib import Path

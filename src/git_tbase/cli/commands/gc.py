@@ -1,4 +1,4 @@
-"""`git tbase gc`"""
+"""`git tbase gc`: reclaims space in the store and the cache."""
 
 import argparse
 
@@ -13,11 +13,12 @@ def run(args: argparse.Namespace, console: Console) -> int:
         done = collect(session, force=True)
         if problem := session.store.database.problem:
             raise problem
-    lines = [
-        f"tbase: removed {count(done.records, 'record')} and kept {done.kept:,}",
-        *([f"  forgot deleted branches: {some(done.branches)}"] if done.branches else []),
-        f"  freed {done.store_bytes / 1e6:.1f} MB of store and {done.cache_bytes / 1e6:.1f} MB of cache",
-    ]
+    lines = [f"tbase: removed {count(done.records, 'record')} and kept {done.kept:,}"]
+    if done.branches:
+        lines.append(f"  forgot deleted branches: {some(done.branches)}")
+    lines.append(
+        f"  freed {done.store_bytes / 1e6:.1f} MB of store and {done.cache_bytes / 1e6:.1f} MB of cache"
+    )
     data = {
         "removed_records": done.records,
         "kept_records": done.kept,

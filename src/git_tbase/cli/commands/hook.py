@@ -4,10 +4,11 @@ import argparse
 import os
 import sys
 import time
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from pathlib import Path
 
 from git_tbase.cli.render.console import Console
+from git_tbase.core.debug import log, suppress_and_log
 from git_tbase.core.errors import TbaseError
 from git_tbase.core.model import to_text
 from git_tbase.git.repository import discover
@@ -26,30 +27,34 @@ def run(args: argparse.Namespace, console: Console) -> int:
         except TbaseError as error:
             return _refuse(error, console)
     # A post-checkout hook that fails makes the checkout itself fail.
-    with suppress(Exception, KeyboardInterrupt):
+    with suppress_and_log(Exception, KeyboardInterrupt):
         if not stages.only_files_checked_out(args.stage, args.args, os.environ):
-            _after_move(console)
+            _after_head_moved(console)
     return 0
 
 
-def _after_move(console: Console) -> None:
-    repo = discover(Path.cwd())
-    folders = folders_for(repo.common_dir)
+def _after_head_moved(console: Console) -> None:
+    """Start a background recording if one is due. If that fails, say so now and in `git tbase status`."""
+    folders = None
     try:
+        repo = discover(Path.cwd())
+        folders = folders_for(repo.common_dir)
         from git_tbase.hooks.post_checkout import record_if_due
 
-        if asked := record_if_due(repo, folders, console):
-            branch, commit = asked
+        if requested := record_if_due(repo, folders, console):
+            branch, commit = requested
             console.say(
                 f"tbase: recording {branch} ({commit[:7]}) in the background; to stop: git tbase cancel"
             )
     except Exception as error:
-        cause = control.explain(error)
-        control.note_failure(folders, cause)
+        cause = control.log_and_describe(error)
+        if folders:
+            control.note_failure(folders, cause)
         console.warn(f"no baseline is recorded: {cause}")
 
 
 def _before_push(args: list[str], console: Console) -> int:
+    """Judge each pushed commit, print the verdicts, and return the hook's exit status."""
     started = time.monotonic()
     stdin = "" if sys.stdin.isatty() else to_text(sys.stdin.buffer.read())
     pushed = stages.read_push(args, stdin, os.environ)
@@ -61,21 +66,20 @@ def _before_push(args: list[str], console: Console) -> int:
 
     repo = discover(Path.cwd())
     folders = folders_for(repo.common_dir)
-    if not (commits := pre_push.commits_of(repo, pushed)):
+    commits = pre_push.commits_of(repo, pushed)
+    if not commits:
         return 0
-    if (
-        pushed.by_framework
-        and pushed.remote
-        and (status := already_checked.take(repo, folders, [*commits])) is not None
-    ):
-        console.say("tbase: the native hook has judged this push, above")
-        return status
+    if pushed.by_framework and pushed.remote:
+        native_status = already_checked.take(repo, folders, list(commits))
+        if native_status is not None:
+            console.say("tbase: the native hook has judged this push, above")
+            return native_status
     for line in notices.take(folders):
         console.warn(line)
 
     statuses = []
-    saves_kept = backup_edits.keeping_saves(repo, folders, console) if pushed.by_framework else nullcontext()
-    with saves_kept, control.yielding(folders):
+    backups = backup_edits.backing_up(repo, folders, console) if pushed.by_framework else nullcontext()
+    with backups, control.pausing(folders):
         for answer in pre_push.judge(commits, started, console):
             if isinstance(answer, TbaseError):
                 _refuse(answer, console)
@@ -84,13 +88,14 @@ def _before_push(args: list[str], console: Console) -> int:
             statuses.append(answer.status)
     status = stages.worst(statuses)
     if not pushed.by_framework:
-        already_checked.leave(repo, folders, [*commits], status)
+        already_checked.leave(repo, folders, list(commits), status)
     if status == 0 and time.monotonic() - started > LONG_PUSH_SECONDS:
         console.warn("if the remote has hung up meanwhile, push again: these results are kept")
     return status
 
 
 def _refuse(error: TbaseError, console: Console) -> int:
+    log.debug("the push is refused", exc_info=error)
     console.fail(error)
     console.say("", ("Push blocked.", "bold red"), "To push anyway: git push --no-verify")
     return error.status

@@ -1,4 +1,4 @@
-"""`git tbase import FILE...`"""
+"""`git tbase import FILE...`: reads exported records, and joins shards."""
 
 import argparse
 from pathlib import Path

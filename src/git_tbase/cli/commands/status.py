@@ -1,3 +1,5 @@
+"""`git tbase status`: shows branches, baselines, any background recording and the last push."""
+
 from argparse import Namespace
 
 from git_tbase.cli.render.console import Console

@@ -1,3 +1,5 @@
+"""`git tbase why`: says what `delta` would run, and why."""
+
 from argparse import Namespace
 
 from git_tbase.cli.render.console import Console

@@ -1,4 +1,4 @@
-"""What `baseline` recorded."""
+"""The report of `baseline`: what was recorded, and which tests fail."""
 
 from typing import Any
 
@@ -8,13 +8,13 @@ from git_tbase.cli.render.text import Line
 from git_tbase.core.model import Tier
 from git_tbase.operations.baseline import Baseline
 
-BLANK: dict[str, Any] = {
+JSON_ON_ERROR: dict[str, Any] = {
     **results.run_json([]),
     **dict.fromkeys(("log", "branch", "commit")),
     **dict.fromkeys(("failures", "worktree_writes"), ()),
 }
 _MOST_NAMES = 10
-_DID = {Tier.COMPLETE: "recorded", Tier.RESULTS_ONLY: "recorded part of", Tier.READ_ONLY: "measured"}
+_VERBS = {Tier.COMPLETE: "recorded", Tier.RESULTS_ONLY: "recorded part of", Tier.READ_ONLY: "measured"}
 
 
 def show(console: Console, baseline: Baseline) -> None:
@@ -23,12 +23,13 @@ def show(console: Console, baseline: Baseline) -> None:
     data = results.run_json(suites)
     counts, done = data["counts"], results.work_done(suites, baseline.seconds)
     lines: list[Line] = [
-        (f"tbase: {_DID[data['write']]} {baseline.label} ({baseline.commit[:7]}): {done}", "bold"),
+        (f"tbase: {_VERBS[data['write']]} {baseline.label} ({baseline.commit[:7]}): {done}", "bold"),
         f"  {counts['passed']:,} passed · {counts['failed']:,} failed · {counts['skipped']:,} skipped",
         *(f"    {result.id}" for _, result in failures[:_MOST_NAMES]),
-        *([f"    and {len(failures) - _MOST_NAMES:,} more"] if failures[_MOST_NAMES:] else []),
-        *results.writes_lines(baseline.writes),
     ]
+    if len(failures) > _MOST_NAMES:
+        lines.append(f"    and {len(failures) - _MOST_NAMES:,} more")
+    lines += results.writes_lines(baseline.writes)
     data |= {
         "log": str(baseline.log),
         "branch": baseline.branch,

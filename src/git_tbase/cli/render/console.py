@@ -5,13 +5,14 @@ import os
 import sys
 import threading
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
 from git_tbase.cli.render.progress import Progress
 from git_tbase.cli.render.text import Line, safe
+from git_tbase.core import debug
 from git_tbase.core.errors import MeasureError, TbaseError
+from git_tbase.system import debug_log
 from git_tbase.system.posix import open_terminal
 
 SCHEMA = 1
@@ -22,6 +23,7 @@ def error_json(error: TbaseError | None) -> dict[str, str] | None:
 
 
 def error_lines(error: TbaseError, log: Path | None = None) -> list[Line]:
+    """Format an error as its cause, then its cure. One that could not measure also names the log."""
     first, *rest = error.message.split("\n")
     lines = [*rest, *error.cure.split("\n")]
     if log and error.status == MeasureError.status and not any(str(log) in line for line in (first, *lines)):
@@ -30,11 +32,13 @@ def error_lines(error: TbaseError, log: Path | None = None) -> list[Line]:
 
 
 class Console:
+    """Prints reports, warnings and progress. It is the `Events` that commands pass down."""
+
     def __init__(self, json: bool = False) -> None:
         self.json = json
         self.verbose = False
-        self.blank: Mapping[str, Any] = {}
-        """The command's own JSON keys, as they are when it ends in an error."""
+        self.json_on_error: Mapping[str, Any] = {}
+        """The command's own JSON keys, with the empty values that they have after an error."""
         self.warnings: list[str] = []
         self._progress: Progress | None = None
         self._drawing = threading.Lock()
@@ -43,41 +47,48 @@ class Console:
                 stream.reconfigure(errors="backslashreplace")
 
     def report(self, data: Mapping[str, Any], lines: Iterable[Line]) -> None:
+        """Print the command's result on stdout: `data` with `--json`, otherwise `lines`."""
         if self.json:
             import json
 
             whole = {"schema": SCHEMA, "ok": True, "error": None, "warnings": self.warnings, **data}
-            print(json.dumps(whole).replace("##[", "#\\u0023["), flush=True)  # see text.safe
+            # GitHub's runner takes "##[" for a command anywhere in a line. The escape is the same JSON.
+            print(json.dumps(whole).replace("##[", "#\\u0023["), flush=True)
         else:
             self._write(sys.stdout, lines)
 
     def say(self, *lines: Line) -> None:
+        """Print `lines` on stderr."""
         self._write(sys.stderr, lines)
 
     def fail(self, error: TbaseError) -> int:
+        """Report the error that ends the command, and return its exit status."""
         self.end()
         self.say(*error_lines(error))
-        self.report({**self.blank, "ok": False, "error": error_json(error)}, ())
+        self.report({**self.json_on_error, "ok": False, "error": error_json(error)}, ())
         return error.status
 
     def crash(self, error: Exception) -> int:
-        import traceback
+        """Report a fault in tbase itself, and return the exit status."""
+        if self.verbose or debug_log.is_requested():
+            import traceback
 
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        if self.verbose or os.environ.get("TBASE_DEBUG"):
             traceback.print_exception(error)
-        message = f"a fault in tbase: {error!r} at {Path(frame.filename).name}:{frame.lineno}"
-        return self.fail(
-            MeasureError("internal", message, "please report it; TBASE_DEBUG=1 shows the traceback")
-        )
+        return self.fail(debug_log.report_fault(error))
+
+    def thread_crashed(self, crash: threading.ExceptHookArgs) -> None:
+        """Report a fault in a helper thread. The command goes on."""
+        if crash.exc_value:
+            self.say(*error_lines(debug_log.report_fault(crash.exc_value)))
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:
             self.warnings.append(text)
+            debug.log.debug("warning: %s", text)
             self.say((f"tbase: {text}", "yellow"))
 
     def alert(self, text: str) -> None:
-        """A warning that must be seen even if pre-commit is interrupted, and so drops our output."""
+        """Warn on the terminal itself, since pre-commit drops a hook's output when it is interrupted."""
         if terminal := open_terminal():
             with terminal:
                 self._write(terminal, ["", (f"tbase: {text}", "yellow")])
@@ -86,7 +97,8 @@ class Console:
 
     def begin(self, title: str, tests: int | None = None, seconds: float | None = None) -> None:
         # pre-commit holds a hook's output back until it ends.
-        stream = (os.environ.get("PRE_COMMIT") and open_terminal()) or sys.stderr
+        terminal = open_terminal() if os.environ.get("PRE_COMMIT") else None
+        stream = terminal or sys.stderr
         live = stream.isatty() and os.environ.get("TERM") != "dumb" and not self.verbose
         self._progress = Progress(stream, title, tests, seconds, live)
         threading.Thread(target=self._keep_drawing, args=(self._progress,), daemon=True).start()
@@ -108,7 +120,7 @@ class Console:
 
     def _keep_drawing(self, progress: Progress) -> None:
         pause = threading.Event()
-        with suppress(OSError):
+        with debug.suppress_and_log(OSError):
             while not pause.wait(0.25):
                 with self._drawing:
                     if self._progress is not progress:

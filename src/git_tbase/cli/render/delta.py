@@ -1,4 +1,4 @@
-"""The verdict, for a person and for a script."""
+"""The report of `delta` and of a push, as text and as JSON."""
 
 import os
 from collections.abc import Iterator
@@ -20,7 +20,7 @@ KEYS = {
     Verdict.SILENCED: "silenced",
     Verdict.REMOVED: "removed",
 }
-BLANK: dict[str, Any] = {
+JSON_ON_ERROR: dict[str, Any] = {
     **results.run_json([]),
     "regressed": False,
     **dict.fromkeys(("log", "branch", "default_branch", "base")),
@@ -44,6 +44,7 @@ _Found = tuple[SuiteDelta, Finding]
 
 
 def show(console: Console, delta: Delta, push: bool = False) -> None:
+    """Print the verdict. With `push`, also say whether the push is blocked and how to push anyway."""
     if os.environ.get("GITHUB_ACTIONS"):
         from git_tbase.cli.render.github import publish
 
@@ -55,7 +56,7 @@ def show(console: Console, delta: Delta, push: bool = False) -> None:
                 *error_lines(results.suite_error(suite, suite.error, len(delta.suites) > 1), delta.log)
             )
     if push and delta.status and not delta.blocking:
-        console.say("", ("Push blocked: the change could not be judged.", "bold red"), _ANYWAY)
+        console.say("", ("Push blocked: the change could not be judged.", "bold red"), _PUSH_ANYWAY)
 
 
 def as_json(delta: Delta) -> dict[str, Any]:
@@ -82,25 +83,26 @@ def _finding_json(delta: Delta, entry: _Found) -> dict[str, Any]:
 
 
 def explanation(delta: Delta, suite: SuiteDelta, found: Finding) -> str:
-    """What a new failure's verdict rests on."""
+    """The note under a finding. For a new failure: how it does at the base, and why it ran."""
     if found.verdict is not Verdict.NEW or found.note:
         return found.note
     if delta.base is None:
-        there = "there is no base to compare with"
+        at_base = "there is no base to compare with"
     elif found.sampled:
-        there = "fails like others that were confirmed"
+        at_base = "fails like others that were confirmed"
     elif found.base is None:
-        there = f"not on {delta.base_label}"
+        at_base = f"not on {delta.base_label}"
     elif found.result.id == found.result.file:
-        there = f"loads on {delta.base_label}"
+        at_base = f"loads on {delta.base_label}"
     else:
-        there = f"{'is skipped' if found.base.outcome == 'skipped' else 'passes'} on {delta.base_label}"
+        at_base = f"{'is skipped' if found.base.outcome == 'skipped' else 'passes'} on {delta.base_label}"
     missing_file = failure_of(found.result).missing_file
-    lack = (
-        missing_file
-        and f"looks for {missing_file}, which only your worktree has (see the copy and setup settings)"
-    )
-    return "; ".join(filter(None, (there, suite.reasons.get(found.result.id), lack)))
+    parts = [at_base, suite.reasons.get(found.result.id)]
+    if missing_file:
+        parts.append(
+            f"looks for {missing_file}, which only your worktree has (see the copy and setup settings)"
+        )
+    return "; ".join(filter(None, parts))
 
 
 def headline(delta: Delta) -> str:
@@ -110,14 +112,15 @@ def headline(delta: Delta) -> str:
 
 
 OUTSIDE = "something outside the repository changed"
-_ANYWAY = "To push anyway: git push --no-verify"
+_PUSH_ANYWAY = "To push anyway: git push --no-verify"
 
 
 def _lines(delta: Delta, push: bool) -> Iterator[Line]:
     yield f"tbase: {headline(delta)}", "bold"
     detailed = delta.fail_on | {Verdict.NEW, Verdict.CHANGED, Verdict.FLAKY}
     for verdict, (noun, state) in _TITLES.items():
-        if verdict in detailed and (found := delta.findings(verdict)):
+        found = delta.findings(verdict)
+        if found and verdict in detailed:
             yield ""
             yield f"  {count(len(found), noun)}{state}", "bold red" if verdict in delta.fail_on else "yellow"
             yield from _section(delta, found)
@@ -127,41 +130,44 @@ def _lines(delta: Delta, push: bool) -> Iterator[Line]:
     yield from results.writes_lines(delta.writes)
     if blocking := delta.blocking:
         suite, first = blocking[0]
-        runnable = suite.runner and first.verdict is not Verdict.REMOVED
-        reproduce = f"Reproduce: {suite.runner.reproduce(first.result)}" if suite.runner and runnable else ""
+        reproduce = ""
+        if suite.runner and first.verdict is not Verdict.REMOVED:
+            reproduce = f"Reproduce: {suite.runner.reproduce(first.result)}"
         yield ""
-        yield f"Push blocked. {reproduce}".strip() if push else reproduce or "Blocked by fail-on.", "bold"
         if push:
-            yield _ANYWAY
+            yield f"Push blocked. {reproduce}".strip(), "bold"
+            yield _PUSH_ANYWAY
+        else:
+            yield reproduce or "Blocked by fail-on.", "bold"
     elif not delta.error and not delta.findings(Verdict.NEW):
         yield ""
         yield "No new failures.", "green"
 
 
 def _tally(delta: Delta, detailed: frozenset[Verdict]) -> str:
+    """One line that counts the verdicts that are not listed in detail."""
     old = [found for _, found in delta.findings(Verdict.UNCHANGED) if Verdict.UNCHANGED not in detailed]
     outside = sum(found.outside for found in old)
     counts = {
-        **{
-            v.value: len(delta.findings(v))
-            for v in (Verdict.RESOLVED, Verdict.SILENCED, Verdict.REMOVED)
-            if v not in detailed
-        },
-        f"already failing on {delta.base_label}": len(old) - outside,
-        f"passed in the baseline, now failing on {delta.base_label} too": outside,
+        verdict.value: len(delta.findings(verdict))
+        for verdict in (Verdict.RESOLVED, Verdict.SILENCED, Verdict.REMOVED)
+        if verdict not in detailed
     }
+    counts[f"already failing on {delta.base_label}"] = len(old) - outside
+    counts[f"passed in the baseline, now failing on {delta.base_label} too"] = outside
     return " · ".join(f"{number:,} {words}" for words, number in counts.items() if number)
 
 
 def _section(delta: Delta, entries: list[_Found]) -> Iterator[Line]:
+    """List the findings of one verdict. When there are many, those with one cause share a message."""
     groups = [[entry] for entry in entries] if len(entries) <= _SHOWN_IN_FULL else _by_cause(entries)
     shown = groups[:_SHOWN_IN_FULL]
-    names = max(1, _MOST_NAMES // len(shown))
+    names_per_group = max(1, _MOST_NAMES // len(shown))
     for group in shown:
         suite, found = group[0]
-        yield from (f"    {_name(delta, entry)}" for entry in group[:names])
-        if len(group) > names:
-            yield f"    and {len(group) - names:,} more that fail alike"
+        yield from (f"    {_name(delta, entry)}" for entry in group[:names_per_group])
+        if len(group) > names_per_group:
+            yield f"    and {len(group) - names_per_group:,} more that fail alike"
         if failed(found.result):
             yield from (
                 f"      {line}"
@@ -175,20 +181,20 @@ def _section(delta: Delta, entries: list[_Found]) -> Iterator[Line]:
             yield f"      {note}", "dim"
     others = [entry for group in groups[_SHOWN_IN_FULL:] for entry in group]
     yield from (f"    {_name(delta, entry)}" for entry in others[:_MOST_NAMES])
-    if len(others) > _MOST_NAMES or any(len(group) > names for group in shown):
+    if len(others) > _MOST_NAMES or any(len(group) > names_per_group for group in shown):
         more = f"and {len(others) - _MOST_NAMES:,} more; " if len(others) > _MOST_NAMES else ""
         yield f"    {more}git tbase delta --json lists each one", "dim"
 
 
 def _by_cause(entries: list[_Found]) -> list[list[_Found]]:
-    """By signature or by message, whichever makes fewer groups."""
-    ways = []
+    """Group failures by signature or by message, whichever makes fewer groups."""
+    groupings = []
     for cause in (lambda result: failure_of(result).signature, gist):
         groups: dict[tuple[str, str], list[_Found]] = {}
         for suite, found in entries:
             groups.setdefault((suite.name, cause(found.result)), []).append((suite, found))
-        ways.append(list(groups.values()))
-    return min(ways, key=len)
+        groupings.append(list(groups.values()))
+    return min(groupings, key=len)
 
 
 def _name(delta: Delta, entry: _Found) -> str:

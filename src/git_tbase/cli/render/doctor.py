@@ -1,4 +1,4 @@
-"""What `doctor` found."""
+"""The report of `doctor`: each check, with a cure for each problem."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path

@@ -18,6 +18,7 @@ WIDTH = 500
 
 
 def publish(console: Console, delta: Delta) -> None:
+    """Print the annotations, and append to the step summary."""
     # The runner reads commands from both streams, so stdout is left to the report.
     for suite, found in delta.findings(Verdict.NEW):
         print(annotation(suite, found), file=sys.stderr, flush=True)
@@ -30,17 +31,18 @@ def publish(console: Console, delta: Delta) -> None:
 
 
 def annotation(suite: SuiteDelta, found: Finding) -> str:
+    """The `::error` workflow command that marks a failure at its line."""
     failure = failure_of(found.result)
-    place = {"file": failure.file or found.result.file, "line": failure.line, "title": found.result.id}
+    location = {"file": failure.file or found.result.file, "line": failure.line, "title": found.result.id}
     properties = ",".join(
-        f"{key}={_escaped(safe(str(value)), ':,')}" for key, value in place.items() if value
+        f"{key}={_escaped(safe(str(value)), ':,')}" for key, value in location.items() if value
     )
     message = "\n".join(map(safe, _details(suite, found)))
     return f"::error {properties}::{_escaped(message)}"
 
 
 def summary(delta: Delta) -> Iterator[str]:
-    """Blocks of Markdown. Whatever came from the project or its tests is inside code."""
+    """Yield blocks of Markdown. Text from the project or its tests is always quoted as code."""
     new = len(delta.findings(Verdict.NEW))
     if new or delta.blocking:
         yield f"## tbase: {count(new, 'new failure') if new else 'blocked by fail-on'}"
@@ -72,11 +74,12 @@ def _details(suite: SuiteDelta, found: Finding) -> list[str]:
 
 
 def _escaped(text: str, also: str = "") -> str:
-    """As a workflow command's data; a property's value needs `also`."""
+    """Escape `text` for a workflow command. A property's value must escape the characters in `also` too."""
     return re.sub(f"[%\r\n{also}]", lambda match: f"%{ord(match[0]):02X}", text)
 
 
 def _fence(text: str, least: int) -> str:
+    """A run of at least `least` backticks that is longer than any in `text`."""
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 

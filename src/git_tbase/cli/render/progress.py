@@ -14,18 +14,18 @@ PLAIN_SECONDS = 10.0
 
 
 class Progress:
+    """The progress of one run. `tests` and `seconds` are estimates; `live` redraws one line."""
+
     def __init__(
         self, stream: TextIO, title: str, tests: int | None, seconds: float | None, live: bool
     ) -> None:
-        self._stream, self._title, self._tests, self._seconds, self._live = (
-            stream,
-            title,
-            tests,
-            seconds,
-            live,
-        )
+        self._stream = stream
+        self._title = title
+        self._tests = tests
+        self._seconds = seconds
+        self._live = live
         self._started = time.monotonic()
-        self._due = QUIET_SECONDS if live else 2 * QUIET_SECONDS
+        self._next_draw = QUIET_SECONDS if live else 2 * QUIET_SECONDS
         self._done = self._failed = 0
         self._status: Status | None = None
 
@@ -34,12 +34,12 @@ class Progress:
 
     def draw(self) -> None:
         elapsed = time.monotonic() - self._started
-        if elapsed < self._due:
+        if elapsed < self._next_draw:
             return
         line = safe(f"tbase: {self._title}: {self._describe(elapsed)}")
         if not self._live:
             print(line, file=self._stream, flush=True)
-            self._due = elapsed + PLAIN_SECONDS
+            self._next_draw = elapsed + PLAIN_SECONDS
             return
         from rich.console import Console
         from rich.text import Text

@@ -12,6 +12,8 @@ from git_tbase.runners.protocol import Runner
 
 
 class SuiteRun(Protocol):
+    """One suite's outcome, in a `delta` or a `baseline`."""
+
     @property
     def name(self) -> str: ...
     @property
@@ -27,12 +29,14 @@ class SuiteRun(Protocol):
 
 
 def counts_json(suites: Sequence[SuiteRun]) -> dict[str, int]:
+    """The counts of all `suites`, added up."""
     counts = Counts(*map(sum, zip(*(suite.counts for suite in suites), strict=True)))
     ran = sum(suite.ran for suite in suites)
     return {"total": counts.total, "ran": ran, "replayed": counts.total - ran, **counts._asdict()}
 
 
 def run_json(suites: Sequence[SuiteRun]) -> dict[str, Any]:
+    """The JSON keys that `delta` and `baseline` share."""
     error = next((suite.error for suite in suites if suite.error), None)
     return {
         "ok": error is None,
@@ -51,7 +55,7 @@ def run_json(suites: Sequence[SuiteRun]) -> dict[str, Any]:
 
 
 def result_json(suite: SuiteRun, result: Result, shown: Result | None = None) -> dict[str, Any]:
-    """`shown` is the result whose failure to show, if not this one's."""
+    """One test as JSON. If `result` did not fail, the failure is taken from `shown`."""
     failure = failure_of(shown if shown and not failed(result) else result)
     return {
         "suite": suite.name,
@@ -70,6 +74,7 @@ def work_done(suites: Sequence[SuiteRun], seconds: float) -> str:
 
 
 def suite_error(suite: SuiteRun, error: TbaseError, several: bool) -> TbaseError:
+    """`error`, with the suite's name in front if there are several suites."""
     return type(error)(error.code, f"suite {suite.name}: {error.message}", error.cure) if several else error
 
 

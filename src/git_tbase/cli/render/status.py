@@ -1,4 +1,4 @@
-"""The state of things, at a glance."""
+"""The report of `status`: branches, baselines and the last push."""
 
 import time
 from collections.abc import Iterator, Mapping

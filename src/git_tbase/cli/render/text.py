@@ -11,12 +11,14 @@ _UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 
 
 def safe(text: str) -> str:
+    """Escape whatever in `text` a terminal or GitHub's runner would act on instead of showing."""
     if os.environ.get("GITHUB_ACTIONS"):  # its runner takes these for commands, in any line of output
         text = re.sub(r"^(\s*)::", r"\1: :", text).replace("##[", "## [")
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1].replace("\\udc", "\\x"), text)
 
 
 def count(number: int, noun: str) -> str:
+    """A number with its noun: "1 test", "2,000 tests"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
@@ -35,11 +37,12 @@ def age(seconds: float) -> str:
 
 
 def clip(text: str, lines: int = 3, width: int = 200) -> list[str]:
-    """The start of a message, for a screen."""
+    """The first `lines` lines of a message that are not blank, each shortened to `width`."""
     kept = [line.rstrip() for line in text.strip().split("\n") if line.strip()]
     shown = [line if len(line) <= width else f"{line[:width]}..." for line in kept[:lines]]
     return [*shown[:-1], f"{shown[-1]} ..."] if len(kept) > lines else shown
 
 
 def some(names: list[str], most: int = 3) -> str:
+    """The first few names, and how many more there are."""
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -37,9 +37,9 @@ def _json(moved: Moved) -> dict[str, Any]:
 
 def _line(moved: Moved) -> str:
     header = moved.header
-    parts = [
-        " ".join([*sorted(moved.branches), f"({header.commit[:7]})"]),
-        *([] if header.suite == "default" else [f"suite {header.suite}"]),
-        *([f"shard {header.shard}"] if header.shard else []),
-    ]
+    parts = [" ".join([*sorted(moved.branches), f"({header.commit[:7]})"])]
+    if header.suite != "default":
+        parts.append(f"suite {header.suite}")
+    if header.shard:
+        parts.append(f"shard {header.shard}")
     return f"  {', '.join(parts)}: {count(header.counts.total, 'test')}, {header.counts.failed:,} failing"

@@ -1,4 +1,4 @@
-"""What would run, and why."""
+"""The report of `why`: the tests that would run, by cause, or the reason for each test asked about."""
 
 import time
 from collections.abc import Iterator
@@ -13,7 +13,8 @@ _MOST_ANSWERS = 20
 
 
 def show(console: Console, why: Why) -> None:
-    run, seconds = sum(len(cause.tests) for cause in why.causes), sum(cause.seconds for cause in why.causes)
+    run = sum(len(cause.tests) for cause in why.causes)
+    seconds = sum(cause.seconds for cause in why.causes)
     data = {
         "counts": {"run": run, "replayed": why.replayed},
         "seconds": seconds,
@@ -56,18 +57,23 @@ def _cause_lines(why: Why, run: int, seconds: float) -> Iterator[Line]:
     yield f"tbase: {why.head_label} against {why.base_label}: {what}, {why.replayed:,} replayed", "bold"
     several = len({cause.suite for cause in why.causes}) > 1
     for cause in why.causes:
-        size = [f"{count(len(cause.tests), 'test')}, {duration(cause.seconds)}"] if cause.tests else []
-        facts = "; ".join((*(["the whole suite"] if cause.whole else []), *size))
         yield ""
-        yield (
-            f"  {f'[{cause.suite}] ' if several else ''}{cause.name}{f' ({facts})' if facts else ''}",
-            "bold",
-        )
+        yield f"  {_cause_title(cause, several)}", "bold"
         yield from (f"    {test.id}" for test in cause.tests[:_MOST_NAMES])
         if len(cause.tests) > _MOST_NAMES:
             yield f"    and {len(cause.tests) - _MOST_NAMES:,} more", "dim"
         if cause.files:
             yield f"    any new tests in {some(cause.files)}"
+
+
+def _cause_title(cause: Cause, several_suites: bool) -> str:
+    title = f"[{cause.suite}] {cause.name}" if several_suites else cause.name
+    facts = []
+    if cause.whole:
+        facts.append("the whole suite")
+    if cause.tests:
+        facts.append(f"{count(len(cause.tests), 'test')}, {duration(cause.seconds)}")
+    return f"{title} ({'; '.join(facts)})" if facts else title
 
 
 def _answer_lines(why: Why) -> Iterator[Line]:

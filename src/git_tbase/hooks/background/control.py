@@ -1,10 +1,10 @@
-"""Asking for background recordings, and stopping them. `recording.py` is the process itself.
+"""Starting, pausing and stopping background recordings. `worker.py` is the process that records.
 
-Each request starts a process, and its job file is all that the two share:
+Each request starts a worker. All that it shares with other processes is its job file:
 
-- the process works only while the file exists, so removing it cancels or supersedes the job;
-- the file is the process's output, and stays locked until the process dies;
-- a process that succeeds removes it, so an unlocked one tells of a failure.
+- the worker runs only while the file exists, so removing it cancels or supersedes the job;
+- the file is the worker's stdout and stderr, and stays locked until the worker exits;
+- a worker that succeeds removes it, so an unlocked file means a failure.
 
 No process id is kept or signalled, and a kill at any moment leaves nothing to repair.
 """
@@ -13,24 +13,28 @@ import os
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
+from git_tbase.core.debug import log, suppress_and_log
 from git_tbase.core.errors import TbaseError
 from git_tbase.core.model import to_bytes, to_text
 from git_tbase.git.repository import Repository
-from git_tbase.system import detached, locks
+from git_tbase.system import debug_log, detached, locks
 from git_tbase.system.folders import Folders, private
 
 POLL_SECONDS = 0.1
-# A recorder that is slower than this to stop is left to it: it has its own scratch checkout.
+# How long to wait for a worker to stop. Going on without it is safe: it has its own scratch checkout.
 STOP_SECONDS = 15
-TURN = "turn.lock"
+# Held by the one worker that is running tests.
+WORKER_LOCK = "turn.lock"
 
 
-class RecorderState(NamedTuple):
+class RecordingState(NamedTuple):
+    """What `git tbase status` says about background recording."""
+
     recording: bool
     """A recording is queued or runs."""
     failure: str | None
@@ -38,22 +42,24 @@ class RecorderState(NamedTuple):
 
 
 def folder_of(folders: Folders) -> Path:
+    """The folder of the job files and locks."""
+    # Installed hooks have this path written into them.
     return folders.state / "recorder"
 
 
-def state(folders: Folders) -> RecorderState:
+def state(folders: Folders) -> RecordingState:
     failure = None
     for job in _jobs(folders):
         if detached.is_running(job):
-            return RecorderState(True, None)
-        with suppress(OSError):  # It has just succeeded.
+            return RecordingState(True, None)
+        with suppress_and_log(OSError):  # The file is gone if the job has just succeeded.
             cause = to_text(job.read_bytes()).strip().rpartition("\n")[2] or "it was killed"
             failure = f"the last background recording failed: {cause}; try again with: git tbase baseline"
-    return RecorderState(False, failure)
+    return RecordingState(False, failure)
 
 
 def request(repo: Repository, folders: Folders, branch: str, commit: str) -> None:
-    """Has `commit` recorded for `branch`, in place of whatever was asked for before."""
+    """Start a worker that records `commit` for `branch`, and cancel the earlier jobs."""
     # Listed before the new job exists, so that two requests at once cannot remove each other.
     earlier = _jobs(folders)
     if any(job.name.startswith(commit) and detached.is_running(job) for job in earlier):
@@ -61,13 +67,14 @@ def request(repo: Repository, folders: Folders, branch: str, commit: str) -> Non
     job = private(folder_of(folders)) / f"{commit}-{os.urandom(4).hex()}.job"
     details = (job, branch, commit, repo.root, repo.git_dir, repo.common_dir)
     argv = [sys.executable, "-P", "-m", "git_tbase.hooks.background.worker", *map(str, details)]
+    log.debug("starting %s in the background", argv)
     detached.spawn(argv, job.parent, os.environ, job)
     for job in earlier:
         job.unlink(missing_ok=True)
 
 
 def cancel(folders: Folders) -> bool:
-    """Whether there was a recording to stop."""
+    """Stop any recording and forget any failure. Returns whether one was running."""
     recording = state(folders).recording
     for job in _jobs(folders):
         job.unlink(missing_ok=True)
@@ -76,25 +83,30 @@ def cancel(folders: Folders) -> bool:
 
 
 def failure_note(folders: Folders) -> Path:
-    """Where a hook that could not even ask for a recording says why."""
+    """The file in which a hook says why it could not start a recording. It reads as a failed job."""
     return folder_of(folders) / "hook.job"
 
 
-def explain(error: Exception) -> str:
-    """One line, since a job file's last line is all that is shown."""
+def log_and_describe(error: Exception) -> str:
+    """Log `error`, and return its cause and cure as one line: only a job file's last line is shown."""
+    if isinstance(error, TbaseError | OSError):
+        log.debug("the recording failed", exc_info=error)
+    else:
+        error = debug_log.report_fault(error)
     text = f"{error.message} ({error.cure})" if isinstance(error, TbaseError) else repr(error)
     return " ".join(text.split())
 
 
 def note_failure(folders: Folders, cause: str) -> None:
-    with suppress(OSError):
+    with suppress_and_log(OSError):
         private(folder_of(folders))
         failure_note(folders).write_bytes(to_bytes(cause))
 
 
 def clear_failure(folders: Folders) -> None:
+    """Remove the files of failed jobs."""
     for job in _jobs(folders):
-        with suppress(OSError):
+        with suppress_and_log(OSError):
             status = job.stat()
             about_to_be_locked = not status.st_size and abs(time.time() - status.st_mtime) < 1
             if not (about_to_be_locked or detached.is_running(job)):
@@ -102,12 +114,13 @@ def clear_failure(folders: Folders) -> None:
 
 
 @contextmanager
-def yielding(folders: Folders) -> Iterator[None]:
-    """Keeps recordings from running. They go on by themselves afterwards, also if we are killed."""
+def pausing(folders: Folders) -> Iterator[None]:
+    """Pause background recording during the block. It resumes afterwards, even if this process is killed."""
     folder = folder_of(folders)
     with ExitStack() as held:
-        # Where nothing can be written, no recorder can have been started.
-        with suppress(OSError):
+        # Where nothing can be written, no worker can have been started.
+        with suppress_and_log(OSError):
+            # Each pausing process takes a lock of its own, so several can pause at once.
             for number in count():
                 if held.enter_context(locks.hold(folder / f"pause-{number}.lock", wait=False)):
                     break
@@ -116,17 +129,21 @@ def yielding(folders: Folders) -> Iterator[None]:
 
 
 def paused(folder: Path) -> bool:
+    """Whether any process is inside `pausing`."""
     return any(map(locks.is_held, folder.glob("pause-*.lock")))
 
 
 def _jobs(folders: Folders) -> list[Path]:
     try:
         return sorted(path for path in folder_of(folders).iterdir() if path.suffix == ".job")
+    except FileNotFoundError:  # Nothing was ever requested.
+        return []
     except OSError:
+        log.debug("cannot list the jobs", exc_info=True)
         return []
 
 
 def _wait_until_idle(folder: Path) -> None:
     deadline = time.monotonic() + STOP_SECONDS
-    while locks.is_held(folder / TURN) and time.monotonic() < deadline:
+    while locks.is_held(folder / WORKER_LOCK) and time.monotonic() < deadline:
         time.sleep(POLL_SECONDS / 4)

@@ -1,4 +1,4 @@
-"""The background process that records one commit. `recorder.py` starts it and says how the two talk."""
+"""The background process that records one commit. `control.py` starts it, and describes its job file."""
 
 import os
 import signal
@@ -10,16 +10,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from git_tbase.core.errors import Interrupted, TbaseError
+from git_tbase.core.debug import log
+from git_tbase.core.errors import Interrupted
 from git_tbase.git.repository import Repository
 from git_tbase.git.worktrees import worktrees
-from git_tbase.hooks.background.control import POLL_SECONDS, TURN, explain, paused
-from git_tbase.system import locks
+from git_tbase.hooks.background.control import POLL_SECONDS, WORKER_LOCK, log_and_describe, paused
+from git_tbase.system import debug_log, locks
 from git_tbase.system.posix import interrupt_on_stop_signals
 
 
 @dataclass(frozen=True)
 class Job:
+    """A request to record `commit` for `branch`. It stands while `file` exists."""
+
     file: Path
     branch: str
     commit: str
@@ -29,10 +32,12 @@ class Job:
         return self.file.exists() and not paused(self.file.parent)
 
 
-class Unwatched:
+class SilentEvents:
     """Events for a run that nobody watches. The runner's output is in the log."""
 
-    def warn(self, text: str) -> None: ...
+    def warn(self, text: str) -> None:
+        log.debug("warning: %s", text)
+
     def begin(self, title: str, tests: int | None = None, seconds: float | None = None) -> None: ...
     def advance(self, done: int, failed: int, total: int | None = None) -> None: ...
     def end(self) -> None: ...
@@ -40,35 +45,39 @@ class Unwatched:
 
 
 def work(job: Job) -> None:
+    """Record the job's commit, waiting out pauses and other workers, until it is done or cancelled."""
     while job.file.exists():
         if job.may_run():
-            with locks.hold(job.file.with_name(TURN), wait=False) as our_turn:
-                if our_turn and job.may_run() and attempt(job):
+            with locks.hold(job.file.with_name(WORKER_LOCK), wait=False) as locked:
+                if locked and job.may_run() and attempt(job):
                     job.file.unlink(missing_ok=True)
                     return
         time.sleep(POLL_SECONDS)
 
 
 def attempt(job: Job) -> bool:
-    """Whether the commit is now recorded; if not, it is worth trying again."""
-    # Late, so that a job that is superseded while it waits costs next to nothing.
+    """Try once to record the commit. False means that it was stopped, and is worth trying again."""
+    # Imported here, so that a job that is superseded while it waits costs next to nothing.
     from git_tbase.engine.options import Options
     from git_tbase.engine.session import open_session
     from git_tbase.operations.baseline import baseline
 
-    place = next(filter(Path.is_dir, (job.repo.root, *worktrees(job.repo))), None)
-    if place is None:
+    worktree = next(filter(Path.is_dir, (job.repo.root, *worktrees(job.repo))), None)
+    if worktree is None:
         return True  # The repository is gone.
     stopped = threading.Event()
     try:
         with (
             interrupted_unless(job.may_run, stopped),
-            open_session(Unwatched(), settings_from=job.commit, branch=job.branch, folder=place) as session,
+            open_session(
+                SilentEvents(), settings_from=job.commit, branch=job.branch, folder=worktree
+            ) as session,
         ):
             if error := baseline(session, Options(slot="bg"), rev=job.commit).error:
                 raise error
     except (Exception, KeyboardInterrupt):
-        if stopped.is_set() or not place.is_dir():
+        if stopped.is_set() or not worktree.is_dir():
+            log.debug("paused or cancelled, or the worktree is gone", exc_info=True)
             return False
         raise
     return True
@@ -76,11 +85,14 @@ def attempt(job: Job) -> bool:
 
 @contextmanager
 def interrupted_unless(allowed: Callable[[], bool], stopped: threading.Event) -> Iterator[None]:
-    """Ends the block as Ctrl-C would, which keeps the finished tests and leaves no child."""
-    over = threading.Event()
+    """Interrupt the block, and set `stopped`, as soon as `allowed()` is false.
+
+    It sends SIGINT, since a run that gets Ctrl-C keeps its finished tests and leaves no child behind.
+    """
+    finished = threading.Event()
 
     def watch() -> None:
-        while not over.wait(POLL_SECONDS):
+        while not finished.wait(POLL_SECONDS):
             if not allowed():
                 stopped.set()
                 os.kill(os.getpid(), signal.SIGINT)
@@ -91,21 +103,24 @@ def interrupted_unless(allowed: Callable[[], bool], stopped: threading.Event) ->
     try:
         yield
     finally:
-        over.set()
+        finished.set()
         watcher.join()
 
 
 def main(file: str, branch: str, commit: str, *repo: str) -> str | None:
-    """What went wrong, if anything."""
+    """Run one job. Returns what went wrong, if anything, which `sys.exit` writes to the job file."""
     interrupt_on_stop_signals()
-    # It is inherited as ignored if git was started in the background.
+    # If git was started in the background, SIGINT is inherited as ignored.
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        work(Job(Path(file), branch, commit, Repository(*map(Path, repo))))
-    except (KeyboardInterrupt, Interrupted):
-        return "it was interrupted"
-    except TbaseError as error:
-        return explain(error)
+    # Where the debug log is goes unsaid: whatever this process prints is taken for its failure.
+    with debug_log.if_requested(sys.argv[1:]):
+        try:
+            work(Job(Path(file), branch, commit, Repository(*map(Path, repo))))
+        except (KeyboardInterrupt, Interrupted):
+            log.debug("interrupted", exc_info=True)
+            return "it was interrupted"
+        except Exception as error:
+            return log_and_describe(error)
     return None
 
 

@@ -10,6 +10,7 @@ from posixpath import dirname
 
 from git_tbase.core.model import Shared, Trace
 from git_tbase.languages.python.traces import external_state
+from git_tbase.languages.python.traces.faults import log_faults
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.variables import environment
 from git_tbase.selection.dependencies import DependencyKind, split
@@ -61,6 +62,7 @@ def read_traces(context: RunContext, folder: Path) -> Traces:
         )
     streams = Streams(folder)
     facts = streams.facts
+    log_faults(facts["faults"], folder, context.log)
     run = _Run(context, (folder / "started").stat().st_ctime_ns, facts)
     naming = Naming(streams.scopes, run.translate)
     tests: dict[str, Trace] = {}

@@ -18,10 +18,15 @@ VARIABLES: dict[bytes, bytes] = vars(os.environ)["_data"]
 
 class Memory:
     def __init__(
-        self, project_paths: ProjectPaths, functions: Functions, store: Callable[[Iterable[str]], str]
+        self,
+        project_paths: ProjectPaths,
+        functions: Functions,
+        store: Callable[[Iterable[str]], str],
+        on_fault: Callable[[Exception], None],
     ) -> None:
         self.heap = Heap(project_paths, functions)
         self.store = store
+        self.on_fault = on_fault
         self.needs: dict[Root, set[str]] = {}
         self.labels: dict[Root, str] = {}
         self.by_name: dict[str, list[Root]] = {}
@@ -35,8 +40,9 @@ class Memory:
         """An odd object or another thread can upset a look at the heap. That must not reach the test."""
         try:
             look(*args)
-        except Exception:
+        except Exception as error:
             self.is_blind = True
+            self.on_fault(error)
 
     def exchange(self, scope: Scope) -> None:
         """Gives `scope` the needs of the caches that it may have read, and its own to those it filled."""

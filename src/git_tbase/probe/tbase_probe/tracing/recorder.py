@@ -6,6 +6,7 @@ from _thread import RLock
 from collections.abc import Iterable
 from operator import attrgetter
 
+from .faults import describe_fault
 from .functions import Function, Functions
 from .memory import VARIABLES, Memory
 from .project_paths import ProjectPaths
@@ -13,6 +14,7 @@ from .stream import Stream
 from .threads import Threads
 
 _need_of, _file_of = attrgetter("need"), attrgetter("file")
+MOST_FAULTS = 20
 
 
 def module_label(file: str) -> str:
@@ -41,13 +43,14 @@ class Scope:
 class Recorder:
     def __init__(self, project_paths: ProjectPaths, functions: Functions, stream: Stream) -> None:
         self.project_paths, self.functions, self.stream = project_paths, functions, stream
-        self.memory = Memory(project_paths, functions, self.store)
+        self.memory = Memory(project_paths, functions, self.store, self.note_fault)
         self.threads = Threads(functions, self.store)
         self.scopes = [Scope(f"@session:{stream.pid}")]
         self.flat = False
         self.facts: set[tuple[str, str]] = set()
         self.lock = RLock()
         self.count = 0
+        self.faults = 0
 
     def need(self, need: str) -> None:
         scope = self.scopes[-1]
@@ -60,6 +63,17 @@ class Recorder:
         if (name, value) not in self.facts:
             self.facts.add((name, value))
             self.stream.write("fact", name, [value])
+
+    def note_fault(self, error: Exception) -> None:
+        """Send a fault in the tracer to tbase's log. The first few of a process are enough."""
+        if self.faults >= MOST_FAULTS:
+            return
+        self.faults += 1
+        try:
+            text = describe_fault(error)
+        except Exception:  # Its `__str__` failed, or the stack is still full.
+            text = type(error).__name__
+        self.fact("faults", text)
 
     def label(self) -> str:
         self.count += 1

@@ -38,9 +38,13 @@ class Tracer:
             if event in handlers:
                 try:
                     handlers[event](*args)
-                except Exception:
+                except Exception as error:
                     # A mock, or the recursion limit, got in the way. That must not reach the test.
                     recorder.scopes[-1].needs.add("opaque:")
+                    try:
+                        recorder.note_fault(error)
+                    except RecursionError:  # The stack has no room for any call, even to `suppress`.
+                        return
 
         self.imports.install()
         self.children.install()

@@ -4,6 +4,21 @@ import os
 import sys
 
 
+def _note_fault() -> None:
+    """Leave the current traceback for tbase's log. Not on stderr, which the test may be reading."""
+    try:
+        import json
+        import traceback
+
+        text = traceback.format_exc()
+        folder = json.loads(os.environ["TBASE_TRACE"])["folder"]
+        with open(os.path.join(folder, str(os.getpid()) + ".fault"), "ab") as file:
+            file.write(text.encode("utf-8", "backslashreplace"))
+    except Exception:
+        # The test removed the variable, or the run is over: there is nobody to tell.
+        return
+
+
 def _start() -> None:
     here = os.path.dirname(__file__)
     probe = os.path.dirname(os.path.dirname(os.path.dirname(here)))
@@ -15,7 +30,7 @@ def _start() -> None:
         trace_child()
     except Exception:
         # It writes no trace then, and so counts as depending on everything.
-        pass
+        _note_fault()
     finally:
         sys.path.remove(probe)
 
