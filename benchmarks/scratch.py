@@ -20,7 +20,8 @@ from git_tbase.core.model import Snapshot
 from git_tbase.core.settings import Suite
 from git_tbase.git import snapshots
 from git_tbase.git.repository import discover
-from git_tbase.scratch.prepare import Sites, reclaim
+from git_tbase.scratch.prepare import Workspace
+from git_tbase.scratch.slots import reclaim
 from git_tbase.system.folders import folders_for
 
 TARGET = 0.1
@@ -51,7 +52,7 @@ def make_project(root: Path, files: int) -> list[str]:
     return commits
 
 
-def use(sites: Sites, snapshot: Snapshot) -> float:
+def use(sites: Workspace, snapshot: Snapshot) -> float:
     start = time.perf_counter()
     with sites.scratch(snapshot, lambda path: b""):
         pass
@@ -69,7 +70,7 @@ def main() -> int:
         commits = make_project(top / "project", args.files)
         repo = discover(top / "project")
         folders = folders_for(repo.common_dir)
-        sites = Sites(repo, folders, Suite(), None, top / "log", Console(json=False), "fg")
+        sites = Workspace(repo, folders, Suite(), (), top / "log", Console(json=False), "fg")
         old, new = (snapshots.of_commit(repo, commit) for commit in commits)
         rounds = []
         for _ in range(args.rounds):

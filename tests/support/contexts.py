@@ -10,6 +10,7 @@ from git_tbase.core.settings import Suite
 from git_tbase.git import snapshots
 from git_tbase.git.repository import discover
 from git_tbase.languages.python.environment.discovery import find_python
+from git_tbase.runners.registry import open_environments
 from git_tbase.scratch.prepare import Workspace
 from git_tbase.system.folders import folders_for
 
@@ -30,14 +31,17 @@ def python_of(project, **settings):
 @contextmanager
 def open_context(project, rev="HEAD", *, in_place=False, with_python=False, **settings):
     """A `rev` of None is the working tree."""
-    python = python_of(project, **settings) if with_python else None
     with as_user(project) as (repo, folders):
         if rev:
             snapshot = snapshots.of_commit(repo, project.git("rev-parse", rev))
         else:
             snapshot = snapshots.of_worktree(repo, folders.cache / "filters")
+        suite = Suite(**settings)
+        environments = open_environments(repo, suite, folders)
+        if not with_python:
+            environments["python"].python = None
         workspace = Workspace(
-            repo, folders, Suite(**settings), python, project.top / "log", mock.Mock(), "fg"
+            repo, folders, suite, environments.values(), project.top / "log", mock.Mock(), "fg"
         )
         read = partial(snapshots.read, repo.root)
         with workspace.in_place(snapshot) if in_place else workspace.scratch(snapshot, read) as context:

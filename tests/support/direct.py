@@ -6,7 +6,7 @@ from pathlib import Path
 
 from git_tbase.core.settings import Suite
 from git_tbase.git.repository import discover
-from git_tbase.languages.python.environment.discovery import find_python
+from git_tbase.languages.python.environment.activation import PythonActivation
 from git_tbase.languages.python.pytest.runner import PytestRunner
 from git_tbase.runners.protocol import Request
 from git_tbase.scratch.context import RunContext
@@ -22,8 +22,9 @@ class Direct:
         self.progress = []
         self.log = project.top / "log"
         suite = Suite(python=f"{project.env['VIRTUAL_ENV']}/bin/python", **settings)
-        self.python = find_python(discover(project.root), suite, Folders(*[project.top / "direct"] * 3))
-        self.runner = PytestRunner(project.root, suite, self.python)
+        environment = PythonActivation(discover(project.root), suite, Folders(*[project.top / "direct"] * 3))
+        self.python = environment.python
+        self.runner = PytestRunner(project.root, suite, environment)
 
     def run(self, env=None, worktree=None, **request):
         project = self.project
@@ -34,7 +35,7 @@ class Direct:
             worktree=worktree or project.root,
             files=dict.fromkeys(files, ""),
             env=project.env | own | (env or {}),
-            python=self.python.executable,
+            programs={"python": self.python.executable},
             temp=Path(tempfile.mkdtemp(dir=project.top)),
             cache=project.top / "direct",
             log=self.log,

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 
 from git_tbase.core.model import Verdict
 
-RUNNERS = ("pytest", "junit", "jest", "vitest", "node", "go", "phpunit")
-
 SEED = 1729
 """The random seed and hash seed of every run, so that any two runs can be compared."""
 

@@ -8,10 +8,11 @@ from typing import Any
 
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Verdict
-from git_tbase.core.settings import RUNNERS, Command, Settings, Suite
+from git_tbase.core.settings import Command, Settings, Suite
 from git_tbase.git import snapshots
 from git_tbase.git.command import attempt
 from git_tbase.git.repository import Repository
+from git_tbase.runners.registry import runner_names
 
 FILE = ".tbase.toml"
 PYPROJECT = "pyproject.toml"
@@ -86,6 +87,10 @@ def _one_of(choices: Collection[str]) -> Callable[[Any], str]:
     return read
 
 
+def _runner(value: Any) -> str:
+    return _one_of(runner_names())(value)
+
+
 def _verdicts(value: Any) -> frozenset[Verdict]:
     read = _one_of([verdict.value for verdict in Verdict])
     return frozenset(Verdict(read(item)) for item in (value if isinstance(value, list) else [value]))
@@ -106,7 +111,7 @@ REPOSITORY_KEYS: _Readers = {
     "push-budget": _seconds,
 }
 SUITE_KEYS: _Readers = {
-    "runner": _one_of(RUNNERS),
+    "runner": _runner,
     "root": _folder,
     "python": _text,
     "args": _texts,

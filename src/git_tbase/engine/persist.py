@@ -12,8 +12,9 @@ from git_tbase.engine.session import Session
 from git_tbase.engine.suite_runner import SuiteRunner
 from git_tbase.engine.target import Target
 from git_tbase.git import snapshots
-from git_tbase.runners import manifests
 from git_tbase.runners.protocol import Report
+from git_tbase.runners.registry import manifests_for
+from git_tbase.scratch.generated import is_native
 
 MAX_SOURCE_BYTES = 4 << 20
 
@@ -116,7 +117,7 @@ def record_of(
 
 def _borrowed(suite_runner: SuiteRunner, snapshot: Snapshot) -> tuple[str, ...]:
     paths = sorted(changed_paths(suite_runner.session.worktree.files, snapshot.files))
-    built = (p for p in paths if manifests.is_native(p) or manifests.declares(p, suite_runner.runner.name))
+    built = (p for p in paths if is_native(p) or manifests_for(p, suite_runner.runner.name))
     return (*built, *in_copied_code(suite_runner, paths))
 
 

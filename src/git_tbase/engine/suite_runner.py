@@ -6,7 +6,6 @@ import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from git_tbase.core.errors import SetupError
@@ -18,9 +17,9 @@ from git_tbase.engine.confirm import missing_files
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import Session
 from git_tbase.engine.target import Target
-from git_tbase.languages.python.environment.discovery import PythonEnvironment, find_python
+from git_tbase.runners.detection import detect
 from git_tbase.runners.protocol import Report, Request
-from git_tbase.runners.registry import open_runner
+from git_tbase.runners.registry import open_environments, open_runner, source_suffixes
 from git_tbase.scratch.generated import code_in
 from git_tbase.scratch.variables import environment
 from git_tbase.system.posix import machine
@@ -35,7 +34,9 @@ class SuiteRunner:
     def __init__(self, session: Session, suite: Suite, options: Options, files: Files) -> None:
         self.session, self.suite, self.options = session, suite, options
         _check_inputs(suite, files, session.events)
-        self.runner = open_runner(session.repo.root, suite, files, lambda: self._python)
+        self.environments = open_environments(session.repo, suite, session.folders)
+        name = suite.runner or detect(session.repo.root, suite, files)
+        self.runner = open_runner(name, session.repo.root, suite, self.environments)
         self.args_tier = self.runner.tier(options.args) if options.args else Tier.COMPLETE
         self.written: set[str] = set()
         """What the suite was seen to write, over all its runs in place."""
@@ -59,10 +60,6 @@ class SuiteRunner:
         return report is not None and matcher((posixpath.normpath(posixpath.join("/", root, report)),))(path)
 
     @cached_property
-    def _python(self) -> PythonEnvironment | None:
-        return find_python(self.session.repo, self.suite, self.session.folders)
-
-    @cached_property
     def env(self) -> Mapping[str, str]:
         return environment(os.environ)
 
@@ -81,8 +78,9 @@ class SuiteRunner:
 
     def _all_packages(self) -> str:
         """Without a trace, nothing tells which of them the tests import."""
-        folders = self._python.site_dirs if self._python else ()
-        return digest(repr(sorted(path.name for folder in folders for path in Path(folder).glob("*.*-info"))))
+        return digest(
+            repr(sorted(name for each in self.environments.values() for name in each.all_packages()))
+        )
 
     @cached_property
     def headers(self) -> list[Header]:
@@ -150,8 +148,8 @@ class SuiteRunner:
         workspace = Workspace(
             session.repo,
             session.folders,
-            replace(self.suite, copy=(*self.suite.copy, *map(literal, lend))),
-            self._python,
+            replace(self.suite, runner=self.runner.name, copy=(*self.suite.copy, *map(literal, lend))),
+            self.environments.values(),
             session.log,
             session.events,
             self.options.slot,
@@ -187,7 +185,8 @@ class SuiteRunner:
         """Only to see which failures need it: it may be built from any branch, so no result is kept."""
         failures = [] if report.abort else missing_files.unresolved(report)
         left = context.left_behind if failures else ()
-        if not (code := [path for path in left if any(code_in(context.worktree, path, self.runner.name))]):
+        suffixes = source_suffixes(self.runner.name)
+        if not (code := [path for path in left if any(code_in(context.worktree, path, suffixes))]):
             return report
         with self.context(target, lend=code) as context:
             again = self.runner.run(missing_files.control(request, failures), context, self.session.events)

@@ -35,7 +35,8 @@ def collect_if_due(session: Session) -> None:
 
 def collect(session: Session, force: bool) -> Collected:
     """`force` also takes the scratch checkouts that are merely idle."""
-    from git_tbase.scratch.prepare import reclaim
+    from git_tbase.runners.registry import open_environments
+    from git_tbase.scratch.slots import reclaim
 
     repo, store = session.repo, session.store
     store.database.verify()
@@ -66,7 +67,9 @@ def collect(session: Session, force: bool) -> Collected:
     if found.headers:
         store.set_note("collected", time.time())
     names = sorted({entry.branch for entry in dead})
-    return Collected(len(old), names, len(keep), store_bytes, reclaim(session.folders, trees, force))
+    environments = open_environments(repo, session.settings.suites[0], session.folders).values()
+    scratch_bytes = reclaim(session.folders, trees, force, environments)
+    return Collected(len(old), names, len(keep), store_bytes, scratch_bytes)
 
 
 def _name(ref: str) -> str:

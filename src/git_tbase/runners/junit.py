@@ -17,6 +17,7 @@ from git_tbase.runners.common.run import Run, fault
 from git_tbase.runners.common.tool import Tool
 from git_tbase.runners.junit_xml import BadReport, Case, read_cases
 from git_tbase.scratch.context import RunContext
+from git_tbase.scratch.environment import Environment
 
 PLACEHOLDER = "{report}"
 DID_NOT_RUN = (125, 126, 127)
@@ -34,8 +35,8 @@ class JunitRunner(Tool):
     name = "junit"
     shards = parallel = False
 
-    def __init__(self, repo_root: Path, suite: Suite) -> None:
-        super().__init__(repo_root, suite)
+    def __init__(self, repo_root: Path, suite: Suite, environment: Environment | None) -> None:
+        super().__init__(repo_root, suite, environment)
         if not suite.command or not (suite.report or PLACEHOLDER in as_text(suite.command)):
             raise SetupError(
                 "bad-setting",

@@ -1,46 +1,86 @@
-"""One file per test runner, behind `protocol.Runner`."""
+"""The list of languages, and the look-ups from a runner's name to what its language provides."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Mapping
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from git_tbase.core.errors import SetupError
-from git_tbase.core.model import Files
 from git_tbase.core.settings import Suite
+from git_tbase.git.repository import Repository
+from git_tbase.runners.language import Language, Manifests
+from git_tbase.scratch.environment import Environment
+from git_tbase.system.folders import Folders
 
 if TYPE_CHECKING:
-    from git_tbase.languages.python.environment.discovery import PythonEnvironment
     from git_tbase.runners.protocol import Runner
 
-_MODULES = {
-    "junit": "runners.junit",
-    "jest": "languages.javascript.jest",
-    "vitest": "languages.javascript.vitest",
-    "node": "languages.javascript.node",
-    "go": "languages.go.runner",
-    "phpunit": "languages.php.phpunit",
-}
+# The packages under `languages/`. They import this layer, so they are loaded by name.
+LANGUAGES = (
+    "python",
+    "javascript",
+    "go",
+    "php",
+)
+
+JUNIT = "junit"
+"""The one runner that belongs to no language: any command that writes JUnit XML."""
+
+
+@cache
+def all_languages() -> tuple[Language, ...]:
+    """Return every language, in the order in which detection asks them."""
+    return tuple(import_module(f"git_tbase.languages.{name}").LANGUAGE for name in LANGUAGES)
+
+
+def runner_names() -> list[str]:
+    """Return the values that the `runner` setting takes."""
+    return [*(entry.name for language in all_languages() for entry in language.runners), JUNIT]
+
+
+def language_of(runner: str) -> Language | None:
+    """Return the language that has this runner. The junit runner has none."""
+    for language in all_languages():
+        if any(entry.name == runner for entry in language.runners):
+            return language
+    return None
+
+
+def source_suffixes(runner: str) -> tuple[str, ...]:
+    """Return how the runner's source files end. None are known for junit, whose command builds for itself."""
+    language = language_of(runner)
+    return language.source_suffixes if language else ()
+
+
+def manifests_for(path: str, runner: str) -> Manifests | None:
+    """Return the reader for `path`, if that file declares dependencies of the runner's tests.
+
+    A junit command may be in any language.
+    """
+    own = language_of(runner)
+    for language in [own] if own else all_languages():
+        if language.manifests and re.search(language.manifests.pattern, path):
+            return language.manifests
+    return None
+
+
+def open_environments(repo: Repository, suite: Suite, folders: Folders) -> dict[str, Environment]:
+    """Return every language's environment, by name: a suite's command may start any of them."""
+    return {
+        language.name: language.environment(repo, suite, folders)
+        for language in all_languages()
+        if language.environment
+    }
 
 
 def open_runner(
-    repo_root: Path, suite: Suite, files: Files, python: "Callable[[], PythonEnvironment | None]"
+    name: str, repo_root: Path, suite: Suite, environments: Mapping[str, Environment]
 ) -> "Runner":
-    """The suite's runner. No other one is imported, since start-up time counts."""
-    from git_tbase.runners.detection import detect
-
-    name = suite.runner or detect(repo_root, suite, files)
-    if name != "pytest":
-        runner: Runner = import_module(f"git_tbase.{_MODULES[name]}").RUNNER(repo_root, suite)
-        return runner
-
-    from git_tbase.languages.python.pytest.runner import PytestRunner
-
-    environment = python()
-    if environment is None:
-        raise SetupError(
-            "no-python",
-            "cannot find the project's Python environment",
-            'activate it, or name it in .tbase.toml: python = ".venv/bin/python"',
-        )
-    return PytestRunner(repo_root, suite, environment)
+    """Load the runner with this name, and no other, and set it up for `suite`."""
+    module, environment = "git_tbase.runners.junit", None
+    if language := language_of(name):
+        module = next(entry.module for entry in language.runners if entry.name == name)
+        environment = environments.get(language.name)
+    runner: Runner = import_module(module).RUNNER(repo_root, suite, environment)
+    return runner

@@ -1,56 +1,70 @@
-"""Copying borrowed files so that nothing in the copy leads back to a worktree."""
+"""Copying ignored files into a scratch checkout, so that nothing in the copy leads back to a worktree."""
 
 import os
 import re
 import shutil
 import stat
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
-from git_tbase.scratch.ignored_files import IgnoredFiles
+from git_tbase.scratch.environment import Environment
 from git_tbase.scratch.redirect import Redirect
 from git_tbase.scratch.variables import is_environment
 from git_tbase.system import disk
 
-# Generated files that can hold the worktree's absolute path: pnpm's launchers and Composer's autoloader.
-_GENERATED = re.compile(r"(.*/)?(node_modules/\.bin/[^/]+|vendor/(autoload|composer/[^/]+)\.php)")
-
 
 class Copier:
-    def __init__(self, worktrees: Sequence[Path], root: Path, ignored: IgnoredFiles) -> None:
+    """Copies files for the checkout at `root`, and points the links and paths in them at that checkout."""
+
+    def __init__(
+        self,
+        worktrees: Sequence[Path],
+        root: Path,
+        package_folders: Mapping[str, str],
+        environments: Collection[Environment],
+    ) -> None:
         self._root = root
         self._redirect = Redirect(worktrees, root)
-        self._stores = ignored.stores
+        self._package_folders = package_folders
+        self._never_copied = {name for each in environments for name in each.never_copied}
+        self._files_with_paths = re.compile(
+            "|".join(pattern for each in environments for pattern in each.files_with_paths)
+        )
         longest_first = sorted(map(os.fsencode, worktrees), key=len, reverse=True)
-        self._worktree = re.compile(b"(%b)(?![\\w.-])" % b"|".join(map(re.escape, longest_first)))
+        self._worktree_path = re.compile(b"(%b)(?![\\w.-])" % b"|".join(map(re.escape, longest_first)))
 
     def copy(self, source: str, draft: str, path: str) -> None:
-        """Copies to `draft` what will be moved to `path` in the checkout."""
+        """Copy the file, link or folder `source` to `draft`, which then moves to `path` in the checkout."""
         mode = os.lstat(source).st_mode
         if stat.S_ISLNK(mode):
-            os.symlink(self._target(source), draft)
+            os.symlink(self._new_target(source), draft)
         elif stat.S_ISDIR(mode):
             os.mkdir(draft)
             for entry in disk.entries(source):
-                if entry.name != "__pycache__" and not (entry.is_dir() and is_environment(Path(entry.path))):
+                if not self._is_left_out(entry):
                     self.copy(entry.path, f"{draft}/{entry.name}", f"{path}/{entry.name}")
-        elif stat.S_ISREG(mode) and _GENERATED.fullmatch(path):
-            content = self._worktree.sub(lambda _: os.fsencode(self._root), Path(source).read_bytes())
+        elif stat.S_ISREG(mode) and self._files_with_paths.fullmatch(path):
+            content = self._worktree_path.sub(lambda _: os.fsencode(self._root), Path(source).read_bytes())
             Path(draft).write_bytes(content)
             shutil.copymode(source, draft)
         elif stat.S_ISREG(mode):
             shutil.copy2(source, draft)
 
-    def turn(self, link: str) -> None:
-        """Makes a link of the snapshot lead to the checkout, if it names a worktree by its absolute path."""
+    def redirect_link(self, link: str) -> None:
+        """Point a tracked link at the checkout, if its target is an absolute path into a worktree."""
         target = os.readlink(link)
-        if (moved := self._redirect.path(target)) != target:
+        redirected = self._redirect.path(target)
+        if redirected != target:
             os.unlink(link)
-            os.symlink(moved, link)
+            os.symlink(redirected, link)
 
-    def _target(self, link: str) -> str:
+    def _is_left_out(self, entry: os.DirEntry[str]) -> bool:
+        return entry.name in self._never_copied or (entry.is_dir() and is_environment(Path(entry.path)))
+
+    def _new_target(self, link: str) -> str:
+        """Return the absolute path that the copy of `link` should lead to."""
         target = os.path.normpath(os.path.join(os.path.dirname(link), os.readlink(link)))
-        for path, source in self._stores.items():
+        for path, source in self._package_folders.items():
             if target.startswith(f"{source}/"):
                 return f"{self._root}/{path}{target.removeprefix(source)}"
         return self._redirect.path(target)

@@ -1,40 +1,48 @@
-"""Ignored code in the worktree: what a build or a generator made from the tracked source."""
+"""Finding generated code: ignored files that a build or a generator made from the tracked source."""
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
+from posixpath import splitext
 
-_JAVASCRIPT = (".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx")
-# A command under `junit` builds for itself.
-_CODE = {
-    "pytest": (".py",),
-    "jest": _JAVASCRIPT,
-    "vitest": _JAVASCRIPT,
-    "node": _JAVASCRIPT,
-    "go": (".go",),
-    "phpunit": (".php",),
-}
-_SCHEMAS = (".proto", ".thrift", ".graphql", ".vue", ".svelte")
+from git_tbase.core.debug import suppress_and_log
+
+COMPILED_MODULES = (".so", ".pyd", ".dylib", ".node")
+"""How the files end that are built from native source, and that an interpreter loads."""
+_NATIVE_SOURCES = frozenset(
+    (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".pxi", ".rs", ".f", ".f90", ".cu")
+)
+# Code in any language may be generated from these.
+_GENERATOR_INPUTS = (".proto", ".thrift", ".graphql", ".vue", ".svelte")
 
 
-def code_in(worktree: Path, entry: str, runner: str) -> Iterator[Path]:
-    """The files in the runner's language that an ignored file or folder comes to."""
-    suffixes = _CODE.get(runner, ())
-    if entry.endswith(suffixes):
-        yield worktree / entry
-    for folder, _, names in os.walk(worktree / entry) if suffixes else ():
+def is_native(path: str) -> bool:
+    """Return whether `path` is source that must be compiled before an interpreter can load it."""
+    return splitext(path)[1].lower() in _NATIVE_SOURCES
+
+
+def code_in(worktree: Path, ignored: str, suffixes: tuple[str, ...]) -> Iterator[Path]:
+    """Yield the files that end with one of `suffixes`, at or under the path `ignored`."""
+    if not suffixes:
+        return
+    if ignored.endswith(suffixes):
+        yield worktree / ignored
+    for folder, _, names in os.walk(worktree / ignored):
         yield from (Path(folder, name) for name in names if name.endswith(suffixes))
 
 
-def built_from(worktree: Path, entries: Iterable[str], changed: Iterable[str], runner: str) -> list[str]:
-    """The `changed` sources that code among `entries` may have been made from, since it is no older."""
-    newest = max((_time(path) for entry in entries for path in code_in(worktree, entry, runner)), default=0)
-    sources = (path for path in changed if path.endswith((*_CODE.get(runner, ()), *_SCHEMAS)))
-    return [path for path in sources if 0 < _time(worktree / path) <= newest]
+def built_from(
+    worktree: Path, ignored: Iterable[str], changed: Iterable[str], suffixes: tuple[str, ...]
+) -> list[str]:
+    """Return the `changed` sources that are no newer than the `ignored` code, and so may be built into it."""
+    generated = (file for path in ignored for file in code_in(worktree, path, suffixes))
+    newest = max(map(_modified, generated), default=0)
+    sources = (path for path in changed if path.endswith((*suffixes, *_GENERATOR_INPUTS)))
+    return [path for path in sources if 0 < _modified(worktree / path) <= newest]
 
 
-def _time(path: Path) -> int:
-    with suppress(OSError):
+def _modified(path: Path) -> int:
+    """Return when the file was last written, or 0 if it is missing."""
+    with suppress_and_log(OSError):
         return path.stat().st_mtime_ns
     return 0

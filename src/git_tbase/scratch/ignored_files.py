@@ -1,86 +1,107 @@
-"""Which ignored files a scratch checkout borrows from the worktree.
+"""Deciding which of the worktree's ignored files are copied into a scratch checkout.
 
-By default only those that tests need and that cannot carry the branch's source into the base.
+These are: installed packages, the files that tests commonly need (`.env`, compiled modules), and what the
+`copy` setting matches. The rest stays behind, since it may have been built from the branch's source.
 """
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
 from git_tbase.core.globs import matcher
+from git_tbase.scratch.environment import Environment
+from git_tbase.scratch.generated import COMPILED_MODULES
 from git_tbase.scratch.variables import is_environment
 from git_tbase.system import disk
 
-_NEEDED = re.compile(
-    r"\.env[^/]*|[^/]+\.env|(_+version_*|version|_scm_version|__about__)\.py"
-    r"|[^/]+\.(so|pyd|dylib|node)|[^/]+\.egg-info/"
-)
-# Nobody misses these.
-_CACHES = re.compile(
-    r"(__pycache__|\.(mypy|pytest|ruff)_cache|\.(direnv|hypothesis|idea|nox|phpunit\.cache|tox|vscode)|htmlcov)/"
-    r"|\.DS_Store|\.coverage(\..+)?|\.eslintcache|\.phpunit\.result\.cache|.+\.(pyc|swp)"
-)
-# What tools cache inside node_modules is about the worktree's code, and changes at every run there.
-_PACKAGE_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
+# What holds for any language. Each `Environment` adds its own.
+_NEEDED = (r"\.env[^/]*", r"[^/]+\.env", *(f"[^/]+{re.escape(suffix)}" for suffix in COMPILED_MODULES))
+_CACHES = (r"\.(direnv|idea|vscode)/", r"\.DS_Store", r".+\.swp")
 
 
 class IgnoredFiles(NamedTuple):
+    """What becomes of the worktree's ignored files in a scratch checkout."""
+
     sources: dict[str, str]
     """Path in the checkout -> the file or folder to copy there."""
-    stores: dict[str, str]
-    """The same for node_modules and vendor, which are copied package by package."""
+    package_folders: dict[str, str]
+    """The same for folders such as node_modules. `sources` lists their packages one by one."""
     left_behind: tuple[str, ...]
+    """What is not copied, though a test might need it. A folder's path ends with a slash."""
 
 
 def choose(
-    worktree: Path, ignored: Iterable[str], copy: tuple[str, ...], folders: Collection[str]
+    worktree: Path,
+    ignored: Iterable[str],
+    copy: tuple[str, ...],
+    folders: Collection[str],
+    environments: Collection[Environment],
 ) -> IgnoredFiles:
-    """`folders` are the snapshot's: a file that came with a folder of its own would make a new package."""
+    """Sort the `ignored` paths, as git lists them, into those to copy and those to leave behind.
+
+    `folders` are the snapshot's. Only the `copy` setting can add a file anywhere else, because a new folder
+    could be imported as a package that the commit does not have.
+    """
+    needed = re.compile("|".join([*_NEEDED, *(one for each in environments for one in each.needed_files)]))
+    caches = re.compile("|".join([*_CACHES, *(one for each in environments for one in each.caches)]))
+    never_copied = {f"{name}/" for each in environments for name in each.never_copied}
+    matches_copy = matcher(copy)
+
     sources: dict[str, str] = {}
-    stores: dict[str, str] = {}
+    package_folders: dict[str, str] = {}
     left_behind = []
-    asked = matcher(copy)
     queue = _innermost(ignored)
     while queue:
         entry = queue.pop()
         path = entry.removesuffix("/")
+        is_folder = entry != path
         parent, _, name = path.rpartition("/")
+        if is_folder:
+            name += "/"
         source = worktree / path
-        name += entry.removeprefix(path)
-        if is_environment(source) or name == "__pycache__/":
+        if name in never_copied or is_environment(source):
             continue
-        if _is_store(source):
+        owner = next((each for each in environments if each.is_package_folder(source)), None)
+        if owner:
             if parent in folders:
-                stores[path] = os.path.realpath(source)
-                sources.update(_packages(path, stores[path]))
-        elif asked(f"{path}/" if os.path.isdir(source) else path) or (
-            parent in folders and _NEEDED.fullmatch(name)
+                real = package_folders[path] = os.path.realpath(source)
+                sources |= {f"{path}/{package}": f"{real}/{package}" for package in owner.packages_in(real)}
+        elif matches_copy(f"{path}/" if os.path.isdir(source) else path) or (
+            parent in folders and needed.fullmatch(name)
         ):
             sources[path] = str(source)
-        elif _CACHES.fullmatch(name):
+        elif caches.fullmatch(name):
             continue
-        elif entry != path and any(_may_match_inside(pattern, path) for pattern in copy):
-            queue += _listing(source, entry)
+        elif is_folder and any(_may_match_inside(pattern, path) for pattern in copy):
+            queue += _children(source, entry)
         else:
             left_behind.append(entry)
-    return IgnoredFiles(sources, stores, tuple(sorted(left_behind)))
+    return IgnoredFiles(sources, package_folders, tuple(sorted(left_behind)))
 
 
 def _innermost(ignored: Iterable[str]) -> list[str]:
-    """Git also lists a folder that is not ignored itself, when all that it holds is."""
+    """Drop each folder whose content is listed too. Git lists a folder that holds only ignored files."""
     entries = sorted(ignored)
-    following = [*entries[1:], ""]
-    return [a for a, b in zip(entries, following, strict=False) if not (a.endswith("/") and b.startswith(a))]
+    return [
+        entry
+        for entry, following in zip(entries, [*entries[1:], ""], strict=False)
+        if not (entry.endswith("/") and following.startswith(entry))
+    ]
 
 
-def _listing(folder: Path, prefix: str) -> list[str]:
-    return [prefix + item.name + "/" * item.is_dir(follow_symlinks=False) for item in disk.entries(folder)]
+def _children(folder: Path, prefix: str) -> list[str]:
+    """List a folder as git would: each path starts with `prefix`, and a folder's ends with a slash."""
+    return [
+        f"{prefix}{child.name}/" if child.is_dir(follow_symlinks=False) else f"{prefix}{child.name}"
+        for child in disk.entries(folder)
+    ]
 
 
 def _may_match_inside(pattern: str, folder: str) -> bool:
+    """Return whether a gitignore-style pattern could match something under `folder`."""
     if "/" not in pattern.rstrip("/"):
         return True
     for glob, name in zip(pattern.lstrip("/").split("/"), folder.split("/"), strict=False):
@@ -89,17 +110,3 @@ def _may_match_inside(pattern: str, folder: str) -> bool:
         if not fnmatchcase(name, glob):
             return False
     return True
-
-
-def _is_store(source: Path) -> bool:
-    if source.name == "vendor":
-        return os.path.isfile(source / "autoload.php")
-    return source.name == "node_modules" and os.path.isdir(source)
-
-
-def _packages(path: str, source: str) -> Iterator[tuple[str, str]]:
-    for entry in disk.entries(source):
-        if entry.name.startswith(("@", ".pnpm")) and entry.is_dir(follow_symlinks=False):
-            yield from _packages(f"{path}/{entry.name}", entry.path)
-        elif entry.name not in _PACKAGE_CACHES:
-            yield f"{path}/{entry.name}", entry.path

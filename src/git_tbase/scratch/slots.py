@@ -1,17 +1,18 @@
-"""The folders that runs work in. Each serves one worktree, and one run at a time."""
+"""Slots: the folders in the cache that runs work in. Each serves one worktree, and one run at a time."""
 
 import itertools
 import os
 import tempfile
 import time
 from collections.abc import Collection, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.events import Events
 from git_tbase.core.model import digest
-from git_tbase.languages.python.environment import bytecode
+from git_tbase.scratch.environment import Environment
 from git_tbase.system import disk
 from git_tbase.system.folders import Folders, private
 from git_tbase.system.locks import hold
@@ -19,9 +20,12 @@ from git_tbase.system.locks import hold
 DAY = 24 * 60 * 60
 SLOT_LIFE = 30 * DAY
 LOG_LIFE = 14 * DAY
+_SLOTS_FOLDER = "places"
 
 
 class Slot(NamedTuple):
+    """A folder that one run has to itself. All but `temp` is kept for the next run."""
+
     folder: Path
     checkout: Path
     """Its scratch checkout. Named like the worktree: some tools take that for the project's name."""
@@ -30,17 +34,13 @@ class Slot(NamedTuple):
     def temp(self) -> Path:
         return self.folder / "temp"
 
-    @property
-    def overlay(self) -> Path:
-        return self.folder / "overlay"
-
 
 @contextmanager
 def claim(folders: Folders, worktree: Path, kind: str, events: Events) -> Iterator[Slot]:
-    """The first place of this kind that no other run has, with an empty `temp`."""
+    """Lock the first slot of this kind that no other run is using, and empty its `temp`."""
     with ExitStack() as stack:
         try:
-            folder = _lock(stack, folders.cache / "places", f"{_key(worktree)}-{kind}")
+            folder = _lock_first_free(stack, folders.cache / _SLOTS_FOLDER, f"{_key(worktree)}-{kind}")
         except OSError as error:
             events.warn(f"cannot write in {folders.cache} ({error.strerror}); repair it, or set TBASE_HOME")
             folder = Path(tempfile.mkdtemp(prefix="tbase-")).resolve()
@@ -51,56 +51,71 @@ def claim(folders: Folders, worktree: Path, kind: str, events: Events) -> Iterat
         yield slot
 
 
-def _lock(stack: ExitStack, slots: Path, name: str) -> Path:
-    candidates = (slots / f"{name}-{number}" for number in itertools.count(1))
-    folder = next(each for each in candidates if stack.enter_context(hold(_lock_of(each), wait=False)))
-    (private(folder) / "used").touch(0o600)
-    return folder
+def reclaim(
+    folders: Folders,
+    live_worktrees: Collection[Path],
+    force: bool,
+    environments: Collection[Environment] = (),
+) -> int:
+    """Remove old logs, and the idle slots that are old or whose worktree is gone. Return the bytes freed.
 
-
-def _lock_of(folder: Path) -> Path:
-    return folder.with_suffix(".lock")
-
-
-def _key(worktree: Path) -> str:
-    return digest(str(worktree))[:8]
-
-
-def _discard(path: Path) -> None:
-    # Something that a killed run started may still be writing there.
-    with suppress(OSError):
-        disk.remove(path)
-
-
-def reclaim(folders: Folders, live_worktrees: Collection[Path], force: bool) -> int:
-    """Removes idle places that are old or whose worktree is gone (all, if forced), and old logs."""
+    With `force`, remove every idle slot.
+    """
     live = tuple(_key(worktree) for worktree in live_worktrees)
     freed = 0
-    for entry in disk.entries(folders.cache / "places"):
+    for entry in disk.entries(folders.cache / _SLOTS_FOLDER):
+        if not entry.is_dir(follow_symlinks=False):
+            continue
         folder = Path(entry.path)
-        if entry.is_dir(follow_symlinks=False):
-            with suppress(OSError), hold(_lock_of(folder), wait=False) as idle:
-                wanted = not force and entry.name.startswith(live) and _age(folder / "used") < SLOT_LIFE
-                if idle:
-                    unwanted = [folder / "temp"] if wanted else [folder, bytecode.kept_for(folders, folder)]
-                    freed += sum(map(_free, unwanted))
+        with suppress_and_log(OSError), hold(_lock_file(folder), wait=False) as idle:
+            if not idle:
+                continue
+            if not force and entry.name.startswith(live) and _age(folder / "used") < SLOT_LIFE:
+                freed += _free(folder / "temp")
+            else:
+                caches = [cache for each in environments for cache in each.caches_of(folder)]
+                freed += sum(map(_free, [folder, *caches]))
     logs = [*disk.entries(folders.cache / "logs"), *disk.entries(folders.common_cache / "logs")]
     for entry in (*logs, *disk.entries(folders.cache / "lfs")):
         if _age(Path(entry.path)) > LOG_LIFE:
             freed += _free(Path(entry.path))
     if force:
-        bytecode.drop_stale(folders, Path(os.sep))
+        for environment in environments:
+            environment.prune_caches()
     return freed
 
 
+def _lock_first_free(stack: ExitStack, slots: Path, name: str) -> Path:
+    candidates = (slots / f"{name}-{number}" for number in itertools.count(1))
+    folder = next(each for each in candidates if stack.enter_context(hold(_lock_file(each), wait=False)))
+    (private(folder) / "used").touch(0o600)
+    return folder
+
+
+def _lock_file(folder: Path) -> Path:
+    return folder.with_suffix(".lock")
+
+
+def _key(worktree: Path) -> str:
+    """Return how the names of this worktree's slots start."""
+    return digest(str(worktree))[:8]
+
+
+def _discard(path: Path) -> None:
+    # Something that a killed run started may still be writing there.
+    with suppress_and_log(OSError):
+        disk.remove(path)
+
+
 def _age(path: Path) -> float:
-    try:
+    """Return the seconds since `path` was written; infinity if it is missing."""
+    with suppress_and_log(OSError):
         return time.time() - os.lstat(path).st_mtime
-    except OSError:
-        return float("inf")
+    return float("inf")
 
 
 def _free(path: Path) -> int:
+    """Remove as much of `path` as can be removed, and return the bytes freed."""
     before = disk.size(path)
     _discard(path)
     return before - disk.size(path)

@@ -19,6 +19,7 @@ from git_tbase.git.snapshots import EXECUTABLE, GITLINK, SYMLINK
 from git_tbase.git.worktrees import worktrees
 from git_tbase.scratch import ignored_files
 from git_tbase.scratch.copy import Copier
+from git_tbase.scratch.environment import Environment
 from git_tbase.scratch.ignored_files import IgnoredFiles
 from git_tbase.scratch.ledger import TrackedFolder, folders_of
 from git_tbase.scratch.slots import Slot
@@ -31,16 +32,16 @@ def update_checkout(
     snapshot: Snapshot,
     read: Callable[[str], bytes],
     copy: tuple[str, ...],
-    links: Mapping[str, Path],
+    environments: Collection[Environment],
 ) -> IgnoredFiles:
-    """`links` are further symbolic links to make, where the snapshot has nothing in their way."""
+    """Make the slot's checkout hold `snapshot`, some ignored files, and the links of the `environments`."""
     folders = folders_of(snapshot.files)
     _check_paths(snapshot, folders)
     repos = {"": repo} | {
         f"{path}/": discover(repo.root / path) for path in snapshot.submodules if path in folders
     }
     ignored = [prefix + path for prefix, inner in repos.items() for path in snapshots.ignored(inner)]
-    copied = ignored_files.choose(repo.root, ignored, copy, folders)
+    copied = ignored_files.choose(repo.root, ignored, copy, folders, environments)
 
     def is_free(path: str) -> bool:
         return path not in folders and snapshot.files.keys().isdisjoint({path, *folders_of([path])})
@@ -48,7 +49,9 @@ def update_checkout(
     sources = {
         path: _follow(source, path, copied) for path, source in copied.sources.items() if is_free(path)
     }
-    links = {path: target for path, target in links.items() if is_free(path)}
+    links = {
+        path: target for each in environments for path, target in each.links(slot).items() if is_free(path)
+    }
     labels = _labels(repo, snapshot) | dict.fromkeys([*links, *(f"{prefix}.git" for prefix in repos)])
     labels |= {path: disk.deep_stamp(source) for path, source in sources.items()}
     tree = TrackedFolder(slot.checkout, slot.folder / "ledger", labels)
@@ -57,7 +60,7 @@ def update_checkout(
     stage = Path(tempfile.mkdtemp(dir=slot.temp))
     committed = [path for path in missing if path in snapshot.files and not _is_ours_to_write(path, snapshot)]
     drafts = _check_out(repos, snapshot, committed, links, stage, slot.folder / "git")
-    copier = Copier(worktrees(repo), slot.checkout, copied)
+    copier = Copier(worktrees(repo), slot.checkout, copied.package_folders, environments)
     for number, path in enumerate(missing):
         draft = drafts.get(path, f"{stage}/{number}")
         if path in sources:
@@ -67,7 +70,7 @@ def update_checkout(
         elif path not in drafts:
             _write(Path(draft), snapshot.files[path], partial(read, path))
         if path in snapshot.files and os.path.islink(draft):
-            copier.turn(draft)
+            copier.redirect_link(draft)
         # Not there if it was a socket, or lost to a name that differs only in case.
         if os.path.lexists(draft):
             tree.put(draft, path)
@@ -94,7 +97,7 @@ def _follow(source: str, path: str, copied: IgnoredFiles) -> str:
     if (
         os.path.islink(source)
         and os.path.isfile(source)
-        and copied.stores.keys().isdisjoint(folders_of([path]))
+        and copied.package_folders.keys().isdisjoint(folders_of([path]))
     ):
         return os.path.realpath(source)
     return source

@@ -68,7 +68,8 @@ def test_an_editable_install_does_not_bring_the_branchs_code_to_the_base(empty, 
 
     seek = "from importlib.util import find_spec as f; print(bool(f('calc.dropped')), bool(f('calc.added')))"
     with open_context(project, with_python=True) as context:
-        assert shell(context, f'env -i "{context.python}" -B -I -c "{seek}"') == "True False"
+        python = context.programs["python"]
+        assert shell(context, f'env -i "{python}" -B -I -c "{seek}"') == "True False"
         assert shell(context, "calc; .venv/bin/calc; . .venv/bin/activate; calc").split() == ["5", "5", "5"]
     assert project.bytes_on_disk() == before
 
@@ -136,16 +137,16 @@ def test_a_setup_that_installs_the_checkout_leaves_the_users_environment_alone(e
 def test_the_overlay_is_kept_until_the_environment_changes(empty):
     project = installed(empty)
     with open_context(project, with_python=True) as context:
-        made = context.python.lstat().st_ctime_ns
+        made = context.programs["python"].lstat().st_ctime_ns
     with open_context(project, with_python=True) as context:
-        assert context.python.lstat().st_ctime_ns == made
+        assert context.programs["python"].lstat().st_ctime_ns == made
 
     project.write(
         {next(project.root.glob(".venv/lib/*/site-packages")) / "new.pth": "import sys; sys.new = 1"}
     )
 
     with open_context(project, with_python=True) as context:
-        assert subprocess.run([context.python, "-B", "-c", "import sys; sys.new"]).returncode == 0
+        assert subprocess.run([context.programs["python"], "-B", "-c", "import sys; sys.new"]).returncode == 0
 
 
 def test_an_install_that_is_a_copy_cannot_be_measured(empty):

@@ -1,6 +1,7 @@
 import pytest
 
-from git_tbase.runners.manifests import breaks_pin, requirements
+from git_tbase.languages.javascript import manifests as javascript
+from git_tbase.languages.python.manifests import breaks_pin, requirements
 
 
 @pytest.mark.parametrize(
@@ -27,7 +28,7 @@ def test_raised_pin_is_the_only_difference(path, template):
 def test_scripts_and_version_of_a_package_json_are_no_requirements():
     text = b'{"version": "1", "scripts": {"test": "jest"}, "devDependencies": {"jest": "^30"}}'
 
-    assert requirements("package.json", text) == {("jest", "^30")}
+    assert javascript.requirements("package.json", text) == {("jest", "^30")}
 
 
 def test_a_range_is_no_pin():

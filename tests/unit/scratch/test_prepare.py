@@ -6,7 +6,7 @@ import pytest
 
 from git_tbase.core.errors import MeasureError
 from git_tbase.scratch.ledger import TrackedFolder
-from git_tbase.scratch.prepare import reclaim
+from git_tbase.scratch.slots import reclaim
 from support.contexts import as_user, checked_out, contents, open_context, shell
 
 FILES = {"a.txt": "a", "sub/b.txt": "b", ".gitignore": "build/\n*.db\n"}

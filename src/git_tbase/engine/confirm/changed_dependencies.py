@@ -1,41 +1,61 @@
-"""The base runs with the head's packages and built files. If the change touched those, it is no proof."""
+"""Noticing when a failure at the base proves nothing, because the change touched what the base borrows.
+
+A run at the base uses the packages and built files that the worktree has now. If the change upgraded a
+package, a test that the upgrade broke therefore fails on both sides.
+"""
 
 from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from git_tbase.core.model import Header, changed_paths
 from git_tbase.engine.planning import relevant_changes
 from git_tbase.engine.suite_runner import SuiteRunner
 from git_tbase.engine.target import Target
 from git_tbase.git import snapshots
-from git_tbase.runners import manifests
-from git_tbase.scratch.generated import built_from
+from git_tbase.runners.language import Manifests, Requirements
+from git_tbase.runners.registry import language_of, manifests_for, source_suffixes
+from git_tbase.scratch.generated import COMPILED_MODULES, built_from, is_native
+
+
+class _ManifestChange(NamedTuple):
+    """What one manifest or lock file asks for at the base and at the head."""
+
+    reader: Manifests
+    old: Requirements
+    new: Requirements
+
+    @property
+    def names(self) -> list[str]:
+        """The packages that were added, removed or asked for differently."""
+        return sorted({name for name, _ in self.old ^ self.new})
 
 
 class ChangedDependencies:
+    """The declared packages and the built sources that differ between the base and the head."""
+
     def __init__(self, suite_runner: SuiteRunner, head: Target, base: Target) -> None:
         self._suite_runner, self._head, self._base = suite_runner, head, base
 
     def culprit(self, packages: Mapping[str, str]) -> str | None:
-        """The changed package or native file that a run which imported `packages` may have reached."""
-        imported = manifests.installed_names(packages)
-        for path, (old, new) in self._declared.items():
-            for name in sorted({name for name, _ in old ^ new}):
-                if name in imported or not imported:  # an untraced run lists none
+        """Name a changed package or built source that a run which imported `packages` may have used."""
+        for path, change in self._manifests.items():
+            imported = change.reader.installed_versions(packages)
+            for name in change.names:
+                if name in imported or not imported:  # An untraced run lists none.
                     return f"{name} in {path}"
-        return next(iter(self._native), None)
+        return next(iter(self._built_sources), None)
 
     def predates_change(self, header: Header) -> bool:
-        """Whether this record of the base was made with the base's own packages and builds."""
-        if any(path in self._declared or path in self._native for path in header.build_mismatches):
+        """Return whether this record of the base was made with the base's own packages and builds."""
+        if any(path in self._manifests or path in self._built_sources for path in header.build_mismatches):
             return False
-        versions = manifests.installed_names(header.packages)
-        return not any(
-            manifests.breaks_pin(old, name, versions[name])
-            for old, new in self._declared.values()
-            for name, _ in old ^ new
-            if name in versions
-        )
+        for change in self._manifests.values():
+            versions = change.reader.installed_versions(header.packages)
+            for name in change.names:
+                if name in versions and change.reader.breaks_pin(change.old, name, versions[name]):
+                    return False
+        return True
 
     @cached_property
     def _changed(self) -> list[str]:
@@ -45,29 +65,44 @@ class ChangedDependencies:
         return sorted(relevant_changes(self._suite_runner, old, new).union(at_top))
 
     @cached_property
-    def _declared(self) -> dict[str, tuple[set[tuple[str, str]], set[tuple[str, str]]]]:
-        """File -> its requirements at the base and at the head."""
-        paths = [path for path in self._changed if manifests.declares(path, self._suite_runner.runner.name)]
-        old, new = self._base.read(paths), self._head.read(paths)
-        read = manifests.requirements
-        return {path: (read(path, old.get(path, b"")), read(path, new.get(path, b""))) for path in paths}
+    def _manifests(self) -> dict[str, _ManifestChange]:
+        """The changed files that declare dependencies, by path."""
+        runner = self._suite_runner.runner.name
+        readers = {path: reader for path in self._changed if (reader := manifests_for(path, runner))}
+        old, new = self._base.read(list(readers)), self._head.read(list(readers))
+        return {
+            path: _ManifestChange(
+                reader,
+                old=reader.requirements(path, old.get(path, b"")),
+                new=reader.requirements(path, new.get(path, b"")),
+            )
+            for path, reader in readers.items()
+        }
 
     @cached_property
-    def _native(self) -> list[str]:
-        paths = list(filter(manifests.is_native, self._changed))
-        if paths and self._suite_runner.runner.name != "pytest":
-            # Such a command builds for itself, unless the worktree has modules to lend.
-            ignored = snapshots.ignored(self._suite_runner.session.repo)
-            paths = paths if any(path.endswith(manifests.BUILT) for path in ignored) else []
-        return paths + in_copied_code(self._suite_runner, self._changed)
+    def _built_sources(self) -> list[str]:
+        """The changed sources that reach a run at the base in built form."""
+        native = list(filter(is_native, self._changed))
+        if native and not self._uses_prebuilt_native_code():
+            native = []
+        return native + in_copied_code(self._suite_runner, self._changed)
+
+    def _uses_prebuilt_native_code(self) -> bool:
+        """Most commands compile for themselves, unless the worktree has compiled modules to copy."""
+        language = language_of(self._suite_runner.runner.name)
+        if language and language.prebuilt_native_code:
+            return True
+        ignored = snapshots.ignored(self._suite_runner.session.repo)
+        return any(path.endswith(COMPILED_MODULES) for path in ignored)
 
 
 def in_copied_code(suite_runner: SuiteRunner, changed: list[str]) -> list[str]:
-    """The `changed` sources that may reach a scratch checkout in built form, through `copy`."""
+    """Return the `changed` sources that may reach a scratch checkout in built form, through `copy`."""
     repo, copy = suite_runner.session.repo, suite_runner.suite.copy
     if not (copy and changed):
         return []
     from git_tbase.scratch import ignored_files
 
-    lent = ignored_files.choose(repo.root, snapshots.ignored(repo), copy, ()).sources
-    return built_from(repo.root, lent, changed, suite_runner.runner.name)
+    environments = suite_runner.environments.values()
+    copied = ignored_files.choose(repo.root, snapshots.ignored(repo), copy, (), environments).sources
+    return built_from(repo.root, copied, changed, source_suffixes(suite_runner.runner.name))

@@ -8,12 +8,8 @@ from git_tbase.core.abort import AbortReason
 from git_tbase.core.model import Result, reachable
 from git_tbase.core.verdict import failed, failure_of, same_failure
 from git_tbase.runners.protocol import Report, Request
+from git_tbase.runners.registry import all_languages
 from git_tbase.scratch.context import RunContext
-
-_UNRESOLVED = re.compile(
-    r"Cannot find (module|package)|Failed to (resolve|load)|No module named|cannot import name"
-    r"|(Class|Interface|Trait) \S+ not found|Call to undefined function|Failed opening"
-)
 
 
 def mark_sought(report: Report, context: RunContext) -> Report:
@@ -26,8 +22,9 @@ def mark_sought(report: Report, context: RunContext) -> Report:
 
 def unresolved(report: Report) -> list[Result]:
     """Failures that generated code may cure. They name a symbol or a package, not the missing file."""
+    no_code = "|".join(error for language in all_languages() for error in language.missing_code_errors)
     failures = (result for result in report.results if failed(result) and not failure_of(result).missing_file)
-    return [one for one in failures if one.id == one.file or _UNRESOLVED.search(failure_of(one).message)]
+    return [one for one in failures if one.id == one.file or re.search(no_code, failure_of(one).message)]
 
 
 def control(request: Request, failures: Sequence[Result]) -> Request:

@@ -1,1 +1,24 @@
-"""JavaScript and TypeScript."""
+"""JavaScript and TypeScript: Jest, Vitest and Node's own test runner."""
+
+from git_tbase.languages.javascript.detection import DETECTOR
+from git_tbase.languages.javascript.environment import NodeEnvironment
+from git_tbase.languages.javascript.manifests import MANIFESTS
+from git_tbase.runners.language import Language, RunnerEntry
+
+LANGUAGE = Language(
+    name="javascript",
+    runners=[
+        RunnerEntry(
+            "jest",
+            f"{__name__}.jest",
+            call=r"(?<![\w.-])jest(?:\.js)?(?![\w./-])|\b(?:react-scripts|craco) test\b",
+        ),
+        RunnerEntry("vitest", f"{__name__}.vitest", call=r"(?<![\w.-])vitest(?:\.mjs)?(?![\w./-])"),
+        RunnerEntry("node", f"{__name__}.node", call=r"\b(?:node|tsx)\b[^&|;]*\s--test(?![\w-])"),
+    ],
+    detector=DETECTOR,
+    source_suffixes=(".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),
+    missing_code_errors=["Cannot find (module|package)", "Failed to (resolve|load)"],
+    manifests=MANIFESTS,
+    environment=lambda repo, suite, folders: NodeEnvironment(),
+)

@@ -12,8 +12,9 @@ from typing import Any
 from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Outcome
-from git_tbase.languages.javascript.npm import Script, module_folders, read_json, script_for
+from git_tbase.languages.javascript.npm import Script, module_folders, script_for
 from git_tbase.runners.common.commands import Call, Flags, as_text, called_by, find_call, quoted
+from git_tbase.runners.common.manifests import read_json
 from git_tbase.runners.common.names import SEPARATOR, NameFilter, all_names, either, pattern_of
 from git_tbase.runners.common.run import Progress, Run, fault
 from git_tbase.runners.common.tool import Tool, fitting

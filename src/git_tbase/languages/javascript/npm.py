@@ -1,11 +1,11 @@
 """What a package.json says about its tests, and what is installed for it."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from git_tbase.runners.common.commands import OPERATORS, TOKEN, called_by
+from git_tbase.runners.common.manifests import table
 
 RUNS_SCRIPT = r"(?:npm|pnpm|yarn)(?: run| run-script)?(?: -s| --silent)? (?!-)([\w:.-]+)(?: --(?= |$))?(.*)"
 OTHER_PACKAGES = r"\s(?:--workspaces?|-ws?|--prefix|--filter|-r|--recursive)\b"
@@ -17,20 +17,6 @@ class Script(NamedTuple):
     """The runner's step, after those that prepare for it. Linters are not tests, and are left out."""
     unused: list[str]
     """Later steps that may run tests as well."""
-
-
-def read_json(path: Path) -> dict[str, Any]:
-    """The object in a manifest; an empty one if there is none."""
-    try:
-        content = json.loads(path.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return content if isinstance(content, dict) else {}
-
-
-def table(manifest: dict[str, Any], key: str) -> dict[str, Any]:
-    value = manifest.get(key)
-    return value if isinstance(value, dict) else {}
 
 
 def steps_of(command: str, scripts: dict[str, Any]) -> list[str]:

@@ -1,1 +1,20 @@
-"""PHP."""
+"""PHP: PHPUnit, with the packages that Composer installed."""
+
+from git_tbase.languages.php.detection import DETECTOR
+from git_tbase.languages.php.environment import ComposerEnvironment
+from git_tbase.languages.php.manifests import MANIFESTS
+from git_tbase.runners.language import Language, RunnerEntry
+
+LANGUAGE = Language(
+    name="php",
+    runners=[RunnerEntry("phpunit", f"{__name__}.phpunit", call=r"\bphpunit(?:\.phar)?(?![\w./-])")],
+    detector=DETECTOR,
+    source_suffixes=(".php",),
+    missing_code_errors=[
+        r"(Class|Interface|Trait) \S+ not found",
+        "Call to undefined function",
+        "Failed opening",
+    ],
+    manifests=MANIFESTS,
+    environment=lambda repo, suite, folders: ComposerEnvironment(),
+)

@@ -10,13 +10,13 @@ from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import to_text
 from git_tbase.core.settings import SEED
-from git_tbase.languages.javascript.npm import read_json, table
 from git_tbase.languages.php.attempts import FILTER, Attempts, delimited
+from git_tbase.languages.php.detection import PHPUNIT_CONFIGS
 from git_tbase.runners.common.commands import Call, Flags, as_text, find_call, quoted
+from git_tbase.runners.common.manifests import read_json, table
 from git_tbase.runners.common.names import NameFilter, either, literal, pattern_of
 from git_tbase.runners.common.run import Run
 from git_tbase.runners.common.tool import Tool, fitting
-from git_tbase.runners.detection import PHPUNIT_CONFIGS
 
 REPLACED = Flags(
     "--log-junit= --log-teamcity= --coverage-clover= --coverage-cobertura= --coverage-html= --coverage-xml= "

@@ -1,1 +1,18 @@
-"""Python."""
+"""Python: pytest, the project's virtual environment, and selection by traces."""
+
+from git_tbase.languages.python.environment.activation import PythonActivation
+from git_tbase.languages.python.manifests import MANIFESTS
+from git_tbase.languages.python.pytest.detection import DETECTOR
+from git_tbase.runners.language import Language, RunnerEntry
+
+LANGUAGE = Language(
+    name="python",
+    runners=[RunnerEntry("pytest", f"{__name__}.pytest.runner", call=r"\bpy\.?test\b")],
+    detector=DETECTOR,
+    source_suffixes=(".py",),
+    missing_code_errors=["No module named", "cannot import name"],
+    manifests=MANIFESTS,
+    environment=PythonActivation,
+    # An editable install may keep its compiled modules outside the worktree.
+    prebuilt_native_code=True,
+)

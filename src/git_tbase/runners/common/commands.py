@@ -6,16 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from git_tbase.core.settings import Command
+from git_tbase.runners.registry import all_languages
 
-# How a command, or a script in package.json, calls each runner.
-CALLS = {
-    "pytest": r"\bpy\.?test\b",
-    "jest": r"(?<![\w.-])jest(?:\.js)?(?![\w./-])|\b(?:react-scripts|craco) test\b",
-    "vitest": r"(?<![\w.-])vitest(?:\.mjs)?(?![\w./-])",
-    "node": r"\b(?:node|tsx)\b[^&|;]*\s--test(?![\w-])",
-    "go": r"\bgo test\b",
-    "phpunit": r"\bphpunit(?:\.phar)?(?![\w./-])",
-}
 OPERATORS = ("&&", "||", ";", "|", "\n")
 TOKEN = r"""(?s)&&|\|\||[;|\n]|(?:[^\s'"\\;|&]|&(?!&)|\\.|'[^']*'|"(?:\\.|[^"\\])*")+"""
 
@@ -25,7 +17,11 @@ def as_text(command: Command | None) -> str:
 
 
 def called_by(command: str) -> list[str]:
-    return [name for name, call in CALLS.items() if re.search(call, command)] if command else []
+    """Return the names of the runners that a shell command starts."""
+    if not command:
+        return []
+    entries = (entry for language in all_languages() for entry in language.runners)
+    return [entry.name for entry in entries if re.search(entry.call, command)]
 
 
 def quoted(args: Iterable[str]) -> list[str]:

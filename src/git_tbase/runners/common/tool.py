@@ -15,6 +15,7 @@ from git_tbase.runners.common.names import NameFilter, by_file, name_filter_of
 from git_tbase.runners.common.run import Run, fault
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.scratch.context import RunContext
+from git_tbase.scratch.environment import Environment
 
 FILTER_LIMIT = 20_000
 """Characters of paths or of names in one command. Past it a runner narrows less."""
@@ -33,9 +34,10 @@ class Tool(ABC):
     package_lists: Mapping[str, Sequence[str]] = {}
     """Folder of installed packages -> the files in it that say what is installed."""
 
-    def __init__(self, repo_root: Path, suite: Suite) -> None:
+    def __init__(self, repo_root: Path, suite: Suite, environment: Environment | None) -> None:
         self.repo_root = repo_root
         self.suite = suite
+        self.environment = environment
 
     @abstractmethod
     def fingerprint(self) -> Mapping[str, str]: ...

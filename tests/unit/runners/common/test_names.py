@@ -44,4 +44,4 @@ def test_pattern_matches_no_other_name(name, other):
     ],
 )
 def test_only_known_arguments_let_a_run_be_stored(tmp_path, runner, args, tier):
-    assert open_runner(tmp_path, Suite(runner=runner), {}, None).tier(args) == tier
+    assert open_runner(runner, tmp_path, Suite(), {}).tier(args) == tier

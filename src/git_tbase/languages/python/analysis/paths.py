@@ -14,7 +14,8 @@ from git_tbase.languages.python.analysis.outline import Outline
 from git_tbase.languages.python.analysis.propagate import Propagation
 from git_tbase.languages.python.analysis.record_view import RecordView
 from git_tbase.languages.python.analysis.sources import Sources, Unreadable, module_of, parse
-from git_tbase.runners.manifests import declares, is_native
+from git_tbase.languages.python.manifests import is_manifest
+from git_tbase.scratch.generated import is_native
 from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
 
@@ -193,7 +194,7 @@ class Paths:
         is_listed = path not in self.before and any(
             DependencyKind.FOLDER.of(up) in known.dependencies for up in self._listable(path)
         )
-        is_built = is_native(path) or (declares(path, "pytest") and name not in configuration.NAMES)
+        is_built = is_native(path) or (is_manifest(path) and name not in configuration.NAMES)
         if is_built or not (
             DependencyKind.FILE.of(path) in known.dependencies or is_listed or path in known.record.writes
         ):

@@ -9,16 +9,8 @@ from pathlib import Path
 from git_tbase.core.errors import MeasureError
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
+from git_tbase.languages.python.pytest.config_files import CONFIG_FILES
 
-_PYTEST_CONFIGS = (
-    "pytest.toml",
-    ".pytest.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
-)
 _PYTHONPATH_OPTION = re.compile(rb"^\s*pythonpath\s*=", re.MULTILINE)
 # A command that installs the checkout, or that makes environments of its own, does not use the copy.
 _INSTALLS = re.compile(r"\b(install|sync|tox|nox|hatch|PYTHONPATH)\b")
@@ -26,7 +18,7 @@ _INSTALLS = re.compile(r"\b(install|sync|tox|nox|hatch|PYTHONPATH)\b")
 
 def refuse_copy(python: PythonEnvironment, suite: Suite, root: Path, env: Mapping[str, str]) -> None:
     copies = [item for item in python.own if not item.editable]
-    if not copies or suite.runner not in (None, "pytest", "junit"):
+    if not copies:
         return
     folder = root / suite.root
     if _INSTALLS.search(f"{suite.command} {suite.setup}") or _sets_pythonpath(folder):
@@ -46,7 +38,7 @@ def refuse_copy(python: PythonEnvironment, suite: Suite, root: Path, env: Mappin
 
 
 def _sets_pythonpath(folder: Path) -> bool:
-    configs = (folder / name for name in _PYTEST_CONFIGS)
+    configs = (folder / name for name in CONFIG_FILES)
     return any(config.is_file() and _PYTHONPATH_OPTION.search(config.read_bytes()) for config in configs)
 
 

@@ -39,7 +39,7 @@ def run(
     args, variables = prepare_tracing(context, folder / "traces") if request.trace else ([], {})
     logged = context.log.stat().st_size if context.log.exists() else 0
     status, abort = processes.run(
-        launch.command(suite, context.python or python.executable, folder),
+        launch.command(suite, context.programs["python"], folder),
         cwd=context.root / suite.root,
         env=launch.environment(suite, request, context, folder, args, variables),
         log=context.log,

@@ -8,7 +8,7 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.model import Result, Tier, digest
 from git_tbase.core.settings import Suite
-from git_tbase.languages.python.environment.discovery import PythonEnvironment
+from git_tbase.languages.python.environment.activation import PythonActivation
 from git_tbase.languages.python.pytest.arguments import tier_of
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.scratch.context import RunContext
@@ -24,7 +24,14 @@ class PytestRunner:
     name = "pytest"
     traces = True
 
-    def __init__(self, worktree: Path, suite: Suite, python: PythonEnvironment) -> None:
+    def __init__(self, repo_root: Path, suite: Suite, environment: PythonActivation) -> None:
+        python = environment.python
+        if python is None:
+            raise SetupError(
+                "no-python",
+                "cannot find the project's Python environment",
+                'activate it, or name it in .tbase.toml: python = ".venv/bin/python"',
+            )
         self._suite = suite
         self._python = python
         self._version = python.version_of("pytest") or ""
@@ -74,3 +81,6 @@ class PytestRunner:
         if major.isdigit() and 0 < int(major) < OLDEST_PYTEST:
             message = f"the project has pytest {self._version}, and tbase needs {OLDEST_PYTEST} or newer"
             raise SetupError("old-pytest", message, "upgrade it: pip install --upgrade pytest")
+
+
+RUNNER = PytestRunner

@@ -1,0 +1,30 @@
+"""JavaScript's part in preparing a run: node_modules is copied into a scratch checkout."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from git_tbase.scratch.environment import Environment
+from git_tbase.system import disk
+
+# What tools cache inside node_modules is about the worktree's code, and changes at every run there.
+_TOOL_CACHES = (".cache", ".vite", ".vite-temp", ".vitest", ".tmp")
+
+
+class NodeEnvironment(Environment):
+    """The packages that npm, pnpm or Yarn installed."""
+
+    caches = (r"\.eslintcache",)
+    files_with_paths = (r"(.*/)?node_modules/\.bin/[^/]+",)  # pnpm's launchers
+    import_path_variables = ("NODE_PATH",)
+
+    def is_package_folder(self, folder: Path) -> bool:
+        return folder.name == "node_modules" and os.path.isdir(folder)
+
+    def packages_in(self, folder: str) -> Iterator[str]:
+        for entry in disk.entries(folder):
+            holds_packages = entry.name.startswith(("@", ".pnpm")) and entry.is_dir(follow_symlinks=False)
+            if holds_packages:
+                yield from (f"{entry.name}/{package}" for package in self.packages_in(entry.path))
+            elif entry.name not in _TOOL_CACHES:
+                yield entry.name

@@ -1,0 +1,67 @@
+"""Helpers for reading manifests and lock files, whatever their language."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from git_tbase.core.debug import suppress_and_log
+from git_tbase.core.model import to_text
+from git_tbase.runners.language import Requirements
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """Return the object in a JSON file, or an empty one if the file is missing or holds anything else."""
+    with suppress_and_log(OSError, ValueError):
+        content = json.loads(path.read_bytes()) if path.is_file() else None
+        if isinstance(content, dict):
+            return content
+    return {}
+
+
+def table(manifest: dict[str, Any], key: str) -> dict[str, Any]:
+    """Return the object under `key`, or an empty one if there is anything else."""
+    value = manifest.get(key)
+    return value if isinstance(value, dict) else {}
+
+
+def decode(content: bytes) -> str:
+    """Return a manifest's text, with no byte order mark and no carriage returns."""
+    return to_text(content).lstrip("\ufeff").replace("\r", "")
+
+
+def requirements_in_json(text: str, sections: str) -> Requirements:
+    """Read the top-level sections whose keys match the regular expression `sections`.
+
+    Text that is not JSON is read line by line, so that any changed line counts.
+    """
+    with suppress_and_log(ValueError, RecursionError):
+        return {
+            requirement
+            for key, section in _entries(json.loads(text or "{}"))
+            if re.fullmatch(sections, key)
+            for requirement in _requirements_in_section(section)
+        }
+    return requirements_in_lines(text)
+
+
+def requirements_in_lines(text: str) -> Requirements:
+    """Read a file of no known format: each line or list item is a name, then what is asked of it."""
+    text = re.sub(r"(?m)(^|\s)#.*", "", text)
+    items = re.split(r"""[\n\[\]]|["'],""", text)
+    matches = (re.match(r"""[\s"'-]*([@\w][\w./-]*)(.*)""", item) for item in items)
+    return {(match[1], re.sub(r"""[\s"'\\]""", "", match[2])) for match in matches if match}
+
+
+def _requirements_in_section(section: object) -> Iterator[tuple[str, str]]:
+    for name, entry in _entries(section):
+        if name:  # A lock file lists the project itself under "".
+            yield name, str(entry.get("version", entry) if isinstance(entry, dict) else entry)
+
+
+def _entries(value: object) -> list[tuple[str, Any]]:
+    """Return the items of an object, or of a list of objects that each have a name."""
+    if isinstance(value, list):
+        return [(str(item.get("name") or ""), item) for item in value if isinstance(item, dict)]
+    return list(value.items()) if isinstance(value, dict) else []
