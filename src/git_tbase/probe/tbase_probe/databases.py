@@ -1,4 +1,4 @@
-"""Giving pytest-django's test databases names of their own, so that the user's run is never disturbed."""
+"""Renaming Django's test databases, so that tbase never disturbs the user's own test run."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ NAME_LIMIT = 55
 
 
 def rename_test_databases(folder: str) -> None:
+    """Move SQLite test databases into `folder`, and add `TBASE_SLOT` to the names of the others."""
     conf = sys.modules.get("django.conf")
     if conf is None or not conf.settings.configured:
         return

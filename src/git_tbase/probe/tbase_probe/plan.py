@@ -1,4 +1,4 @@
-"""What the runner asks of this pytest. `runners/pytest/launch.py` writes it."""
+"""What tbase asks of this test process. `languages/python/pytest/launch.py` writes it."""
 
 from __future__ import annotations
 
@@ -10,16 +10,23 @@ PLAN_VARIABLE = "TBASE_PLAN"
 
 
 class Plan(NamedTuple):
+    """Which tests to run, and how. Paths of test files start at the repository root."""
+
     root: str
+    """The checkout that the tests run in: the worktree, or a scratch checkout."""
     worktree: str
     folder: str
     """For this run's journals and whatever else it writes."""
     files: list[str] | None
+    """The test files to collect. None means all."""
     exclude: list[str]
+    """Files not to collect."""
     only: list[str] | None
+    """The ids to run. None means all."""
     skip: list[str]
+    """Ids not to run."""
     first: list[str]
-    """Ids and files."""
+    """Ids and files to run before the others, in this order."""
     asked: list[str]
     """The user's arguments after `--`."""
     named: dict[str, list[str]]
@@ -38,7 +45,10 @@ class Plan(NamedTuple):
 
 
 def take_plan() -> tuple[Plan, dict[str, str]]:
-    """The plan, and the variables that brought it. They are removed, so a nested pytest is left alone."""
+    """Load the plan, and return it with the environment variables that brought it.
+
+    Those variables are removed, so that a pytest which a test starts does not follow the plan too.
+    """
     variables = {name: os.environ.pop(name) for name in (PLAN_VARIABLE, "PYTEST_ADDOPTS")}
     with open(variables[PLAN_VARIABLE], "rb") as file:
         plan = Plan(**json.load(file))

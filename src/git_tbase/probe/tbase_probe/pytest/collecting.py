@@ -18,6 +18,8 @@ from .narrowing import Narrowing
 
 
 class Collecting:
+    """The plugin that writes the outcome of collection to the journal."""
+
     def __init__(self, plan: Plan, journal: Journal, narrowing: Narrowing) -> None:
         self.plan = plan
         self.journal = journal
@@ -29,19 +31,21 @@ class Collecting:
         self.finished = False
 
     def note_error(self, error: Any, file: str) -> str:
-        """`error` kept `file` from loading, unless a conftest.py is to blame. Gives the one that is."""
+        """Report that `error` kept `file` from loading. Returns the file blamed: maybe a conftest.py."""
         if is_conftest_error(error):
             file, error = self.plan.relative(str(error.path)) or error.path.name, error.__cause__
         elif isinstance(error, pytest.Collector.CollectError) and error.__cause__ is not None:
             error = error.__cause__
         failures = self.failures.setdefault(file, [])
         # A file is collected twice if its doctests are too.
-        if (failure := self.describer.from_error(error, file, None)) not in failures:
+        failure = self.describer.from_error(error, file, None)
+        if failure not in failures:
             failures.append(failure)
         self.journal.write("result", file, file, "failed", 0, combine(failures))
         return file
 
-    def note_false_start(self, error: BaseException) -> None:
+    def note_startup_error(self, error: BaseException) -> None:
+        """Report an error that stopped pytest before collection."""
         if is_conftest_error(error):
             self.journal.write("fault", f"{self.note_error(error, '')} does not import, so no test could run")
         elif not isinstance(error, pytest.UsageError):
@@ -66,6 +70,7 @@ class Collecting:
                 self.note_unloaded(report, file, fatal=False)
 
     def note_unloaded(self, report: pytest.CollectReport, file: str, fatal: bool) -> None:
+        """Report a file that was skipped or failed to load. `fatal` means that collection stopped there."""
         if report.skipped:
             self.skipped.add(file)
         else:
@@ -87,6 +92,7 @@ class Collecting:
         yield
 
     def report(self, items: list[pytest.Item], session: pytest.Session) -> None:
+        """Write every collected test, those that will run, and results for whole files."""
         listed: dict[str, list[str]] = {}
         for item in items:
             listed.setdefault(file_of(item), []).append(id_of(item))
@@ -101,7 +107,7 @@ class Collecting:
         self.journal.write("collected", listed, [id_of(item) for item in session.items])
 
     def conftests(self, config: pytest.Config) -> Iterator[str]:
-        """pytest registers each one under its path."""
+        """The conftest.py files that loaded. pytest registers each as a plugin under its path."""
         for name, _ in config.pluginmanager.list_name_plugin():
             if file := self.plan.relative(name):
                 yield file
@@ -113,7 +119,7 @@ def is_conftest_error(error: BaseException) -> bool:
 
 def outermost_modules() -> Iterator[tuple[str, str]]:
     """Name and file of each imported module that is not part of a regular package."""
-    # Going through `object` leaves lazy modules asleep.
+    # Going through `object` does not make a lazy module load.
     files = {
         name: object.__getattribute__(module, "__dict__").get("__file__")
         for name, module in sys.modules.copy().items()

@@ -1,4 +1,4 @@
-"""Ids and files that are the same in every checkout and every run."""
+"""Test ids and file names that are the same in every checkout and every run."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ LONG = 100
 
 
 class Names:
-    """A plugin, so that equal ids are numbered in the order of collection, before any shuffle.
+    """The plugin that gives each test its stable id.
 
-    A function's tests are named when the first is asked for: a suite may deselect most of its own.
+    Equal ids are numbered in the order of collection, before any shuffle. A function's tests get their ids
+    only when the first is asked for, since a suite may deselect most of its tests.
     """
 
     def __init__(self, plan: Plan) -> None:
@@ -35,12 +36,14 @@ class Names:
         return self.files[node.path]
 
     def assign(self, item: pytest.Item) -> str:
+        """Give ids to `item` and the other cases of its function, and return that of `item`."""
         names, parent = [item.name.partition("[")[0]], item.parent
         while parent is not None and parent.parent is not None and not isinstance(parent, pytest.File):
             names.append(parent.name)
             parent = parent.parent
         function = "::".join([self.file(item), *reversed(names)])
-        for one in (*self.unnamed.pop(function_of(item), ()), item):
+        siblings = self.unnamed.pop(function_of(item), [])
+        for one in [*siblings, item]:
             if ID not in one.stash:
                 _, bracket, parameters = one.name.partition("[")
                 id = function + bracket + self.volatile.mask(parameters, one.path)
@@ -50,7 +53,10 @@ class Names:
 
     @pytest.hookimpl(trylast=True)
     def pytest_make_parametrize_id(self, val: object) -> str | None:
-        """pytest 9.2 gives a long value a number for an id, and a path may be long in one checkout only."""
+        """Take the checkout's path out of a long parameter.
+
+        pytest 9.2 gives a long value a number for an id, and a path may be long in one checkout only.
+        """
         if isinstance(val, str) and len(val) > LONG and (short := self.volatile.without_paths(val)) != val:
             return short.encode("unicode_escape").decode()
         return None
@@ -67,6 +73,7 @@ NAMES = pytest.StashKey[Names]()
 
 
 def function_of(item: pytest.Item) -> object:
+    """A key that all the cases of one parametrised function share."""
     return id(item.parent), item.name.partition("[")[0]
 
 
@@ -75,5 +82,5 @@ def id_of(item: pytest.Item) -> str:
 
 
 def file_of(node: pytest.Item | pytest.Collector) -> str:
-    """From the repository root."""
+    """The node's file, from the repository root."""
     return node.config.stash[NAMES].file(node)

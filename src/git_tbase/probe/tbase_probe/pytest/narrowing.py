@@ -16,32 +16,37 @@ from .ids import file_of, id_of
 
 
 class Narrowing:
+    """The plugin that keeps pytest from collecting files, and running tests, that the plan leaves out."""
+
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.files = None if plan.files is None else frozenset(plan.files)
         self.exclude = frozenset(plan.exclude)
         self.folders = {""}
         for path in plan.files or ():
-            while (path := posixpath.dirname(path)) not in self.folders:
-                self.folders.add(path)
+            folder = posixpath.dirname(path)
+            while folder not in self.folders:
+                self.folders.add(folder)
+                folder = posixpath.dirname(folder)
 
     def wants(self, file: str) -> bool:
         return file not in self.exclude and (self.files is None or file in self.files)
 
     def choose(self, items: list[pytest.Item]) -> list[pytest.Item]:
-        """Those to run, in the order to run them."""
+        """The items to run, in the order to run them."""
         only = None if self.plan.only is None else frozenset(self.plan.only)
         skip = frozenset(self.plan.skip)
         chosen = [item for item in items if (only is None or id_of(item) in only) and id_of(item) not in skip]
         if self.plan.named:
             chosen = [item for item in chosen if self.is_named(item)]
         if self.plan.first:
-            rank = {name: place for place, name in enumerate(self.plan.first)}
+            rank = {name: position for position, name in enumerate(self.plan.first)}
             last = len(self.plan.first)
             chosen.sort(key=lambda item: min(rank.get(id_of(item), last), rank.get(file_of(item), last)))
         return chosen
 
     def is_named(self, item: pytest.Item) -> bool:
+        """Whether the user's `FILE::NAME` arguments include `item`, or do not restrict its file."""
         names = self.plan.named.get(file_of(item))
         own = item.nodeid.partition("::")[2]
         return names is None or any(
@@ -57,7 +62,7 @@ class Narrowing:
         return None if self.wants(path) else True
 
     def pytest_collectstart(self, collector: pytest.Collector) -> None:
-        """pytest does not ask about a file that `testpaths` or an argument names."""
+        """Empty an unwanted file that `testpaths` or an argument names: pytest never offers to ignore it."""
         # In pytest 7 a package is a kind of file.
         is_file = isinstance(collector, pytest.File) and not isinstance(collector, pytest.Package)
         if is_file and not self.wants(file_of(collector)):

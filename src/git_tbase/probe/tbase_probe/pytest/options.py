@@ -1,4 +1,7 @@
-"""Overruling the project's options where they would spoil a verdict or write into the worktree."""
+"""Overriding the project's pytest options where they would spoil a verdict or write into the worktree.
+
+Throughout, `asked` holds the options that the user typed after `--`, and pytest's defaults for the rest.
+"""
 
 from __future__ import annotations
 
@@ -13,31 +16,64 @@ from ..plan import Plan
 # These count only when typed after `--`. Each is an option's `dest`, in pytest or a well-known plugin.
 ONLY_IF_ASKED = (
     # They stop early, or wait for a person.
-    *("maxfail", "usepdb", "trace", "looponfail"),
+    "maxfail",
+    "usepdb",
+    "trace",
+    "looponfail",
     # They run no tests.
-    *("collectonly", "setuponly", "setupplan", "showfixtures", "show_fixtures_per_test", "cacheshow"),
+    "collectonly",
+    "setuponly",
+    "setupplan",
+    "showfixtures",
+    "show_fixtures_per_test",
+    "cacheshow",
     # They depend on earlier runs, or on the state of the worktree.
-    *("lf", "failedfirst", "newfirst", "stepwise", "stepwise_skip", "stepwise_reset", "reuse_db", "picked"),
-    *("testmon", "testmon_noselect", "testmon_nocollect", "testmon_forceselect"),
-    *("benchmark_compare", "benchmark_compare_fail"),
+    "lf",
+    "failedfirst",
+    "newfirst",
+    "stepwise",
+    "stepwise_skip",
+    "stepwise_reset",
+    "reuse_db",
+    "picked",
+    "testmon",
+    "testmon_noselect",
+    "testmon_nocollect",
+    "testmon_forceselect",
+    "benchmark_compare",
+    "benchmark_compare_fail",
     # They write files, or send them.
-    *("xmlpath", "htmlpath", "json_report", "report_log", "allure_report_dir", "basetemp", "pastebin"),
-    *("benchmark_autosave", "benchmark_save", "benchmark_json", "benchmark_histogram", "store_durations"),
-    *("cucumber_json_path", "update_snapshots", "snapshot_update"),
+    "xmlpath",
+    "htmlpath",
+    "json_report",
+    "report_log",
+    "allure_report_dir",
+    "basetemp",
+    "pastebin",
+    "benchmark_autosave",
+    "benchmark_save",
+    "benchmark_json",
+    "benchmark_histogram",
+    "store_durations",
+    "cucumber_json_path",
+    "update_snapshots",
+    "snapshot_update",
     # They put the values of variables into the log.
-    *("showlocals", "fulltrace"),
+    "showlocals",
+    "fulltrace",
 )
 
 
-def settle_coverage(early: Namespace, asked: Namespace) -> None:
-    """pytest-cov starts before the options are final."""
+def override_coverage(early: Namespace, asked: Namespace) -> None:
+    """Switch pytest-cov off unless it was asked for. It starts before the options are final."""
     if hasattr(asked, "cov_source"):
         early.no_cov = asked.no_cov or not asked.cov_source
         early.cov_report = asked.cov_report
         early.cov_fail_under = asked.cov_fail_under or 0
 
 
-def settle(option: Namespace, asked: Namespace, plan: Plan) -> None:
+def override(option: Namespace, asked: Namespace, plan: Plan) -> None:
+    """Change `option` so that pytest runs every test, with fixed seeds, and writes no reports."""
     for name in ONLY_IF_ASKED:
         if hasattr(asked, name):
             setattr(option, name, getattr(asked, name))
@@ -54,7 +90,8 @@ def settle(option: Namespace, asked: Namespace, plan: Plan) -> None:
         option.random_order_seed = f"default:{plan.seed}"
 
 
-def settle_workers(option: Namespace, asked: Namespace, workers: int | None) -> None:
+def override_workers(option: Namespace, asked: Namespace, workers: int | None) -> None:
+    """Set the number of pytest-xdist's workers, unless the user passed `-n`."""
     if workers is not None and asked.numprocesses is None:
         option.numprocesses = workers
         if not workers:
@@ -62,14 +99,14 @@ def settle_workers(option: Namespace, asked: Namespace, workers: int | None) -> 
 
 
 def seed_hypothesis(config: pytest.Config, seed: int) -> None:
-    """As `--hypothesis-seed` does, which would import Hypothesis into runs that do not use it."""
+    """Seed Hypothesis if it is loaded. `--hypothesis-seed` would import it into runs that do not use it."""
     core = sys.modules.get("hypothesis.core")
     if core is not None and config.getoption("hypothesis_seed", None) is None:
         vars(core)["global_force_seed"] = seed
 
 
 def seed_arguments(item: pytest.Item, seed: int) -> list[str]:
-    """What makes plain pytest choose as this run did."""
+    """The arguments that make plain pytest repeat this run's random choices."""
     option, seeds = item.config.option, {}
     if hasattr(option, "randomly_seed"):
         seeds["randomly"] = option.randomly_seed

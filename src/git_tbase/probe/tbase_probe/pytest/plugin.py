@@ -1,4 +1,4 @@
-"""The plugin that the runner names with `-p`. It puts the others in place."""
+"""The plugin that tbase names with `-p`. It loads the plan and registers the other plugins."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from .workers import Workers
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    # The runner sets this, and strict pytest refuses it under `-p no:cacheprovider`.
+    # tbase sets this, and strict pytest refuses it under `-p no:cacheprovider`.
     parser.addini("cache_dir", "Cache directory path", default=".pytest_cache")
 
 
@@ -37,12 +37,19 @@ def pytest_load_initial_conftests(
     journal.write("started")
     early_config.add_cleanup(journal.close)
     asked = parser.parse_known_args(plan.asked)
-    options.settle_coverage(early_config.known_args_namespace, asked)
+    options.override_coverage(early_config.known_args_namespace, asked)
 
     names = early_config.stash[NAMES] = Names(plan)
     narrowing = Narrowing(plan)
     collecting = Collecting(plan, journal, narrowing)
-    plugins = [names, narrowing, tidying, collecting, Running(plan, journal), Preparing(plan, journal, asked)]
+    plugins = [
+        names,
+        narrowing,
+        tidying,
+        collecting,
+        Running(plan, journal),
+        Configuring(plan, journal, asked),
+    ]
     if hasattr(asked, "numprocesses"):
         plugins.append(Workers(journal, variables))
     for plugin in plugins:
@@ -50,10 +57,12 @@ def pytest_load_initial_conftests(
 
     loading = yield
     if loading.excinfo is not None:
-        collecting.note_false_start(loading.excinfo[1])
+        collecting.note_startup_error(loading.excinfo[1])
 
 
-class Preparing:
+class Configuring:
+    """The plugin that applies the plan to pytest's options, to Hypothesis and to Django's databases."""
+
     def __init__(self, plan: Plan, journal: Journal, asked: Namespace) -> None:
         self.plan = plan
         self.journal = journal
@@ -65,10 +74,10 @@ class Preparing:
             # xdist gives each worker a folder of its own.
             self.asked.basetemp = config.option.basetemp
         elif hasattr(self.asked, "numprocesses"):
-            options.settle_workers(config.option, self.asked, self.plan.workers)
+            options.override_workers(config.option, self.asked, self.plan.workers)
         elif self.plan.workers:
             self.journal.write("serial")
-        options.settle(config.option, self.asked, self.plan)
+        options.override(config.option, self.asked, self.plan)
         yield
 
     def pytest_collection_finish(self, session: pytest.Session) -> None:

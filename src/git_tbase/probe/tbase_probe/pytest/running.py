@@ -19,6 +19,8 @@ decode = json.JSONDecoder().decode
 
 
 class Running:
+    """The plugin that writes each test's result, and how the session ended, to the journal."""
+
     def __init__(self, plan: Plan, journal: Journal) -> None:
         self.plan = plan
         self.journal = journal
@@ -31,7 +33,8 @@ class Running:
         reports = self.reports = []
         protocol = yield
         self.reports = None
-        if protocol.excinfo is None and (outcome := outcome_of(reports)):
+        outcome = outcome_of(reports)
+        if protocol.excinfo is None and outcome:
             failure = self.failure(item, reports) if outcome == "failed" else None
             duration = round(sum(report.duration for report in reports if not is_subtest(report)), 6)
             self.journal.write("result", id_of(item), file_of(item), outcome, duration, failure)
@@ -76,7 +79,7 @@ class Running:
         limit = session.config.getoption("maxfail")
         self.journal.write("ended", bool(limit) and session.testsfailed >= limit)
         yield
-        # The journal has told of these. A command such as `pytest a && pytest b` must go on.
+        # Exit 0 for what the journal has reported, so that a command such as `pytest a && pytest b` goes on.
         failed = session.exitstatus == pytest.ExitCode.TESTS_FAILED and session.testsfailed
         empty = session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED
         if (failed or empty) and not hasattr(session.config, "workerinput"):
@@ -85,7 +88,7 @@ class Running:
 
 
 def outcome_of(reports: list[pytest.TestReport]) -> str | None:
-    """None if the test itself was never called."""
+    """A test's outcome from the reports of its phases and subtests. None if it was never called."""
     if any(report.failed for report in reports):
         return "failed"
     own = [report for report in reports if not is_subtest(report) and report.when != "teardown"]

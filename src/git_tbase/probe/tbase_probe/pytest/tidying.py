@@ -8,12 +8,15 @@ import pytest
 
 from ..report.redaction import without_values
 
-MACHINERY = ("_pytest.", "pluggy.")
+PYTEST_MODULES = ("_pytest.", "pluggy.")
 MOST_TRACEBACKS = 200
 
 
 def pytest_runtest_makereport(item: pytest.Item, call: Any) -> None:
-    """Runs after unittest's hook has put its error into `call`, and before pytest's renders it."""
+    """Take variables' values and pytest's own frames out of an error, before pytest prints it.
+
+    This runs after unittest's hook has put its error into `call`.
+    """
     if call.excinfo is None:
         return
     error = call.excinfo.value
@@ -21,9 +24,9 @@ def pytest_runtest_makereport(item: pytest.Item, call: Any) -> None:
         error.args = (without_values(error.args[0]),)
     if item.config.getoption("tbstyle", None) == "native":
         entries = call.excinfo.traceback
-        for place, entry in enumerate(entries):
-            if not str(entry.frame.f_globals.get("__name__")).startswith(MACHINERY):
-                call.excinfo.traceback = entries[place:]
+        for index, entry in enumerate(entries):
+            if not str(entry.frame.f_globals.get("__name__")).startswith(PYTEST_MODULES):
+                call.excinfo.traceback = entries[index:]
                 break
 
 

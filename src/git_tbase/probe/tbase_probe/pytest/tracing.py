@@ -1,4 +1,4 @@
-"""The plugin that the runner names with `-p`: it tells the recorder where pytest is in its work."""
+"""The tracing plugin, named with `-p`. It opens a scope for each test, shared fixture and collected file."""
 
 from __future__ import annotations
 
@@ -25,7 +25,10 @@ BOOT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "tracing", "boot
 
 
 def _start() -> Tracer | None:
-    """On import, so as to be ahead of the plugins and conftest.py files that import the project."""
+    """Start the tracer, or leave a file that tells tbase why it cannot start.
+
+    This runs on import, to be ahead of the plugins and conftest.py files that import the project.
+    """
     try:
         started = tracer()
     except RuntimeError as error:
@@ -54,6 +57,8 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 class Tracing:
+    """Tells the recorder which test, fixture or collection pytest is working on."""
+
     def __init__(self, tracer: Tracer, config: pytest.Config) -> None:
         self.tracer, self.recorder, self.config = tracer, tracer.recorder, config
         self.session = self.recorder.scopes[0]
@@ -121,14 +126,14 @@ class Tracing:
             recorder.stream.write("test", [file_of(item), id_of(item)], recorder.needs_of(scope))
 
     def _use_modules(self, doctest: Any) -> None:
-        """A doctest's examples may take any name from the modules that its file has imported."""
+        """Make a doctest depend on the modules that its examples name: it may take anything from them."""
         words = {word for example in doctest.examples for word in re.findall(r"\w+", example.source)}
         for word in words.intersection(doctest.globs):
             if name := variables_of(doctest.globs[word]).get("__name__"):
                 self.tracer.imports.imported(name, (), Caller.PROJECT)
 
     def _definition(self, item: Any) -> Iterator[str]:
-        """What makes `item` a test, which counts even if it is skipped."""
+        """The dependencies that define `item` as a test. They count even if it is skipped."""
         file = file_of(item)
         yield from (f"fixture:{name}" for name in getattr(item, "fixturenames", ()))
         if not isinstance(item, pytest.Function):
@@ -161,11 +166,11 @@ class Tracing:
         recorder.close(scope)
         if outcome.excinfo is None:
             recorder.memory.watch(recorder.memory.heap.add_fixture, scope.label, outcome.get_result())
-        # The last to be added is the first to run.
+        # Finalizers run in reverse, so this one runs before the fixture's own teardown.
         request.addfinalizer(partial(self._begin_teardown, fixturedef, scope.label))
 
     def _begin_teardown(self, fixturedef: object, label: str) -> None:
-        """It runs only after a test that uses the fixture, but pytest blames whichever test came last."""
+        """Count a shared fixture's teardown for the current test too, which pytest blames if it fails."""
         self.recorder.scopes[-1].own.add(label)
         self.ending[fixturedef] = self.recorder.open(Scope(label))
 
@@ -176,7 +181,7 @@ class Tracing:
             self.recorder.memory.heap.drop(label)
 
     def _use_fixtures(self, scope: Scope, request: Any) -> None:
-        """Those that were asked for by `getfixturevalue` are listed nowhere else."""
+        """Add the shared fixtures that `request` used. Only it knows those from `getfixturevalue`."""
         for definition in getattr(request, "_fixture_defs", {}).values():
             if label := self.fixtures.get(definition):
                 scope.own.update(

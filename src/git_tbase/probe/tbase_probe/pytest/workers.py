@@ -13,6 +13,8 @@ from ..report.journal import Journal
 
 
 class Workers:
+    """The plugin that passes the plan on to pytest-xdist's workers, and reports their death."""
+
     def __init__(self, journal: Journal, variables: dict[str, str]) -> None:
         self.journal = journal
         self.variables = variables
@@ -24,7 +26,7 @@ class Workers:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
-        """xdist gives up unless the workers' ids are equal. The runner compares their stable ones instead."""
+        """Make the workers' ids equal, or xdist gives up. tbase compares their stable ids instead."""
         self.ids = self.ids or list(ids)
         if len(ids) == len(self.ids):
             ids[:] = self.ids
@@ -35,7 +37,7 @@ class Workers:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_report_to_serializable(self, report: pytest.TestReport) -> Generator[None, Any, None]:
-        """A worker dies if it has to send text that is not Unicode."""
+        """Escape lone surrogates in a report: a worker dies if it has to send one."""
         data = (yield).get_result()
         if data and not report.passed:
             data["longrepr"] = sendable(data["longrepr"])

@@ -24,11 +24,16 @@ CAUSE_LIMIT = 5
 
 INSTALLED = re.compile(r"^.*/(?:site|dist)-packages/")
 NUMBERED_TEMP = re.compile(r"(?<![\w.-])/[\w./-]*/pytest-of-[^/\s]+/pytest-\d+(?:/popen-gw\d+)?")
-# These can lie inside the checkout without being the project's.
-OUTSIDERS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, os.path.dirname(os.__file__) + os.sep)
+# The probe and the standard library can lie inside the checkout without being the project's code.
+NOT_THE_PROJECTS = (
+    os.path.dirname(os.path.dirname(__file__)) + os.sep,
+    os.path.dirname(os.__file__) + os.sep,
+)
 
 
 class Failure(NamedTuple):
+    """A failure as the journal carries it. Two with the same signature count as failing the same way."""
+
     message: str
     signature: str
     traceback: str
@@ -44,34 +49,37 @@ class Frame(NamedTuple):
     """From the repository root, if the code is the project's."""
 
 
-def cut(text: str, limit: int) -> str:
+def truncate(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}\n[cut at {limit:,} characters]"
 
 
 def encodable(text: str) -> str:
+    """`text` with lone surrogates escaped, so that it is valid UTF-8."""
     return text.encode("utf-8", "backslashreplace").decode()
 
 
-def outline(message: str) -> str:
+def signature_from_message(message: str) -> str:
     """The signature of a failure that did not pass through the project's code: no numbers or paths."""
     return re.sub(r"(?<!\S)\S*(?:[/\d]|\.py\b)\S*", "_", message.strip().partition("\n")[0][:SIGNATURE_LIMIT])
 
 
 def combine(failures: Sequence[Failure], seeds: Sequence[str] = ()) -> Failure:
-    """One for a test's subtests and phases. One more of them failing is another signature."""
+    """Merge the failures of a test's subtests and phases into one. Their number is in the signature."""
     first = failures[0]
     signature = "; ".join(sorted({failure.signature for failure in failures}))
     message = first.message
     if len(failures) > 1:
         signature = f"{len(failures)} failures: {signature}"
         message += f"\n(and {len(failures) - 1} more in this test)"
-    text = cut("\n\n".join(failure.traceback for failure in failures), TRACEBACK_LIMIT)
+    text = truncate("\n\n".join(failure.traceback for failure in failures), TRACEBACK_LIMIT)
     if seeds:
         text += f"\nSeeded with: {' '.join(seeds)}"
     return first._replace(message=message, signature=signature[:SIGNATURE_LIMIT], traceback=text)
 
 
 class Describer:
+    """Turns exceptions into `Failure`s, with this checkout's paths taken out."""
+
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         tops = (plan.root, plan.worktree)
@@ -80,15 +88,21 @@ class Describer:
         )
 
     def from_text(self, text: str, file: str, line: int | None) -> Failure:
-        """For a failure that no exception stands behind, such as a strict xfail that passed."""
+        """Describe a failure that has no exception, such as a strict xfail that passed."""
         message = self.clean(text, MESSAGE_LIMIT)
-        return Failure(message, outline(message) or "failed", self.clean(text, TRACEBACK_LIMIT), file, line)
+        return Failure(
+            message,
+            signature_from_message(message) or "failed",
+            self.clean(text, TRACEBACK_LIMIT),
+            file,
+            line,
+        )
 
     def headline(self, error: BaseException) -> str:
         return self.clean(message_of(error), MESSAGE_LIMIT).partition("\n")[0]
 
     def from_error(self, error: BaseException, file: str, line: int | None) -> Failure:
-        """`file` and `line` are the test's own."""
+        """Describe `error`. `file` and `line` are the test's, for when no frame is the project's."""
         leaves = leaves_of(error)
         frames = self.frames(leaves[0]) or self.frames(error)
         own = [frame for frame in frames if frame.file == file] or [frame for frame in frames if frame.file]
@@ -105,23 +119,30 @@ class Describer:
         )
 
     def signature(self, error: Any, outer: BaseException) -> str:
+        """The error's type, with the project's innermost function and statement. `outer` is its group."""
         kind = type(error).__name__
         if is_missing_fixture(error):
             return f"{kind}: {error.argname}"
         if is_doctest(error):
             raised = f" ({error.exc_info[0].__name__})" if hasattr(error, "exc_info") else ""
             return f"{kind}{raised}: {error.example.source.strip()}"
-        for frame in reversed(self.frames(outer) + ([] if error is outer else self.frames(error))):
+        frames = self.frames(outer)
+        if error is not outer:
+            frames += self.frames(error)
+        for frame in reversed(frames):
             if frame.file:
                 return f"{kind} in {frame.function}: {statement_at(frame.path, frame.line)}"
-        return outline(self.headline(error))
+        return signature_from_message(self.headline(error))
 
     def traceback(self, error: BaseException) -> str:
         chain = [error]
-        while len(chain) < CAUSE_LIMIT and (cause := cause_of(chain[-1])) is not None:
+        while len(chain) < CAUSE_LIMIT:
+            cause = cause_of(chain[-1])
+            if cause is None:
+                break
             chain.append(cause)
         return "\n\nwhich came from:\n".join(
-            "\n".join([*self.frame_lines(link), cut(message_of(link), MESSAGE_LIMIT)]) for link in chain
+            "\n".join([*self.frame_lines(link), truncate(message_of(link), MESSAGE_LIMIT)]) for link in chain
         )
 
     def frame_lines(self, error: BaseException) -> Iterator[str]:
@@ -134,29 +155,32 @@ class Describer:
             yield f"    {linecache.getline(frame.path, frame.line).strip()}"
 
     def frames(self, error: BaseException) -> list[Frame]:
-        """From the project's first: what comes before is pytest calling the test."""
-        places = [
+        """The error's frames from the project's first one on. Those before it are the test framework's."""
+        locations = [
             (frame.f_code.co_filename, line or 0, frame.f_code.co_name)
             for frame, line in traceback.walk_tb(error.__traceback__)
         ]
         if isinstance(error, SyntaxError) and isinstance(error.filename, str):
-            places.append((error.filename, error.lineno or 0, "<module>"))
+            locations.append((error.filename, error.lineno or 0, "<module>"))
         return [
             Frame(path, line, function, self.project_file(path))
-            for path, line, function in dropwhile(lambda place: not self.project_file(place[0]), places)
+            for path, line, function in dropwhile(
+                lambda location: not self.project_file(location[0]), locations
+            )
             if not path.startswith("<frozen ")
         ]
 
     def project_file(self, path: str) -> str | None:
         file = self.plan.relative(path)
-        if not file or INSTALLED.match("/" + file) or path.startswith(OUTSIDERS):
+        if not file or INSTALLED.match("/" + file) or path.startswith(NOT_THE_PROJECTS):
             return None
         return file
 
     def clean(self, text: str, limit: int) -> str:
-        # The first cut only bounds the work.
-        text = self.without_paths(without_values(cut(text, 4 * limit)))
-        return cut(encodable(NUMBERED_TEMP.sub("<tmp>", text)), limit)
+        """Remove variables' values and this run's paths from `text`, and truncate it to `limit`."""
+        # The first truncation only bounds the work.
+        text = self.without_paths(without_values(truncate(text, 4 * limit)))
+        return truncate(encodable(NUMBERED_TEMP.sub("<tmp>", text)), limit)
 
 
 def leaves_of(error: Any) -> list[BaseException]:
@@ -198,7 +222,7 @@ def message_of(error: Any) -> str:
         return f"{error.example.source.strip()}: expected {error.example.want.strip()!r}, got {got!r}"
     try:
         text = str(error)
-    except Exception:
+    except Exception:  # The failure is still reported, and its message says what happened.
         text = "<its __str__ failed>"
     if type(error) is not AssertionError or not text.startswith("assert "):
         text = f"{type(error).__name__}: {text}".removesuffix(": ")

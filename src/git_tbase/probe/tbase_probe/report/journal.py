@@ -1,4 +1,4 @@
-"""What this process tells the runner: a JSON list per line, written at once so that a kill loses nothing."""
+"""The file through which a test process reports to tbase. `languages/python/pytest/journals.py` reads it."""
 
 from __future__ import annotations
 
@@ -10,6 +10,8 @@ encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
 class Journal:
+    """One process's events, a JSON list a line. Each is flushed at once, so a kill loses nothing."""
+
     def __init__(self, folder: str) -> None:
         handle, _ = tempfile.mkstemp(suffix=".journal", dir=folder)
         self.file = open(handle, "wb")  # noqa: SIM115

@@ -7,7 +7,10 @@ from collections.abc import Callable
 
 
 def replacer(names: dict[str, str]) -> Callable[[str], str]:
-    """Path -> what stands for it. A checkout at /app leaves /apple and http://host/app alone."""
+    """Return a function that replaces each path in `names` with its placeholder.
+
+    Only whole paths match: a checkout at /app leaves /apple and http://host/app alone.
+    """
     # pytest escapes what is not ASCII, and writes a line break as \n.
     names = {**{path.encode("unicode_escape").decode(): name for path, name in names.items()}, **names}
     paths = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))

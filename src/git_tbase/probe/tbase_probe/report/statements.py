@@ -13,6 +13,7 @@ BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 
 @lru_cache(maxsize=4096)
 def statement_at(file: str, line: int) -> str:
+    """The statement at `line`, normalised. Of a compound statement, only its header."""
     node = statements_of(file).get(line)
     if node is None:
         return linecache.getline(file, line).strip()

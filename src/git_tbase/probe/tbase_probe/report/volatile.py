@@ -1,4 +1,4 @@
-"""Replacing the parts of a parameter id that differ from run to run."""
+"""Masking the parts of a parameter id that differ from run to run: paths, times, UUIDs, addresses."""
 
 from __future__ import annotations
 
@@ -36,8 +36,11 @@ SUSPECT = re.compile(r"\d{4}|\d:\d|0x|/tmp|[0-9a-fA-F]{12}")
 READS_CLOCK = re.compile(r"(?<!k)now|today|tomorrow|yesterday|time\(\)|time\.strftime", re.IGNORECASE)
 
 
-class Entropy:
-    """Stands in for `os` inside `uuid`: a random id looks just like a constant one that was once random."""
+class RecordingOs:
+    """Stands in for `os` inside `uuid`, to note which UUIDs this process made.
+
+    Nothing else tells a new UUID from a constant in the source.
+    """
 
     def __init__(self) -> None:
         self.tails: set[str] = set()
@@ -52,12 +55,12 @@ class Entropy:
 
 
 class Volatile:
-    """Knows this process's paths, clock and random ids, from its creation until `close`."""
+    """Masks this process's paths, times and UUIDs. It watches `uuid` from its creation until `close`."""
 
     def __init__(self, root: str, worktree: str) -> None:
         self.root = root
         self.started = time.time()
-        self.entropy = vars(uuid)["os"] = Entropy()
+        self.recording_os = vars(uuid)["os"] = RecordingOs()
         self.without_paths = replacer({sys.executable: "<python>", root: "<root>", worktree: "<root>"})
         self.sources: dict[Path, tuple[str, bool]] = {}
 
@@ -66,13 +69,13 @@ class Volatile:
         self.sources.clear()
 
     def mask(self, text: str, file: Path) -> str:
-        """`text` with placeholders. `file` is the test's: whatever is spelled out there is a constant."""
+        """`text` with placeholders. What is written out in the test's `file` is a constant, and stays."""
         text = self.without_paths(text)
         if not SUSPECT.search(text):
             return text
         source, reads_clock = self.source_of(file)
 
-        def holds(pattern: re.Pattern[str], test: Callable[[re.Match[str]], bool]) -> bool:
+        def appears_outside_source(pattern: re.Pattern[str], test: Callable[[re.Match[str]], bool]) -> bool:
             return any(test(match) and match[0] not in source for match in pattern.finditer(text))
 
         def replace(
@@ -82,11 +85,16 @@ class Volatile:
                 lambda match: name if test(match) and match[0] not in source else match[0], text
             )
 
-        text = replace(UUID, "<uuid>", self.is_fresh)
+        text = replace(UUID, "<uuid>", self.is_new_uuid)
         text = replace(ADDRESS, "<address>")
         text = replace(TEMPORARY, "<tmp>")
         # A table of constants can hold today's date, or this very second, by chance. It takes two signs.
-        if holds(DATE, self.is_today) + holds(CLOCK, self.is_now) + reads_clock >= 2:
+        signs = [
+            appears_outside_source(DATE, self.is_today),
+            appears_outside_source(CLOCK, self.is_now),
+            reads_clock,
+        ]
+        if signs.count(True) >= 2:
             text = replace(CLOCK, "<time>")
             text = replace(DATE, "<date>")
         text = replace(NUMBER, "<time>", self.is_timestamp)
@@ -100,14 +108,15 @@ class Volatile:
             self.sources[file] = source, bool(READS_CLOCK.search(source))
         return self.sources[file]
 
-    def is_fresh(self, match: re.Match[str]) -> bool:
+    def is_new_uuid(self, match: re.Match[str]) -> bool:
+        """Whether this process made the UUID."""
         value = uuid.UUID(match[0])
         if value.version == 1:  # It counts tenths of microseconds from the year 1582.
             return abs(value.time / 1e7 - 12219292800 - self.started) < DAY
-        return value.hex[-8:] in self.entropy.tails
+        return value.hex[-8:] in self.recording_os.tails
 
     def is_now(self, match: re.Match[str]) -> bool:
-        """Since the process started, in local time or UTC."""
+        """Whether the time of day lies between this process's start and now, in local time or UTC."""
         hour, minute, *second = (int(group) for group in match.groups() if group)
         clock = hour * 3600 + minute * 60 + sum(second)
         earliest = int(self.started) - (1 if second else 60)
@@ -115,7 +124,7 @@ class Volatile:
         return any((clock - offset - earliest) % DAY <= time.time() - earliest for offset in offsets)
 
     def is_today(self, match: re.Match[str]) -> bool:
-        """Or yesterday or tomorrow, with the fields in any order."""
+        """Whether the date is today, yesterday or tomorrow, with its fields in any order."""
         text = match[0]
         fields = [text[:4], text[4:6], text[6:]] if text.isdigit() else re.findall(r"\d+", text)
         numbers = sorted(map(int, fields))
@@ -128,13 +137,13 @@ class Volatile:
         return False
 
     def is_timestamp(self, match: re.Match[str]) -> bool:
-        """In seconds or any finer unit."""
+        """Whether the number is a Unix time within two days of now, in seconds or a finer unit."""
         whole = match[0].partition(".")[0]
         return whole.isdigit() and len(whole) % 3 == 1 and abs(int(whole[:10]) - self.started) < 2 * DAY
 
 
 def is_address(match: re.Match[str]) -> bool:
-    """Aligned, not round, and near a new object."""
+    """Whether the number looks like an object's address: aligned, not round, and near a new object."""
     if "." in match[0]:
         return False
     value = int(match[0], 16 if match[0].startswith("0x") else 10)

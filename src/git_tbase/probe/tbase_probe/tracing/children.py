@@ -22,7 +22,7 @@ _PYTHON = re.compile(r"(python|pypy)[\d.]*t?", re.IGNORECASE)
 # pip and uv write the second form when the interpreter's path is long or has a space.
 _PYTHON_SCRIPT = re.compile(rb"#![^\n]*python|#!/bin/sh\n'''exec' [^\n]*python")
 # They run programs such as ldconfig and uname to learn about the machine.
-_ASK_THE_MACHINE = ("ctypes.util", "platform", "uuid", "_osx_support", "distro")
+_PLATFORM_MODULES = ("ctypes.util", "platform", "uuid", "_osx_support", "distro")
 
 
 def child_label(pid: int) -> str:
@@ -30,6 +30,8 @@ def child_label(pid: int) -> str:
 
 
 class Children:
+    """Makes a scope depend on the processes that it starts."""
+
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
         self.alive: dict[int, str] = {}
@@ -41,7 +43,7 @@ class Children:
         }
 
     def install(self) -> None:
-        """The audit events come too early to tell the child's pid."""
+        """Wrap the functions that start a process. Their audit events come too early to tell its pid."""
         original = _posixsubprocess.fork_exec
         fork_exec = self._starting(original, lambda args: (args[1], args[4]), "_posixsubprocess")
         _posixsubprocess.fork_exec = fork_exec
@@ -49,7 +51,7 @@ class Children:
             vars(subprocess)["_fork_exec"] = fork_exec
         for name in ("posix_spawn", "posix_spawnp"):
             setattr(
-                real, name, self._starting(getattr(os, name), lambda args: ([_found(args[0])], None), "os")
+                real, name, self._starting(getattr(os, name), lambda args: ([_on_path(args[0])], None), "os")
             )
         for name in ("fork", "forkpty"):
             setattr(real, name, self._forking(getattr(os, name)))
@@ -58,13 +60,14 @@ class Children:
         def start(*args: Any, **named: Any) -> int:
             __tracebackhide__ = True
             pid = original(*args, **named)
-            if args and not _asks_the_machine():
+            if args and not _is_platform_query():
                 self.started(pid, *program(args))
             return pid
 
         return as_builtin(start, original, module)
 
     def started(self, pid: int, candidates: Iterable[Any], folder: Any) -> None:
+        """Record a new child. Its program is the first of `candidates` that exists."""
         paths = [os.path.join(os.fsdecode(folder or ""), os.fsdecode(path)) for path in candidates]
         program = next((path for path in paths if os.path.isfile(path)), None)
         if program is not None:
@@ -101,7 +104,7 @@ class Children:
         return as_builtin(fork, original, "os")
 
     def running(self) -> list[str]:
-        """The needs of the children that are still there: any test may ask a server or a pool."""
+        """The dependencies on the children that are still alive: any test may use a server or a pool."""
         for pid in list(self.alive):
             try:
                 os.kill(pid, 0)
@@ -110,7 +113,7 @@ class Children:
         return list(self.alive.values())
 
 
-def _found(program: Any) -> str:
+def _on_path(program: Any) -> str:
     return which(os.fsdecode(program)) or ""
 
 
@@ -122,9 +125,10 @@ def _is_python(program: str) -> bool:
     return False
 
 
-def _asks_the_machine() -> bool:
+def _is_platform_query() -> bool:
+    """Whether one of `_PLATFORM_MODULES` is starting the process."""
     frame = caller(2)
-    while frame is not None and frame.f_globals.get("__name__") not in _ASK_THE_MACHINE:
+    while frame is not None and frame.f_globals.get("__name__") not in _PLATFORM_MODULES:
         if not frame.f_code.co_filename.startswith((STANDARD_LIBRARY, "<frozen")):
             return False
         frame = frame.f_back

@@ -1,4 +1,4 @@
-"""Files and folders that are read, sought, listed and written."""
+"""Observing the files and folders that tests read, look for, list and write."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .wrapping import as_builtin
 
 _WRITING = os.O_WRONLY | os.O_RDWR
 _SOURCE = (".py", ".pyc")
-# Audit event -> for each path that it changes, its place among the arguments and that of its folder's.
+# Audit event -> for each path that it changes, the positions of the path and of its `dir_fd` argument.
 _CHANGES: dict[str, list[tuple[int, int | None]]] = {
     "os.remove": [(0, 1)],
     "os.rename": [(0, 2), (1, 3)],
@@ -33,11 +33,13 @@ def _absolute(path: object) -> str:
 
 
 class Files:
+    """Turns file operations into dependencies, and notes the project's files that are written."""
+
     def __init__(self, recorder: Recorder) -> None:
         self.recorder, self.project_paths = recorder, recorder.project_paths
 
     def handlers(self) -> dict[str, Callable[..., None]]:
-        changes = {event: self._on_change(project_paths) for event, project_paths in _CHANGES.items()}
+        changes = {event: self._on_change(positions) for event, positions in _CHANGES.items()}
         return {
             **changes,
             "open": self.on_open,
@@ -50,19 +52,19 @@ class Files:
         }
 
     def install(self) -> None:
-        """Asking about a file raises no audit event, and nor does reading one that linecache holds."""
+        """Wrap what raises no audit event: `os.stat` and its like, and reading through `linecache`."""
         for name in ("stat", "lstat", "access", "readlink"):
             original = getattr(os, name)
             builtin = as_builtin(self._asking(original), original, "os")
             setattr(real, name, builtin)
-            for able in (
+            for supported in (
                 os.supports_fd,
                 os.supports_dir_fd,
                 os.supports_follow_symlinks,
                 os.supports_effective_ids,
             ):
-                if original in able:
-                    able.add(builtin)
+                if original in supported:
+                    supported.add(builtin)
             # These took their own reference on import: pathlib before Python 3.11, and glob in 3.13.
             for module, holder in (
                 ("pathlib", "_NormalAccessor"),
@@ -89,8 +91,11 @@ class Files:
         return ask
 
     def read(self, path: object, content: bool = True) -> None:
-        if not (names := self.project_paths.inside(path)):
-            if (made := self.recorder.memory.made) and (maker := made.get(_absolute(path))):
+        """Record that `path` was read or, without `content`, only asked about."""
+        names = self.project_paths.inside(path)
+        if not names:
+            made = self.recorder.memory.made
+            if made and (maker := made.get(_absolute(path))):
                 self.recorder.need(maker)
             return
         caller_kind = self.project_paths.caller_kind()
@@ -137,9 +142,9 @@ class Files:
             for name in self.project_paths.inside(database)[-1:]:
                 self.recorder.fact("databases", name)
 
-    def _on_change(self, project_paths: list[tuple[int, int | None]]) -> Callable[..., None]:
+    def _on_change(self, positions: list[tuple[int, int | None]]) -> Callable[..., None]:
         def on_change(*args: Any) -> None:
-            for path, folder in project_paths:
+            for path, folder in positions:
                 if folder is None or args[folder] in (None, -1):
                     self.write(args[path])
 

@@ -1,4 +1,4 @@
-"""The project's functions, as the two ways of watching them see them."""
+"""What the two ways of seeing function calls, `monitoring.py` and `instrumenting.py`, have in common."""
 
 from __future__ import annotations
 
@@ -16,7 +16,10 @@ MARK = b"tbase\0"
 
 
 class Function(bytes):
-    """It is bytes so that code which holds one as a constant can still be marshalled and pickled."""
+    """One of the project's functions.
+
+    It is bytes, so that code which holds one as a constant can still be marshalled and pickled.
+    """
 
     file: str
     qualname: str
@@ -31,13 +34,15 @@ class Function(bytes):
 
 
 class Functions(ABC):
+    """The project's functions, and which of them were called since the last `take`."""
+
     def __init__(self) -> None:
         self.by_code: dict[int, Function] = {}
         self.hits: set[Function] = set()
         self.hit: Callable[[Function], None] = self.hits.add
 
     def new(self, file: str, qualname: str, code: CodeType) -> Function:
-        # A property and its setter share a need, but not the names that they use.
+        # A property and its setter are one dependency, but differ in the names that they use.
         function = Function(MARK + ascii((file, qualname, code.co_firstlineno)).encode())
         function.file, function.qualname, function.need = file, qualname, f"fn:{file}:{qualname}"
         return function
@@ -57,6 +62,7 @@ class Functions(ABC):
         self.hit = hit
 
     def take(self) -> set[Function]:
+        """Return the functions called since the last time, and start afresh."""
         taken = self.hits.copy()
         if taken:
             self.hits -= taken
@@ -73,7 +79,7 @@ def children(code: CodeType) -> Iterator[CodeType]:
 
 
 def is_definition(code: CodeType) -> bool:
-    """Lambdas and comprehensions count as part of what defines them."""
+    """Whether `code` is a `def`. Lambdas and comprehensions count as part of what defines them."""
     return bool(code.co_flags & CO_OPTIMIZED) and not code.co_name.startswith("<")
 
 

@@ -1,4 +1,4 @@
-"""Imports: a module runs once, but counts for everyone who imports it."""
+"""Observing imports. A module runs once, but counts for everyone who imports it."""
 
 from __future__ import annotations
 
@@ -16,11 +16,13 @@ from .wrapping import as_builtin, as_import_machinery
 
 
 def variables_of(module: object) -> dict[str, Any]:
-    """Going through `object` leaves a lazy module asleep."""
+    """A module's globals, read without making a lazy module load. Empty for anything else."""
     return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
 
 
 class Imports:
+    """Wraps Python's import machinery, and gives each of the project's modules a scope of its own."""
+
     def __init__(self, recorder: Recorder) -> None:
         self.recorder, self.project_paths = recorder, recorder.project_paths
         self.starting: dict[str, CodeType | None] = {}
@@ -31,7 +33,7 @@ class Imports:
     def install(self) -> None:
         for name, module in sys.modules.copy().items():
             self.note_package(name)
-            # It ran before there was anyone to see it.
+            # It ran before tracing began.
             if file := self.project_paths.source(variables_of(module).get("__file__")):
                 self.recorder.need(f"code:{file}")
                 self.recorder.need(f"mod:{file}")
@@ -53,7 +55,9 @@ class Imports:
             try:
                 return by_name(name, package, level)
             finally:
-                self.imported(_absolute(name, package, level), (), self.project_paths.asker_from(caller(2)))
+                self.imported(
+                    _absolute(name, package, level), (), self.project_paths.caller_kind_from(caller(2))
+                )
 
         @as_import_machinery
         def _find_spec(name: str, path: Any, target: Any = None) -> Any:
@@ -92,9 +96,9 @@ class Imports:
 
         loader.exec_module = exec_module
 
-    def use(self, module: ModuleType, file: str, by_hand: Caller | None) -> None:
+    def use(self, module: ModuleType, file: str, loaded_by: Caller | None) -> None:
         self.recorder.need(module_label(file))
-        if by_hand in (Caller.PROJECT, Caller.LIBRARY):
+        if loaded_by in (Caller.PROJECT, Caller.LIBRARY):
             self.recorder.need(f"names:{file}")
         # A link may be pointed at another file.
         for link in self.project_paths.inside(variables_of(module)["__file__"])[:-1]:
@@ -114,7 +118,7 @@ class Imports:
         if not (recorder.functions.watch(code, file) and is_import):
             recorder.need(f"code:{file}")
             recorder.need(f"mod:{file}")
-            if not is_import and self.project_paths.asker_from(caller(2)) is not Caller.PROJECT:
+            if not is_import and self.project_paths.caller_kind_from(caller(2)) is not Caller.PROJECT:
                 # Another loader imports it, so others may find it ready.
                 recorder.stream.write("scope", module_label(file), [f"code:{file}"])
 
@@ -123,7 +127,7 @@ class Imports:
             return
         frame = caller(2)
         if frame is None or type(namespace) is not dict:
-            self.imported(name, fromlist or (), self.project_paths.asker_from(frame))
+            self.imported(name, fromlist or (), self.project_paths.caller_kind_from(frame))
             return
         caller_kind = self.project_paths.owner(namespace)
         if level:
@@ -138,8 +142,12 @@ class Imports:
         )
         self.imported(name, fromlist or (), None if is_statement else caller_kind)
 
-    def imported(self, name: str, members: Iterable[object], blind: Caller | None) -> None:
-        """`blind` is who asked, unless it is a statement in the project."""
+    def imported(self, name: str, members: Iterable[object], dynamic_caller: Caller | None) -> None:
+        """Record an import of `members` from `name`.
+
+        `dynamic_caller` is who imported it, or None for an import statement in the project, whose use of
+        the module can be read from the source.
+        """
         if not self.add(name):
             return
         if "*" in members:
@@ -147,11 +155,11 @@ class Imports:
         for member in members if "__path__" in variables_of(sys.modules.get(name)) else ():
             if f"{name}.{member}" in sys.modules:
                 self.add(f"{name}.{member}")
-        if blind in (Caller.PROJECT, Caller.LIBRARY):
+        if dynamic_caller in (Caller.PROJECT, Caller.LIBRARY):
             self.add_names(name, members)
 
     def add(self, name: str) -> bool:
-        """Notes the need for a module and its packages. Whether it is the project's."""
+        """Record a dependency on a module and its packages. Returns whether it is the project's."""
         module, known = sys.modules.get(name), self.known.get(name)
         if known is None or known[0] is not variables_of(module).get("__spec__"):
             known = self.known[name] = self.describe(name, variables_of(module))
@@ -166,16 +174,20 @@ class Imports:
         return bool(needs)
 
     def describe(self, name: str, variables: dict[str, Any]) -> tuple[object, list[str], str | None]:
+        """A module's spec, the dependencies that importing it brings, and its source file in the project."""
         spec, origin = variables.get("__spec__"), variables.get("__file__")
         if file := self.project_paths.source(origin):
             return spec, [f"import:{name}", module_label(file)], file
         if built := self.project_paths.inside(origin):
             return spec, [f"import:{name}", f"file:{built[-1]}"], None
         is_namespace = origin is None and any(map(self.project_paths.inside, _folders(variables)))
-        return spec, [f"import:{name}"] * is_namespace, None
+        return spec, [f"import:{name}"] if is_namespace else [], None
 
     def add_names(self, name: str, members: Iterable[object]) -> None:
-        """Code that nobody reads the source of may use any name of a module, and of those below it."""
+        """Depend on `members`, or else on every name of the module and of its submodules.
+
+        This is for importers whose source tbase does not analyse.
+        """
         file = self.known[name][2]
         if file and members and "__path__" not in variables_of(sys.modules.get(name)):
             for member in members:
@@ -189,20 +201,21 @@ class Imports:
             self.recorder.need(f"names:{file}")
 
     def sought(self, name: str, spec: Any) -> None:
+        """Record a search for a module, whether or not it was found."""
         if self.path != sys.path:
             self.path = list(sys.path)
             for folder in self.path:
                 for inside in self.project_paths.inside(folder or "."):
                     self.recorder.fact("paths", inside)
-        project_paths = (
+        locations = (
             [spec.origin if spec.has_location else None, *(spec.submodule_search_locations or ())]
             if spec
             else []
         )
-        is_ours = any(map(self.project_paths.inside, project_paths))
-        if is_ours or spec is None:
+        in_project = any(map(self.project_paths.inside, locations))
+        if in_project or spec is None:
             self.recorder.need(f"import:{name}")
-        if not is_ours and "." not in name:
+        if not in_project and "." not in name:
             self.recorder.fact("packages", name)
             if spec is not None:
                 self.recorder.fact("modules", name)
@@ -214,7 +227,7 @@ class Imports:
 
 
 def _folders(variables: dict[str, Any]) -> list[str]:
-    """Iterating over a namespace package's path would search for it again."""
+    """A package's `__path__`, read directly: iterating over a namespace package's would search again."""
     path = variables.get("__path__")
     folders: list[str] = path if type(path) is list else getattr(path, "_path", [])
     return folders

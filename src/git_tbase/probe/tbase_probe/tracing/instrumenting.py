@@ -35,6 +35,7 @@ _PAUSES = (ast.Yield, ast.YieldFrom, ast.Await)
 
 
 def instrument(tree: ast.AST, source: bytes) -> None:
+    """Add the statement to each function in `tree`, unless the module seems to read bytecode."""
     if not _READS_BYTECODE.search(source):
         _instrument(tree, False, b"yield" in source or b"await" in source)
 
@@ -44,12 +45,12 @@ def _instrument(node: ast.AST, in_function: bool, may_pause: bool) -> None:
     in_function = is_function or (in_function and not isinstance(node, ast.ClassDef))
     for field in _BLOCKS:
         block = getattr(node, field, [])
-        for place, child in reversed(list(enumerate(block))):
+        for index, child in reversed(list(enumerate(block))):
             if hasattr(child, "body") or hasattr(child, "cases"):
                 _instrument(child, in_function, may_pause)
             elif in_function and may_pause and any(isinstance(part, _PAUSES) for part in ast.walk(child)):
                 # A generator that one test started may be resumed by the next.
-                block.insert(place + 1, _statement(child))
+                block.insert(index + 1, _statement(child))
     if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
         start = int(ast.get_docstring(node, clean=False) is not None)
         # On a line that runs anyway, so that coverage and debuggers see no other lines than before.
@@ -63,6 +64,8 @@ def _statement(beside: ast.stmt) -> ast.stmt:
 
 
 class Instrumented(Functions):
+    """Compiles the project's modules with the statement in each function."""
+
     def __init__(self, project_paths: ProjectPaths, cache: str) -> None:
         super().__init__()
         self.project_paths, self.cache = project_paths, cache
@@ -78,7 +81,7 @@ class Instrumented(Functions):
         SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
 
     def rearm(self) -> None:
-        """They report every time."""
+        """Do nothing: instrumented functions report every call."""
 
     def report_to(self, hit: Callable[[Function], None]) -> None:
         setattr(Function, ATTRIBUTE, property(hit))
@@ -89,9 +92,11 @@ class Instrumented(Functions):
         )
 
     def compiled(self, loader: SourceFileLoader) -> CodeType:
+        """The module's instrumented code, from the cache if its source is unchanged."""
         source = loader.get_data(loader.path)
         stamp = MAGIC_NUMBER + bytes([sys.flags.optimize]) + source_hash(source)
         kept = f"{self.cache}/{source_hash(os.fsencode(loader.path) + MAGIC_NUMBER).hex()}"
+        # A cache that is missing, damaged or read-only only costs a compilation.
         with suppress(OSError, EOFError, ValueError), FileIO(kept) as file:
             if (data := file.readall()).startswith(stamp):
                 code: CodeType = marshal.loads(data[len(stamp) :])
@@ -106,12 +111,13 @@ class Instrumented(Functions):
         return code
 
     def link(self, code: CodeType, file: str, qualname: str = "") -> CodeType:
+        """Swap the marker constant in each function of `code` for its `Function`."""
         function, constants = None, list(code.co_consts)
-        for place, constant in enumerate(constants):
+        for index, constant in enumerate(constants):
             if type(constant) is CodeType:
-                constants[place] = self.link(constant, file, qualify(qualname, constant))
+                constants[index] = self.link(constant, file, qualify(qualname, constant))
             elif type(constant) is bytes and constant.startswith(MARK):
-                constants[place] = function = self.new(file, qualname, code)
+                constants[index] = function = self.new(file, qualname, code)
         if list(map(identity, constants)) != list(map(identity, code.co_consts)):
             code = code.replace(co_consts=tuple(constants))
         if function is not None:
@@ -119,7 +125,7 @@ class Instrumented(Functions):
         return code
 
     def join_pytest(self, rewrite: Any) -> None:
-        """pytest compiles and caches test modules by itself."""
+        """Instrument test modules too, which pytest compiles and caches by itself."""
         rewrite_asserts, rewrite_test, read_pyc = (
             rewrite.rewrite_asserts,
             rewrite._rewrite_test,

@@ -1,4 +1,4 @@
-"""Functions that are read rather than run."""
+"""Observing code that inspects a function's signature or bytecode instead of calling it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def handlers(recorder: Recorder) -> dict[str, Callable[..., None]]:
         module = str(frame.f_globals.get("__name__"))
         if module.startswith("tbase_probe.") or not (function := functions.of(target.__code__)):
             return
-        caller_kind = project_paths.asker_from(frame)
+        caller_kind = project_paths.caller_kind_from(frame)
         if caller_kind is Caller.TOOL:
             return
         if name != "__code__":

@@ -13,6 +13,8 @@ FREE_TOOLS = (4, 3)
 
 
 class Monitored(Functions):
+    """Has each function report its first call after a `rearm`, so later calls cost nothing."""
+
     def __init__(self) -> None:
         super().__init__()
         self.monitoring: Any = vars(sys)["monitoring"]

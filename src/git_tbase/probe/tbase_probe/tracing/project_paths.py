@@ -17,6 +17,8 @@ _INSTALLED = frozenset({"site-packages", "dist-packages", "__pycache__"})
 
 
 class Caller(Enum):
+    """Whose code reads a file or a variable, which decides whether that is a dependency."""
+
     PROJECT = "project"
     LIBRARY = "library"
     LOADER = "loader"
@@ -27,15 +29,49 @@ class Caller(Enum):
 
 # These act for whoever called them.
 _GO_BETWEENS = (
-    *("os", "posixpath", "genericpath", "pathlib", "glob", "fnmatch", "io", "codecs", "tokenize", "shutil"),
-    *("linecache", "inspect", "contextlib", "collections", "pkgutil", "py", "_pytest._py", "copy"),
+    "os",
+    "posixpath",
+    "genericpath",
+    "pathlib",
+    "glob",
+    "fnmatch",
+    "io",
+    "codecs",
+    "tokenize",
+    "shutil",
+    "linecache",
+    "inspect",
+    "contextlib",
+    "collections",
+    "pkgutil",
+    "py",
+    "_pytest._py",
+    "copy",
 )
 _TOOLS = (
-    *("_pytest", "pluggy", "coverage", "pytest_cov", "xdist", "execnet", "hypothesis", "tbase_probe"),
-    *("traceback", "warnings", "_py_warnings", "unittest.mock", "mock", "pytest_mock", "site", "sysconfig"),
-    *("importlib.metadata", "importlib_metadata", "multiprocessing", "subprocess", "tempfile"),
+    "_pytest",
+    "pluggy",
+    "coverage",
+    "pytest_cov",
+    "xdist",
+    "execnet",
+    "hypothesis",
+    "tbase_probe",
+    "traceback",
+    "warnings",
+    "_py_warnings",
+    "unittest.mock",
+    "mock",
+    "pytest_mock",
+    "site",
+    "sysconfig",
+    "importlib.metadata",
+    "importlib_metadata",
+    "multiprocessing",
+    "subprocess",
+    "tempfile",
 )
-_ASKERS: dict[str, Caller | None] = {
+_KIND_OF_MODULE: dict[str, Caller | None] = {
     **dict.fromkeys((*_GO_BETWEENS, "tbase_probe.tracing", "tbase_probe.pytest.tracing")),
     **dict.fromkeys(_TOOLS, Caller.TOOL),
     **dict.fromkeys(("importlib._bootstrap", "importlib._bootstrap_external", "doctest"), Caller.LOADER),
@@ -53,6 +89,8 @@ def caller(depth: int) -> FrameType | None:
 
 
 class ProjectPaths:
+    """Tells the project's files and code from the environment's, and caches the answers."""
+
     def __init__(self, root: str) -> None:
         self.root = root + os.sep
         prefixes = {_realpath(prefix) + os.sep for prefix in (sys.prefix, sys.base_prefix)}
@@ -60,7 +98,7 @@ class ProjectPaths:
         # A repository may be an environment's own folder, or lie inside one.
         self.foreign = (probe, *(prefix for prefix in prefixes if not self.root.startswith(prefix)))
         self._paths: dict[str, tuple[str, ...]] = {}
-        self._askers: dict[tuple[object, object], Caller | None] = {}
+        self._kinds: dict[tuple[object, object], Caller | None] = {}
 
     def inside(self, path: Any) -> tuple[str, ...]:
         """The names that `path` has in the project: as written, then with links followed."""
@@ -92,9 +130,10 @@ class ProjectPaths:
         return None
 
     def caller_kind(self) -> Caller:
-        return self.asker_from(_getframe(1))
+        return self.caller_kind_from(_getframe(1))
 
-    def asker_from(self, frame: FrameType | None) -> Caller:
+    def caller_kind_from(self, frame: FrameType | None) -> Caller:
+        """The kind of the nearest caller, from `frame` outwards, that does not merely act for another."""
         while frame is not None:
             if caller_kind := self.owner(frame.f_globals):
                 return caller_kind
@@ -102,12 +141,15 @@ class ProjectPaths:
         return Caller.TOOL
 
     def owner(self, namespace: dict[str, Any]) -> Caller | None:
+        """The kind of the module with these globals, or None if it acts for its caller."""
         name, file = namespace.get("__name__"), namespace.get("__file__")
         if type(name) is not str:
             return Caller.LIBRARY
         key = (name, file if type(file) is str else None)
-        if key not in self._askers:
-            while name and name not in _ASKERS:
+        if key not in self._kinds:
+            while name and name not in _KIND_OF_MODULE:
                 name = name.rpartition(".")[0]
-            self._askers[key] = Caller.PROJECT if self.source(file) else _ASKERS.get(name, Caller.LIBRARY)
-        return self._askers[key]
+            self._kinds[key] = (
+                Caller.PROJECT if self.source(file) else _KIND_OF_MODULE.get(name, Caller.LIBRARY)
+            )
+        return self._kinds[key]

@@ -1,4 +1,4 @@
-"""Whose need it is: a test's, or that of work which is done once for many tests."""
+"""Assigning each dependency to a test, or to work that is done once for many tests."""
 
 from __future__ import annotations
 
@@ -18,7 +18,10 @@ MOST_FAULTS = 20
 
 
 def module_label(file: str) -> str:
-    """A need that starts with @ stands for all the needs of the scope with that label."""
+    """The label of the scope in which `file` was imported.
+
+    A label starts with @. As a dependency, it stands for all the dependencies of that scope.
+    """
     return f"@module:{file}"
 
 
@@ -29,7 +32,7 @@ class Scope:
         self.label = label
         self.needs: set[str] = set()
         self.own = set(own)
-        """Needs that what this scope leaves in a cache does not depend on."""
+        """Dependencies of this scope alone: the readers of a cache that it fills do not inherit them."""
         self.functions: set[Function] = set()
         self.watches: set[str] = set()
         """Files and fixtures whose long-lived objects were within reach."""
@@ -37,10 +40,12 @@ class Scope:
         self.made: set[str] = set()
         """Files that it wrote outside the project."""
         self.variables = VARIABLES.copy()
-        """As they were when it began."""
+        """The environment variables when it began."""
 
 
 class Recorder:
+    """Keeps the stack of open scopes. In a test's child process it is `flat`: one scope takes everything."""
+
     def __init__(self, project_paths: ProjectPaths, functions: Functions, stream: Stream) -> None:
         self.project_paths, self.functions, self.stream = project_paths, functions, stream
         self.memory = Memory(project_paths, functions, self.store, self.note_fault)
@@ -53,13 +58,14 @@ class Recorder:
         self.faults = 0
 
     def need(self, need: str) -> None:
+        """Add a dependency to the innermost open scope."""
         scope = self.scopes[-1]
         if self.flat and need not in scope.needs:
             self.stream.write("scope", scope.label, [need])
         scope.needs.add(need)
 
     def fact(self, name: str, value: str) -> None:
-        """Something that is true of the whole run."""
+        """Record something that is true of the whole run, such as a package that it imported."""
         if (name, value) not in self.facts:
             self.facts.add((name, value))
             self.stream.write("fact", name, [value])
@@ -80,6 +86,7 @@ class Recorder:
         return f"@{self.stream.pid}.{self.count}"
 
     def store(self, needs: Iterable[str]) -> str:
+        """Write a set of dependencies under a new label, and return the label."""
         label = self.label()
         self.stream.write("scope", label, needs)
         return label
@@ -92,6 +99,7 @@ class Recorder:
         return scope
 
     def close(self, scope: Scope) -> None:
+        """End `scope`, note what it leaves for later tests, and write it out if it has a label."""
         if self.flat:
             return
         with self.lock:
@@ -110,7 +118,7 @@ class Recorder:
         return {*scope.needs, *scope.own, *map(module_label, set(map(_file_of, scope.functions)))}
 
     def settle(self, scope: Scope) -> None:
-        """Gives `scope` the functions that have run, and squares it with the caches."""
+        """Add the functions called since the last checkpoint to `scope`, and the caches that it used."""
         ran = self.functions.take()
         scope.functions |= ran
         scope.needs.update(map(_need_of, ran))
@@ -118,7 +126,7 @@ class Recorder:
         self.memory.exchange(scope)
 
     def flatten(self, label: str) -> None:
-        """From now on each need is written at once, since a child process can end without warning."""
+        """Write each dependency at once from now on, since a child process can end without warning."""
         self.lock = RLock()
         self.scopes = [Scope(label)]
         self.flat = True
@@ -132,7 +140,7 @@ class Recorder:
             self.need(module_label(function.file))
 
     def unflatten(self) -> None:
-        """For a child that turns out to run tests itself: a worker of xdist."""
+        """Undo `flatten` in a child that turns out to run tests itself: a worker of pytest-xdist."""
         self.flat = False
         self.scopes[0].label = f"@session:{self.stream.pid}"
         self.functions.report_to(self.functions.hits.add)

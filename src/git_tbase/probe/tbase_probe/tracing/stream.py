@@ -1,4 +1,4 @@
-"""One process's traces, written as they are made. `runners/pytest/streams.py` reads them."""
+"""One process's traces, written as they are made. `languages/python/traces/stream.py` reads them."""
 
 from __future__ import annotations
 
@@ -13,7 +13,10 @@ _encode = JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class Stream:
-    """Lines of `[kind, key, old, new]`. A word is spelled once, in `new`, and later given by its number."""
+    """A file of JSON lines, each `[kind, key, old, new]`.
+
+    To keep it small, a string is written out once, in `new`, and from then on by its number, in `old`.
+    """
 
     def __init__(self, folder: str) -> None:
         self.folder = folder

@@ -1,4 +1,4 @@
-"""Threads that outlive a test: they serve later ones from inside a function that started long ago."""
+"""Threads that outlive a test. They serve later tests from inside a function that was called long ago."""
 
 from __future__ import annotations
 
@@ -13,13 +13,15 @@ _current_frames = sys._current_frames
 
 
 class Threads:
+    """Makes each test depend on the threads that are running the project's code when it starts."""
+
     def __init__(self, functions: Functions, store: Callable[[Iterable[str]], str]) -> None:
         self.functions, self.store = functions, store
         self.origins: dict[int, str] = {}
         """Thread -> the label for the work that started it."""
 
     def adopt(self, needs: Iterable[str]) -> None:
-        """Call with the needs of each scope that ends."""
+        """Note the scope that is ending, by its dependencies, as the origin of any new thread."""
         busy = self._busy()
         self.origins = {thread: self.origins.get(thread) or self.store(needs) for thread in busy}
 
@@ -28,7 +30,7 @@ class Threads:
             yield from filter(None, [self.origins.get(thread), *needs])
 
     def _busy(self) -> dict[int, list[str]]:
-        """The other threads that are inside functions of the project, with the needs for those."""
+        """The other threads that are inside the project's functions, each with those functions."""
         frames = _current_frames() if _count() else {}
         frames.pop(get_ident(), None)
         return {thread: needs for thread, frame in frames.items() if (needs := list(self._inside(frame)))}

@@ -22,6 +22,8 @@ VARIABLE = "TBASE_TRACE"
 
 
 class Tracer:
+    """Installs every observer in this process, for good."""
+
     def __init__(self, folder: str, root: str, cache: str) -> None:
         project_paths = ProjectPaths(root)
         self.functions = _functions(project_paths, cache)
@@ -54,6 +56,7 @@ class Tracer:
 
 
 def _functions(project_paths: ProjectPaths, cache: str) -> Functions:
+    """The way of seeing function calls that suits this interpreter."""
     if sys.implementation.name != "cpython":
         raise RuntimeError(f"{sys.implementation.name} is not CPython")
     if hasattr(sys, "monitoring"):
@@ -71,8 +74,9 @@ def tracer() -> Tracer:
 
 
 def trace_child() -> None:
+    """Trace this whole process as one scope, which the test that started it depends on."""
     recorder = tracer().recorder
-    unseen = recorder.scopes[0].needs
+    unwritten = recorder.scopes[0].needs
     recorder.flatten(child_label(os.getpid()))
-    for need in unseen:
+    for need in unwritten:
         recorder.need(need)

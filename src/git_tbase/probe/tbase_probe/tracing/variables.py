@@ -13,12 +13,20 @@ from .unpatched_os import os
 
 # Python and pytest have read these before the probe is loaded, or read them in C.
 READ_UNSEEN = (
-    *("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD", "PYTHONWARNINGS"),
-    *("PYTHONOPTIMIZE", "PYTHONHASHSEED", "PYTHONDEVMODE", "PYTHONUTF8", "TZ"),
+    "PYTEST_ADDOPTS",
+    "PYTEST_PLUGINS",
+    "PYTEST_DISABLE_PLUGIN_AUTOLOAD",
+    "PYTHONWARNINGS",
+    "PYTHONOPTIMIZE",
+    "PYTHONHASHSEED",
+    "PYTHONDEVMODE",
+    "PYTHONUTF8",
+    "TZ",
 )
 
 
 def install(recorder: Recorder) -> None:
+    """Wrap `os.environ`, so that reading a variable, or listing them all, is a dependency."""
     project_paths, environ = recorder.project_paths, type(os.environ)
     get_item, iterate = environ.__getitem__, environ.__iter__
     copying: list[object] = []

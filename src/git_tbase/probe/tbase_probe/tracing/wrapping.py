@@ -10,13 +10,13 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def as_import_machinery(function: F) -> F:
-    """`warnings` counts its stack levels without the frames of this file name."""
+    """Give `function` importlib's file name, whose frames `warnings` leaves out of its stack levels."""
     function.__code__ = function.__code__.replace(co_filename="<frozen importlib._bootstrap>")
     return function
 
 
 def as_builtin(wrapper: Callable[..., Any], original: Callable[..., Any], module: str) -> Any:
-    """Like a built-in function, the result pickles by name and does not turn into a method in a class."""
+    """Make `wrapper` pass for `original`: it pickles by name, and does not become a method in a class."""
 
     class Builtin:
         __call__ = staticmethod(wrapper)
