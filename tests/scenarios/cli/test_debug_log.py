@@ -73,7 +73,7 @@ def test_a_fault_names_a_log_with_its_traceback(project, args, status):
     pushed = f"HEAD {project.git('rev-parse', 'HEAD')} refs/heads/main {'0' * 40}\n"
     plant(project, *DISCOVER)
 
-    run = project.run("git", "tbase", *args, stdin=pushed)
+    run = project.run("git", "tbase", *args, stdin=pushed, may_crash=True)
 
     assert run.status == status
     assert "a fault in tbase: ZeroDivisionError('planted')" in run.stderr
@@ -85,7 +85,7 @@ def test_a_fault_goes_to_stderr_if_no_log_can_be_written(project):
     plant(project, *DISCOVER)
     (project.home / "cache/logs").touch()
 
-    run = project.run("git", "tbase", "status", "--json")
+    run = project.run("git", "tbase", "status", "--json", may_crash=True)
 
     assert (run.status, run.json["error"]["code"]) == (3, "internal")
     assert_tells_of_the_fault(run.stderr)
@@ -95,7 +95,7 @@ def test_a_fault_in_the_background_worker_shows_in_status(project):
     plant(project, "git_tbase.operations.baseline", "baseline", "'-P' in sys.orig_argv")
 
     def status():
-        return project.run("git", "tbase", "status", "--json").json
+        return project.run("git", "tbase", "status", "--json", may_crash=True).json
 
     project.tbase("hook", "post-merge", "0")
     wait_until(lambda: not status()["recording"])
