@@ -2,11 +2,13 @@
 
 import shlex
 import subprocess
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from git_tbase.core.abort import Abort, AbortReason
+from git_tbase.core.debug import log
 from git_tbase.core.events import Events
 from git_tbase.core.model import Outcome, Result, Tier, digest, to_text
 from git_tbase.core.settings import Suite
@@ -119,10 +121,12 @@ class Tool(ABC):
 
     def ask(self, *argv: str) -> str:
         """A toolchain's answer about itself. Its files could not say: it may be a version manager's shim."""
+        started = time.monotonic()
         try:
             done = subprocess.run(argv, cwd=self.repo_root / self.suite.root, input=b"", capture_output=True)
         except OSError:
             return ""
+        log.debug("%s: status %d, %.3fs", list(argv), done.returncode, time.monotonic() - started)
         return " ".join(to_text(done.stdout).split())
 
 

@@ -3,10 +3,12 @@
 import json
 import os
 import subprocess
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
+from git_tbase.core.debug import log
 from git_tbase.core.model import digest
 from git_tbase.system import disk
 
@@ -55,6 +57,7 @@ def ask(program: Path, cwd: Path, env: Mapping[str, str], cache: Path) -> Interp
             disk.stamp(path) == old for path, old in stamps.items()
         ):
             return Interpreter(*facts)
+    started = time.monotonic()
     try:
         answer = subprocess.run(
             [program, "-B", "-c", _QUESTION],
@@ -63,6 +66,9 @@ def ask(program: Path, cwd: Path, env: Mapping[str, str], cache: Path) -> Interp
             stdin=subprocess.DEVNULL,
             capture_output=True,
             timeout=60,
+        )
+        log.debug(
+            "asked %s about itself: status %d, %.3fs", program, answer.returncode, time.monotonic() - started
         )
         interpreter = Interpreter(*json.loads(answer.stdout.splitlines()[-1]))
     except (OSError, subprocess.TimeoutExpired, IndexError, TypeError, ValueError):
