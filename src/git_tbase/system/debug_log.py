@@ -103,28 +103,30 @@ def _without_secrets(text: str) -> str:
 
 
 def _header(argv: list[str]) -> str:
+    """The versions and the command line. Never raises: the fault being reported may strike here too."""
     import platform
 
+    system = f"{platform.system()} {platform.release()} {platform.machine()}"
     lines = [
         f"git-tbase {_package_version('git-tbase')}, pygit2 {_package_version('pygit2')}, {_git_version()}",
-        f"Python {platform.python_version()} ({sys.executable}) on {platform.platform()}",
+        f"Python {platform.python_version()} ({sys.executable}) on {system}",
         f"arguments: {argv}",
     ]
     return "\n".join(lines)
 
 
 def _package_version(name: str) -> str:
-    from importlib.metadata import PackageNotFoundError, version
-
     try:
+        from importlib.metadata import version
+
         return version(name)
-    except PackageNotFoundError:
-        return "(not installed)"
+    except Exception as error:
+        return f"unknown ({error!r})"
 
 
 def _git_version() -> str:
     try:
         done = subprocess.run(["git", "--version"], stdin=subprocess.DEVNULL, capture_output=True)
-    except OSError as error:
-        return f"no git ({error})"
+    except Exception as error:
+        return f"git version unknown ({error!r})"
     return done.stdout.decode(errors="replace").strip()
