@@ -164,3 +164,14 @@ def test_a_copy_that_pytest_is_told_to_pass_over_does_no_harm(empty):
     break_add(project)
 
     assert project.delta().verdicts == VERDICTS
+
+
+def test_a_copy_that_only_a_child_process_imports_cannot_be_measured(empty):
+    project = installed(empty, editable=False)
+    test = "import subprocess\n\ndef test_script():\n    assert subprocess.check_output('calc') == b'5\\n'\n"
+    project.commit({path: None for path in FILES if path.startswith("tests/")} | {"tests/test_cli.py": test})
+    break_add(project)
+
+    run = project.delta()
+
+    assert run.status == 3 and run.json["error"]["code"] == "not-editable"

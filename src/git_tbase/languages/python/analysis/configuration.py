@@ -1,8 +1,9 @@
 """Whether an edit to a file that may configure pytest can matter to a test."""
 
 import configparser
-import tomllib
 from posixpath import basename
+
+import tomli
 
 from git_tbase.core.model import to_text
 
@@ -22,7 +23,7 @@ def matters(path: str, old: bytes | None, new: bytes | None) -> bool:
 
 def _settings(path: str, content: bytes) -> object:
     if basename(path).endswith(".toml"):
-        document = tomllib.loads(to_text(content))
+        document = tomli.loads(to_text(content))
         tools = document.pop("tool", {})
         if not isinstance(tools, dict):
             raise ValueError("[tool] is not a table")

@@ -15,7 +15,6 @@ from git_tbase.git.worktrees import worktrees
 from git_tbase.languages.python.environment.distributions import (
     Distribution,
     Installation,
-    canonical,
     installation,
 )
 from git_tbase.languages.python.environment.interpreter import Interpreter, ask
@@ -54,8 +53,8 @@ class PythonEnvironment:
         """Where modules come from, apart from the project and the standard library."""
         return [*self._folders, *self._foreign(self.installation.pth_dirs)]
 
-    def version_of(self, distribution: str) -> str | None:
-        name = canonical(distribution)
+    def version_of(self, name: str) -> str | None:
+        """Return the version of the distribution with this canonical name, if it is installed."""
         return next((item.version for item in self.installation.distributions if item.name == name), None)
 
     def pytest_plugins(self) -> dict[str, str]:
@@ -139,9 +138,8 @@ def find_python(repo: Repository, suite: Suite, folders: Folders) -> PythonEnvir
         )
 
     needs_pytest = suite.runner in (None, "pytest") or "pytest" in str(suite.command)
-    notes = [cache / f"{kind}-{digest(suite.name)}" for kind in ("last-active", "last-on-path")]
     fallback = None
-    for program, note in _candidates(homes, env, *notes):
+    for program, note in _candidates(homes, env, cache, suite):
         python = load(program)
         if python and (python.version_of("pytest") or not needs_pytest):
             if note and disk.recall(note) != str(python.executable):
@@ -159,9 +157,11 @@ def _configured(setting: str, homes: Sequence[Path], env: Mapping[str, str]) -> 
 
 
 def _candidates(
-    homes: Sequence[Path], env: Mapping[str, str], last_active: Path, last_on_path: Path
+    homes: Sequence[Path], env: Mapping[str, str], cache: Path, suite: Suite
 ) -> Iterator[tuple[Path, Path | None]]:
     """Each interpreter to try, with where to note it for a hook that an editor starts without it."""
+    last_active = cache / f"last-active-{digest(suite.name)}"
+    last_on_path = cache / f"last-on-path-{digest(suite.name)}"
     yield from ((home / ".venv/bin/python", None) for home in homes)
     for prefix in (env.get("VIRTUAL_ENV"), *venvs_on(env["PATH"]), env.get("CONDA_PREFIX")):
         if prefix:
@@ -172,7 +172,8 @@ def _candidates(
 
     for home in homes:
         yield from (
-            (prefix / "bin/python", None) for prefix in (*poetry_environments(home, env), home / "venv")
+            (prefix / "bin/python", None)
+            for prefix in (*poetry_environments(home, env, cache), home / "venv")
         )
     for name in ("python", "python3"):
         if found := shutil.which(name, path=env["PATH"]):

@@ -37,10 +37,6 @@ class Installation(NamedTuple):
     stamp: str
 
 
-def canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
 def installation(folders: Sequence[str], cache: Path) -> Installation:
     note = cache / digest(repr(["installation", *folders]))
     listing = [entry for folder in folders for entry in sorted(disk.entries(folder), key=lambda e: e.name)]
@@ -86,10 +82,12 @@ def _read(path: Path, developed_in: str | None) -> Distribution | None:
     from importlib.metadata import PathDistribution
     from urllib.parse import unquote, urlsplit
 
+    from packaging.utils import canonicalize_name
+
     installed = PathDistribution(path)
     try:
         metadata = installed.metadata
-        name, version = canonical(metadata["Name"]), metadata["Version"] or "0"
+        name, version = canonicalize_name(metadata["Name"]), metadata["Version"] or "0"
         origin = json.loads(installed.read_text("direct_url.json") or "{}")
         rows = [row for row in csv.reader((installed.read_text("RECORD") or "").splitlines()) if row]
         declared = (installed.read_text("top_level.txt") or "").split()

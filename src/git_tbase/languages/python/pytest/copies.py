@@ -11,7 +11,6 @@ from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.model import to_text
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
-from git_tbase.languages.python.environment.distributions import canonical
 from git_tbase.languages.python.pytest.launch import PROBE
 from git_tbase.scratch.context import RunContext
 
@@ -72,6 +71,8 @@ def _projects(context: RunContext, suite: Suite, python: PythonEnvironment) -> I
 
 def _names(project: Path) -> Iterator[str]:
     """What the project may be called on an index."""
+    from packaging.utils import canonicalize_name
+
     for manifest in (project / name for name in MANIFESTS):
         if manifest.is_file():
-            yield from map(canonical, NAME.findall(to_text(manifest.read_bytes())))
+            yield from map(canonicalize_name, NAME.findall(to_text(manifest.read_bytes())))
