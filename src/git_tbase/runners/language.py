@@ -16,6 +16,9 @@ from git_tbase.system.folders import Folders
 Requirements = set[tuple[str, str]]
 """Pairs of a package's name and one thing that is asked of it, such as ("requests", "==2.0")."""
 
+UNNAMED = "a package"
+"""Stands in `Requirements` for a name that the file does not give. It may be any package."""
+
 
 class RunnerEntry(NamedTuple):
     """A test runner that the `runner` setting can name."""

@@ -13,7 +13,7 @@ from git_tbase.engine.planning import relevant_changes
 from git_tbase.engine.suite_runner import SuiteRunner
 from git_tbase.engine.target import Target
 from git_tbase.git import snapshots
-from git_tbase.runners.language import Manifests, Requirements
+from git_tbase.runners.language import UNNAMED, Manifests, Requirements
 from git_tbase.runners.registry import language_of, manifests_for, source_suffixes
 from git_tbase.scratch.generated import COMPILED_MODULES, built_from, is_native
 
@@ -42,7 +42,7 @@ class ChangedDependencies:
         for path, change in self._manifests.items():
             imported = change.reader.installed_versions(packages)
             for name in change.names:
-                if name in imported or not imported:  # An untraced run lists none.
+                if name in imported or name == UNNAMED or not imported:  # An untraced run lists none.
                     return f"{name} in {path}"
         return next(iter(self._built_sources), None)
 

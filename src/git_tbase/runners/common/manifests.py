@@ -56,8 +56,14 @@ def requirements_in_lines(text: str) -> Requirements:
 
 def _requirements_in_section(section: object) -> Iterator[tuple[str, str]]:
     for name, entry in _entries(section):
-        if name:  # A lock file lists the project itself under "".
-            yield name, str(entry.get("version", entry) if isinstance(entry, dict) else entry)
+        if not name:  # A lock file lists the project itself under "".
+            continue
+        if isinstance(entry, dict) and "version" in entry:
+            # A package that comes from git keeps its version when its revision changes.
+            revision = entry.get("resolved") or table(entry, "source").get("reference") or ""
+            yield name, f"{entry['version']} {revision}".strip()
+        else:
+            yield name, str(entry)
 
 
 def _entries(value: object) -> list[tuple[str, Any]]:
