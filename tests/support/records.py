@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from hypothesis import strategies as st
 
-from git_tbase.core.model import Counts, Failure, Group, Header, Outcome, Record, Result, Shard, Trace
+from git_tbase.core.model import Counts, Failure, Group, Header, Kind, Outcome, Record, Result, Shard, Trace
 from git_tbase.store.store import open_store
 from git_tbase.system.folders import Folders
 
@@ -112,7 +112,15 @@ def records(draw):
             outcome = draw(st.sampled_from(Outcome))
             failure = draw(failures) if outcome is Outcome.FAILED else None
             results.append(
-                Result(f"{file}::{number}", file, outcome, draw(st.floats(0, 9)), failure, draw(traces))
+                Result(
+                    f"{file}::{number}",
+                    file,
+                    outcome,
+                    draw(st.floats(0, 9)),
+                    failure,
+                    draw(traces),
+                    draw(st.sampled_from(Kind)),
+                )
             )
         groups[file] = Group(tuple(results), draw(traces))
     shard = draw(st.sampled_from([None, Shard(2, 3)]))

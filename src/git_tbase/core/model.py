@@ -93,6 +93,14 @@ def reachable(dependencies: Iterable[str], shared: Shared) -> set[str]:
     return found
 
 
+class Kind(StrEnum):
+    """What a result stands for. The values are stored."""
+
+    TEST = "test"
+    FILE = "file"
+    FOLDER = "folder"
+
+
 class Result(NamedTuple):
     """One test's result. A file that does not load is a failed result whose id is its `file`."""
 
@@ -103,6 +111,7 @@ class Result(NamedTuple):
     duration: float = 0.0
     failure: Failure | None = None
     trace: Trace | None = None
+    kind: Kind = Kind.TEST
 
 
 class Group(NamedTuple):

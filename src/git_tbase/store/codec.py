@@ -1,6 +1,24 @@
-"""Records as rows of JSON, for the store and for exports. Decoding checks every value."""
+"""Records as JSON, for the store and for exports. Decoding checks every value.
 
-import json
+A record is a header and some sections. A section is a list of rows, each with a key and a value.
+
+Fields are written by name. One that has its default is left out, a missing one reads as its default, and an
+unknown one is ignored. So **to add a field**, give it a default in `core/model.py` and add one line here:
+
+    Failure   FAILURE_FIELDS   "column": INTEGER,
+    Result    RESULT_FIELDS    "retried": BOOLEAN,
+    Header    HEADER_FIELDS    "overhead": of_type(float),
+    Record    SECTIONS         "templates": TEXTS_BY_KEY,      (its default must be empty)
+
+Stored records then keep their ids and need no migration. A test fails if the line is forgotten. Free text
+that may hold paths or secrets belongs in `redaction.py` too, and `shards.join` must join a new field of
+Header or Record.
+
+Anything else needs a new FORMAT: renaming a field, changing its default or meaning, or adding one that an
+older tbase must not ignore. See `upgrades.py` for that.
+"""
+
+import dataclasses
 import math
 import re
 import sys
@@ -8,246 +26,271 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import reduce
 from itertools import compress, repeat
 from operator import or_
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-from git_tbase.core.model import (
-    Counts,
-    Failure,
-    Group,
-    Header,
-    Outcome,
-    Record,
-    Result,
-    Shard,
-    Trace,
-    to_bytes,
-)
+from git_tbase.core.model import Counts, Failure, Group, Header, Kind, Outcome, Record, Result, Shard, Trace
+from git_tbase.store.values import OBJECT_ID, expect, expect_list, expect_name, require
 
-T = TypeVar("T")
+FORMAT = 2
+"""The version of this encoding. Each page, each record's manifest and each export states it."""
+SLICE = 500
+"""The most results in one row. A larger group takes several rows, so that no row needs much memory."""
+MAX_SHARDS = 10_000
+
 Row = tuple[str, Any]
 
-SLICE = 500
-"""A larger group takes several rows, so that no row needs much memory."""
-MAX_SHARDS = 10_000
 _LETTERS = {outcome: outcome.value[0] for outcome in Outcome}
 _OUTCOMES = {letter: outcome for outcome, letter in _LETTERS.items()}
-_BITS = bytes.maketrans(b"01", b"\0\1")
-_OBJECT_ID = re.compile("[0-9a-f]{40}(?:[0-9a-f]{24})?")
-_FILE = re.compile(f"[0-7]{{6}} {_OBJECT_ID.pattern}")
+_DIGITS_TO_BYTES = bytes.maketrans(b"01", b"\0\1")
+_FILE_ENTRY = re.compile(f"[0-7]{{6}} {OBJECT_ID.pattern}")
+_NO_DEFAULT = dataclasses.MISSING
 
 
-class Malformed(Exception):
-    """Data that tbase did not write."""
+class Field(NamedTuple):
+    """How one field's value is written and read. Neither function sees the default, so None needs no care."""
+
+    encode: Callable[[Any], Any]
+    decode: Callable[[Any], Any]
 
 
-def dump(value: Any) -> bytes:
-    """ASCII, so that surrogates survive."""
-    return json.dumps(value, separators=(",", ":"), check_circular=False).encode()
+def of_type(kind: type) -> Field:
+    """A field that JSON holds as it is."""
+    return Field(kind, lambda data: expect(data, kind))
 
 
-def parse(data: bytes, decode: Callable[[Any], T]) -> T:
-    try:
-        return decode(json.loads(data))
-    except RecursionError:
-        raise Malformed("nested too deeply") from None
-    except (ValueError, TypeError, LookupError, OverflowError) as error:
-        raise Malformed(f"unexpected data: {str(error)[:80]}") from None
-
-
-def require(condition: object, otherwise: str) -> None:
-    if not condition:
-        raise Malformed(otherwise)
-
-
-def one(value: Any, kind: type[T]) -> T:
-    if type(value) is not kind:
-        raise Malformed(f"a value that is not of type {kind.__name__}")
-    return value
-
-
-def many(values: Any, kind: type[T]) -> list[T]:
-    require(set(map(type, one(values, list))) <= {kind}, f"a value that is not of type {kind.__name__}")
-    return list(values)
-
-
-def commit_id(value: Any) -> str:
-    require(_OBJECT_ID.fullmatch(one(value, str)), "a commit that is no object id")
-    return str(value)
-
-
-def name(value: Any) -> str:
-    """Text that git or a settings file could have given."""
-    require(b"\0" not in to_bytes(one(value, str)), "a name with a null character")
-    return str(value)
-
-
-def encode_header(header: Header) -> dict[str, Any]:
+def _encode_fields(value: Any, fields: Mapping[str, Field], defaults: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        "suite": header.suite,
-        "snapshot": header.snapshot,
-        "commit": header.commit,
-        "fingerprint": dict(sorted(header.fingerprint.items())),
-        "packages": dict(sorted(header.packages.items())),
-        "complete": header.complete,
-        "counts": header.counts,
-        "shard": header.shard,
-        "borrowed": header.build_mismatches,
+        name: field.encode(getattr(value, name))
+        for name, field in fields.items()
+        if getattr(value, name) != defaults.get(name, _NO_DEFAULT)
     }
 
 
-def decode_header(data: Any, id: str = "", created: float = 0.0) -> Header:
-    shard = None if data["shard"] is None else Shard(*many(data["shard"], int))
-    require(shard is None or 1 <= shard.number <= shard.total <= MAX_SHARDS, "a shard that cannot exist")
-    return Header(
-        suite=name(data["suite"]),
-        snapshot=one(data["snapshot"], str),
-        commit=one(data["commit"], str),
-        fingerprint=_text_by_name(data["fingerprint"]),
-        packages=_text_by_name(data["packages"]),
-        complete=one(data["complete"], bool),
-        counts=Counts(*many(data["counts"], int)),
-        shard=shard,
-        build_mismatches=tuple(many(data["borrowed"], str)),
-        id=id,
-        created=created,
+def _decode_fields(data: Any, fields: Mapping[str, Field]) -> dict[str, Any]:
+    expect(data, dict)
+    return {name: field.decode(data[name]) for name, field in fields.items() if name in data}
+
+
+def of_named_tuple(kind: Any, fields: Mapping[str, Field]) -> Field:
+    """A field that holds a NamedTuple, written as an object with these fields."""
+    return Field(
+        lambda value: _encode_fields(value, fields, kind._field_defaults),
+        lambda data: kind(**_decode_fields(data, fields)),
     )
 
 
-def _text_by_name(data: Any) -> dict[str, str]:
-    many(list(one(data, dict).values()), str)
+def _decode_text_by_name(data: Any) -> dict[str, str]:
+    expect_list(list(expect(data, dict).values()), str)
     return dict(data)
 
 
-def _encode_group(group: Group) -> list[Any]:
-    """By column, which is smaller and quicker to read. Trace number 0 is "none"."""
+TEXT = of_type(str)
+INTEGER = of_type(int)
+BOOLEAN = of_type(bool)
+TEXTS = Field(list, lambda data: tuple(expect_list(data, str)))
+TEXT_BY_NAME = Field(lambda mapping: dict(sorted(mapping.items())), _decode_text_by_name)
+
+# A record's id is a digest of its JSON, so keep the order of these tables, and add at the end.
+FAILURE_FIELDS = {
+    "message": TEXT,
+    "signature": TEXT,
+    "traceback": TEXT,
+    "file": TEXT,
+    "line": INTEGER,
+    "missing_file": TEXT,
+}
+RESULT_FIELDS = {
+    "failure": of_named_tuple(Failure, FAILURE_FIELDS),
+    "kind": Field(lambda kind: kind.value, Kind),
+}
+"""The fields that most results leave at the default. `_encode_group` has a column for each of the others."""
+HEADER_FIELDS = {
+    "suite": Field(str, expect_name),
+    "snapshot": TEXT,
+    "commit": TEXT,
+    "fingerprint": TEXT_BY_NAME,
+    "packages": TEXT_BY_NAME,
+    "complete": BOOLEAN,
+    "counts": of_named_tuple(Counts, {"passed": INTEGER, "failed": INTEGER, "skipped": INTEGER}),
+    "shard": of_named_tuple(Shard, {"number": INTEGER, "total": INTEGER}),
+    "build_mismatches": TEXTS,
+}
+"""All but `id` and `created`, which the store gives."""
+_HEADER_DEFAULTS = {
+    field.name: field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
+    for field in dataclasses.fields(Header)
+}
+
+
+def encode_header(header: Header) -> dict[str, Any]:
+    return _encode_fields(header, HEADER_FIELDS, _HEADER_DEFAULTS)
+
+
+def decode_header(data: Any, id: str = "", created: float = 0.0) -> Header:
+    header = Header(**_decode_fields(data, HEADER_FIELDS), id=id, created=created)
+    shard = header.shard
+    require(shard is None or 1 <= shard.number <= shard.total <= MAX_SHARDS, "a shard that cannot exist")
+    return header
+
+
+def _encode_group(group: Group) -> dict[str, Any]:
+    """Encode a file's results by column, which is smaller and quicker to read than an object for each."""
     results = group.results
-    table, masks = _retable([group.collection, *(result.trace for result in results)])
-    numbers = {mask: number for number, mask in enumerate(dict.fromkeys([None, *masks]))}
-    return [
-        [result.id for result in results],
-        "".join([_LETTERS[result.outcome] for result in results]),
-        [float(result.duration) for result in results],
-        [[place, *result.failure] for place, result in enumerate(results) if result.failure],
-        table,
-        [f"{mask:x}" for mask in numbers if mask is not None],
-        [numbers[mask] for mask in masks],
-    ]
-
-
-def _retable(traces: list[Trace | None]) -> tuple[list[str], list[int | None]]:
-    """One sorted table of the needs in use, so that equal traces are equal bytes."""
-    distinct = {(id(trace.table), trace.mask): trace for trace in traces if trace}
-    dependencies = {
-        key: list(compress(trace.table, bin(trace.mask)[:1:-1].encode().translate(_BITS)))
-        for key, trace in distinct.items()
+    data: dict[str, Any] = {
+        "id": [result.id for result in results],
+        "outcome": "".join([_LETTERS[result.outcome] for result in results]),
+        "duration": [float(result.duration) for result in results],
     }
+    traces = [group.collection, *(result.trace for result in results)]
+    if any(traces):
+        data["trace"] = _encode_traces(traces)
+    for name, field in RESULT_FIELDS.items():
+        default = Result._field_defaults[name]
+        column = (getattr(result, name) for result in results)
+        pairs = [[place, field.encode(value)] for place, value in enumerate(column) if value != default]
+        if pairs:
+            data[name] = pairs
+    return data
+
+
+def _decode_group(file: str, data: Any) -> Group:
+    ids = expect_list(data["id"], str)
+    durations = expect_list(data["duration"], float)
+    require(math.isfinite(sum(durations)), "a duration that is not a number")
+    columns: dict[str, Iterable[Any]] = {
+        "id": ids,
+        "file": repeat(file, len(ids)),
+        "outcome": map(_OUTCOMES.__getitem__, expect(data["outcome"], str)),
+        "duration": durations,
+    }
+    collection = None
+    if "trace" in data:
+        collection, *columns["trace"] = _decode_traces(data["trace"])
+    for name, field in RESULT_FIELDS.items():
+        if name in data:
+            by_place = {expect(place, int): field.decode(value) for place, value in data[name]}
+            columns[name] = map(by_place.get, range(len(ids)), repeat(Result._field_defaults[name]))
+    in_order = [
+        columns[name] if name in columns else repeat(Result._field_defaults[name], len(ids))
+        for name in Result._fields
+    ]
+    return Group(tuple(map(Result._make, zip(*in_order, strict=True))), collection)
+
+
+def _encode_traces(traces: list[Trace | None]) -> list[Any]:
+    """Encode as a table of dependencies, the distinct bit masks over it, and each trace's mask by number.
+
+    Masks count from 1; number 0 means "no trace".
+    """
+    table, masks = _with_one_table(traces)
+    numbers = {mask: number for number, mask in enumerate(dict.fromkeys([None, *masks]))}
+    return [table, [f"{mask:x}" for mask in numbers if mask is not None], [numbers[mask] for mask in masks]]
+
+
+def _decode_traces(data: Any) -> list[Trace | None]:
+    dependencies, hex_masks, numbers = data
+    table = _decode_texts(dependencies)
+    masks = [int(mask, 16) for mask in expect_list(hex_masks, str)]
+    require(all(mask >> len(table) == 0 for mask in masks), "a trace beyond its table")
+    by_number = dict(enumerate([None, *(Trace(table, mask) for mask in masks)]))
+    return list(map(by_number.__getitem__, expect_list(numbers, int)))
+
+
+def _with_one_table(traces: list[Trace | None]) -> tuple[list[str], list[int | None]]:
+    """Give the traces one sorted table of the dependencies in use, so that equal traces encode alike."""
+    distinct = {(id(trace.table), trace.mask): trace for trace in traces if trace}
+    dependencies = {key: _dependencies_of(trace) for key, trace in distinct.items()}
     table = sorted(set().union(*dependencies.values()))
     bit = {dependency: 1 << place for place, dependency in enumerate(table)}
     masks = {key: reduce(or_, map(bit.__getitem__, used), 0) for key, used in dependencies.items()}
     return table, [masks[id(trace.table), trace.mask] if trace else None for trace in traces]
 
 
-def _decode_group(file: str, data: Any) -> Group:
-    ids, letters, durations, failed, dependencies, masks, numbers = data
-    table = _decode_texts(file, dependencies)
-    bits = [int(mask, 16) for mask in many(masks, str)]
-    require(all(mask >> len(table) == 0 for mask in bits), "a trace beyond its table")
-    distinct = dict(enumerate([None, *(Trace(table, mask) for mask in bits)]))
-    collection, *traces = map(distinct.__getitem__, many(numbers, int))
-    require(math.isfinite(sum(many(durations, float))), "a duration that is not a number")
-    failures = {one(place, int): _decode_failure(*failure) for place, *failure in failed}
-    columns = zip(
-        many(ids, str),
-        repeat(file, len(ids)),
-        map(_OUTCOMES.__getitem__, one(letters, str)),
-        durations,
-        map(failures.get, range(len(ids))),
-        traces,
-        strict=True,
-    )
-    return Group(tuple(map(Result._make, columns)), collection)
+def _dependencies_of(trace: Trace) -> list[str]:
+    """Like `Trace.dependencies`, but with no loop in Python, since a record has millions of bits."""
+    lowest_bit_first = f"{trace.mask:b}"[::-1]
+    return list(compress(trace.table, lowest_bit_first.encode().translate(_DIGITS_TO_BYTES)))
 
 
-def _decode_failure(
-    message: Any, signature: Any, traceback: Any, file: Any, line: Any, missing_file: Any
-) -> Failure:
-    return Failure(
-        one(message, str),
-        one(signature, str),
-        one(traceback, str),
-        None if file is None else one(file, str),
-        None if line is None else one(line, int),
-        None if missing_file is None else one(missing_file, str),
-    )
+def _decode_texts(data: Any) -> tuple[str, ...]:
+    # Many rows name the same dependencies. `intern` also refuses what is not text.
+    return tuple(map(sys.intern, expect(data, list)))
 
 
-def _decode_texts(key: str, data: Any) -> tuple[str, ...]:
-    return tuple(map(sys.intern, one(data, list)))
-
-
-def _decode_file(path: str, data: Any) -> str:
-    require(_FILE.fullmatch(data), "a file without a mode and an object id")
+def _decode_file_entry(path: str, data: Any) -> str:
+    require(_FILE_ENTRY.fullmatch(data), "a file without a mode and an object id")
     return str(data)
 
 
-class Section(NamedTuple):
-    """One kind of row."""
-
-    encode: Callable[[Any], Any]
-    decode: Callable[[str, Any], Any]
-    weight: Callable[[Any], int]
-    """Roughly its size, in tests."""
-
-    def decode_row(self, data: Any) -> Row:
-        key, value = data
-        return key, self.decode(one(key, str), value)
-
-
-_TEXTS = Section(list, _decode_texts, lambda texts: 1 + len(texts) // 8)
-SECTIONS = {
-    "files": Section(str, _decode_file, lambda _: 1),
-    "groups": Section(_encode_group, _decode_group, lambda group: 1 + len(group.results)),
-    "shared": _TEXTS,
-    "discovery": _TEXTS,
-    "writes": _TEXTS,
-}
-
-
-def rows_of(record: Record) -> dict[str, Iterable[Row]]:
-    return {
-        "files": sorted(record.files.items()),
-        "groups": _slices(record.groups),
-        "shared": sorted(record.shared.items()),
-        "discovery": sorted(record.discovery.items()),
-        "writes": [(path, ()) for path in sorted(record.writes)],
-    }
-
-
-def record_of(header: Header, rows: Mapping[str, Iterable[Row]]) -> Record:
-    return Record(
-        header,
-        files=dict(rows["files"]),
-        groups=_joined(rows["groups"]),
-        shared=dict(rows["shared"]),
-        discovery=dict(rows["discovery"]),
-        writes=frozenset(path for path, _ in rows["writes"]),
-    )
-
-
-def _slices(groups: Mapping[str, Group]) -> Iterator[Row]:
+def _split_groups(groups: Mapping[str, Group]) -> Iterator[Row]:
     for file, group in groups.items():
         yield file, Group(group.results[:SLICE], group.collection)
         for start in range(SLICE, len(group.results), SLICE):
             yield file, Group(group.results[start : start + SLICE])
 
 
-def _joined(rows: Iterable[Row]) -> dict[str, Group]:
+def _join_groups(rows: Iterable[Row]) -> dict[str, Group]:
     slices: dict[str, list[Group]] = {}
     for file, group in rows:
         slices.setdefault(file, []).append(group)
+    groups = {}
+    for file, parts in slices.items():
+        if len(parts) == 1:
+            groups[file] = parts[0]
+        else:
+            results = tuple(result for part in parts for result in part.results)
+            groups[file] = Group(results, parts[0].collection)
+    return groups
+
+
+def _sorted_items(mapping: Mapping[str, Any]) -> list[Row]:
+    return sorted(mapping.items())
+
+
+class Section(NamedTuple):
+    """How one field of Record is written as rows, and read from them."""
+
+    encode: Callable[[Any], Any]
+    """A row's value -> JSON."""
+    decode: Callable[[str, Any], Any]
+    """A row's key and JSON -> its value."""
+    weight: Callable[[Any], int]
+    """The rough size of a row's value, where one test's result is 1."""
+    to_rows: Callable[[Any], Iterable[Row]] = _sorted_items
+    from_rows: Callable[[Iterable[Row]], Any] = dict
+
+    def decode_row(self, data: Any) -> Row:
+        key, value = data
+        return key, self.decode(expect(key, str), value)
+
+
+TEXTS_BY_KEY = Section(list, lambda key, data: _decode_texts(data), lambda texts: 1 + len(texts) // 8)
+SET_OF_TEXTS = TEXTS_BY_KEY._replace(
+    to_rows=lambda keys: [(key, ()) for key in sorted(keys)],
+    from_rows=lambda rows: frozenset(key for key, _ in rows),
+)
+SECTIONS = {
+    "files": Section(str, _decode_file_entry, lambda entry: 1),
+    "groups": Section(
+        _encode_group, _decode_group, lambda group: 1 + len(group.results), _split_groups, _join_groups
+    ),
+    "shared": TEXTS_BY_KEY,
+    "discovery": TEXTS_BY_KEY,
+    "writes": SET_OF_TEXTS,
+}
+
+
+def rows_of(record: Record) -> dict[str, Iterable[Row]]:
+    """Split a record into the rows of each section that is not empty. The values are not yet encoded."""
     return {
-        file: Group(tuple(result for part in parts for result in part.results), parts[0].collection)
-        if len(parts) > 1
-        else parts[0]
-        for file, parts in slices.items()
+        name: section.to_rows(getattr(record, name))
+        for name, section in SECTIONS.items()
+        if getattr(record, name)
     }
+
+
+def record_of(header: Header, rows: Mapping[str, Iterable[Row]]) -> Record:
+    """Put a record together from the decoded rows of its sections."""
+    return Record(
+        header, **{name: section.from_rows(rows.get(name, ())) for name, section in SECTIONS.items()}
+    )

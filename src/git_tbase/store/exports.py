@@ -1,4 +1,4 @@
-"""The export file: lines of JSON in gzip. A head line, each record's header and rows, an end line."""
+"""The export file: lines of JSON in gzip. A version line, each record's header and rows, an end line."""
 
 import gzip
 import os
@@ -10,73 +10,88 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from git_tbase.core.debug import log
 from git_tbase.core.errors import SetupError
-from git_tbase.core.model import Counts, Outcome, Record
+from git_tbase.core.model import Counts, Header, Outcome, Record
 from git_tbase.store import codec
-from git_tbase.store.codec import Malformed, many, one, require
+from git_tbase.store.upgrades import UPGRADES
+from git_tbase.store.values import (
+    Malformed,
+    dump,
+    expect,
+    expect_commit,
+    expect_list,
+    expect_name,
+    parse,
+    require,
+)
 
-FORMAT = "git-tbase-export"
-VERSION = 1
+FILE_TYPE = "git-tbase-export"
 MB = 2**20
 MAX_FILE = 128 * MB
 MAX_EXPANDED = 512 * MB
 MAX_LINE = 16 * MB
 MAX_LINES = 2_000_000
-_SMALLER = "record in more shards, and export each to its own file"
-_HEAD_LINE = 1024
+_CURE_FOR_SIZE = "record in more shards, and export each to its own file"
+_MAX_FIRST_LINE = 1024
 _END = ["end"]
 _UNREADABLE = (Malformed, EOFError, gzip.BadGzipFile, zlib.error)
 
 
 class Item(NamedTuple):
+    """One exported record."""
+
     record: Record
     branches: Mapping[str, str]
     """The branches that it belongs to, each with the commit that it was on."""
 
 
 class Export(NamedTuple):
+    """The content of an export file."""
+
     roots: tuple[str, ...]
     """The repository's first commits; none if the clone was shallow."""
     items: tuple[Item, ...]
 
 
 def write(path: Path, export: Export) -> None:
-    """Whole or not at all."""
+    """Write an export atomically. Only an earlier export or an empty file is replaced."""
     try:
         if path.exists() and not _replaceable(path):
             raise SetupError("export", f"{path} exists and is not a tbase export", "choose another file name")
         with _replacing(path.resolve()) as file:
             # With no name and no time in it, the same records give the same bytes.
             with gzip.GzipFile("", "wb", 6, file, mtime=0) as stream:
-                for number, line in enumerate(map(codec.dump, _lines(export)), 1):
+                for number, line in enumerate(map(dump, _lines(export)), 1):
                     stream.write(line + b"\n")
                     _check_size(path, "a line of", len(line) + 1, MAX_LINE)
                     _check_content(path, stream.tell(), number)
             _check_size(path, "the file", file.tell(), MAX_FILE)
     except OSError as error:
         cure = "choose a folder that exists and has room"
-        raise SetupError("export", f"cannot write {path}: {error.strerror}", cure) from None
+        raise SetupError("export", f"cannot write {path}: {error.strerror}", cure) from error
 
 
 def read(path: Path) -> Export:
+    """Read and check an export of this or an older format. Raise SetupError if it cannot be used."""
     try:
         if not path.is_file():
             raise SetupError("import", f"{path} is not a file", "name a file made by: git tbase export")
         _check_size(path, "the file", path.stat().st_size, MAX_FILE)
         with gzip.open(path) as stream:
-            _check_version(path, _version(stream))
+            version = _supported(path, _version(stream))
             _check_whole(path, stream)
             stream.seek(0)
-            return _parse(_read_lines(path, stream))
+            return _parse(_read_lines(path, stream), version)
     except _UNREADABLE as error:
         message = f"{path} is cut short or damaged ({error})"
-        raise SetupError("import", message, "download or export it again") from None
+        raise SetupError("import", message, "download or export it again") from error
     except OSError as error:
-        raise SetupError("import", f"cannot read {path}: {error.strerror}", "check the file") from None
+        raise SetupError("import", f"cannot read {path}: {error.strerror}", "check the file") from error
 
 
 def _lines(export: Export) -> Iterator[Any]:
-    yield {"format": FORMAT, "version": VERSION}
+    yield {"format": FILE_TYPE, "version": codec.FORMAT}
     yield ["roots", export.roots]
     for record, branches in export.items:
         yield ["record", codec.encode_header(record.header), dict(branches)]
@@ -86,45 +101,73 @@ def _lines(export: Export) -> Iterator[Any]:
     yield _END
 
 
-def _parse(lines: Iterator[bytes]) -> Export:
-    roots: list[str] = []
-    found: list[tuple[Any, dict[str, str], dict[str, list[codec.Row]]]] = []
+def _parse(lines: Iterator[bytes], version: int) -> Export:
+    reader = _Reader(version)
+    next(lines)  # The line with the version.
+    for line in lines:
+        require(not reader.has_ended, "it goes on after its last line")
+        parse(line, reader.take)
+    require(reader.has_ended, "it has no last line")
+    require(reader.records, "it holds no record")
+    items = (
+        Item(_checked(codec.record_of(header, rows)), branches) for header, branches, rows in reader.records
+    )
+    return Export(tuple(reader.roots), tuple(items))
 
-    def take(data: Any) -> bool:
-        match data:
+
+class _Reader:
+    """Decodes an export line by line, after upgrading each line to the current format."""
+
+    def __init__(self, version: int) -> None:
+        self._upgrades = [upgrade for upgrade in UPGRADES if upgrade.format > version]
+        self.roots: list[str] = []
+        self.records: list[tuple[Header, dict[str, str], dict[str, list[codec.Row]]]] = []
+        """Each record's header, branches and rows by section."""
+        self.has_ended = False
+
+    def take(self, line: Any) -> None:
+        match line:
             case ["roots", commits]:
-                roots.extend(map(codec.commit_id, many(commits, str)))
+                self.roots.extend(map(expect_commit, expect_list(commits, str)))
             case ["record", header, dict(branches)]:
-                header = codec.decode_header(header)
-                codec.commit_id(header.commit)
-                branches = {codec.name(name): codec.commit_id(commit) for name, commit in branches.items()}
-                found.append((header, branches, {section: [] for section in codec.SECTIONS}))
-            case [str(section), key, value] if section in codec.SECTIONS:
-                found[-1][2][section].append(codec.SECTIONS[section].decode_row((key, value)))
+                self._start_record(header, branches)
+            case [str(section), str(key), value]:
+                self._add_row(section, key, value)
             case _:
-                require(data == _END, "a line of an unknown kind")
-                return False
-        return True
+                require(line == _END, "a line of an unknown kind")
+                self.has_ended = True
 
-    next(lines)
-    require(not all(codec.parse(line, take) for line in lines), "it has no last line")
-    require(next(lines, None) is None, "it goes on after its last line")
-    items = tuple(Item(_checked(codec.record_of(header, rows)), branches) for header, branches, rows in found)
-    require(items, "it holds no record")
-    return Export(tuple(roots), items)
+    def _start_record(self, data: Any, branches: dict[str, Any]) -> None:
+        for upgrade in self._upgrades:
+            data = upgrade.header(data)
+        header = codec.decode_header(data)
+        expect_commit(header.commit)
+        commits = {expect_name(name): expect_commit(commit) for name, commit in branches.items()}
+        self.records.append((header, commits, {}))
+
+    def _add_row(self, section: str, key: str, value: Any) -> None:
+        for upgrade in self._upgrades:
+            value = upgrade.row(section, key, value)
+        _, _, rows = self.records[-1]
+        if section in codec.SECTIONS:
+            rows.setdefault(section, []).append((key, codec.SECTIONS[section].decode(key, value)))
+        else:
+            # A later tbase may add a section to the current format, but not to an earlier one.
+            require(not self._upgrades, "a line of an unknown kind")
 
 
 def _checked(record: Record) -> Record:
+    """Return `record` after checking that its parts agree, since an export may come from anywhere."""
     header = record.header
     require(header.counts == Counts.of(record.results()), "a record's counts are not those of its tests")
     require(header.complete != bool(header.shard), "a record is neither complete nor a shard")
     explained = all(result.failure for result in record.results() if result.outcome is Outcome.FAILED)
     require(explained, "a failed test has no failure")
-    require(_inside([*record.files, *record.writes]), "a path leads out of the repository")
+    require(_all_inside_repository([*record.files, *record.writes]), "a path leads out of the repository")
     return record
 
 
-def _inside(paths: Iterable[str]) -> bool:
+def _all_inside_repository(paths: Iterable[str]) -> bool:
     return not any(path.startswith("/") or "\0" in path or ".." in path.split("/") for path in paths)
 
 
@@ -135,24 +178,27 @@ def _read_lines(path: Path, stream: gzip.GzipFile) -> Iterator[bytes]:
 
 
 def _version(stream: gzip.GzipFile) -> int | None:
-    """None if this is no export."""
+    """Read the format from the first line. Return None if the file is no export."""
     try:
-        head = codec.parse(stream.readline(_HEAD_LINE), lambda data: one(data, dict))
-        return one(head.get("version"), int) if head.get("format") == FORMAT else None
-    except (Malformed, gzip.BadGzipFile):
+        head = parse(stream.readline(_MAX_FIRST_LINE), lambda data: expect(data, dict))
+        return expect(head.get("version"), int) if head.get("format") == FILE_TYPE else None
+    except (Malformed, gzip.BadGzipFile) as error:
+        log.debug("not an export: %s", error)
         return None
 
 
-def _check_version(path: Path, version: int | None) -> None:
+def _supported(path: Path, version: int | None) -> int:
+    """Return `version`, or raise SetupError if this tbase cannot read it."""
     if version is None or version < 1:
         raise SetupError("import", f"{path} is not a tbase export", "name a file made by: git tbase export")
-    if version > VERSION:
-        message = f"{path} has the newer export format {version}; this tbase reads up to {VERSION}"
+    if version > codec.FORMAT:
+        message = f"{path} has the newer export format {version}; this tbase reads up to {codec.FORMAT}"
         raise SetupError("import", message, "upgrade git-tbase")
+    return version
 
 
 def _check_whole(path: Path, stream: gzip.GzipFile) -> None:
-    """A pass that keeps nothing, to refuse a cut or oversized file before it costs memory."""
+    """Read to the end and keep nothing, to refuse a truncated or oversized file before it costs memory."""
     lines = 0
     while chunk := stream.read(MB):
         lines += chunk.count(b"\n")
@@ -162,28 +208,32 @@ def _check_whole(path: Path, stream: gzip.GzipFile) -> None:
 def _check_content(path: Path, size: int, lines: int) -> None:
     _check_size(path, "the content of", size, MAX_EXPANDED)
     if lines > MAX_LINES:
-        raise SetupError("too-large", f"{path} has more than the limit of {MAX_LINES:,} lines", _SMALLER)
+        raise SetupError(
+            "too-large", f"{path} has more than the limit of {MAX_LINES:,} lines", _CURE_FOR_SIZE
+        )
 
 
 def _check_size(path: Path, what: str, size: int, limit: int) -> None:
     if size > limit:
         message = f"{what} {path} is larger than the limit of {limit // MB} MB"
-        raise SetupError("too-large", message, _SMALLER)
+        raise SetupError("too-large", message, _CURE_FOR_SIZE)
 
 
 def _replaceable(path: Path) -> bool:
-    """An earlier export, or an empty file such as mktemp makes."""
+    """Whether `path` is an earlier export, or an empty file such as mktemp makes."""
     if not path.is_file():
         return False
     try:
         with gzip.open(path) as stream:
             return not path.stat().st_size or _version(stream) is not None
-    except _UNREADABLE:
+    except _UNREADABLE as error:
+        log.debug("%s is not an export: %s", path, error)
         return False
 
 
 @contextmanager
 def _replacing(path: Path) -> Iterator[BufferedIOBase]:
+    """Yield a temporary file that replaces `path` if the block succeeds."""
     with tempfile.TemporaryDirectory(prefix=".tbase-", dir=path.parent) as folder:
         draft = Path(folder, "export")
         with draft.open("wb") as file:

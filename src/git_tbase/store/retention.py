@@ -1,4 +1,4 @@
-"""Which records are worth keeping."""
+"""Deciding which records gc keeps."""
 
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Sequence
@@ -20,7 +20,7 @@ def kept(
     abandoned: Collection[str],
     now: float,
 ) -> set[str]:
-    """The ids to keep, of `headers`, which are newest first.
+    """Choose the ids of the records to keep. `headers` are newest first.
 
     `entries` are the records of live branches, `pinned` the snapshots that will be compared against
     again, and `abandoned` the records of work that was thrown away.
@@ -28,30 +28,31 @@ def kept(
     keep = set(entries)
     taken: Counter[Hashable] = Counter()
 
-    def room(kind: Hashable, limit: int) -> bool:
+    def take_place(kind: Hashable, limit: int) -> bool:
+        """Count one more record of this kind, and say whether it is within the limit."""
         taken[kind] += 1
         return taken[kind] <= limit
 
     for header in _not_superseded(headers):
         days = (now - header.created) / DAY
         if header.complete and header.snapshot in pinned:
-            wanted = room((header.suite, header.snapshot), PER_SNAPSHOT)
+            wanted = take_place((header.suite, header.snapshot), PER_SNAPSHOT)
         elif header.id in abandoned and header.snapshot not in pinned:
             wanted = False
         elif header.complete:
-            wanted = days < COMPLETE_DAYS and room((header.suite, True), RECENT_COMPLETE)
+            wanted = days < COMPLETE_DAYS and take_place((header.suite, "complete"), RECENT_COMPLETE)
+        elif header.shard:
+            # Shards have no limit in number, since all of them are needed to join them.
+            wanted = days < PARTIAL_DAYS
         else:
-            # However many shards there are, each waits for the others.
-            wanted = days < PARTIAL_DAYS and (
-                bool(header.shard) or room((header.suite, False), RECENT_PARTIAL)
-            )
+            wanted = days < PARTIAL_DAYS and take_place((header.suite, "partial"), RECENT_PARTIAL)
         if wanted:
             keep.add(header.id)
     return keep
 
 
 def _not_superseded(headers: Iterable[Header]) -> Iterable[Header]:
-    """Those with no newer complete record, or newer record of that shard, from the same conditions."""
+    """Leave out each record that a newer one of the same suite, snapshot and fingerprint replaces."""
     newer: dict[Hashable, list[Header]] = {}
     for header in headers:
         alike = newer.setdefault((header.suite, header.snapshot, frozenset(header.fingerprint.items())), [])
@@ -61,6 +62,7 @@ def _not_superseded(headers: Iterable[Header]) -> Iterable[Header]:
 
 
 def _supersedes(new: Header, old: Header) -> bool:
+    """Whether `new` has all the tests of `old`, run with the same packages and builds."""
     covers = new.complete or (new.shard is not None and new.shard == old.shard)
     same_packages = all(
         new.packages.get(module, version) == version for module, version in old.packages.items()

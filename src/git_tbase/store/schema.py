@@ -1,10 +1,19 @@
-"""The store's tables, and the way from each older format to this one."""
+"""The store's tables, and the migrations from each older format."""
 
+from collections.abc import Callable
 from sqlite3 import Connection
 
+from git_tbase.store.objects import Damaged
+from git_tbase.store.rewrite import rewrite_records
+from git_tbase.store.upgrades import TO_FORMAT_2
+
+Action = str | Callable[[Connection], None]
+"""An SQL statement, or a function for what SQL cannot do. Neither may commit."""
+
 # Step N leads from format N to format N + 1. A released step is never edited: add another.
+# Declare columns as TEXT, BLOB, INTEGER or REAL: `integrity.py` checks their values against that.
 # Names are BLOBs because git's need not be UTF-8.
-STEPS: tuple[tuple[str, ...], ...] = (
+STEPS: tuple[tuple[Action, ...], ...] = (
     (
         "CREATE TABLE objects (id TEXT PRIMARY KEY, data BLOB NOT NULL)",
         """CREATE TABLE records (
@@ -16,6 +25,7 @@ STEPS: tuple[tuple[str, ...], ...] = (
         "CREATE TABLE named (worktree BLOB, name BLOB, object TEXT NOT NULL, PRIMARY KEY (worktree, name))",
         "CREATE TABLE notes (key BLOB PRIMARY KEY, value BLOB NOT NULL, record TEXT)",
     ),
+    (lambda sql: rewrite_records(sql, TO_FORMAT_2),),
 )
 
 
@@ -24,12 +34,19 @@ def current_format() -> int:
 
 
 def format_of(sql: Connection) -> int:
-    return int(sql.execute("PRAGMA user_version").fetchone()[0])
+    """The format of this database; 0 for a new one."""
+    format = int(sql.execute("PRAGMA user_version").fetchone()[0])
+    if format < 0:
+        raise Damaged("its format number has changed")
+    return format
 
 
-def migrate(sql: Connection) -> None:
-    """Inside the caller's transaction, so a kill leaves the old format whole."""
-    for number in range(format_of(sql), current_format()):
-        for statement in STEPS[number]:
-            sql.execute(statement)
+def migrate(sql: Connection, up_to: int) -> None:
+    """Run the missing steps inside the caller's transaction, so that a kill leaves the old format whole."""
+    for number in range(format_of(sql), up_to):
+        for action in STEPS[number]:
+            if isinstance(action, str):
+                sql.execute(action)
+            else:
+                action(sql)
         sql.execute(f"PRAGMA user_version = {number + 1}")

@@ -8,13 +8,13 @@ from git_tbase.core.model import Counts, Group, Header, Record, Result, Trace
 
 
 def set_key(header: Header) -> Hashable:
-    """Equal for shards that belong together."""
+    """A key that is equal for the shards that can be joined with each other."""
     total = header.shard and header.shard.total
     return header.suite, header.snapshot, frozenset(header.fingerprint.items()), total
 
 
 def disagreement(headers: Iterable[Header]) -> str | None:
-    """A package that the shards did not all have in the same version."""
+    """Name a package that the shards did not all have in the same version, if there is one."""
     seen: dict[str, str] = {}
     for header in headers:
         for module, version in header.packages.items():
@@ -24,6 +24,7 @@ def disagreement(headers: Iterable[Header]) -> str | None:
 
 
 def join(shards: Sequence[Record]) -> Record:
+    """Join a full set of shards into one complete record."""
     # Each shard keeps the suite's order; between shards it is not known, and runners sort by path.
     files = heapq.merge(*(shard.groups for shard in shards), key=lambda file: file.split("/"))
     groups = {
@@ -36,7 +37,7 @@ def join(shards: Sequence[Record]) -> Record:
         replace(
             headers[0],
             packages={module: version for header in headers for module, version in header.packages.items()},
-            build_mismatches=_united(header.build_mismatches for header in headers),
+            build_mismatches=_union(header.build_mismatches for header in headers),
             complete=True,
             counts=Counts.of(result for group in groups.values() for result in group.results),
             shard=None,
@@ -44,12 +45,13 @@ def join(shards: Sequence[Record]) -> Record:
         files=shards[0].files,
         groups=groups,
         shared={name: dependencies for shard in shards for name, dependencies in shard.shared.items()},
-        discovery={key: _united(shard.discovery.get(key, ()) for shard in shards) for key in keys},
+        discovery={key: _union(shard.discovery.get(key, ()) for shard in shards) for key in keys},
         writes=frozenset().union(*(shard.writes for shard in shards)),
     )
 
 
 def _join_groups(parts: Sequence[Group]) -> Group:
+    """Join the results that several shards have for one file."""
     if len(parts) == 1:
         return parts[0]
     results: dict[str, Result] = {}
@@ -59,10 +61,14 @@ def _join_groups(parts: Sequence[Group]) -> Group:
             if result.failure or result.id not in results:
                 results[result.id] = result
     traces = [part.collection for part in parts if part.collection]
-    dependencies = _united(trace.dependencies() for trace in traces)
-    collection = Trace(dependencies, 2 ** len(dependencies) - 1) if len(traces) == len(parts) else None
+    dependencies = _union(trace.dependencies() for trace in traces)
+    collection = None
+    if len(traces) == len(parts):
+        every_bit = 2 ** len(dependencies) - 1
+        collection = Trace(dependencies, every_bit)
     return Group(tuple(results.values()), collection)
 
 
-def _united(lists: Iterable[Iterable[str]]) -> tuple[str, ...]:
+def _union(lists: Iterable[Iterable[str]]) -> tuple[str, ...]:
+    """The items of all lists, each once, in the order of first appearance."""
     return tuple(dict.fromkeys(item for items in lists for item in items))

@@ -3,13 +3,15 @@
 import multiprocessing
 import random
 import signal
+import sqlite3
 import time
 from contextlib import closing
 
 import pytest
 
-from git_tbase.store import database, schema, sweep
+from git_tbase.store import codec, database, schema, sweep
 from git_tbase.store.store import check
+from git_tbase.store.values import Malformed
 from git_tbase.system.folders import Folders
 from support.records import DAMAGE, change, generated, meaning, sha, store_in
 
@@ -57,6 +59,71 @@ def test_a_check_finds_damage_and_changes_nothing(tmp_path, path, damage):
 
     assert "git tbase gc" in check(folders).cure
     assert list(path.parent.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("statement", "error"),
+    [
+        ("SELEKT 1", sqlite3.OperationalError),
+        ("SELECT * FROM recrods", sqlite3.OperationalError),
+        ("SELECT missing FROM records", sqlite3.OperationalError),
+        ("INSERT INTO records SELECT * FROM records", sqlite3.IntegrityError),
+        ("INSERT INTO objects VALUES ('id', NULL)", sqlite3.IntegrityError),
+    ],
+)
+def test_a_mistake_in_sql_is_raised_and_leaves_the_store(tmp_path, path, statement, error):
+    before, store = path.read_bytes(), store_in(tmp_path)
+
+    with pytest.raises(error):
+        store.database.write(lambda sql: sql.execute(statement))
+
+    assert (list(path.parent.iterdir()), path.read_bytes(), store.warnings) == ([path], before, [])
+    assert load_all(store) == [meaning(generated())]
+
+
+@pytest.mark.parametrize(
+    ("table", "name", "mistake"),
+    [(codec.HEADER_FIELDS, "commit", codec.INTEGER), (codec.SECTIONS, "shared", codec.SECTIONS["groups"])],
+    ids=["header", "page"],
+)
+def test_a_mistake_in_decoding_is_raised_and_leaves_the_store(
+    tmp_path, path, monkeypatch, table, name, mistake
+):
+    monkeypatch.setitem(table, name, mistake)
+    before, store = path.read_bytes(), store_in(tmp_path)
+
+    with pytest.raises(Malformed):
+        load_all(store)
+
+    assert (list(path.parent.iterdir()), path.read_bytes(), store.warnings) == ([path], before, [])
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE notes SET value = x'7b'",
+        "UPDATE records SET created = 'never'",
+        "ALTER TABLE records RENAME COLUMN created TO other",
+        "PRAGMA user_version = 0",
+        "PRAGMA user_version = -7",
+    ],
+)
+def test_damage_that_no_digest_covers_is_found_too(tmp_path, path, statement):
+    store_in(tmp_path).set_note("key", "value")
+    change(path, statement)
+    store = store_in(tmp_path)
+
+    assert (load_all(store) and store.note("key")) in ([], None)
+    assert len(store.warnings) == len(list(path.parent.glob("damaged-*"))) == 1
+
+
+def test_a_store_that_is_full_and_damaged_is_run_without(tmp_path, path):
+    DAMAGE["an object gone"](path)
+    before, store = path.read_bytes(), store_in(tmp_path)
+    store.database.read(lambda sql: sql.execute("PRAGMA query_only = on"))
+    store.set_note("key", "value")
+
+    assert (load_all(store), len(store.warnings), path.read_bytes()) == ([], 1, before)
 
 
 def test_flipped_bytes_never_raise_and_never_change_a_record(tmp_path):

@@ -82,7 +82,7 @@ def test_any_wrong_value_is_refused_or_harmless(tmp_path, wrong):
         (b"", "not a tbase export"),
         (b"<testsuite/>", "not a tbase export"),
         (gzip.compress(b'{"format":"other","version":1}\n'), "not a tbase export"),
-        (gzip.compress(HEAD.replace(b":1", b":2")), "newer export format"),
+        (gzip.compress(HEAD.replace(b":1", b":3")), "newer export format"),
         (gzip.compress(HEAD + b"[" * 1_000_000), "nested too deeply"),
         (gzip.compress(HEAD + b" " * (exports.MAX_LINE + 1)), "limit of 16 MB"),
         (gzip.compress(HEAD) + gzip.compress(b" " * exports.MB) * 513, "limit of 512 MB"),

@@ -1,0 +1,36 @@
+"""The `notes` table: small JSON values by key. List each new kind of note here.
+
+| Key | Value | Belongs to |
+|---|---|---|
+| `default-branch` | the name of the default branch when it was last recorded | |
+| `last-push` | `{"ref", "commit", "time", "status", "blocking"}`, as `status` shows it | |
+| `collected` | the time of the last gc, in seconds since the epoch | |
+| `snapshots` | commit -> the id of its snapshot, to save gc work | |
+| `branch-of:RECORD_ID` | the branch that a shard was recorded for | that shard |
+| `confirmed:DIGEST` | test id -> `[verdict, signature, message at the base, outside]` | the head's record |
+
+`DIGEST` covers the suite, both snapshots and the fingerprint. A note that belongs to a record is deleted with
+it. A migration replaces that record's id in the note's key, but not in its value.
+"""
+
+from sqlite3 import Connection
+from typing import Any
+
+from git_tbase.core.model import to_bytes
+from git_tbase.store.values import dump, parse
+
+
+def get(sql: Connection, key: str) -> Any:
+    """Read a note's value, or None if there is none."""
+    found = sql.execute("SELECT value FROM notes WHERE key = ?", (to_bytes(key),)).fetchone()
+    return parse(found[0], lambda value: value) if found else None
+
+
+def has(sql: Connection, key: str, value: Any, record: str | None) -> bool:
+    """Whether exactly this note is stored."""
+    query = "SELECT 1 FROM notes WHERE key = ? AND value = ? AND record IS ?"
+    return bool(sql.execute(query, (to_bytes(key), dump(value), record)).fetchall())
+
+
+def put(sql: Connection, key: str, value: Any, record: str | None) -> None:
+    sql.execute("INSERT OR REPLACE INTO notes VALUES (?, ?, ?)", (to_bytes(key), dump(value), record))
