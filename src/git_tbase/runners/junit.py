@@ -1,4 +1,4 @@
-"""Any command that writes JUnit XML."""
+"""The junit runner: any command that writes JUnit XML."""
 
 import glob
 import os
@@ -13,27 +13,30 @@ from git_tbase.core.model import Outcome, Tier
 from git_tbase.core.settings import Command, Suite
 from git_tbase.runners.common.commands import as_text, quoted
 from git_tbase.runners.common.names import NAME_LIMIT, NUMBER, SEPARATOR, NameFilter
-from git_tbase.runners.common.run import Run, fault
-from git_tbase.runners.common.tool import Tool
+from git_tbase.runners.common.run import ActiveRun, fault
+from git_tbase.runners.common.tool import BaseRunner
 from git_tbase.runners.junit_xml import BadReport, Case, read_cases
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.environment import Environment
 
 PLACEHOLDER = "{report}"
 DID_NOT_RUN = (125, 126, 127)
-"""As for `git bisect run`, 125 is the command's own word for it; the others are the shell's."""
+"""Exit statuses for "could not run": 125 as for `git bisect run`, and the shell's own two."""
 CASE_LIMIT = 1_000_000
 NAMES_LIMIT = 200_000_000
 UNASKED = 10_000
 """A retry runs every test. Past so many cases, it keeps only failures and those that were asked for."""
+# An escaped character, a quoted string, or the placeholder outside quotes.
 QUOTED = r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"|\{report\}"""
 # Python's xmlrunner ends each suite's name with the time.
 TIMESTAMP = re.compile(r"-\d{14}$")
 
 
-class JunitRunner(Tool):
+class JunitRunner(BaseRunner):
+    """Runs the suite's `command` and reads its reports. It cannot narrow, so every run is the whole suite."""
+
     name = "junit"
-    shards = parallel = False
+    can_shard = can_parallelise = False
 
     def __init__(self, repo_root: Path, suite: Suite, environment: Environment | None) -> None:
         super().__init__(repo_root, suite, environment)
@@ -52,22 +55,22 @@ class JunitRunner(Tool):
         return Tier.READ_ONLY if args else Tier.COMPLETE
 
     def exists(self, file: str, context: RunContext) -> bool:
-        """Only a run can tell which classes there are."""
+        """Always true: only a run can tell which classes there are."""
         return True
 
-    def rerun(self, selection: NameFilter) -> str:
-        return as_text(completed(self.command, "/tmp/tbase-report.xml", self.suite.args))
+    def manual_command(self, name_filter: NameFilter) -> str:
+        return as_text(fill_in_command(self.command, "/tmp/tbase-report.xml", self.suite.args))
 
-    def execute(self, run: Run, selection: NameFilter | None) -> Abort | None:
+    def execute(self, run: ActiveRun, name_filter: NameFilter | None) -> Abort | None:
         target = run.temp / "report.xml"
-        before = self.matches(run)
+        before = self.report_stamps(run)
         status, abort = run.launch(
-            completed(self.command, str(target), (*self.suite.args, *run.request.args))
+            fill_in_command(self.command, str(target), (*self.suite.args, *run.request.args))
         )
-        after = self.matches(run)
+        after = self.report_stamps(run)
         fresh = [path for path in after if after[path] != before.get(path)]
         run.writes.update(run.relative(str(path)) for path in fresh)
-        reports = fresh or (sorted(target.rglob("*.xml")) if target.is_dir() else [target] * target.is_file())
+        reports = fresh or reports_at(target)
         if not reports:
             stale = f"; what matches {self.suite.report} is stale, from an earlier run" if after else ""
             return abort or fault(f"the command exited with status {status} and wrote no report{stale}")
@@ -78,21 +81,21 @@ class JunitRunner(Tool):
                 f"{len(after) - len(fresh)} of the reports are stale and do not count; "
                 "delete them, or make the command run every test"
             )
-        reader = Reader(run, self.suite.root)
+        reader = ReportReader(run, self.suite.root)
         problems = [reader.read(path, "the report" if path == target else path.name) for path in reports]
         return abort or next(filter(None, problems), None)
 
-    def matches(self, run: Run) -> dict[Path, tuple[int, ...]]:
-        """The files that match `report`, each with what changes when it is written again."""
+    def report_stamps(self, run: ActiveRun) -> dict[Path, tuple[int, ...]]:
+        """Return the files that match `report`, each with a stamp that changes when it is written again."""
         names = glob.glob(self.suite.report or "", root_dir=run.folder, recursive=True, include_hidden=True)
         stats = {path: os.stat(path) for name in sorted(names) if (path := run.folder / name).is_file()}
         return {path: (stat.st_mtime_ns, stat.st_size, stat.st_ino) for path, stat in stats.items()}
 
 
-class Reader:
+class ReportReader:
     """Turns the cases of one run's reports into results."""
 
-    def __init__(self, run: Run, folder: str) -> None:
+    def __init__(self, run: ActiveRun, folder: str) -> None:
         self.run = run
         self.folder = folder
         self.cases = self.characters = 0
@@ -100,6 +103,7 @@ class Reader:
         self.asked = None if only is None else {NUMBER.sub("", id) for id in only}
 
     def read(self, path: Path, title: str) -> Abort | None:
+        """Add the results in one report. If it is faulty, return an `Abort` that calls it `title`."""
         abort = None
         try:
             for case in read_cases(path):
@@ -114,7 +118,7 @@ class Reader:
         return abort
 
     def add(self, case: Case) -> None:
-        group = self.run.names.stable(group_of(case))
+        group = self.run.ids.stable(group_of(case))
         name = "" if case.name is None else case.name or "unnamed"
         self.cases += 1
         self.characters += len(group) + min(len(name), NAME_LIMIT)
@@ -131,29 +135,40 @@ class Reader:
             self.run.add(group, name, case.outcome, case.seconds)
 
     def is_asked(self, group: str, name: str) -> bool:
-        """Its namesakes count too, since they decide its number."""
+        """Return whether a retry asked for this case or for a namesake, which decides its number."""
         if self.asked is None or group in self.asked:
             return True
-        return NUMBER.sub("", f"{group}{SEPARATOR}{self.run.names.stable(name)}") in self.asked
+        return NUMBER.sub("", f"{group}{SEPARATOR}{self.run.ids.stable(name)}") in self.asked
+
+
+def reports_at(target: Path) -> list[Path]:
+    """Return what a command wrote at `{report}`: one file, or a folder of them."""
+    if target.is_dir():
+        return sorted(target.rglob("*.xml"))
+    return [target] if target.is_file() else []
 
 
 def group_of(case: Case) -> str:
-    """The class name, where it tells cases apart. A suite's name may hold a host or a time."""
+    """Return what stands for a case's file: its class name, or else the names of its suites.
+
+    The class name comes first, since a suite's name may hold a host or a time.
+    """
     if case.classname not in ("", "test", case.name):
         return case.classname
     return SEPARATOR.join(TIMESTAMP.sub("", suite) for suite in case.suites if suite) or "tests"
 
 
-def completed(command: Command, report: str, args: Sequence[str]) -> Command:
+def fill_in_command(command: Command, report: str, args: Sequence[str]) -> Command:
+    """Return `command` with the path `report` in place of `{report}`, and `args` added."""
     if not isinstance(command, str):
         return (*(word.replace(PLACEHOLDER, report) for word in command), *args)
 
-    def filled(match: re.Match[str]) -> str:
+    def fill_in(match: re.Match[str]) -> str:
         # Inside the user's own quotes, step out of them for the length of the path.
         mark = match[0][0] if match[0][0] in "'\"" else ""
         return match[0].replace(PLACEHOLDER, f"{mark}{shlex.quote(report)}{mark}")
 
-    return " ".join([re.sub(QUOTED, filled, command.strip()), *quoted(args)])
+    return " ".join([re.sub(QUOTED, fill_in, command.strip()), *quoted(args)])
 
 
 RUNNER = JunitRunner

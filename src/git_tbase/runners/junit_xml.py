@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.parsers import expat
 
+from git_tbase.core.debug import log
 from git_tbase.core.model import Outcome
 
 SIZE_LIMIT = 1 << 30
@@ -21,7 +22,9 @@ CHUNK = 1 << 20
 FORBIDDEN = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 REFERENCE = re.compile(r"&#(?:x([0-9a-fA-F]{1,6})|([0-9]{1,7}));")
 COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
+# The start of a colour code or of a reference, at the end of a chunk.
 UNFINISHED = re.compile(r"(?:(?:\x1b|&#\w{2,6};)(?:\[[0-9;]*)?|&#?\w*)\Z")
+# The declared encodings that are believed. Anything else is read as UTF-8.
 DECLARED = re.compile(
     rb"""\s*<\?xml[^>]*encoding=["']((?i:iso-?8859-(?:15|[1-9])|(?:windows-|cp)125[0-8]))["']"""
 )
@@ -33,11 +36,13 @@ NOT_STARTED = ("Unable to find executable", "Required Files Missing", "Fixture d
 
 
 class BadReport(Exception):
-    """The cause, as a clause that follows the report's name."""
+    """A report that cannot be believed. The message is a clause that follows the report's name."""
 
 
 @dataclass(slots=True)
 class Case:
+    """One <testcase>, with the names of the suites around it."""
+
     suites: tuple[str, ...]
     classname: str = ""
     name: str | None = None
@@ -51,12 +56,14 @@ class Case:
 
 
 @dataclass
-class Handler:
+class CaseCollector:
+    """Takes expat's events, and puts each complete case in `finished`."""
+
     finished: list[Case] = field(default_factory=list)
     tags: list[str] = field(default_factory=list)
     suites: tuple[str, ...] = ()
     cases: list[Case] = field(default_factory=list)
-    """Those that are open."""
+    """The cases whose end tag has not come yet."""
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
         tag = tag.rpartition(":")[2].lower()
@@ -100,6 +107,7 @@ class Handler:
 
 
 def open_case(suites: tuple[str, ...], attributes: dict[str, str]) -> Case:
+    """Start a case from its tag. Some tools give the outcome as an attribute."""
     get = attributes.get
     case = Case(suites, get("classname", ""), get("name", ""), seconds(get("time", "0")))
     if "status" in attributes or "result" in attributes:
@@ -112,34 +120,39 @@ def open_case(suites: tuple[str, ...], attributes: dict[str, str]) -> Case:
 
 
 def fail(case: Case, attributes: dict[str, str]) -> None:
-    """The first failure of a case is the cause; the later ones tend to follow from it."""
+    """Mark a case as failed. Its first failure is kept, since later ones tend to follow from it."""
     case.outcome = Outcome.FAILED
     if not (case.kind or case.message):
         case.kind, case.message = attributes.get("type", ""), attributes.get("message", "")[:TEXT_LIMIT]
 
 
 def seconds(text: str) -> float:
-    """Of a comma and a point, the later one is the decimal mark. A duration only feeds estimates."""
+    """Parse a duration in any locale: of a comma and a point, the later one is the decimal mark.
+
+    A duration only feeds estimates, so a bad one counts as 0.
+    """
     if "," in text:
         text = text.replace(",", "") if text.rfind(".") > text.rfind(",") else text.replace(".", "")
     try:
         value = float(text.replace(",", "."))
-    except ValueError:
+    except ValueError as error:
+        log.debug("a case's time is no number: %s", error)
         return 0.0
     return value if 0 < value < math.inf else 0.0
 
 
 def read_cases(path: Path) -> Iterator[Case]:
+    """Yield a report's cases as they are read. Raise `BadReport` if it is malformed or past a limit."""
     if path.stat().st_size > SIZE_LIMIT:
         raise BadReport(f"is larger than the limit of {SIZE_LIMIT >> 30} GiB")
-    handler = Handler()
+    collector = CaseCollector()
     # ElementTree's own parser, used directly: a tree would hold each text whole, however large.
     parser = expat.ParserCreate("utf-8")
     parser.buffer_text = True
-    parser.StartElementHandler = handler.start
-    parser.EndElementHandler = handler.end
-    parser.CharacterDataHandler = handler.text
-    parser.StartDoctypeDeclHandler = handler.doctype
+    parser.StartElementHandler = collector.start
+    parser.EndElementHandler = collector.end
+    parser.CharacterDataHandler = collector.text
+    parser.StartDoctypeDeclHandler = collector.doctype
     fed = 0
     try:
         for chunk in chunks(path):
@@ -148,20 +161,20 @@ def read_cases(path: Path) -> Iterator[Case]:
             fed += len(data)
             if fed - parser.CurrentByteIndex > TAG_LIMIT:
                 raise BadReport(f"has a tag longer than the limit of {TAG_LIMIT >> 20} MiB")
-            yield from handler.finished
-            handler.finished.clear()
+            yield from collector.finished
+            collector.finished.clear()
     except expat.ExpatError as error:
-        raise BadReport(f"is not well-formed XML ({error})") from None
+        raise BadReport(f"is not well-formed XML ({error})") from error
     try:
         parser.Parse(b"", True)
     except expat.ExpatError as error:
-        cause = "is cut short" if handler.tags else f"is not well-formed XML ({error})"
-        raise BadReport(cause if fed else "is empty") from None
-    yield from handler.finished
+        cause = "is cut short" if collector.tags else f"is not well-formed XML ({error})"
+        raise BadReport(cause if fed else "is empty") from error
+    yield from collector.finished
 
 
 def chunks(path: Path) -> Iterator[str]:
-    """The file's text, without the characters that XML forbids."""
+    """Yield the file's text in pieces, without the characters that XML forbids."""
     with path.open(encoding=encoding_of(path), errors="backslashreplace") as file:
         held = ""
         while text := file.read(CHUNK):
@@ -169,12 +182,12 @@ def chunks(path: Path) -> Iterator[str]:
             unfinished = UNFINISHED.search(text, max(len(text) - 40, 0))
             split = unfinished.start() if unfinished else len(text)
             held = text[split:]
-            yield allowed(text[:split])
-        yield allowed(held)
+            yield without_forbidden(text[:split])
+        yield without_forbidden(held)
 
 
 def encoding_of(path: Path) -> str:
-    """Decoding cannot be left to the parser, which stops at the first byte that a test printed wrongly."""
+    """Return the report's encoding. The parser cannot decode for itself: it stops at the first bad byte."""
     with path.open("rb") as file:
         start = file.read(200)
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -183,11 +196,13 @@ def encoding_of(path: Path) -> str:
     return declared[1].decode() if declared else "utf-8-sig"
 
 
-def allowed(text: str) -> str:
+def without_forbidden(text: str) -> str:
+    """Drop colour codes, and replace the characters that XML forbids."""
     return FORBIDDEN.sub("\ufffd", COLOUR.sub("", REFERENCE.sub(resolved_if_forbidden, text)))
 
 
 def resolved_if_forbidden(reference: re.Match[str]) -> str:
+    """Turn a reference to a forbidden character into the character, so that it is filtered like one."""
     code = int(reference[1], 16) if reference[1] else int(reference[2])
     if 0xD800 <= code <= 0xDFFF or code > 0x10FFFF:
         return "\ufffd"

@@ -1,4 +1,4 @@
-"""A folder that is kept between runs, and that knows which of its files are still as they were put there."""
+"""Keeping a folder between runs, with a ledger of which files are still as they were written."""
 
 import os
 import re
@@ -24,14 +24,18 @@ def folders_of(paths: Iterable[str]) -> set[str]:
 
 
 class TrackedFolder:
-    """Each path holds a file, a link or a whole folder, and has a label that stands for its content.
+    """A folder to bring to a wanted content.
 
-    A path counts as in place only while the ledger has its label and its stamp on disk. So a test that
-    changes it, a kill half way and a lost ledger all come to the same: it is put there again.
+    Each path holds a file, a link or a whole folder, and has a label that stands for its content.
+
+    The ledger is a file with each path's label and its stamp on disk. A path is kept only while both still
+    match. So after a test changed it, a kill half way or a lost ledger, it is simply written again.
+
+    Call `clear`, then `put` for each missing path, then `finish`.
     """
 
     def __init__(self, root: Path, ledger: Path, labels: Mapping[str, str | None]) -> None:
-        """A label of None is never trusted."""
+        """`labels` has the wanted paths. One whose label is None is always written again."""
         self._root = root
         self._ledger = ledger
         self._labels = labels
@@ -39,12 +43,12 @@ class TrackedFolder:
         self._stamps: dict[str, str] = {}
         self._known: dict[str, list[str]] = disk.recall(ledger) or {}
         self._caches: list[str] = []
-        # While this exists, there may be files of ours that the ledger lacks and that could pass for caches.
+        # While this exists, there may be files of ours that are not in the ledger, and look like caches.
         self._unfinished = ledger.with_suffix(".unfinished")
         self._keeps_caches = bool(self._known) and not self._unfinished.exists()
 
     def clear(self) -> list[str]:
-        """Removes what is out of place, makes every folder, and gives the paths that are now missing."""
+        """Remove what is unwanted or changed, make every folder, and return the missing paths."""
         self._unfinished.touch(0o600)
         if not disk.is_folder(self._root):
             disk.remove(self._root)
@@ -71,22 +75,24 @@ class TrackedFolder:
                 disk.remove(entry.path)
 
     def _intact(self, path: str, file: str) -> str | None:
+        """Return the stamp of `path` if it has the wanted content and is untouched; else None."""
         label, stamp = self._known.get(path, (None, None))
         return stamp if label and label == self._labels[path] and stamp == disk.deep_stamp(file) else None
 
     def _may_be_cache(self, path: str, entry: os.DirEntry[str]) -> bool:
+        """Return whether an unwanted path looks like a build cache, which is worth keeping between runs."""
         if entry.is_symlink() or path in self._labels or path in self._folders or path in self._known:
             return False
         return self._keeps_caches and bool(_BUILD_CACHE.fullmatch(entry.name))
 
     def put(self, draft: str, path: str) -> None:
-        """Moves `draft` to a missing path."""
+        """Move the file `draft` to one of the missing paths."""
         target = f"{self._root}/{path}"
         os.rename(draft, target)
         self._stamps[path] = disk.deep_stamp(target)
 
     def finish(self, ignored: Callable[[Collection[str]], Collection[str]]) -> None:
-        """Of what looked like build caches, keeps those that are `ignored` and never held our own files."""
+        """Write the ledger. Keep only build caches that are `ignored` and never held our files."""
         caches = set(self._caches) - folders_of(self._known) if self._caches else set()
         kept = ignored(caches) if caches else ()
         for path in self._caches:

@@ -1,6 +1,6 @@
-"""Bringing a scratch checkout to a snapshot.
+"""Updating a scratch checkout to hold a snapshot. Only what differs is written.
 
-Everything is first written to a stage of this run's own, then moved into place. So git never meets what
+Each file is first written as a draft in a staging folder, then moved into place. So git never meets what
 earlier tests left, and a git process that outlives a killed tbase cannot touch the next run's files.
 """
 
@@ -44,10 +44,11 @@ def update_checkout(
     copied = ignored_files.choose(repo.root, ignored, copy, folders, environments)
 
     def is_free(path: str) -> bool:
+        """Return whether the snapshot has nothing at `path`, and no file in place of its folders."""
         return path not in folders and snapshot.files.keys().isdisjoint({path, *folders_of([path])})
 
     sources = {
-        path: _follow(source, path, copied) for path, source in copied.sources.items() if is_free(path)
+        path: _resolve_link(source, path, copied) for path, source in copied.sources.items() if is_free(path)
     }
     links = {
         path: target for each in environments for path, target in each.links(slot).items() if is_free(path)
@@ -58,7 +59,7 @@ def update_checkout(
     missing = tree.clear()
 
     stage = Path(tempfile.mkdtemp(dir=slot.temp))
-    committed = [path for path in missing if path in snapshot.files and not _is_ours_to_write(path, snapshot)]
+    committed = [path for path in missing if path in snapshot.files and not _git_cannot_write(path, snapshot)]
     drafts = _check_out(repos, snapshot, committed, links, stage, slot.folder / "git")
     copier = Copier(worktrees(repo), slot.checkout, copied.package_folders, environments)
     for number, path in enumerate(missing):
@@ -80,7 +81,7 @@ def update_checkout(
 
 
 def _check_paths(snapshot: Snapshot, folders: Collection[str]) -> None:
-    """Git stores trees that it would refuse to check out."""
+    """Refuse paths that could lead out of the checkout. Git stores trees that it would not check out."""
     for path in (*snapshot.files, *filter(None, folders)):
         name = path.rpartition("/")[2]
         if name.lower() in ("", ".", "..", ".git") or (path in folders and path in snapshot.files):
@@ -92,8 +93,8 @@ def _unsafe(path: str) -> MeasureError:
     return MeasureError("unsafe-path", cause, "inspect it with: git fsck")
 
 
-def _follow(source: str, path: str, copied: IgnoredFiles) -> str:
-    """A borrowed link stands for the file behind it, which the checkout may lack. Not so in a store."""
+def _resolve_link(source: str, path: str, copied: IgnoredFiles) -> str:
+    """Return the file behind an ignored link, which the checkout may lack. Links in packages stay links."""
     if (
         os.path.islink(source)
         and os.path.isfile(source)
@@ -104,13 +105,15 @@ def _follow(source: str, path: str, copied: IgnoredFiles) -> str:
 
 
 def _labels(repo: Repository, snapshot: Snapshot) -> dict[str, str | None]:
+    """Return each file's label for the ledger: its blob, and git's rules for converting it on checkout."""
     attributes = sorted(item for item in snapshot.files.items() if item[0].endswith(".gitattributes"))
     rules = digest(repr([attributes, conversions(repo)]))[:8]
     # A dirty file is read later than it was hashed, and may have changed between.
     return {path: None if path in snapshot.dirty else entry + rules for path, entry in snapshot.files.items()}
 
 
-def _is_ours_to_write(path: str, snapshot: Snapshot) -> bool:
+def _git_cannot_write(path: str, snapshot: Snapshot) -> bool:
+    """Return whether `path` has no blob to check out: it is uncommitted, or a submodule."""
     return path in snapshot.dirty or snapshot.files[path].startswith(GITLINK)
 
 
@@ -122,7 +125,7 @@ def _check_out(
     stage: Path,
     keep: Path,
 ) -> dict[str, str]:
-    """Path -> its draft, for `paths` and for the `.git` of the repository and of each submodule."""
+    """Have git write drafts of `paths`, and of each repository's `.git`. Return path -> its draft."""
     drafts: dict[str, str] = {}
     for prefix in sorted(repos, reverse=True):  # inner ones first
         name = digest(prefix)[:12]
@@ -140,6 +143,7 @@ def _check_out(
 
 
 def _write(draft: Path, entry: str, read: Callable[[], bytes]) -> None:
+    """Write a draft for a snapshot's "MODE BLOB_ID" `entry`, with the content that `read` gives."""
     if entry.startswith(GITLINK):
         draft.mkdir()
     elif entry.startswith(SYMLINK):

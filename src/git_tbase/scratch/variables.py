@@ -1,4 +1,4 @@
-"""The variables that tests start with: the same from a shell and from a hook."""
+"""The environment variables that tests start with: the same from a shell and from a hook."""
 
 import os
 import sys
@@ -9,14 +9,18 @@ from git_tbase.core.settings import SEED
 from git_tbase.git.command import REPOSITORY_VARIABLES
 
 _DROPPED = REPOSITORY_VARIABLES | {
-    *(
-        "GIT_CONFIG_COUNT",
-        "GIT_CONFIG_PARAMETERS",
-        "GIT_EXEC_PATH",
-        "GIT_REFLOG_ACTION",
-        "GIT_SEQUENCE_EDITOR",
-    ),
-    *("PRE_COMMIT", "_", "OLDPWD", "PWD", "SHLVL"),
+    # Set by git for a hook.
+    "GIT_CONFIG_COUNT",
+    "GIT_CONFIG_PARAMETERS",
+    "GIT_EXEC_PATH",
+    "GIT_REFLOG_ACTION",
+    "GIT_SEQUENCE_EDITOR",
+    # Set by the hook framework and by shells.
+    "PRE_COMMIT",
+    "_",
+    "OLDPWD",
+    "PWD",
+    "SHLVL",
     # Bytecode goes to tbase's cache. With none there, each run would compile the standard library.
     "PYTHONDONTWRITEBYTECODE",
 }
@@ -27,6 +31,7 @@ _HOOK_MARKS = (".install_state_v1", ".install_state_v2", ".prek-hook.json")
 
 
 def environment(os_environ: Mapping[str, str]) -> dict[str, str]:
+    """Return `os_environ` without what git, a hook framework and tbase's own installation added to it."""
     env = {
         name: value
         for name, value in os_environ.items()
@@ -51,6 +56,7 @@ def environment(os_environ: Mapping[str, str]) -> dict[str, str]:
 
 
 def venvs_on(path: str) -> list[Path]:
+    """Return the virtual environments whose programs are on `path`, a value of PATH."""
     prefixes = (Path(entry).parent for entry in path.split(os.pathsep) if os.path.isabs(entry))
     return [prefix for prefix in prefixes if is_venv(prefix)]
 
@@ -60,12 +66,12 @@ def is_venv(folder: Path) -> bool:
 
 
 def is_environment(folder: Path) -> bool:
-    """Whether `folder` is a virtual environment or one of conda's."""
+    """Return whether `folder` is a virtual environment or one of conda's."""
     return is_venv(folder) or os.path.isdir(folder / "conda-meta")
 
 
 def _serves_a_tool(prefix: Path, active: str | None) -> bool:
-    """Whether `prefix` is a hook's environment, or tbase's own and not the project's as well."""
+    """Return whether `prefix` is a hook's environment, or tbase's own and not the project's as well."""
     if not is_venv(prefix):
         return False
     if any(os.path.exists(prefix / mark) for mark in _HOOK_MARKS):

@@ -5,7 +5,7 @@ import subprocess
 from hypothesis import given
 from hypothesis import strategies as st
 
-from git_tbase.runners.junit import completed
+from git_tbase.runners.junit import fill_in_command
 
 
 @given(
@@ -15,6 +15,6 @@ from git_tbase.runners.junit import completed
     ),
 )
 def test_report_path_reaches_the_command_as_text_inside_any_quotes(path, word):
-    command = completed(f"printf %s {word}", path, [path])
+    command = fill_in_command(f"printf %s {word}", path, [path])
 
     assert subprocess.run(["sh", "-c", command], capture_output=True, text=True).stdout == f"R={path}{path}"

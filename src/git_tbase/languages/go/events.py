@@ -1,9 +1,11 @@
-"""Pure: what the output of `go test -json` says about each package."""
+"""Parsing the output of `go test -json` into what happened in each package."""
 
 import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+
+from git_tbase.core.debug import suppress_and_log
 
 LINES_KEPT = 200
 FRAMING = re.compile(r"\s*(?:=== [A-Z]+|--- (?:PASS|FAIL|SKIP):) ")
@@ -12,6 +14,8 @@ NOT_BUILT = re.compile(r"FAIL\s+(\S+) \[(?:build|setup) failed\]")
 
 @dataclass
 class Test:
+    """One test or subtest, as far as it got."""
+
     action: str | None = None
     """"pass", "fail" or "skip", once it has finished."""
     seconds: float = 0.0
@@ -20,11 +24,13 @@ class Test:
 
 @dataclass
 class Package:
+    """What one package's test binary reported."""
+
     tests: dict[str, Test] = field(default_factory=dict)
     """In the order in which they started."""
     action: str | None = None
     output: list[str] = field(default_factory=list)
-    summed_up: bool = False
+    printed_summary: bool = False
     """Its test binary lived to print PASS or FAIL."""
     panic: list[str] = field(default_factory=list)
     panicked_in: str = ""
@@ -32,6 +38,7 @@ class Package:
     """Go 1.20 brought both the "start" event and the -skip flag."""
 
     def take(self, action: str, name: str | None, text: str, seconds: float) -> None:
+        """Apply one event. `name` is its test, or None if it is about the package."""
         test = self.tests.setdefault(name, Test()) if name else None
         if action == "start":
             self.can_skip = True
@@ -45,19 +52,21 @@ class Package:
                 test.output.clear()
 
     def take_output(self, name: str, text: str, output: list[str]) -> None:
+        """Add a printed line to the panic's text or to `output`, of which the start and the end are kept."""
         if not name and text in ("PASS\n", "FAIL\n"):
-            self.summed_up = True
+            self.printed_summary = True
             self.panic.clear()  # A test only printed one.
         elif text.startswith(("panic: ", "fatal error: ")) and not self.panic:
             self.panic, self.panicked_in = [text], name
         elif self.panic:
-            self.panic += [text][: LINES_KEPT - len(self.panic)]
+            if len(self.panic) < LINES_KEPT:
+                self.panic.append(text)
         elif not FRAMING.match(text):
             output.append(text)
             del output[LINES_KEPT // 2 : -LINES_KEPT // 2]
 
-    def victim(self) -> str | None:
-        """The test that the panic ended. Go prints it under the test's outermost parent."""
+    def panicked_test(self) -> str | None:
+        """Return the test that the panic ended. Go prints a panic under that test's outermost parent."""
         unfinished = [name for name, test in self.tests.items() if test.action is None]
         blamed = [
             name
@@ -69,6 +78,8 @@ class Package:
 
 @dataclass
 class Transcript:
+    """What one `go test` reported about all its packages."""
+
     packages: dict[str, Package] = field(default_factory=dict)
     """By import path."""
     compiler: dict[str, str] = field(default_factory=dict)
@@ -77,6 +88,7 @@ class Transcript:
 
 
 def parse(lines: Iterable[str]) -> Transcript:
+    """Read the output of `go test -json`, with stderr mixed in."""
     transcript = Transcript()
     section = ""
     for line in lines:
@@ -91,7 +103,7 @@ def parse(lines: Iterable[str]) -> Transcript:
             section = text.split()[1].strip("[]").removesuffix("_test")
         else:
             transcript.compiler[section] = transcript.compiler.get(section, "")[:100_000] + text
-    # Before Go 1.24 a package with no tests that does not build is told of by the compiler alone.
+    # Before Go 1.24 a package with no tests that does not build is reported by the compiler alone.
     transcript.not_built.update(
         path
         for path, text in transcript.compiler.items()
@@ -101,9 +113,9 @@ def parse(lines: Iterable[str]) -> Transcript:
 
 
 def event_in(line: str) -> dict[str, str]:
-    """Before Go 1.24, build errors come as plain text between the events."""
-    try:
-        event: dict[str, str] = json.loads(line) if line.startswith('{"') else {}
-    except ValueError:
-        event = {}
+    """Parse one line. Before Go 1.24, build errors come as plain text between the events."""
+    event: dict[str, str] = {}
+    if line.startswith('{"'):
+        with suppress_and_log(ValueError):
+            event = json.loads(line)
     return event if "Action" in event else {"Output": line}

@@ -1,4 +1,4 @@
-"""Running Go packages until every test in them has had its turn."""
+"""Running `go test`, again if need be, until every test of every package has run."""
 
 import posixpath
 import re
@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.model import Failure, Outcome, digest, to_text
 from git_tbase.languages.go.events import Package, Test, Transcript, parse
-from git_tbase.runners.common.commands import Call, quoted
+from git_tbase.runners.common.commands import RunnerCall, quoted
 from git_tbase.runners.common.names import NameFilter, all_names, pattern_of
-from git_tbase.runners.common.run import Progress, Run, fault
-from git_tbase.runners.common.tool import FILTER_LIMIT, fitting
+from git_tbase.runners.common.run import ActiveRun, ProgressFile, fault
+from git_tbase.runners.common.tool import FILTER_LIMIT, if_short_enough
 
 OUTCOMES = {"pass": Outcome.PASSED, "skip": Outcome.SKIPPED}
 PACKAGE = re.compile(r"""['"]?(?:\.{1,2}(?:/.*)?|[^-].*\.\.\.|\w[\w-]*\.\w+/.*)['"]?""")
@@ -21,7 +21,7 @@ LISTING = "{{if or .Error .DepsErrors}}broken{{else}}sound{{end}} {{.ImportPath}
 
 
 def split_packages(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """The command with its flags, and the packages that it names."""
+    """Split a command into its other words and the packages that it names."""
     others, packages = list[str](), list[str]()
     for index, word in enumerate(words):
         named = "test" in words[:index] or "test" not in words[index:]
@@ -31,26 +31,31 @@ def split_packages(words: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def pattern_for(folder: str, root: str) -> str:
+    """Return how `go test`, run in `root`, names the package in `folder`."""
     return f"./{posixpath.relpath(f'/{folder}', f'/{root}')}".removesuffix("/.")
 
 
 def name_pattern(names: Iterable[str]) -> str:
-    """Go matches each level of a subtest's name by itself."""
+    """Return a -run pattern for these tests. Go matches each level of a subtest's name by itself."""
     return "|".join("/".join(f"^{pattern_of(level)}$" for level in name.split("/")) for name in names)
 
 
-def top(name: str) -> str:
+def top_level(name: str) -> str:
+    """Return the test function that a subtest belongs to."""
     return name.partition("/")[0]
 
 
-class GoTest:
-    def __init__(self, run: Run, call: Call, root: str, filtered: bool) -> None:
+class GoTestRun:
+    """Carries out one run. A panic or a package that does not build makes it start `go test` again."""
+
+    def __init__(self, run: ActiveRun, call: RunnerCall, root: str, filtered: bool) -> None:
         self.run = run
         self.call = call
         self.root = root
         self.filtered = filtered
         """The user's own -run or -skip is in force, and ours would replace it."""
         self.abort: Abort | None = None
+        # Module path -> its folder.
         self.modules = {
             match[1]: posixpath.dirname(path)
             for path in run.context.files
@@ -62,29 +67,34 @@ class GoTest:
         return to_text(b"\n".join(self.run.failures.source(path)))
 
     def folder(self, package: str) -> str:
+        """Return the folder, from the repository's top, of the package with this import path."""
         module = max(
             (name for name in self.modules if f"{package}/".startswith(f"{name}/")), key=len, default=""
         )
         return posixpath.normpath(f"{self.modules.get(module) or '.'}/{package.removeprefix(module)}")
 
-    def everything(self) -> list[str]:
-        """In a workspace, `./...` reaches only the module that it is run in."""
+    def all_packages(self) -> list[str]:
+        """Return patterns for every package. In a workspace, `./...` reaches only the module it is run in."""
         work = re.sub(r"//.*", "", self.read(posixpath.join(self.root, "go.work")))
         used = " ".join(re.findall(r"^use\s*(\([^)]*\)|\S+)", work, re.MULTILINE))
         modules = [module for module in re.findall(r'[^\s()"]+', used) if not module.startswith(("..", "/"))]
         return quoted(f"./{posixpath.normpath(f'{module}/...')}" for module in modules or ["."])
 
-    def execute(self, packages: list[str], selection: NameFilter | None) -> Abort | None:
-        packages = packages or self.everything()
-        packages = fitting(quoted(pattern_for(folder, self.root) for folder in selection or ())) or packages
-        names = [] if self.filtered else fitting(all_names(selection or {}))
-        if (shard := self.run.request.shard) and not selection:
-            listed = self.listed(packages)
+    def execute(self, packages: list[str], name_filter: NameFilter | None) -> Abort | None:
+        """Test `packages` (all, if none), narrowed by `name_filter`, and add the results to the run."""
+        packages = packages or self.all_packages()
+        packages = (
+            if_short_enough(quoted(pattern_for(folder, self.root) for folder in name_filter or ()))
+            or packages
+        )
+        names = [] if self.filtered else if_short_enough(all_names(name_filter or {}))
+        if (shard := self.run.request.shard) and not name_filter:
+            listed = self.list_packages(packages)
             packages = [path for path in listed if int(digest(path), 16) % shard.total == shard.number - 1]
         transcript = self.test(packages, names) if packages else Transcript()
         if self.run.status and not (transcript.packages or transcript.not_built or self.abort):
             # Before Go 1.24, one import that cannot be resolved stops every package.
-            listed, errors = self.listed(packages), "".join(transcript.compiler.values())
+            listed, errors = self.list_packages(packages), "".join(transcript.compiler.values())
             if sound := [path for path in listed if listed[path]]:
                 transcript = self.test(sound, names)
             broken = {path: errors for path in listed if not listed[path]}
@@ -95,27 +105,29 @@ class GoTest:
                 text = transcript.compiler.get(path) or "".join(transcript.compiler.values())
                 self.fail_package(path, self.run.failures.describe("build failed", text, text, self.root))
             else:
-                self.finish(path, transcript.packages[path], names)
+                self.add_package(path, transcript.packages[path], names)
         return self.abort
 
     def launch(self, command: str) -> list[str]:
+        """Run a command, and return the lines that it printed."""
         output = self.run.temp / "events.jsonl"
         ends = rb'"Action":"(?:%b)","Package":"[^"]*","Test"'
-        progress = Progress(output, ends % b"pass|fail|skip", ends % b"fail")
+        progress = ProgressFile(output, ends % b"pass|fail|skip", ends % b"fail")
         # One stream, since build errors come on stderr before Go 1.24.
         abort = self.run.launch(f"exec 2>&1; {command}", progress=progress, output=output).abort
         self.abort = abort or self.abort
         return [to_text(line) for line in output.read_bytes().splitlines(keepends=True)]
 
     def test(self, packages: Sequence[str], names: Sequence[str], *flags: str) -> Transcript:
+        """Start `go test` once, for these packages and test names (all, if none)."""
         words = list(self.call.words)
         # Whatever follows the first flag that Go does not know goes to the test binary.
         start = words.index("test") + 1 if "test" in words else len(words)
         ours = quoted([*flags, *([f"-run={name_pattern(names)}"] if names else [])])
         return parse(self.launch(self.call.text([*words[:start], *packages, *words[start:], *ours])))
 
-    def listed(self, packages: Sequence[str]) -> dict[str, bool]:
-        """Import path -> whether its imports can be resolved."""
+    def list_packages(self, packages: Sequence[str]) -> dict[str, bool]:
+        """Expand package patterns into import path -> whether that package's imports can be resolved."""
         tags = re.findall(r"(?<!\S)'?--?tags[= ](?:'[^']*'|\"[^\"]*\"|[^\s']+)'?", " ".join(self.call.words))
         lines = self.launch(" ".join(["go list -e -f", *quoted([LISTING]), *tags, *packages]))
         pairs = (line.split() for line in lines if line.startswith(("sound ", "broken ")))
@@ -124,14 +136,15 @@ class GoTest:
     def fail_package(self, path: str, failure: Failure) -> None:
         self.run.add(self.folder(path), "", Outcome.FAILED, failure=failure)
 
-    def finish(self, path: str, package: Package, names: Sequence[str]) -> None:
+    def add_package(self, path: str, package: Package, names: Sequence[str]) -> None:
+        """Add the results of a package that was built, after running any tests that a panic kept back."""
         folder = self.folder(path)
         if package.action == "fail" and not package.tests and "signal: " not in "".join(package.output):
             text = "".join(package.panic or package.output)
             return self.fail_package(path, self.run.failures.describe("start failed", text, text, folder))
-        tests = self.concluded(path, package)
+        tests = self.finished_tests(path, package)
         if package.panic and not self.abort:
-            self.run_hidden(path, package, names, tests)
+            self.run_tests_after_panic(path, package, names, tests)
         failed = [name for name, test in tests.items() if test.action == "fail"]
         parents = {name[:at] for name in failed for at, character in enumerate(name) if character == "/"}
         for name, test in tests.items():
@@ -140,16 +153,16 @@ class GoTest:
             self.run.add(folder, name, outcome, test.seconds, failure)
         return None
 
-    def concluded(self, path: str, package: Package) -> dict[str, Test]:
-        """The tests that finished, and the one that a panic ended. Any other early end is a cut."""
-        panic, victim, abort = "".join(package.panic), package.victim(), None
+    def finished_tests(self, path: str, package: Package) -> dict[str, Test]:
+        """Return the tests that finished, and the one that a panic ended. Other early ends abort the run."""
+        panic, victim, abort = "".join(package.panic), package.panicked_test(), None
         if "test timed out" in panic:
             abort = Abort(
                 AbortReason.TIMEOUT, f"the tests of {path} timed out", 'raise it: args = ["-timeout=30m"]'
             )
         elif panic and victim and "os.Exit(0)" not in panic:
             package.tests[victim] = Test("fail", output=package.panic)
-        elif package.tests and not package.summed_up:
+        elif package.tests and not package.printed_summary:
             abort = fault(f"the tests of {path} exited midway, in {victim or next(reversed(package.tests))}")
         elif package.action in ("fail", None) and all(
             test.action != "fail" for test in package.tests.values()
@@ -161,37 +174,43 @@ class GoTest:
             name: test for name, test in finished.items() if not (abort and panic and test.action == "fail")
         }
 
-    def run_hidden(self, path: str, package: Package, names: Sequence[str], tests: dict[str, Test]) -> None:
-        """A panic ends the package's process, so the later tests need another. Adds them to `tests`."""
-        own = re.findall(r"""(?<!\S)'?--?run[= ]['"]?([^\s'"/]+)""", " ".join(self.call.words))
-        listing = self.test([path], [], f"-list={own[-1] if own else '.'}").packages.get(path, Package())
+    def run_tests_after_panic(
+        self, path: str, package: Package, names: Sequence[str], tests: dict[str, Test]
+    ) -> None:
+        """Run the tests that a panic kept from starting, in new processes, and add them to `tests`."""
+        run_flags = re.findall(r"""(?<!\S)'?--?run[= ]['"]?([^\s'"/]+)""", " ".join(self.call.words))
+        listing = self.test([path], [], f"-list={run_flags[-1] if run_flags else '.'}").packages.get(
+            path, Package()
+        )
         listed = [line.strip() for line in listing.output if re.fullmatch(r"(Test|Example|Fuzz)\S*\n", line)]
-        waiting = [name for name in names if top(name) in listed] if names else listed
+        waiting = [name for name in names if top_level(name) in listed] if names else listed
         while not self.abort:
-            victim = (package.victim() or "") if package.panic else ""
-            inside = [name for name in tests if name.startswith(f"{top(victim)}/")]
+            victim = (package.panicked_test() or "") if package.panic else ""
+            inside = [name for name in tests if name.startswith(f"{top_level(victim)}/")]
             leaves = [name for name in inside if not f"{victim}/".startswith(f"{name}/") or name == victim]
-            again = "/" in victim and top(victim) in waiting and package.can_skip and fitting(leaves)
-            if "/" in victim and top(victim) in waiting and not again:
+            in_subtest = "/" in victim and top_level(victim) in waiting
+            # The parent runs again with the subtests that have had their turn skipped, if Go can do that.
+            again = in_subtest and package.can_skip and if_short_enough(leaves)
+            if in_subtest and not again:
                 self.run.events.warn(f"{victim} panics, which hides the subtests after it; fix it or skip it")
-            waiting = [name for name in waiting if name not in tests and name != top(victim)]
+            waiting = [name for name in waiting if name not in tests and name != top_level(victim)]
             if not (again or waiting):
                 return
-            batch = [top(victim)] if again else waiting[: FILTER_LIMIT // max(map(len, waiting))]
+            batch = [top_level(victim)] if again else waiting[: FILTER_LIMIT // max(map(len, waiting))]
             skip = [f"-skip={name_pattern(leaves)}"] if again else []
             package = self.test([path], batch, *skip).packages.get(path, Package())
-            found = self.concluded(path, package)
+            found = self.finished_tests(path, package)
             if package.panic and found.keys() <= tests.keys():
                 # It is the parent that panics now, and it has had its turn.
                 package.panic = []
-            elif package.panic:
-                waiting += batch if again else []
-            else:
+            elif not package.panic:
                 waiting = [name for name in waiting if name not in batch]
+            elif again:
+                waiting += batch
             tests |= found
 
     def failure(self, test: Test, folder: str, has_failed_subtests: bool) -> Failure | None:
-        """None for a test that fails only because a subtest does: the subtest is the failure."""
+        """Describe a failed test. Return None if it fails only because a subtest does."""
         failures, text = self.run.failures, "".join(test.output)
         if text.startswith(("panic: ", "fatal error: ")):
             return failures.describe("panic", re.sub(r" \[recovered.*", "", test.output[0]), text, folder)

@@ -1,4 +1,4 @@
-"""Go's `go test`. A result's file is its package's folder."""
+"""The runner for `go test`. A result's file is its package's folder."""
 
 import re
 import shutil
@@ -7,42 +7,46 @@ from collections.abc import Mapping
 from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
 from git_tbase.core.settings import SEED
-from git_tbase.languages.go.packages import GoTest, name_pattern, pattern_for, split_packages
+from git_tbase.languages.go.packages import GoTestRun, name_pattern, pattern_for, split_packages
 from git_tbase.runners.common.commands import Flags, as_text, find_call, quoted
 from git_tbase.runners.common.names import NameFilter, all_names
-from git_tbase.runners.common.run import Run
-from git_tbase.runners.common.tool import Tool
+from git_tbase.runners.common.run import ActiveRun
+from git_tbase.runners.common.tool import BaseRunner
 from git_tbase.scratch.context import RunContext
 
 
 def flags(spelling: str) -> Flags:
-    """Go takes each flag with one dash or two."""
+    """Return these flags in both spellings: Go takes one dash or two."""
     return Flags(" ".join(f"-{flag} --{flag}" for flag in spelling.split()))
 
 
+# Dropped from the project's own command: tbase sets them itself, or they would write files.
 REPLACED = flags("json coverprofile= failfast")
 
 
-class GoRunner(Tool):
+class GoRunner(BaseRunner):
+    """Builds the `go test` command, and leaves running it to `GoTestRun`."""
+
     name = "go"
-    reporting = flags("v")
-    naming = flags("run= skip=")
-    stopping = flags("failfast")
+    reporting_flags = flags("v")
+    naming_flags = flags("run= skip=")
+    stopping_flags = flags("failfast")
 
     def fingerprint(self) -> Mapping[str, str]:
-        return {"go": self.ask("go", "version").removeprefix("go version ")}
+        return {"go": self.output_of("go", "version").removeprefix("go version ")}
 
     def exists(self, file: str, context: RunContext) -> bool:
         return any((context.root / file).glob("*.go"))
 
-    def rerun(self, selection: NameFilter) -> str:
+    def manual_command(self, name_filter: NameFilter) -> str:
         call = find_call(as_text(self.suite.command) or "go test", self.name)
         words, _ = split_packages([*call.words, *quoted(self.suite.args)])
-        names = all_names(selection)
-        packages = [pattern_for(folder, self.suite.root) for folder in selection]
-        return call.text([*words, *quoted([*packages, *(["-run", name_pattern(names)] if names else [])])])
+        names = all_names(name_filter)
+        packages = [pattern_for(folder, self.suite.root) for folder in name_filter]
+        by_name = ["-run", name_pattern(names)] if names else []
+        return call.text([*words, *quoted([*packages, *by_name])])
 
-    def execute(self, run: Run, selection: NameFilter | None) -> Abort | None:
+    def execute(self, run: ActiveRun, name_filter: NameFilter | None) -> Abort | None:
         if not (self.suite.command or shutil.which("go", path=run.context.env.get("PATH"))):
             raise SetupError("runner-missing", "go is not on PATH", "install Go, or add it to PATH")
         call = find_call(as_text(self.suite.command) or "go test", self.name)
@@ -51,14 +55,16 @@ class GoRunner(Tool):
         words = [*own, *given, "-json"]
         if not flags("count=").among(words):
             words.append("-count=1")  # Go's cache of results would answer a retry.
-        if not self.stopping.among(words):
+        if not self.stopping_flags.among(words):
             words.append("-failfast=false")
         if re.search(r"-shuffle[= ]on\b", " ".join([*words, run.context.env.get("GOFLAGS", "")])):
             words.append(f"-shuffle={SEED}")
         if run.request.jobs > 1:
             words.append(f"-p={run.request.jobs}")
-        tests = GoTest(run, call._replace(words=words), self.suite.root, filtered=self.naming.among(words))
-        return tests.execute(narrower or packages, selection)
+        tests = GoTestRun(
+            run, call._replace(words=words), self.suite.root, filtered=self.naming_flags.among(words)
+        )
+        return tests.execute(narrower or packages, name_filter)
 
 
 RUNNER = GoRunner

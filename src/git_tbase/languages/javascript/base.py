@@ -12,43 +12,46 @@ from typing import Any
 from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Outcome
-from git_tbase.languages.javascript.npm import Script, module_folders, script_for
-from git_tbase.runners.common.commands import Call, Flags, as_text, called_by, find_call, quoted
+from git_tbase.languages.javascript.npm import NpmScript, module_folders, script_for
+from git_tbase.runners.common.commands import Flags, RunnerCall, as_text, called_by, find_call, quoted
 from git_tbase.runners.common.manifests import read_json
 from git_tbase.runners.common.names import SEPARATOR, NameFilter, all_names, either, pattern_of
-from git_tbase.runners.common.run import Progress, Run, fault
-from git_tbase.runners.common.tool import Tool, fitting
+from git_tbase.runners.common.run import ActiveRun, ProgressFile, fault
+from git_tbase.runners.common.tool import BaseRunner, if_short_enough
 
 REPORTERS = Path(__file__).with_name("reporters")
 ERROR_TYPE = re.compile(r"^\s*((?:[A-Z]\w*)?(?:Error|Exception))\b", re.MULTILINE)
 STACK = re.compile(r"^\s+at ", re.MULTILINE)
 
 
-class JavaScriptTool(Tool):
+class JavaScriptRunner(BaseRunner):
+    """Starts a tool as the project's test script would, and reads the JSON lines of our reporter."""
+
     program: str
     """The usual command."""
-    replaced: Flags
+    replaced_flags: Flags
     """What a project's own command may not ask for: watching, stopping early, writing files."""
     package_lists: Mapping[str, Sequence[str]] = {
         "node_modules": (".package-lock.json", ".pnpm/lock.yaml", ".yarn-integrity", ".yarn-state.yml")
     }
 
     @abstractmethod
-    def narrowed(self, words: list[str], files: list[str], names: list[str]) -> list[str]:
-        """The command's words, for these files (from the suite's folder) and names; for all, if none."""
+    def add_filter(self, words: list[str], files: list[str], names: list[str]) -> list[str]:
+        """Return the command's words, limited to these files (from the suite's folder) and names, if any."""
 
     def fingerprint(self) -> Mapping[str, str]:
-        return {"node": self.ask("node", "--version")}
+        return {"node": self.output_of("node", "--version")}
 
     def version(self) -> str:
+        """Return the version of the tool in the nearest node_modules, or nothing."""
         folders = module_folders(self.repo_root, self.suite.root)
         versions = (read_json(folder / self.name / "package.json").get("version") for folder in folders)
         return str(next(filter(None, versions), ""))
 
-    def at_least(self, *version: int) -> bool:
+    def is_at_least(self, *version: int) -> bool:
         return tuple(map(int, re.findall(r"\d+", self.version())[:2])) >= version
 
-    def require(self) -> None:
+    def check_installed(self) -> None:
         if not (self.suite.command or self.version()):
             raise SetupError(
                 "runner-missing",
@@ -56,43 +59,47 @@ class JavaScriptTool(Tool):
                 f'run `npm install`, or say how to start it in .tbase.toml: command = "yarn {self.name}"',
             )
 
-    def script(self, root: Path) -> Script:
-        """The `command` setting, else the project's test script, else the usual command."""
+    def script(self, root: Path) -> NpmScript:
+        """Return how to start the tool: by `command`, else by the test script, else in the usual way."""
         command = as_text(self.suite.command)
         if self.name not in called_by(command):
             package = read_json(root / self.suite.root / "package.json")
             if script := script_for(self.name, command or "npm test", package):
                 return script
-        return Script(command or self.program, [])
+        return NpmScript(command or self.program, [])
 
-    def call(self, root: Path) -> Call:
+    def call(self, root: Path) -> RunnerCall:
+        """Return the command with the suite's `args`, less the flags that tbase does not allow."""
         call = find_call(self.script(root).command, self.name)
         return call._replace(
-            words=(self.replaced | self.stopping).removed([*call.words, *quoted(self.suite.args)])
+            words=(self.replaced_flags | self.stopping_flags).removed([*call.words, *quoted(self.suite.args)])
         )
 
-    def selected(self, words: list[str], selection: NameFilter | None) -> list[str]:
-        files = fitting([relpath(f"/{file}", f"/{self.suite.root}") for file in selection or ()])
+    def narrow(self, words: list[str], name_filter: NameFilter | None) -> list[str]:
+        """Limit the command to `name_filter`, as far as a command line can hold it."""
+        files = if_short_enough([relpath(f"/{file}", f"/{self.suite.root}") for file in name_filter or ()])
         # A second name filter would be refused, or would widen the suite.
-        names = [] if self.naming.among(words) else fitting(all_names(selection or {}))
-        return self.narrowed(words, files, names)
+        names = [] if self.naming_flags.among(words) else if_short_enough(all_names(name_filter or {}))
+        return self.add_filter(words, files, names)
 
-    def rerun(self, selection: NameFilter) -> str:
+    def manual_command(self, name_filter: NameFilter) -> str:
         call = self.call(self.repo_root)
-        words = self.selected(list(call.words), selection)
+        words = self.narrow(list(call.words), name_filter)
         start = next(index for index, word in enumerate(words) if not re.match(r"\w+=", word))
         if words[start] not in ("node", "npx") and not self.suite.command:
             words.insert(start, "npx")
         return call.text(words)
 
-    def start(self, run: Run, selection: NameFilter | None, flags: Sequence[str]) -> Abort | None:
-        """Runs the tool with our `flags`, and reads what our reporter wrote."""
+    def run_and_read(
+        self, run: ActiveRun, name_filter: NameFilter | None, flags: Sequence[str]
+    ) -> Abort | None:
+        """Run the tool with our `flags`, and add what our reporter wrote to `run`."""
         if unused := self.script(run.context.root).unused:
             run.events.warn(
                 f"`{unused[0]}` in the test script is not run; if it holds tests, give it a suite"
             )
         call = self.call(run.context.root)
-        words = self.selected([*call.words, *quoted(run.request.args)], selection)
+        words = self.narrow([*call.words, *quoted(run.request.args)], name_filter)
         programs = [str(folder / ".bin") for folder in module_folders(run.context.root, self.suite.root)]
         report = run.temp / "report.jsonl"
         status, abort = run.launch(
@@ -102,7 +109,7 @@ class JavaScriptTool(Tool):
                 "TBASE_REPORT": str(report),
                 "npm_config_yes": "false",  # A script's `npx` must not download.
             },
-            Progress(report, rb'"outcome":', rb'"outcome":"failed"'),
+            ProgressFile(report, rb'"outcome":', rb'"outcome":"failed"'),
         )
         # The last piece is empty, or a line that a kill cut short.
         lines = [json.loads(line) for line in report.read_bytes().split(b"\n")[:-1]]
@@ -115,9 +122,11 @@ class JavaScriptTool(Tool):
         return abort or (fault(faults[0]) if faults else None)
 
     def with_flags(self, words: list[str], flags: list[str]) -> list[str]:
+        """Return the command's words with `flags` where the tool accepts them."""
         return [*words, *flags]
 
-    def add(self, run: Run, test: dict[str, Any]) -> None:
+    def add(self, run: ActiveRun, test: dict[str, Any]) -> None:
+        """Add one line of the report to `run`, as a result."""
         outcome, failure = Outcome(test["outcome"]), None
         if outcome is Outcome.FAILED:
             text = run.failures.portable(test["error"])
@@ -131,6 +140,6 @@ class JavaScriptTool(Tool):
 
 
 def full_name_filter(names: list[str]) -> list[str]:
-    """Jest and Vitest match one pattern against a test's groups and its name, joined by spaces."""
+    """Return the -t flag for these tests. It is matched against groups and name, joined by spaces."""
     choices = either(pattern_of(name).replace(SEPARATOR, "[ :>]+") for name in names)
     return quoted(["-t", f"^ *{choices} *$"]) if names else []

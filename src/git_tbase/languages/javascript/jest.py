@@ -1,24 +1,26 @@
-"""Jest."""
+"""The runner for Jest."""
 
 from collections.abc import Mapping
 
 from git_tbase.core.abort import Abort
 from git_tbase.core.settings import SEED
-from git_tbase.languages.javascript.base import REPORTERS, JavaScriptTool, full_name_filter
+from git_tbase.languages.javascript.base import REPORTERS, JavaScriptRunner, full_name_filter
 from git_tbase.runners.common.commands import Flags, quoted
 from git_tbase.runners.common.names import NameFilter, literal
-from git_tbase.runners.common.run import Run
+from git_tbase.runners.common.run import ActiveRun
 
 
-class JestRunner(JavaScriptTool):
+class JestRunner(JavaScriptRunner):
+    """Runs Jest once, with no watching, coverage or snapshot updates."""
+
     name = program = "jest"
-    reporting = Flags("--verbose --silent --colors --no-colors --noStackTrace --expand --logHeapUsage")
-    naming = Flags("-t= --testNamePattern=")
-    narrowing = Flags(
+    reporting_flags = Flags("--verbose --silent --colors --no-colors --noStackTrace --expand --logHeapUsage")
+    naming_flags = Flags("-t= --testNamePattern=")
+    narrowing_flags = Flags(
         "--runTestsByPath --findRelatedTests --testPathPatterns= --testPathPattern= --selectProjects="
     )
-    stopping = Flags("-b --bail")
-    replaced = Flags(
+    stopping_flags = Flags("-b --bail")
+    replaced_flags = Flags(
         "--watch --watchAll --coverage --collectCoverage -u --updateSnapshot --ci --json --outputFile= "
         "--reporters= --cacheDirectory= -o --onlyChanged --changedSince= --onlyFailures --passWithNoTests"
     )
@@ -26,30 +28,35 @@ class JestRunner(JavaScriptTool):
     def fingerprint(self) -> Mapping[str, str]:
         return {**super().fingerprint(), "jest": self.version()}
 
-    def narrowed(self, words: list[str], files: list[str], names: list[str]) -> list[str]:
+    def add_filter(self, words: list[str], files: list[str], names: list[str]) -> list[str]:
         paths = quoted(f"(^|/){literal(file.replace('../', ''))}$" for file in files)
         # A flag that takes a list, such as --roots, would swallow paths that came straight after it.
         guard = ["--passWithNoTests"] if paths and any(word.startswith("-") for word in words) else []
         return [*words, *guard, *paths, *full_name_filter(names)]
 
-    def execute(self, run: Run, selection: NameFilter | None) -> Abort | None:
-        self.require()
+    def execute(self, run: ActiveRun, name_filter: NameFilter | None) -> Abort | None:
+        self.check_installed()
         request = run.request
         words = [*self.call(run.context.root).words, *request.args]
         flags = [
-            *("--ci", "--coverage=false", "--watchAll=false", "--watchman=false", "--passWithNoTests"),
-            *("--reporters=default", f"--reporters={REPORTERS / 'jest.cjs'}"),
+            "--ci",
+            "--coverage=false",
+            "--watchAll=false",
+            "--watchman=false",
+            "--passWithNoTests",
+            "--reporters=default",
+            f"--reporters={REPORTERS / 'jest.cjs'}",
             f"--cacheDirectory={run.context.cache / 'jest'}",
         ]
-        if not self.stopping.among(words):
+        if not self.stopping_flags.among(words):
             flags.append("--bail=0")
-        if self.at_least(29, 2) and not Flags("--seed=").among(words):
+        if self.is_at_least(29, 2) and not Flags("--seed=").among(words):
             flags.append(f"--seed={SEED}")
         if request.jobs > 1 and not Flags("-i --runInBand -w= --maxWorkers=").among(words):
             flags.append(f"--maxWorkers={request.jobs}")
-        if request.shard and not selection:
+        if request.shard and not name_filter:
             flags.append(f"--shard={request.shard}")
-        return self.start(run, selection, flags)
+        return self.run_and_read(run, name_filter, flags)
 
 
 RUNNER = JestRunner

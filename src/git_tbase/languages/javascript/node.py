@@ -1,15 +1,15 @@
-"""Node's own test runner, node:test."""
+"""The runner for Node's own node:test."""
 
 import re
 import shutil
 
 from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
-from git_tbase.languages.javascript.base import REPORTERS, JavaScriptTool
+from git_tbase.languages.javascript.base import REPORTERS, JavaScriptRunner
 from git_tbase.runners.common.commands import Flags, quoted
 from git_tbase.runners.common.names import SEPARATOR, NameFilter, either, pattern_of
-from git_tbase.runners.common.run import Run
-from git_tbase.runners.common.tool import fitting
+from git_tbase.runners.common.run import ActiveRun
+from git_tbase.runners.common.tool import if_short_enough
 
 SUBTEST = " > "
 """Stands between a test and its subtest; groups end with the usual separator."""
@@ -22,26 +22,28 @@ WITH_VALUE = Flags(
 )
 
 
-class NodeRunner(JavaScriptTool):
+class NodeRunner(JavaScriptRunner):
+    """Runs `node --test`."""
+
     name = "node"
     program = "node --test"
-    naming = Flags("--test-name-pattern= --test-skip-pattern= --test-only")
-    replaced = Flags(
+    naming_flags = Flags("--test-name-pattern= --test-skip-pattern= --test-only")
+    replaced_flags = Flags(
         "--watch --test-reporter= --test-reporter-destination= --test-update-snapshots "
         "--experimental-test-coverage"
     )
 
-    def narrowed(self, words: list[str], files: list[str], names: list[str]) -> list[str]:
-        options, paths = split(words)
-        choices = fitting(sorted({pattern_of(own) for name in names for own in own_names(name)}))
+    def add_filter(self, words: list[str], files: list[str], names: list[str]) -> list[str]:
+        options, paths = split_paths(words)
+        choices = if_short_enough(sorted({pattern_of(own) for name in names for own in own_names(name)}))
         pattern = [f"--test-name-pattern=^{either(choices)}$"] if choices else []
         return [*options, *quoted(pattern), *(quoted(f"./{file}" for file in files) or paths)]
 
     def with_flags(self, words: list[str], flags: list[str]) -> list[str]:
-        options, paths = split(words)
+        options, paths = split_paths(words)
         return [*options, *flags, *paths]
 
-    def execute(self, run: Run, selection: NameFilter | None) -> Abort | None:
+    def execute(self, run: ActiveRun, name_filter: NameFilter | None) -> Abort | None:
         if not (self.suite.command or shutil.which("node", path=run.context.env.get("PATH"))):
             raise SetupError("runner-missing", "node is not on PATH", "install Node.js, or add it to PATH")
         request = run.request
@@ -51,13 +53,13 @@ class NodeRunner(JavaScriptTool):
         ]
         if request.jobs > 1:
             flags.append(f"--test-concurrency={request.jobs}")
-        if request.shard and not selection:
+        if request.shard and not name_filter:
             flags.append(f"--test-shard={request.shard}")
-        return self.start(run, selection, flags)
+        return self.run_and_read(run, name_filter, flags)
 
 
-def split(words: list[str]) -> tuple[list[str], list[str]]:
-    """The command with its options, and its paths: Node takes no option after a path."""
+def split_paths(words: list[str]) -> tuple[list[str], list[str]]:
+    """Split a command into its other words and its paths. Node takes no option after a path."""
     start = words.index("--test") if "--test" in words else len(words)
     options, paths = words[:start], list[str]()
     for word, is_option in WITH_VALUE.marked(words[start:]):
@@ -66,7 +68,7 @@ def split(words: list[str]) -> tuple[list[str], list[str]]:
 
 
 def own_names(name: str) -> set[str]:
-    """What the test and the tests around it may be called: Node matches each alone.
+    """Return what the test and the tests around it may each be called, since Node matches each alone.
 
     There is more than one answer when a name holds a separator itself.
     """

@@ -1,4 +1,4 @@
-"""What a package.json says about its tests, and what is installed for it."""
+"""Reading the scripts of a package.json, and finding its node_modules."""
 
 import re
 from pathlib import Path
@@ -12,7 +12,9 @@ OTHER_PACKAGES = r"\s(?:--workspaces?|-ws?|--prefix|--filter|-r|--recursive)\b"
 CHECKER = r"lint|prettier|format|check|--noEmit|\b(?:standard|xo|biome|tsd)\b"
 
 
-class Script(NamedTuple):
+class NpmScript(NamedTuple):
+    """The part of a test script that tbase runs, and the part that it does not."""
+
     command: str
     """The runner's step, after those that prepare for it. Linters are not tests, and are left out."""
     unused: list[str]
@@ -20,7 +22,7 @@ class Script(NamedTuple):
 
 
 def steps_of(command: str, scripts: dict[str, Any]) -> list[str]:
-    """The steps of `command`, with those of the scripts that it runs in their place."""
+    """Split `command` into steps, and expand each `npm run NAME` into the steps of that script."""
     steps: list[list[str]] = [[]]
     for token in re.findall(TOKEN, command):
         if token in OPERATORS:
@@ -39,19 +41,19 @@ def steps_of(command: str, scripts: dict[str, Any]) -> list[str]:
     return expanded
 
 
-def script_for(runner: str, command: str, package: dict[str, Any]) -> Script | None:
-    """How `command`, such as `npm test`, starts `runner`; None if it does not."""
+def script_for(runner: str, command: str, package: dict[str, Any]) -> NpmScript | None:
+    """Return how `command`, such as `npm test`, starts `runner`; None if it does not."""
     steps = steps_of(command, table(package, "scripts"))
     steps = [step for step in steps if called_by(step) or not re.search(CHECKER, step)]
     for index, step in enumerate(steps):
         if runner in called_by(step):
             preparing = [earlier for earlier in steps[:index] if not called_by(earlier)]
             unused = [other for other in steps if other != step and other not in preparing]
-            return Script(" && ".join([*preparing, step]), unused)
+            return NpmScript(" && ".join([*preparing, step]), unused)
     return None
 
 
 def module_folders(root: Path, folder: str) -> list[Path]:
-    """Each node_modules that serves `folder`, nearest first: workspaces hoist their packages."""
+    """Return each node_modules that serves `folder`, nearest first: workspaces hoist their packages."""
     candidates = (root / parent / "node_modules" for parent in (Path(folder), *Path(folder).parents))
     return [candidate for candidate in candidates if candidate.is_dir()]

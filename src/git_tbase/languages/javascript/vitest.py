@@ -1,28 +1,30 @@
-"""Vitest."""
+"""The runner for Vitest."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 from posixpath import dirname
 
 from git_tbase.core.abort import Abort, AbortReason
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.settings import SEED
-from git_tbase.languages.javascript.base import REPORTERS, JavaScriptTool, full_name_filter
+from git_tbase.languages.javascript.base import REPORTERS, JavaScriptRunner, full_name_filter
 from git_tbase.runners.common.commands import Flags, quoted
 from git_tbase.runners.common.names import NameFilter
-from git_tbase.runners.common.run import Run
+from git_tbase.runners.common.run import ActiveRun
 
 WATCHING = (["vitest", "watch"], ["vitest", "dev"])
 
 
-class VitestRunner(JavaScriptTool):
+class VitestRunner(JavaScriptRunner):
+    """Runs Vitest once, with no watching, coverage or cache."""
+
     name = "vitest"
     program = "vitest run"
-    reporting = Flags("--silent --color --no-color --logHeapUsage --hideSkippedTests --reporter=")
-    naming = Flags("-t= --testNamePattern=")
-    narrowing = Flags("--project= --dir= --exclude=")
-    stopping = Flags("--bail=")
-    replaced = Flags(
+    reporting_flags = Flags("--silent --color --no-color --logHeapUsage --hideSkippedTests --reporter=")
+    naming_flags = Flags("-t= --testNamePattern=")
+    narrowing_flags = Flags("--project= --dir= --exclude=")
+    stopping_flags = Flags("--bail=")
+    replaced_flags = Flags(
         "-w --watch --run --ui --coverage --coverage.enabled -u --update --reporter= --outputFile= "
         "--changed --passWithNoTests --cache --no-cache"
     )
@@ -30,54 +32,54 @@ class VitestRunner(JavaScriptTool):
     def fingerprint(self) -> Mapping[str, str]:
         return {**super().fingerprint(), "vitest": self.version()}
 
-    def narrowed(self, words: list[str], files: list[str], names: list[str]) -> list[str]:
+    def add_filter(self, words: list[str], files: list[str], names: list[str]) -> list[str]:
         modes = [at for at in range(1, len(words)) if words[at - 1 : at + 1] in WATCHING]
         words = ["run" if at in modes else word for at, word in enumerate(words)]
         if "run" not in words:
             words.append("--run")
         return [*words, *quoted(f"./{file}" for file in files), *full_name_filter(names)]
 
-    def execute(self, run: Run, selection: NameFilter | None) -> Abort | None:
-        self.require()
+    def execute(self, run: ActiveRun, name_filter: NameFilter | None) -> Abort | None:
+        self.check_installed()
         request = run.request
         words = [*self.call(run.context.root).words, *request.args]
         flags = [
-            *("--no-cache", "--coverage.enabled=false", "--passWithNoTests"),
-            *("--reporter=default", f"--reporter={REPORTERS / 'vitest.mjs'}"),
+            "--no-cache",
+            "--coverage.enabled=false",
+            "--passWithNoTests",
+            "--reporter=default",
+            f"--reporter={REPORTERS / 'vitest.mjs'}",
         ]
-        if not self.stopping.among(words):
+        if not self.stopping_flags.among(words):
             flags.append("--bail=0")
         if not Flags("--sequence.seed=").among(words):
             flags.append(f"--sequence.seed={SEED}")
         if request.jobs > 1 and not Flags("--maxWorkers=").among(words):
             flags.append(f"--maxWorkers={request.jobs}")
-        if request.shard and not selection:
+        if request.shard and not name_filter:
             flags.append(f"--shard={request.shard}")
 
         # Vite's usual loader bundles the configuration into node_modules. The other one writes nothing,
         # but cannot load every configuration: it has no `__dirname`, for one.
         needs_bundle = run.context.cache / "vitest-bundles-config"
-        if self.at_least(3, 1) and not (needs_bundle.exists() or Flags("--configLoader=").among(words)):
-            abort = self.start(run, selection, [*flags, "--configLoader=runner"])
-            if (
-                (run.temp / "report.jsonl").stat().st_size
-                or abort is None
-                or abort.reason != AbortReason.FAULT
-            ):
+        if self.is_at_least(3, 1) and not (needs_bundle.exists() or Flags("--configLoader=").among(words)):
+            abort = self.run_and_read(run, name_filter, [*flags, "--configLoader=runner"])
+            reported = (run.temp / "report.jsonl").stat().st_size > 0
+            if reported or abort is None or abort.reason != AbortReason.FAULT:
                 return abort
             run.status = 0
         absent = [folder for folder in bundle_folders(run) if not folder.exists()]
-        abort = self.start(run, selection, flags)
+        abort = self.run_and_read(run, name_filter, flags)
         for folder in absent:
-            with suppress(OSError):
+            with suppress_and_log(OSError):
                 folder.rmdir()
         if abort is None:
             needs_bundle.touch()
         return abort
 
 
-def bundle_folders(run: Run) -> list[Path]:
-    """Vite deletes its bundle, but leaves the folder that it made for it."""
+def bundle_folders(run: ActiveRun) -> list[Path]:
+    """Return where Vite may bundle its configuration. It deletes the bundle, but leaves the folder."""
     packages = {"", *(dirname(path) for path in run.context.files if path.endswith("/package.json"))}
     return [run.context.root / package / "node_modules/.vite-temp" for package in packages]
 

@@ -1,4 +1,4 @@
-"""PHPUnit."""
+"""The runner for PHPUnit."""
 
 import re
 import shlex
@@ -10,75 +10,89 @@ from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import to_text
 from git_tbase.core.settings import SEED
-from git_tbase.languages.php.attempts import FILTER, Attempts, delimited
 from git_tbase.languages.php.detection import PHPUNIT_CONFIGS
-from git_tbase.runners.common.commands import Call, Flags, as_text, find_call, quoted
+from git_tbase.languages.php.restarts import FILTER, PhpunitRun, delimited
+from git_tbase.runners.common.commands import Flags, RunnerCall, as_text, find_call, quoted
 from git_tbase.runners.common.manifests import read_json, table
 from git_tbase.runners.common.names import NameFilter, either, literal, pattern_of
-from git_tbase.runners.common.run import Run
-from git_tbase.runners.common.tool import Tool, fitting
+from git_tbase.runners.common.run import ActiveRun
+from git_tbase.runners.common.tool import BaseRunner, if_short_enough
 
+# Dropped from the project's own command, since they would write files.
 REPLACED = Flags(
     "--log-junit= --log-teamcity= --coverage-clover= --coverage-cobertura= --coverage-html= --coverage-xml= "
     "--coverage-php= --coverage-text --cache-result --cache-directory="
 )
 
 
-class PhpunitRunner(Tool):
+class PhpunitRunner(BaseRunner):
+    """Builds the PHPUnit command, and leaves running it to `PhpunitRun`."""
+
     name = "phpunit"
-    shards = parallel = False
-    reporting = Flags("-v --verbose --debug --testdox --colors --display-warnings --display-deprecations")
-    narrowing = FILTER | Flags("--testsuite= --group= --exclude-group= --exclude-filter=")
-    stopping = Flags("--stop-on-failure --stop-on-error --stop-on-defect")
+    can_shard = can_parallelise = False
+    reporting_flags = Flags(
+        "-v --verbose --debug --testdox --colors --display-warnings --display-deprecations"
+    )
+    narrowing_flags = FILTER | Flags("--testsuite= --group= --exclude-group= --exclude-filter=")
+    stopping_flags = Flags("--stop-on-failure --stop-on-error --stop-on-defect")
     package_lists: Mapping[str, Sequence[str]] = {"vendor": ("composer/installed.json",)}
 
     def fingerprint(self) -> Mapping[str, str]:
-        return {"php": self.ask("php", "-n", "-r", "echo PHP_VERSION;"), "phpunit": self.version()}
+        return {"php": self.output_of("php", "-n", "-r", "echo PHP_VERSION;"), "phpunit": self.version()}
 
     def program(self, root: Path) -> str:
+        """Return the PHPUnit that Composer installed under `root`, or else the one on PATH."""
         config = table(read_json(root / self.suite.root / "composer.json"), "config")
         programs = config.get("bin-dir") or f"{config.get('vendor-dir', 'vendor')}/bin"
         own = f"{programs}/phpunit"
         return own if (root / self.suite.root / own).exists() else "phpunit"
 
     def version(self) -> str:
+        """Return PHPUnit's version, read from its source where possible, which saves starting PHP."""
         source = self.repo_root / self.suite.root / "vendor/phpunit/phpunit/src/Runner/Version.php"
         program = self.program(self.repo_root)
-        text = to_text(source.read_bytes()) if source.is_file() else self.ask(program, "--version")
+        text = to_text(source.read_bytes()) if source.is_file() else self.output_of(program, "--version")
         return next(iter(re.findall(r"\b\d+\.\d+\.\d+\b", text)), "")
 
-    def call(self, root: Path) -> Call:
+    def call(self, root: Path) -> RunnerCall:
+        """Return the suite's command with its `args`, less the flags that tbase does not allow."""
         call = find_call(as_text(self.suite.command) or shlex.quote(self.program(root)), self.name)
         return call._replace(
-            words=(REPLACED | self.stopping).removed([*call.words, *quoted(self.suite.args)])
+            words=(REPLACED | self.stopping_flags).removed([*call.words, *quoted(self.suite.args)])
         )
 
-    def rerun(self, selection: NameFilter) -> str:
+    def manual_command(self, name_filter: NameFilter) -> str:
         call = self.call(self.repo_root)
-        wanted = "|".join(choices(self.repo_root, selection))
+        wanted = "|".join(name_patterns(self.repo_root, name_filter))
         return call.text([*call.words, *quoted(["--filter", delimited(wanted)] if wanted else [])])
 
-    def execute(self, run: Run, selection: NameFilter | None) -> Abort | None:
+    def execute(self, run: ActiveRun, name_filter: NameFilter | None) -> Abort | None:
         call = self.call(run.context.root)
         if call.words[0] == "phpunit" and not shutil.which("phpunit", path=run.context.env.get("PATH")):
             raise SetupError("runner-missing", "phpunit is not installed", "run `composer install`")
         words = [*call.words, *quoted(run.request.args)]
         configs = (run.folder / name for name in PHPUNIT_CONFIGS)
-        asked = " ".join([*words, *(to_text(path.read_bytes()) for path in configs if path.is_file())])
+        configuration = " ".join(
+            [*words, *(to_text(path.read_bytes()) for path in configs if path.is_file())]
+        )
         words += ["--no-coverage", "--no-logging"]
         major = int(self.version().partition(".")[0] or 0)
         words += quoted([f"--cache-directory={run.temp}" if major >= 10 else "--do-not-cache-result"])
-        if re.search(r"""(executionOrder=|--order-by[= ])["']?[\w,-]*random""", asked):
+        if re.search(r"""(executionOrder=|--order-by[= ])["']?[\w,-]*random""", configuration):
             words.append(f"--random-order-seed={SEED}")
-        wanted = "" if FILTER.among(words) else "|".join(fitting(choices(run.context.root, selection or {})))
-        attempts = Attempts(run, call._replace(words=words), self.suite.root, asked)
-        return attempts.execute(wanted, to_the_end=not self.stopping.among(words))
+        wanted = (
+            ""
+            if FILTER.among(words)
+            else "|".join(if_short_enough(name_patterns(run.context.root, name_filter or {})))
+        )
+        phpunit = PhpunitRun(run, call._replace(words=words), self.suite.root, configuration)
+        return phpunit.execute(wanted, to_the_end=not self.stopping_flags.among(words))
 
 
-def choices(root: Path, selection: NameFilter) -> list[str]:
-    """Patterns for PHPUnit's names, which are `Namespace\\Class::method with data set "name"`."""
+def name_patterns(root: Path, name_filter: NameFilter) -> list[str]:
+    """Return patterns for these tests. PHPUnit names one `Namespace\\Class::method with data set "x"`."""
     found = []
-    for file, names in selection.items():
+    for file, names in name_filter.items():
         source = to_text((root / file).read_bytes()) if (root / file).is_file() else ""
         declared = re.findall(r"\bclass\s+(\w+)\s+extends\b", source)
         classes = rf"\b{either(declared or [literal(Path(file).stem)])}::"

@@ -1,4 +1,4 @@
-"""Pure: PHPUnit's TeamCity log. It is written test by test, so unlike the XML it outlives a crash."""
+"""Parsing PHPUnit's TeamCity log. It is written test by test, so unlike the XML it survives a crash."""
 
 import re
 from dataclasses import dataclass, field
@@ -20,6 +20,8 @@ RISKY = (
 
 @dataclass
 class Case:
+    """One test's result."""
+
     path: str
     class_name: str
     name: str
@@ -32,7 +34,9 @@ class Case:
 
 
 @dataclass
-class Log:
+class TeamcityLog:
+    """What one PHPUnit process reported, as far as it got."""
+
     expected: int | None = None
     """None if PHPUnit never got as far as running tests."""
     cases: list[Case] = field(default_factory=list)
@@ -42,28 +46,29 @@ class Log:
     ended: bool = False
 
 
-def parse(text: str) -> Log:
-    log = Log()
+def parse(text: str) -> TeamcityLog:
+    """Read a log, which may end anywhere."""
+    log = TeamcityLog()
     suites: list[re.Match[str] | None] = []
     for kind, rest in EVENT.findall(text):
         event = {key: unescaped(value) for key, value in ATTRIBUTE.findall(rest)}
-        place = LOCATION.fullmatch(event.get("locationHint", ""))
+        location = LOCATION.fullmatch(event.get("locationHint", ""))
         if kind == "testCount":
             log.expected = int(event["count"])
         elif kind == "testSuiteStarted":
-            suites.append(place)
-            if place and not place[3]:
-                log.open_class = place[1], place[2]
+            suites.append(location)
+            if location and not location[3]:
+                log.open_class = location[1], location[2]
         elif kind == "testSuiteFinished" and suites:
             if (closed := suites.pop()) and not closed[3]:
                 log.open_class = None
             log.ended = not suites
         elif kind == "testStarted":
-            log.unfinished = started(event.get("name", ""), place, suites)
+            log.unfinished = new_case(event.get("name", ""), location, suites)
         elif kind in ("testFailed", "testIgnored"):
-            # Since PHPUnit 10, a class hook that throws is told of outside any test.
-            case = log.unfinished or started(event.get("name", ""), None, suites)
-            conclude(case, kind, event, log.cases)
+            # Since PHPUnit 10, a class hook that throws is reported outside any test.
+            case = log.unfinished or new_case(event.get("name", ""), None, suites)
+            set_outcome(case, kind, event, log.cases)
             if case is not log.unfinished and case.outcome is Outcome.FAILED:
                 log.cases.append(case)
         elif kind == "testFinished" and log.unfinished:
@@ -74,21 +79,24 @@ def parse(text: str) -> Log:
 
 
 def unescaped(value: str) -> str:
+    """Undo TeamCity's escapes, which start with a bar."""
     return re.sub(r"\|(.)", lambda match: ESCAPES.get(match[1], match[1]), value)
 
 
-def started(name: str, place: re.Match[str] | None, suites: list[re.Match[str] | None]) -> Case:
+def new_case(name: str, location: re.Match[str] | None, suites: list[re.Match[str] | None]) -> Case:
+    """Start a case, and work out its file and class from its location or the open `suites`."""
     suite = next(filter(None, reversed(suites)), None)
-    if place and not place[2].startswith("PHPUnit\\Framework\\"):
+    if location and not location[2].startswith("PHPUnit\\Framework\\"):
         # An inherited test is located in the parent class, which cannot be run.
-        return Case((suite or place)[1], place[2], place[3] or "")
+        return Case((suite or location)[1], location[2], location[3] or "")
     if suite:
         # PHPUnit 9 makes up a test for each warning, bad data provider and failed class hook.
         return Case(suite[1], suite[2], suite[3] or "", Outcome.SKIPPED)
     return Case(name, "", name.rpartition("/")[2])  # A .phpt file.
 
 
-def conclude(case: Case, kind: str, event: dict[str, str], earlier: list[Case]) -> None:
+def set_outcome(case: Case, kind: str, event: dict[str, str], earlier: list[Case]) -> None:
+    """Apply a testFailed or testIgnored event to `case`. Its first real failure stands."""
     message, details = event.get("message", ""), event.get("details", "").strip()
     if case.outcome is Outcome.FAILED and not case.risky:
         return

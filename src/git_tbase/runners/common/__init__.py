@@ -1,1 +1,1 @@
-"""What the runners that do not trace have in common."""
+"""Building blocks for runners: command lines, test ids, failure texts, manifests and a base class."""

@@ -9,10 +9,12 @@ from git_tbase.core.settings import Command
 from git_tbase.runners.registry import all_languages
 
 OPERATORS = ("&&", "||", ";", "|", "\n")
+# An operator, or one shell word with its quotes.
 TOKEN = r"""(?s)&&|\|\||[;|\n]|(?:[^\s'"\\;|&]|&(?!&)|\\.|'[^']*'|"(?:\\.|[^"\\])*")+"""
 
 
 def as_text(command: Command | None) -> str:
+    """Return a `command` setting as shell text, also if it was given as a list of words."""
     return command.strip() if isinstance(command, str) else shlex.join(command or ())
 
 
@@ -25,32 +27,37 @@ def called_by(command: str) -> list[str]:
 
 
 def quoted(args: Iterable[str]) -> list[str]:
+    """Quote each argument for the shell."""
     return [shlex.quote(arg) for arg in args]
 
 
-class Call(NamedTuple):
-    """The step of a shell command that starts the runner, and what stands around it."""
+class RunnerCall(NamedTuple):
+    """A shell command, split around the step that starts the runner."""
 
     words: Sequence[str]
     before: Sequence[str] = ()
     after: Sequence[str] = ()
 
     def text(self, words: Iterable[str]) -> str:
+        """Return the whole command, with `words` in place of the runner's step."""
         return " ".join([*self.before, *words, *self.after])
 
 
-def find_call(command: str, runner: str) -> Call:
-    """The first step that names `runner`; else the last, which must be a wrapper that passes arguments on."""
+def find_call(command: str, runner: str) -> RunnerCall:
+    """Find the first step of `command` that names `runner`.
+
+    If none does, take the last step, which must then be a wrapper that passes its arguments on.
+    """
     tokens = re.findall(TOKEN, command.replace("\\\n", " "))
     ends = [index for index, token in enumerate(tokens) if token in OPERATORS]
     steps = list(zip([0, *(end + 1 for end in ends)], [*ends, len(tokens)], strict=True))
     named = (step for step in steps if runner in called_by(" ".join(tokens[slice(*step)])))
     start, end = next(named, steps[-1])
-    return Call(tokens[start:end], tokens[:start], tokens[end:])
+    return RunnerCall(tokens[start:end], tokens[:start], tokens[end:])
 
 
 class Flags:
-    """Some of a tool's flags, spelled as "--verbose -t=", where "=" marks one that takes a value."""
+    """A set of command-line flags, written as "--verbose -t=", where "=" marks a flag that takes a value."""
 
     def __init__(self, spelling: str) -> None:
         self.spelling = spelling
@@ -60,20 +67,24 @@ class Flags:
         return Flags(f"{self.spelling} {other.spelling}")
 
     def among(self, words: Sequence[str]) -> bool:
+        """Return whether `words` contain any of these flags."""
         return len(self.removed(words)) < len(words)
 
     def removed(self, words: Sequence[str]) -> list[str]:
+        """Return `words` without these flags and their values."""
         return [word for word, own in self.marked(words) if not own]
 
     def marked(self, words: Sequence[str]) -> Iterator[tuple[str, bool]]:
-        """Each word, and whether it is one of these flags or its value."""
-        awaited = None
+        """Yield each word, with whether it is one of these flags or the value of one."""
+        needs_value = may_have_value = False
         for word in words:
-            flag, equals, _ = word.lstrip("'\"").partition("=")
             # A switch may be followed by a value too, as in `--bail 1`.
-            if awaited or (awaited is False and re.fullmatch(r"\d+|true|false", word)):
-                awaited = None
+            if needs_value or (may_have_value and re.fullmatch(r"\d+|true|false", word)):
+                needs_value = may_have_value = False
                 yield word, True
-            else:
-                awaited = None if equals else self.takes_value.get(flag)
-                yield word, flag in self.takes_value
+                continue
+            flag, equals, _ = word.lstrip("'\"").partition("=")
+            is_flag = flag in self.takes_value
+            may_have_value = is_flag and not equals
+            needs_value = may_have_value and self.takes_value[flag]
+            yield word, is_flag

@@ -1,4 +1,4 @@
-"""From the text of a failure to its message, its place and its signature."""
+"""Turning the text of a failure into its message, its location and its signature."""
 
 import posixpath
 import re
@@ -31,21 +31,25 @@ SOURCE_PATH = re.compile(r"(?<![\w.@/-])(?:[\w.@-]+/)+(?=[\w.@-]+\.\w)")
 
 
 class Frame(NamedTuple):
+    """A line of the project's source that a stack trace points at."""
+
     file: str
     line: int
     statement: str
 
 
 def shorten(text: str, limit: int) -> str:
+    """Truncate `text` to `limit` characters, and say so if anything is dropped."""
     return text if len(text) <= limit else f"{text[:limit]}… [cut at {limit:,} characters]"
 
 
 def normalised(message: str) -> str:
+    """Return `message` without what differs between runs and checkouts, for use in a signature."""
     return " ".join(SOURCE_PATH.sub("", VOLATILE.sub("", message[:MESSAGE_LIMIT])).split())
 
 
-class Failures:
-    """Describes the failures of one run, reading the statements that they name from the site."""
+class FailureReader:
+    """Builds the `Failure`s of one run, and reads the failing statements from the content under test."""
 
     def __init__(self, context: RunContext) -> None:
         self.context = context
@@ -53,7 +57,10 @@ class Failures:
         self.described = 0
 
     def describe(self, kind: str, message: str, details: str, folder: str) -> Failure:
-        """`kind` is the error's type, if known; relative paths in `details` start from `folder`."""
+        """Build a `Failure` whose signature is the failing statement, or else the normalised message.
+
+        `kind` is the error's type, if known. Relative paths in `details` start from `folder`.
+        """
         details = self.portable(details)
         message = self.portable(message) or details.partition("\n")[0] or kind or "failed"
         frame = next(self.frames(details or message, folder), None)
@@ -70,24 +77,25 @@ class Failures:
         )
 
     def portable(self, text: str) -> str:
-        """`text` without colours, and with paths that are relative to the repository."""
+        """Return `text` without colours, and with paths that are relative to the repository."""
         text = ANSI.sub("", text[: 2 * TRACEBACK_LIMIT])
         for root in (self.context.root.as_uri(), f"file://{self.context.root}", str(self.context.root)):
             text = text.replace(f"{root}/", "")
         return text.replace(str(self.context.temp), "<temp>").replace(str(self.context.root), ".").strip()
 
     def frames(self, text: str, folder: str) -> Iterator[Frame]:
-        """The lines of the project's own files that `text` points at, innermost first."""
-        places = FRAME.findall(text)
-        if places and places[0][0].endswith(".py"):
-            places.reverse()  # Python prints the innermost frame last.
-        for path, number in places:
+        """Yield the lines of the project's own files that `text` points at, innermost first."""
+        locations = FRAME.findall(text)
+        if locations and locations[0][0].endswith(".py"):
+            locations.reverse()  # Python prints the innermost frame last.
+        for path, number in locations:
             if file := self.find(unquote(path), folder):
                 lines, line = self.source(file), int(number)
                 if 0 < line <= len(lines):
                     yield Frame(file, line, " ".join(lines[line - 1].decode(errors="replace").split()))
 
     def find(self, path: str, folder: str) -> str | None:
+        """Return the project's file that `path` in a stack trace means, if any."""
         for candidate in (posixpath.join(folder, path), path):
             if (file := posixpath.normpath(candidate)) in self.context.files:
                 return file
@@ -95,7 +103,7 @@ class Failures:
 
     @cached_property
     def by_name(self) -> dict[str, str | None]:
-        """A Java stack names a file without its folder. None where several files have the name."""
+        """File name -> its path, or None if several have that name. A Java stack omits the folders."""
         found: dict[str, str | None] = {}
         for file in self.context.files:
             name = posixpath.basename(file)
@@ -103,6 +111,7 @@ class Failures:
         return found
 
     def source(self, file: str) -> list[bytes]:
+        """Return the lines of a file of the project; none if it is missing."""
         if file not in self.sources:
             path = self.context.root / file
             self.sources[file] = path.read_bytes().splitlines() if path.is_file() else []

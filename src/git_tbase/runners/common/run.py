@@ -1,4 +1,4 @@
-"""One answer to a request in the making: the processes that it starts and the results that they give."""
+"""`ActiveRun`: the processes and results of one run, while a `BaseRunner` carries it out."""
 
 import os
 import re
@@ -14,8 +14,8 @@ from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.events import Events
 from git_tbase.core.model import Failure, Outcome, Result
 from git_tbase.core.settings import Command, Suite
-from git_tbase.runners.common.failures import Failures
-from git_tbase.runners.common.names import SEPARATOR, Names
+from git_tbase.runners.common.failures import FailureReader
+from git_tbase.runners.common.names import SEPARATOR, IdMaker
 from git_tbase.runners.protocol import Request
 from git_tbase.scratch.context import RunContext
 from git_tbase.system import processes
@@ -24,42 +24,49 @@ SEE_LOG = "see the log for the runner's own output"
 
 
 def fault(cause: str, cure: str = SEE_LOG) -> Abort:
+    """Return the `Abort` for a run that went wrong by itself."""
     return Abort(AbortReason.FAULT, cause, cure)
 
 
-class Progress(NamedTuple):
-    """A file that a tool writes as it goes, and how its lines tell of finished and of failed tests."""
+class ProgressFile(NamedTuple):
+    """A file that a tool writes as it runs, with patterns for a finished test and for a failed one."""
 
     path: Path
     done: bytes
     failed: bytes
 
 
-class Run:
+class ActiveRun:
+    """One run in progress. A runner starts processes with `launch`, and reports results with `add`."""
+
     def __init__(self, suite: Suite, request: Request, context: RunContext, events: Events) -> None:
         self.request = request
         self.context = context
         self.events = events
         self.folder = context.root / suite.root
         self.temp = Path(tempfile.mkdtemp(dir=context.temp))
-        self.names = Names(context.root)
-        self.failures = Failures(context)
+        self.ids = IdMaker(context.root)
+        self.failures = FailureReader(context)
         self.results: list[Result] = []
         self.writes: set[str] = set()
         self.status = 0
         """The last exit status that was not 0."""
         self.started = time.monotonic()
-        self.done = self.failed = self.followed = 0
+        self.done = self.failed = 0
+        self.progress_offset = 0
 
     def launch(
         self,
         command: Command,
         env: Mapping[str, str] | None = None,
-        progress: Progress | None = None,
+        progress: ProgressFile | None = None,
         output: Path | None = None,
     ) -> processes.Exit:
-        """All the processes of a run share its timeout."""
-        self.followed = 0
+        """Run `command` in the suite's folder, with `env` added and its output sent to `output` or the log.
+
+        All the processes of a run share one timeout.
+        """
+        self.progress_offset = 0
         for stale in (output, progress and progress.path):
             if stale:
                 stale.write_bytes(b"")
@@ -75,28 +82,29 @@ class Run:
             stdout=output,
         )
         self.status = status or self.status
-        # This is how the shell tells of a step that a signal ended.
+        # The shell exits with 128 plus the number of the signal that ended a step.
         if abort is None and status - 128 in (signal.SIGKILL, signal.SIGSEGV, signal.SIGABRT, signal.SIGTERM):
             abort = fault(f"the runner was killed by {signal.Signals(status - 128).name}")
         return processes.Exit(status, abort)
 
-    def follow(self, progress: Progress) -> None:
+    def follow(self, progress: ProgressFile) -> None:
+        """Report the tests that have finished since the last call."""
         with progress.path.open("rb") as file:
-            file.seek(self.followed)
+            file.seek(self.progress_offset)
             lines = file.read().rpartition(b"\n")[0]
-        self.followed += len(lines)
+        self.progress_offset += len(lines)
         self.done += len(re.findall(progress.done, lines))
         self.failed += len(re.findall(progress.failed, lines))
         self.events.advance(self.done, self.failed)
 
     def relative(self, path: str) -> str:
-        """A path that the tool gave, from the top of the repository."""
+        """Return a path that the tool reported, made relative to the top of the repository."""
         return os.path.relpath(self.folder / path, self.context.root)
 
     def add(
         self, file: str, name: str, outcome: Outcome, seconds: float = 0.0, failure: Failure | None = None
     ) -> None:
-        """Without a name, this is the result of the file itself."""
-        if name or file not in self.names.seen:
-            id = self.names.unique(f"{file}{SEPARATOR}{self.names.stable(name)}" if name else file)
+        """Record a test's result. With an empty `name` it is the file's own result, recorded once."""
+        if name or file not in self.ids.seen:
+            id = self.ids.unique(f"{file}{SEPARATOR}{self.ids.stable(name)}" if name else file)
             self.results.append(Result(id, sys.intern(file), outcome, seconds, failure))

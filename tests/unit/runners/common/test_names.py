@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from git_tbase.core.settings import Suite
-from git_tbase.runners.common.names import Names, pattern_of
+from git_tbase.runners.common.names import IdMaker, pattern_of
 from git_tbase.runners.registry import open_runner
 
 NAMES = st.lists(st.sampled_from([*"a.*+?()[]{}|^$\\ \n\0", " #2", "/repo", "0x7f0011223344"])).map("".join)
@@ -16,7 +16,7 @@ NAMES = st.lists(st.sampled_from([*"a.*+?()[]{}|^$\\ \n\0", " #2", "/repo", "0x7
 
 @given(st.lists(NAMES))
 def test_ids_are_unique_and_their_patterns_find_the_tests_again(originals):
-    names = Names(Path("/repo"))
+    names = IdMaker(Path("/repo"))
 
     ids = [names.unique(names.stable(name)) for name in originals]
 

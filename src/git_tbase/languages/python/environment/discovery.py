@@ -3,10 +3,10 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import digest
 from git_tbase.core.settings import Suite
@@ -25,7 +25,11 @@ from git_tbase.system.folders import Folders
 
 
 class PythonEnvironment:
-    def __init__(self, interpreter: Interpreter, trees: Sequence[Path], pythonpath: str, cache: Path) -> None:
+    """An interpreter and the packages that are installed for it."""
+
+    def __init__(
+        self, interpreter: Interpreter, worktree_roots: Sequence[Path], pythonpath: str, cache: Path
+    ) -> None:
         self.interpreter = interpreter
         self.executable = Path(interpreter.executable)
         self.prefix = Path(interpreter.prefix)
@@ -33,10 +37,10 @@ class PythonEnvironment:
         self.version = (major, minor, patch)
         self.identity = f"{interpreter.implementation} {major}.{minor}.{patch}"
         self.site_dirs = tuple(Path(folder) for folder in interpreter.site_dirs if os.path.isdir(folder))
-        self._worktrees = trees
+        self._worktrees = worktree_roots
         self._cache = cache
         ahead = [entry for entry in pythonpath.split(os.pathsep) if os.path.isabs(entry)]
-        self._folders = [*self._foreign(ahead), *map(str, self.site_dirs)]
+        self._folders = [*self._outside_worktrees(ahead), *map(str, self.site_dirs)]
 
     @cached_property
     def installation(self) -> Installation:
@@ -44,49 +48,50 @@ class PythonEnvironment:
 
     @cached_property
     def own(self) -> list[Distribution]:
-        """Those that were installed from a worktree of this repository."""
+        """The distributions that were installed from a worktree of this repository."""
         everything = self.installation.distributions
         return [item for item in everything if item.source and within(self._worktrees, item.source)]
 
     @cached_property
     def import_dirs(self) -> list[str]:
-        """Where modules come from, apart from the project and the standard library."""
-        return [*self._folders, *self._foreign(self.installation.pth_dirs)]
+        """The folders that modules come from, apart from the project and the standard library."""
+        return [*self._folders, *self._outside_worktrees(self.installation.pth_dirs)]
 
     def version_of(self, name: str) -> str | None:
         """Return the version of the distribution with this canonical name, if it is installed."""
         return next((item.version for item in self.installation.distributions if item.name == name), None)
 
     def pytest_plugins(self) -> dict[str, str]:
-        return {item.name: item.version for item in self._others if item.pytest_plugin}
+        """Return name -> version for the installed pytest plugins, other than the project's own."""
+        return {item.name: item.version for item in self._third_party if item.pytest_plugin}
 
     def installed(self, modules: Iterable[str]) -> dict[str, str]:
-        """Top-level module -> "name==version" of each distribution that has a part in it, or ""."""
+        """Return top-level module -> "name==version" of each distribution that provides it, or ""."""
         releases: dict[str, set[str]] = {}
-        for item in self._others:
+        for item in self._third_party:
             for module in item.modules:
                 releases.setdefault(module, set()).add(f"{item.name}=={item.version}")
         described = {}
         for module in modules:
             parts = sorted(releases.get(module, ()))
-            if sources := self._loose_sources.get(module):
+            if sources := self._unversioned_sources.get(module):
                 parts.append(f"{module}==source.{_content_digest(sources)}")
             described[module] = ", ".join(parts)
         return described
 
     @cached_property
-    def _others(self) -> list[Distribution]:
-        """Of two with one name, only the one that Python finds first."""
+    def _third_party(self) -> list[Distribution]:
+        """All distributions but the project's. Of two with one name, the one that Python finds first."""
         first = {item.name: item for item in reversed(self.installation.distributions)}
         return [item for item in first.values() if item not in self.own]
 
     @cached_property
-    def _loose_sources(self) -> dict[str, list[str]]:
-        """Module -> code that can change with no new version, such as an editable install's."""
-        released = {module for item in self._others if not item.editable for module in item.modules}
+    def _unversioned_sources(self) -> dict[str, list[str]]:
+        """Module -> the paths of code that can change with no new version, such as an editable install's."""
+        released = {module for item in self._third_party if not item.editable for module in item.modules}
         released.update(module for item in self.own for module in item.modules)
-        released.update(Path(finder).stem for item in self._others for finder in item.finders)
-        paths = self._foreign(target for item in self._others for target in item.targets)
+        released.update(Path(finder).stem for item in self._third_party for finder in item.finders)
+        paths = self._outside_worktrees(target for item in self._third_party for target in item.targets)
         for folder in self.import_dirs:
             managed = released if folder in self._folders else ()
             paths += [
@@ -101,16 +106,17 @@ class PythonEnvironment:
             sources.setdefault(os.path.basename(path).partition(".")[0], []).append(path)
         return sources
 
-    def _foreign(self, paths: Iterable[str]) -> list[str]:
+    def _outside_worktrees(self, paths: Iterable[str]) -> list[str]:
         return [path for path in paths if not within(self._worktrees, path)]
 
 
 def _content_digest(sources: Iterable[str]) -> str:
+    """Digest the files at or under `sources`. A large one counts by its size and time."""
     parts = []
     for source in sources:
         for path in (source, *(entry.path for entry in disk.walk(source))):
             if "__pycache__" not in path and os.path.isfile(path):
-                with suppress(OSError):
+                with suppress_and_log(OSError):
                     small = os.path.getsize(path) < 2**20
                     content = digest(Path(path).read_bytes()) if small else disk.stamp(path)
                     parts.append((path.removeprefix(source), content))
@@ -118,18 +124,24 @@ def _content_digest(sources: Iterable[str]) -> str:
 
 
 def find_python(repo: Repository, suite: Suite, folders: Folders) -> PythonEnvironment | None:
+    """Find the suite's Python: the `python` setting, or else the first candidate that works.
+
+    If the suite needs pytest, a candidate that has it is preferred.
+    """
     env = environment(os.environ)
-    trees = worktrees(repo)
+    worktree_roots = worktrees(repo)
     # This worktree, then the main one: a linked worktree seldom has an environment of its own.
-    homes = list(dict.fromkeys(home for top in (repo.root, trees[0]) for home in (top / suite.root, top)))
+    project_folders = list(
+        dict.fromkeys(folder for top in (repo.root, worktree_roots[0]) for folder in (top / suite.root, top))
+    )
     cache = folders.cache / "pythons"
 
     def load(program: Path) -> PythonEnvironment | None:
-        found = ask(program, next(home for home in homes if home.is_dir()), env, cache)
-        return found and PythonEnvironment(found, trees, env.get("PYTHONPATH", ""), cache)
+        found = ask(program, next(folder for folder in project_folders if folder.is_dir()), env, cache)
+        return found and PythonEnvironment(found, worktree_roots, env.get("PYTHONPATH", ""), cache)
 
     if suite.python:
-        for program in _configured(suite.python, homes, env):
+        for program in _configured(suite.python, project_folders, env):
             if python := load(program):
                 return python
         cure = "create that environment, or correct or remove `python` in the settings"
@@ -139,30 +151,35 @@ def find_python(repo: Repository, suite: Suite, folders: Folders) -> PythonEnvir
 
     needs_pytest = suite.runner in (None, "pytest") or "pytest" in str(suite.command)
     fallback = None
-    for program, note in _candidates(homes, env, cache, suite):
+    for program, remember_in in _candidates(project_folders, env, cache, suite):
         python = load(program)
         if python and (python.version_of("pytest") or not needs_pytest):
-            if note and disk.recall(note) != str(python.executable):
-                disk.remember(note, str(python.executable))
+            if remember_in and disk.recall(remember_in) != str(python.executable):
+                disk.remember(remember_in, str(python.executable))
             return python
         fallback = fallback or python
     return fallback
 
 
-def _configured(setting: str, homes: Sequence[Path], env: Mapping[str, str]) -> list[Path]:
+def _configured(setting: str, project_folders: Sequence[Path], env: Mapping[str, str]) -> list[Path]:
+    """Return the programs that the `python` setting may mean: a relative path, or a name on PATH."""
     if os.sep in setting:
-        return [home / os.path.expanduser(setting) for home in homes]
+        return [folder / os.path.expanduser(setting) for folder in project_folders]
     found = shutil.which(setting, path=env["PATH"])
     return [Path(found).absolute()] if found else []
 
 
 def _candidates(
-    homes: Sequence[Path], env: Mapping[str, str], cache: Path, suite: Suite
+    project_folders: Sequence[Path], env: Mapping[str, str], cache: Path, suite: Suite
 ) -> Iterator[tuple[Path, Path | None]]:
-    """Each interpreter to try, with where to note it for a hook that an editor starts without it."""
+    """Yield each interpreter to try, best first, with the file in which to remember it, if any.
+
+    One that was found through the shell's variables is remembered, because an editor starts hooks without
+    them.
+    """
     last_active = cache / f"last-active-{digest(suite.name)}"
     last_on_path = cache / f"last-on-path-{digest(suite.name)}"
-    yield from ((home / ".venv/bin/python", None) for home in homes)
+    yield from ((folder / ".venv/bin/python", None) for folder in project_folders)
     for prefix in (env.get("VIRTUAL_ENV"), *venvs_on(env["PATH"]), env.get("CONDA_PREFIX")):
         if prefix:
             yield Path(prefix, "bin/python").absolute(), last_active
@@ -170,10 +187,10 @@ def _candidates(
         yield Path(last), None
     from git_tbase.languages.python.environment.poetry import poetry_environments
 
-    for home in homes:
+    for folder in project_folders:
         yield from (
             (prefix / "bin/python", None)
-            for prefix in (*poetry_environments(home, env, cache), home / "venv")
+            for prefix in (*poetry_environments(folder, env, cache), folder / "venv")
         )
     for name in ("python", "python3"):
         if found := shutil.which(name, path=env["PATH"]):

@@ -1,4 +1,4 @@
-"""What is installed in some folders, read from its metadata and remembered while it stays true."""
+"""Reading which distributions are installed, from their metadata. The answer is cached until they change."""
 
 import os
 import re
@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+from git_tbase.core.debug import log
 from git_tbase.core.model import digest, to_text
 from git_tbase.system import disk
 
@@ -14,9 +15,11 @@ QUOTED_PATH = r"""'/(?:[^'\\\n]|\\.)*'|"/(?:[^"\\\n]|\\.)*\""""
 
 
 class Distribution(NamedTuple):
+    """One installed package, under its canonical name."""
+
     name: str
     version: str
-    """With a digest of the files if they came from no index, where a version does not tell them."""
+    """With a digest of the files if they came from no index, since a version does not identify those."""
     modules: list[str]
     pytest_plugin: bool
     source: str | None
@@ -29,6 +32,8 @@ class Distribution(NamedTuple):
 
 
 class Installation(NamedTuple):
+    """What some site-packages folders hold."""
+
     distributions: list[Distribution]
     pth_dirs: list[str]
     """What .pth files add to `sys.path`."""
@@ -38,10 +43,11 @@ class Installation(NamedTuple):
 
 
 def installation(folders: Sequence[str], cache: Path) -> Installation:
-    note = cache / digest(repr(["installation", *folders]))
+    """Read what is installed in `folders`, or take it from `cache` if nothing there has changed."""
+    cache_file = cache / digest(repr(["installation", *folders]))
     listing = [entry for folder in folders for entry in sorted(disk.entries(folder), key=lambda e: e.name)]
     stamp = digest(repr([(entry.path, _stamp(entry.path)) for entry in listing]))
-    match disk.recall(note):
+    match disk.recall(cache_file):
         case [distributions, pth_dirs, links, known] if known == stamp:
             return Installation([Distribution(*fields) for fields in distributions], pth_dirs, links, stamp)
     paths = [Path(entry.path) for entry in listing]
@@ -54,12 +60,12 @@ def installation(folders: Sequence[str], cache: Path) -> Installation:
     ]
     links = [entry.path for entry in listing if entry.is_symlink()]
     result = Installation([item for item in found if item], pth_dirs, links, stamp)
-    disk.remember(note, result)
+    disk.remember(cache_file, result)
     return result
 
 
 def pth_lines(path: Path) -> Iterator[str]:
-    """The lines of a .pth file that Python acts on, with folders made absolute. Nothing for other files."""
+    """Yield the lines of a .pth file that Python acts on, with folders made absolute."""
     if path.suffix != ".pth" or path.name.startswith(".") or not path.is_file():
         return
     for line in to_text(path.read_bytes()).removeprefix("\ufeff").splitlines():
@@ -70,12 +76,14 @@ def pth_lines(path: Path) -> Iterator[str]:
 
 
 def _stamp(path: str) -> str:
+    """Return text that changes when this entry of site-packages changes what is installed."""
     if path.endswith(".dist-info"):
         return disk.stamp(path) + disk.stamp(f"{path}/METADATA")
     return disk.stamp(path) if path.endswith((".egg-info", ".pth", "_finder.py")) else ""
 
 
 def _read(path: Path, developed_in: str | None) -> Distribution | None:
+    """Read one .dist-info or .egg-info; None if it is broken. `developed_in` is for `setup.py develop`."""
     import ast
     import csv
     import json
@@ -92,9 +100,10 @@ def _read(path: Path, developed_in: str | None) -> Distribution | None:
         rows = [row for row in csv.reader((installed.read_text("RECORD") or "").splitlines()) if row]
         declared = (installed.read_text("top_level.txt") or "").split()
         plugin = bool(installed.entry_points.select(group="pytest11"))
-    except (OSError, KeyError, TypeError, ValueError, csv.Error):  # An install that was cut short.
+    except (OSError, KeyError, TypeError, ValueError, csv.Error):  # An install that was interrupted.
+        log.debug("passing over %s", path, exc_info=True)
         return None
-    code = [row for row in rows if _module(row[0])]
+    code = [row for row in rows if _top_level_module(row[0])]
     source = unquote(urlsplit(origin["url"]).path) if "dir_info" in origin else developed_in
     editable = bool(developed_in or origin.get("dir_info", {}).get("editable"))
     if origin and not editable:
@@ -102,13 +111,13 @@ def _read(path: Path, developed_in: str | None) -> Distribution | None:
     finders = [path.parent / row[0] for row in code if editable and re.fullmatch(r"[^/]+\.py", row[0])]
     finders = [finder for finder in finders if finder.is_file()]
     literals = [text for file in finders for text in re.findall(QUOTED_PATH, to_text(file.read_bytes()))]
-    modules = sorted({*declared, *(_module(row[0]) for row in code)})
+    modules = sorted({*declared, *(_top_level_module(row[0]) for row in code)})
     targets = [ast.literal_eval(text) for text in literals]
     return Distribution(name, version, modules, plugin, source, editable, list(map(str, finders)), targets)
 
 
-def _module(file: str) -> str:
-    """The top-level module that an installed file belongs to, or ""."""
+def _top_level_module(file: str) -> str:
+    """Return the top-level module that an installed file belongs to, or ""."""
     top, *below = PurePosixPath(file).parts or ("",)
     if not below:
         top = top.partition(".")[0] if top.endswith((".py", ".so")) else ""

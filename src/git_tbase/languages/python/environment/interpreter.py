@@ -1,4 +1,4 @@
-"""Asking an interpreter about itself, and remembering the answer while it stays true."""
+"""Asking a Python interpreter about itself. The answer is cached until the interpreter changes."""
 
 import json
 import os
@@ -27,15 +27,23 @@ facts = [sys.executable, sys.implementation.name, sys.version_info[:3], sys.pref
 print("\\n" + json.dumps(facts))
 """
 
+# These can change the answer.
 _VARIABLES = (
-    *("HOME", "PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONUSERBASE"),
-    *("ASDF_PYTHON_VERSION", "MISE_PYTHON_VERSION", "PYENV_VERSION"),
+    "HOME",
+    "PYTHONHOME",
+    "PYTHONNOUSERSITE",
+    "PYTHONUSERBASE",
+    "ASDF_PYTHON_VERSION",
+    "MISE_PYTHON_VERSION",
+    "PYENV_VERSION",
 )
 # What tells the shim of pyenv, asdf or mise which interpreter to start.
 _VERSION_FILES = (".python-version", ".tool-versions", "mise.toml", ".mise.toml", ".config/mise/config.toml")
 
 
 class Interpreter(NamedTuple):
+    """What an interpreter says about itself."""
+
     executable: str
     implementation: str
     version: list[int]
@@ -48,11 +56,11 @@ class Interpreter(NamedTuple):
 
 
 def ask(program: Path, cwd: Path, env: Mapping[str, str], cache: Path) -> Interpreter | None:
-    """None if `program` is no working Python."""
+    """Return what `program`, started in `cwd`, says about itself; None if it is no working Python."""
     if not os.path.isfile(program):
         return None
-    note = cache / digest(repr(["interpreter", program, cwd, *map(env.get, _VARIABLES)]))
-    match disk.recall(note):
+    cache_file = cache / digest(repr(["interpreter", program, cwd, *map(env.get, _VARIABLES)]))
+    match disk.recall(cache_file):
         case {"stamps": stamps, "facts": facts} if all(
             disk.stamp(path) == old for path, old in stamps.items()
         ):
@@ -72,10 +80,13 @@ def ask(program: Path, cwd: Path, env: Mapping[str, str], cache: Path) -> Interp
         )
         interpreter = Interpreter(*json.loads(answer.stdout.splitlines()[-1]))
     except (OSError, subprocess.TimeoutExpired, IndexError, TypeError, ValueError):
+        log.debug("%s is no working Python", program, exc_info=True)
         return None
     watched = [program, Path(interpreter.executable), Path(interpreter.prefix, "pyvenv.cfg")]
     if Path(interpreter.executable) != program:
         watched += [folder / name for folder in (cwd, *cwd.parents) for name in _VERSION_FILES]
         watched.append(program.parent.parent / "version")
-    disk.remember(note, {"stamps": {str(path): disk.stamp(path) for path in watched}, "facts": interpreter})
+    disk.remember(
+        cache_file, {"stamps": {str(path): disk.stamp(path) for path in watched}, "facts": interpreter}
+    )
     return interpreter

@@ -1,4 +1,4 @@
-"""A virtual environment that has the project's packages, but whose editable installs lead elsewhere.
+"""The overlay: a virtual environment with the project's packages, whose editable installs are redirected.
 
 PYTHONPATH would not do: it cannot hide a module, and `python -I` and children with their own variables
 do not see it.
@@ -9,9 +9,9 @@ import os
 import re
 import shlex
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.model import digest, to_bytes, to_text
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.environment.distributions import QUOTED_PATH, pth_lines
@@ -28,13 +28,15 @@ _LARGEST_SCRIPT = 2**20
 
 
 def is_needed(python: PythonEnvironment, redirect: Redirect) -> bool:
-    """Whether the environment as it is would import code from a worktree that is not under test."""
+    """Return whether the environment as it is would import code from a worktree that is not under test."""
     found = python.installation
     targets = (target for item in found.distributions for target in item.targets)
     return any(redirect.path(path) != path for path in (*found.pth_dirs, *found.links, *targets))
 
 
 class Overlay:
+    """A virtual environment at `top` that uses `python`'s packages, but imports the code under test."""
+
     def __init__(self, python: PythonEnvironment, redirect: Redirect, top: Path) -> None:
         self._python = python
         self._redirect = redirect
@@ -43,21 +45,23 @@ class Overlay:
         self.executable = top / "bin/python"
 
     def update(self) -> None:
+        """Build the overlay again, unless it and the real environment are as they were last time."""
         library = dict(self._library_files())
         scripts = [disk.stamp(folder) for folder in self._python.interpreter.script_dirs]
         wanted = digest(repr([self._python.interpreter, library, scripts, self._redirect.root]))
-        note = self._top.with_suffix(".json")
+        stamp_file = self._top.with_suffix(".json")
         # Its own stamp too, since `setup` or a test may have installed something into it.
-        if disk.recall(note) != [wanted, self._stamp()]:
-            disk.remove(note)
+        if disk.recall(stamp_file) != [wanted, self._stamp()]:
+            disk.remove(stamp_file)
             disk.remove(self._top)
             self._build(library)
-            disk.remember(note, [wanted, self._stamp()])
+            disk.remember(stamp_file, [wanted, self._stamp()])
 
     def _stamp(self) -> str:
         return disk.deep_stamp(str(self._top))
 
     def _build(self, library: dict[str, str | Path]) -> None:
+        """Write the environment by hand. `python -m venv` would cost a process, and save only a few lines."""
         self._library.mkdir(parents=True)
         for name, content in library.items():
             if isinstance(content, Path):
@@ -75,7 +79,7 @@ class Overlay:
             self.executable.with_name(name).symlink_to(real)
         for folder in dict.fromkeys(self._python.interpreter.script_dirs):
             for entry in disk.entries(folder):
-                with suppress(PermissionError):
+                with suppress_and_log(PermissionError):
                     self._add_script(Path(entry.path))
         # Packages find their data through sys.prefix.
         for name in ("etc", "include", "share"):
@@ -83,30 +87,33 @@ class Overlay:
                 (self._top / name).symlink_to(self._python.prefix / name)
 
     def _library_files(self) -> Iterator[tuple[str, str | Path]]:
-        """Each file of the overlay's own site-packages: its text, or the target of a link."""
+        """Yield the name of each file in the overlay's site-packages, with its text or its link's target."""
         for number, site in enumerate(self._python.site_dirs):
             # As a plain entry, so that Python does not act on the .pth files in there.
             yield f"{number:02}.pth", f"{site}\n"
             for file in site.glob("*.pth"):
-                lines = (moved for line in pth_lines(file) for moved in self._pth_line(line, site))
+                lines = (moved for line in pth_lines(file) for moved in self._redirect_pth_line(line, site))
                 yield f"{number:02}_{file.name}", "".join(f"{line}\n" for line in lines)
         for item in self._python.installation.distributions:
             for finder in map(Path, item.finders):
-                yield finder.name, self._code(to_text(finder.read_bytes()))
+                yield finder.name, self._redirect_literals(to_text(finder.read_bytes()))
         for link in self._python.installation.links:
             if (moved := self._redirect.path(link)) != link:
                 yield os.path.basename(link), Path(moved)
 
-    def _pth_line(self, line: str, site: Path) -> list[str]:
+    def _redirect_pth_line(self, line: str, site: Path) -> list[str]:
+        """Return the lines that replace one line of a .pth file from the folder `site`."""
         if not os.path.isabs(line):
-            return [self._code(line).replace(_OWN_FOLDER, ascii(str(site)))]
+            return [self._redirect_literals(line).replace(_OWN_FOLDER, ascii(str(site)))]
         if os.path.basename(line).startswith("__editable__."):
             return [self._redirect.path(folder) for folder in _linked_folders(line)]
         return [self._redirect.path(line)]
 
-    def _code(self, text: str) -> str:
+    def _redirect_literals(self, text: str) -> str:
+        """Redirect the absolute paths that are string literals in Python source."""
+
         def moved(literal: re.Match[str]) -> str:
-            with suppress(SyntaxError, ValueError):
+            with suppress_and_log(SyntaxError, ValueError):
                 path = ast.literal_eval(literal[0])
                 if (target := self._redirect.path(path)) != path:
                     return ascii(target)
@@ -115,6 +122,7 @@ class Overlay:
         return re.sub(QUOTED_PATH, moved, text)
 
     def _add_script(self, script: Path) -> None:
+        """Add one of the environment's programs. A Python script is rewritten to use the overlay."""
         copy = self.executable.with_name(script.name)
         if os.path.lexists(copy) or not script.is_file() or _INTERPRETER.fullmatch(script.name):
             return
@@ -123,13 +131,16 @@ class Overlay:
         dedicated = is_environment(self._python.prefix)
         if launcher and self._starts_this_python(to_text(launcher[1] or launcher[2])):
             copy.touch(0o777)
-            copy.write_bytes(to_bytes(self._launcher() + self._code(to_text(content[launcher.end() :]))))
+            copy.write_bytes(
+                to_bytes(self._launcher() + self._redirect_literals(to_text(content[launcher.end() :])))
+            )
         elif dedicated and script.name.startswith("activate"):
             copy.write_bytes(content.replace(os.fsencode(self._python.prefix), os.fsencode(self._top)))
         elif dedicated:
             copy.symlink_to(script)
 
     def _starts_this_python(self, command: str) -> bool:
+        """Return whether a script's shebang starts the project's interpreter."""
         if "$(dirname" in command:  # uv's relocatable launcher
             return True
         program = Path(re.sub(r"( -\w+)*$", "", command).strip("'\" "))
@@ -139,6 +150,7 @@ class Overlay:
         return (program.parent.resolve(), program.resolve()) == (ours.parent.resolve(), ours.resolve())
 
     def _launcher(self) -> str:
+        """Return the lines that make a script start the overlay's Python."""
         path = str(self.executable)
         if shlex.quote(path) == path and len(path) < 120:
             return f"#!{path}\n"
@@ -146,7 +158,7 @@ class Overlay:
 
 
 def _linked_folders(tree: str) -> list[str]:
-    """The source folders behind the tree of links that setuptools' strict editable mode makes.
+    """Return the source folders behind the tree of links that setuptools' strict editable mode makes.
 
     The tree has the files of the day of the install, so a copy of it would miss those of the base.
     """

@@ -17,6 +17,11 @@ _INSTALLS = re.compile(r"\b(install|sync|tox|nox|hatch|PYTHONPATH)\b")
 
 
 def refuse_copy(python: PythonEnvironment, suite: Suite, root: Path, env: Mapping[str, str]) -> None:
+    """Raise a `MeasureError` if the project is installed as a copy and nothing puts `root` ahead of it.
+
+    The probe also sees a copy that pytest imports (`pytest/copies.py`), but not one that only a test's
+    child process imports. So pytest needs this check as well.
+    """
     copies = [item for item in python.own if not item.editable]
     if not copies:
         return
@@ -38,6 +43,7 @@ def refuse_copy(python: PythonEnvironment, suite: Suite, root: Path, env: Mappin
 
 
 def _sets_pythonpath(folder: Path) -> bool:
+    """Return whether pytest's settings in `folder` have the `pythonpath` option."""
     configs = (folder / name for name in CONFIG_FILES)
     return any(config.is_file() and _PYTHONPATH_OPTION.search(config.read_bytes()) for config in configs)
 

@@ -1,1 +1,1 @@
-"""pytest, through the plugin in `probe/`."""
+"""The runner for pytest, which reports through the plugin in `probe/`."""

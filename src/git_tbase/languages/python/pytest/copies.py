@@ -24,7 +24,10 @@ NAME = re.compile(r"""\bname\s*[=:]\s*["']?([\w.-]+)""", re.IGNORECASE)
 def other_copy(
     imported: Mapping[str, str], context: RunContext, suite: Suite, python: PythonEnvironment
 ) -> Abort | None:
-    """`imported` is module -> file."""
+    """Return an `Abort` if any of `imported` (module -> file) is the project's code from somewhere else.
+
+    That is the worktree during a run in a scratch checkout, or an install that is not editable.
+    """
     tops = (context.root, context.worktree, python.prefix, PROBE)
     root, worktree, prefix, probe = (os.path.realpath(top) + "/" for top in tops)
     for module, file in imported.items():
@@ -49,7 +52,7 @@ def other_copy(
 def _project_of(
     module: str, path: str, context: RunContext, suite: Suite, python: PythonEnvironment
 ) -> str | None:
-    """The folder of the project whose source `path` is a copy of."""
+    """Return the folder of the project whose source `path` is a copy of, if there is one."""
     tail = module.replace(".", "/") + ("/__init__.py" if path.endswith("/__init__.py") else ".py")
     for project in _projects(context, suite, python):
         if any(posixpath.join(project, folder, tail) in context.files for folder in SOURCE_FOLDERS):
@@ -63,6 +66,7 @@ def _project_of(
 
 
 def _projects(context: RunContext, suite: Suite, python: PythonEnvironment) -> Iterator[str]:
+    """Yield the folders of the repository that may be the top of a Python project."""
     yield from (suite.root, "")
     for distribution in python.own:
         if (source := Path(str(distribution.source))).is_relative_to(context.worktree):
@@ -70,7 +74,7 @@ def _projects(context: RunContext, suite: Suite, python: PythonEnvironment) -> I
 
 
 def _names(project: Path) -> Iterator[str]:
-    """What the project may be called on an index."""
+    """Yield the distribution names that the project's manifests may give it."""
     from packaging.utils import canonicalize_name
 
     for manifest in (project / name for name in MANIFESTS):

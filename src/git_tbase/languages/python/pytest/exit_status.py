@@ -1,4 +1,4 @@
-"""Deciding whether a pytest run that came to an end by itself had finished."""
+"""Deciding whether a pytest process that exited by itself had finished its run."""
 
 import re
 
@@ -10,23 +10,24 @@ from git_tbase.languages.python.pytest.journals import Journals
 from git_tbase.languages.python.pytest.launch import narrowed
 from git_tbase.runners.protocol import Request
 
-COMPLAINT = re.compile(r"^(?:ERROR: (?!usage)|\S+(?: -m pytest)?: error: )(.+)", re.MULTILINE)
+USAGE_ERROR = re.compile(r"^(?:ERROR: (?!usage)|\S+(?: -m pytest)?: error: )(.+)", re.MULTILINE)
 SEE_LOG = "see the log for pytest's own output"
-PASS_ON = (
+KEEP_VARIABLES = (
     "`command` must run pytest, and may add to PYTHONPATH and PYTEST_ADDOPTS but not replace them; "
     'if it cannot, set runner = "junit"'
 )
 
 
-def complaint_in(output: str) -> str | None:
-    """pytest's last usage error. Most come before any hook that could report them."""
-    found = COMPLAINT.findall(output)
+def usage_error_in(output: str) -> str | None:
+    """Return the last usage error in pytest's output. Most come before any hook could report them."""
+    found = USAGE_ERROR.findall(output)
     return found[-1].strip() if found else None
 
 
 def abort_of(
-    journals: Journals, status: int, suite: Suite, request: Request, complaint: str | None
+    journals: Journals, status: int, suite: Suite, request: Request, usage_error: str | None
 ) -> Abort | None:
+    """Return why the run is incomplete, or None if its results explain the exit status."""
     unfinished = [id for id in journals.planned if id not in journals.results]
     crashed = journals.ended < journals.started
     if journals.reached_maxfail and not crashed:
@@ -35,15 +36,17 @@ def abort_of(
         )
         return asked if unfinished or not journals.collected else None
     if journals.faults:
-        return Abort(AbortReason.FAULT, journals.faults[0] + _left(unfinished), SEE_LOG)
-    if complaint:
-        return Abort(AbortReason.FAULT, f"pytest says: {complaint}", "check pytest's settings and plugins")
+        return Abort(AbortReason.FAULT, journals.faults[0] + _unfinished_clause(unfinished), SEE_LOG)
+    if usage_error:
+        return Abort(AbortReason.FAULT, f"pytest says: {usage_error}", "check pytest's settings and plugins")
     if not journals.started:
-        cure = PASS_ON if suite.command else SEE_LOG
+        cure = KEEP_VARIABLES if suite.command else SEE_LOG
         return Abort(AbortReason.FAULT, f"pytest reported nothing, and exited with status {status}", cure)
     if crashed or unfinished or not journals.collected:
         return Abort(
-            AbortReason.FAULT, f"pytest exited midway with status {status}{_left(unfinished)}", SEE_LOG
+            AbortReason.FAULT,
+            f"pytest exited midway with status {status}{_unfinished_clause(unfinished)}",
+            SEE_LOG,
         )
     if not journals.results and not any(journals.listed.values()) and not _may_be_empty(request):
         return Abort(
@@ -61,7 +64,7 @@ def abort_of(
     return None
 
 
-def _left(unfinished: list[str]) -> str:
+def _unfinished_clause(unfinished: list[str]) -> str:
     if not unfinished:
         return ""
     more = f" and {len(unfinished) - 1} more" if len(unfinished) > 1 else ""
@@ -69,5 +72,6 @@ def _left(unfinished: list[str]) -> str:
 
 
 def _may_be_empty(request: Request) -> bool:
+    """Return whether the request narrows the suite, so that finding no test is no fault."""
     asked = any(argument.tier is Tier.RESULTS_ONLY for argument in classify(request.args))
     return asked or narrowed(request) or bool(request.exclude)

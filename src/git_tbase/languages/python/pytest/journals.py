@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from git_tbase.core.debug import log
 from git_tbase.core.model import Failure, Outcome, Result
 
 OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 
 
 class Journals:
+    """What all the pytest processes of one run have reported so far."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._offsets: dict[Path, int] = {}
@@ -29,10 +32,10 @@ class Journals:
         self.reached_maxfail = False
         self.counted_failures = False
         """Whether pytest itself thinks that something failed."""
-        self.lacks_xdist = False
+        self.xdist_missing = False
 
     def read(self) -> None:
-        """Takes in the lines that have been finished since the last call."""
+        """Take in the lines that have been finished since the last call."""
         for path in sorted(self._folder.glob("*.journal")):
             with path.open("rb") as file:
                 file.seek(self._offsets.setdefault(path, 0))
@@ -43,10 +46,11 @@ class Journals:
                     try:
                         self._take(json.loads(line))
                     except ValueError:
+                        log.debug("cannot read a line of %s", path, exc_info=True)
                         self.faults.append("pytest's report is damaged")
 
     def in_order(self) -> list[Result]:
-        """Files first, then tests as planned, whichever worker finished first."""
+        """Return the files' own results, then the tests' in planned order, whenever they finished."""
         files = [result for id, result in self.results.items() if id not in self.planned]
         return files + [self.results[id] for id in self.planned if id in self.results]
 
@@ -71,15 +75,16 @@ class Journals:
             case ["fault", cause]:
                 self.faults.append(cause)
             case ["serial"]:
-                self.lacks_xdist = True
+                self.xdist_missing = True
             case _:
                 raise ValueError(entry)
 
     def _add(self, result: Result) -> None:
-        """A command may run a test twice. Then a failure stands."""
+        """Keep a result. A command may run a test twice, and then a failure stands."""
         earlier = self.results.get(result.id)
         if earlier is None or earlier.failure is None:
-            self.failed += result.failure is not None
+            if result.failure is not None:
+                self.failed += 1
         elif result.failure is None:
             return
         self.results[result.id] = result

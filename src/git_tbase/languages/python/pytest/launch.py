@@ -21,10 +21,13 @@ FEW_FILES = 1
 
 
 def narrowed(request: Request) -> bool:
+    """Return whether the request asks for less than the whole suite."""
     return request.files is not None or request.only is not None
 
 
 def command(suite: Suite, python: Path, folder: Path) -> Command:
+    """Return the suite's `command`, adapted to keep the probe importable, or else `python -m pytest`."""
+
     def adapt(text: str, quote: Callable[[str], str]) -> str:
         # A command may have been written for the junit runner. Its report is not read.
         text = text.replace("{report}", quote(str(folder / "report.xml")))
@@ -43,9 +46,12 @@ def environment(
     args: Sequence[str],
     variables: Mapping[str, str],
 ) -> dict[str, str]:
-    """Everything goes through variables, so that it reaches a pytest behind `make` or `uv run` too."""
-    own, asked = _in_checkout(suite.args, suite, context), _in_checkout(request.args, suite, context)
-    named = _named([*own.targets, *asked.targets])
+    """Write the probe's plan into `folder`, and return the variables to start pytest with.
+
+    Arguments go through variables too, so that they reach a pytest behind `make` or `uv run`.
+    """
+    own, asked = _redirect_paths(suite.args, suite, context), _redirect_paths(request.args, suite, context)
+    named = _tests_by_file([*own.targets, *asked.targets])
     plan = folder / "plan.json"
     plan.write_text(json.dumps(_plan(request, context, folder) | {"asked": asked.words, "named": named}))
     ours = ["-p", "tbase_probe.pytest.plugin", "-o", f"cache_dir={folder / 'cache'}"]
@@ -67,11 +73,15 @@ def environment(
 class _Arguments(NamedTuple):
     words: list[str]
     targets: list[tuple[str, str]]
-    """Each path that was moved to the site, with the test that was named in it or ""."""
+    """Each path that now leads into the checkout, with the test that was named in it or ""."""
 
 
-def _in_checkout(args: Sequence[str], suite: Suite, context: RunContext) -> _Arguments:
-    """Another commit may lack a path or a test, and pytest would then run nothing at all."""
+def _redirect_paths(args: Sequence[str], suite: Suite, context: RunContext) -> _Arguments:
+    """Point the paths in `args` at the scratch checkout, and drop those that it does not have.
+
+    The `::test` part goes to the probe instead. Another commit may lack a path or a test, and pytest would
+    then run nothing at all.
+    """
     words: list[str] = []
     targets = []
     for argument in classify(args):
@@ -88,7 +98,8 @@ def _in_checkout(args: Sequence[str], suite: Suite, context: RunContext) -> _Arg
     return _Arguments(words, targets)
 
 
-def _named(targets: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
+def _tests_by_file(targets: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
+    """Group the tests named in `targets` by file, but for files that are also asked for whole."""
     named: dict[str, list[str]] = {}
     for file, name in targets:
         if not any(Path(file).is_relative_to(whole) for whole, part in targets if not part):
@@ -97,10 +108,15 @@ def _named(targets: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
 
 
 def _plan(request: Request, context: RunContext, folder: Path) -> dict[str, object]:
-    """The fields of the probe's `Plan`."""
+    """Return the fields of the probe's `Plan`."""
     files = request.files
     few_tests = request.only is not None and len(request.only) <= FEW_TESTS
     few_files = request.only is None and files is not None and len(files) <= FEW_FILES
+    workers = None  # As the project's own settings say.
+    if few_tests or few_files:
+        workers = 0
+    elif request.jobs > 1:
+        workers = request.jobs
     return {
         "root": os.path.realpath(context.root),
         "worktree": os.path.realpath(context.worktree),
@@ -111,7 +127,7 @@ def _plan(request: Request, context: RunContext, folder: Path) -> dict[str, obje
         "skip": list(request.skip),
         "first": request.first,
         "may_stop": not narrowed(request),
-        "workers": 0 if few_tests or few_files else request.jobs if request.jobs > 1 else None,
+        "workers": workers,
         "seed": SEED,
         "addopts": context.env.get("PYTEST_ADDOPTS"),
     }

@@ -1,4 +1,4 @@
-"""The command that runs one test by hand."""
+"""Building the command that runs one test by hand."""
 
 import posixpath
 import re
@@ -17,6 +17,7 @@ PLAIN = frozenset(string.ascii_letters + string.digits + "_./:[] ")
 
 
 def reproduce(result: Result, suite: Suite) -> str:
+    """Return a shell command that runs this test from the repository's top, with the seeds that it had."""
     # Paths would add tests. A marker expression may replace one in pytest's own settings.
     kept = (
         one for one in classify(suite.args) if one.tier is Tier.READ_ONLY or one.words[0].startswith("-m")
@@ -29,13 +30,14 @@ def reproduce(result: Result, suite: Suite) -> str:
 
 
 def _program(suite: Suite) -> str:
-    """The `command` setting if arguments can be added to it, as to `uv run pytest`."""
+    """Return the `command` setting if arguments can be added to it, as to `uv run pytest`; else `pytest`."""
     command = suite.command
     text = command.strip() if isinstance(command, str) else " ".join(map(quote, command or ()))
     return text if re.search(r"\bpytest$", text) and text.isprintable() else "pytest"
 
 
 def _target(result: Result, root: str) -> list[str]:
+    """Return the arguments that make pytest, run in `root`, choose this test."""
     name = UNSTABLE.sub("", result.id.removeprefix(result.file))
     path = posixpath.relpath(f"/{result.file}", f"/{root}")
     if not name and posixpath.basename(path) == "conftest.py":
@@ -43,14 +45,14 @@ def _target(result: Result, root: str) -> list[str]:
     if path.startswith(("-", "@")):
         path = f"./{path}"
     # pytest cannot be given a path that looks like part of an id.
-    if unspeakable := re.search(r"\[|::", path):
+    if ambiguous := re.search(r"\[|::", path):
         function = re.findall(r"::(\w+)", name.partition("[")[0])[-1:]
-        return [posixpath.dirname(path[: unspeakable.start()]) or ".", *(f"-k{word}" for word in function)]
+        return [posixpath.dirname(path[: ambiguous.start()]) or ".", *(f"-k{word}" for word in function)]
     return [path + name]
 
 
 def quote(word: str) -> str:
-    """For any POSIX shell, in characters that a terminal shows as they are."""
+    """Quote `word` for any POSIX shell, using only printable characters."""
     if word.isprintable():
         return shlex.quote(word)
     escaped = "".join(chr(byte) if chr(byte) in PLAIN else f"\\{byte:03o}" for byte in to_bytes(word))

@@ -1,11 +1,11 @@
 """One run of pytest, from a request to a report."""
 
 import tempfile
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from git_tbase.core.abort import AbortReason
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.model import to_text
@@ -13,7 +13,7 @@ from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.pytest import launch
 from git_tbase.languages.python.pytest.copies import other_copy
-from git_tbase.languages.python.pytest.exit_status import abort_of, complaint_in
+from git_tbase.languages.python.pytest.exit_status import abort_of, usage_error_in
 from git_tbase.languages.python.pytest.journals import Journals
 from git_tbase.languages.python.traces.read import Traces, prepare_tracing, read_traces
 from git_tbase.runners.protocol import Report, Request
@@ -26,6 +26,7 @@ LOG_TAIL = 20_000
 def run(
     suite: Suite, python: PythonEnvironment, request: Request, context: RunContext, events: Events
 ) -> Report:
+    """Start pytest with the probe, follow its progress, and report its results and traces."""
     if not (context.root / suite.root).is_dir():
         return Report()
     folder = Path(tempfile.mkdtemp(prefix="pytest-", dir=context.temp)).resolve()
@@ -51,15 +52,17 @@ def run(
     # What a test reports after it was told to stop says nothing about the code.
     if abort is None or abort.reason is AbortReason.FAULT:
         tick()
-    if journals.lacks_xdist:
+    if journals.xdist_missing:
         events.warn("tests ran in one process, since `jobs` needs pytest-xdist: pip install pytest-xdist")
     if elsewhere := other_copy(journals.imported, context, suite, python):
         return Report(abort=elsewhere)
     if abort is None:
-        complaint = complaint_in(_tail(context.log, logged)) if status and not journals.collected else None
-        if complaint and not journals.faults:
-            _blame_arguments(complaint, suite, request, context)
-        abort = abort_of(journals, status, suite, request, complaint)
+        usage_error = (
+            usage_error_in(_tail(context.log, logged)) if status and not journals.collected else None
+        )
+        if usage_error and not journals.faults:
+            _blame_arguments(usage_error, suite, request, context)
+        abort = abort_of(journals, status, suite, request, usage_error)
     report = Report(journals.in_order(), abort, journals.listed)
     if request.trace and journals.collected:
         return _with_traces(report, read_traces(context, folder / "traces"), events)
@@ -67,23 +70,25 @@ def run(
 
 
 def _tail(log: Path, start: int) -> str:
-    """Of this run's output: the log holds earlier runs too, and on a full disk may hold nothing."""
-    with suppress(OSError), log.open("rb") as file:
+    """Return the end of this run's output, which begins at `start`. On a full disk there may be none."""
+    with suppress_and_log(OSError), log.open("rb") as file:
         file.seek(max(start, log.stat().st_size - LOG_TAIL))
         return to_text(file.read())
     return ""
 
 
-def _blame_arguments(complaint: str, suite: Suite, request: Request, context: RunContext) -> None:
+def _blame_arguments(usage_error: str, suite: Suite, request: Request, context: RunContext) -> None:
+    """Raise a `SetupError` if pytest's usage error names one of the user's own arguments."""
     # An older commit may simply not know an option yet.
     if context.scratch and launch.narrowed(request):
         return
     for args, origin in ((request.args, "the arguments after --"), (suite.args, "the `args` setting")):
-        if any(word.partition("=")[0] in complaint for word in args):
-            raise SetupError("runner-arguments", f"pytest says: {complaint}", f"correct {origin}")
+        if any(word.partition("=")[0] in usage_error for word in args):
+            raise SetupError("runner-arguments", f"pytest says: {usage_error}", f"correct {origin}")
 
 
 def _with_traces(report: Report, found: Traces, events: Events) -> Report:
+    """Return `report` with what tracing found."""
     if found.problem:
         events.warn(found.problem)
         return replace(report, packages=frozenset(found.packages), writes=frozenset(found.writes))

@@ -21,6 +21,8 @@ VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD
 
 
 class PytestRunner:
+    """The `Runner` for pytest. Making one fails if the project's Python or pytest cannot be used."""
+
     name = "pytest"
     traces = True
 
@@ -66,6 +68,7 @@ class PytestRunner:
         return reproduce(result, self._suite)
 
     def _check_environment(self) -> None:
+        """Raise a `SetupError` if Python is too old, or pytest is missing or too old."""
         python = self._python
         elsewhere = (
             'activate the project\'s environment, or name it in .tbase.toml: python = ".venv/bin/python"'

@@ -1,4 +1,4 @@
-"""Starting PHPUnit again for as long as a fatal error, or its own configuration, ends it early."""
+"""Running PHPUnit, and restarting it while a fatal error or its own settings end it early."""
 
 import os
 import re
@@ -6,11 +6,11 @@ from pathlib import Path
 
 from git_tbase.core.abort import Abort
 from git_tbase.core.model import Outcome, to_bytes, to_text
-from git_tbase.languages.php.teamcity import Case, Log, parse
-from git_tbase.runners.common.commands import Call, Flags, quoted
+from git_tbase.languages.php.teamcity import Case, TeamcityLog, parse
+from git_tbase.runners.common.commands import Flags, RunnerCall, quoted
 from git_tbase.runners.common.names import either, literal, pattern_of
-from git_tbase.runners.common.run import Progress, Run, fault
-from git_tbase.runners.common.tool import fitting
+from git_tbase.runners.common.run import ActiveRun, ProgressFile, fault
+from git_tbase.runners.common.tool import if_short_enough
 
 PREPENDED = Path(__file__).with_name("unloadable.php")
 FILTER = Flags("--filter=")
@@ -20,8 +20,10 @@ FATAL_STATUS = 255
 THROWN = re.compile(r"([A-Z][\w\\]*) ?: ")
 
 
-class Attempts:
-    def __init__(self, run: Run, call: Call, root: str, configuration: str) -> None:
+class PhpunitRun:
+    """Carries out one run. Each restart leaves out the tests that have run and the files that do not load."""
+
+    def __init__(self, run: ActiveRun, call: RunnerCall, root: str, configuration: str) -> None:
         self.run = run
         self.call = call
         self.root = root
@@ -34,12 +36,16 @@ class Attempts:
         """Class -> its tests that have run; None if all have."""
 
     def execute(self, wanted: str, to_the_end: bool) -> Abort | None:
+        """Run the tests that match the pattern `wanted` (all, if empty), and add their results to the run.
+
+        Unless `to_the_end` is set, the run may stop at a failure.
+        """
         done: list[str] = []
         while True:
             status, abort, log = self.launch(f"^(?!{'|'.join(done)}).*(?:{wanted})" if done else wanted)
-            if not abort and log.expected is None and status and self.set_aside():
+            if not abort and log.expected is None and status and self.exclude_broken_file():
                 continue
-            crashed = status == FATAL_STATUS and self.blame(log)
+            crashed = status == FATAL_STATUS and self.fail_crashed_test(log)
             for case in log.cases:
                 if not self.has_run(case):
                     self.add(case)
@@ -58,12 +64,13 @@ class Attempts:
             failed = any(case.outcome is Outcome.FAILED for case in log.cases)
             if not (failed and to_the_end and (crashed or len(log.cases) < log.expected)):
                 return None
-            earlier, done = done, self.patterns_after(log)
-            if done == earlier or not fitting(done) or FILTER.among(self.call.words):
+            earlier, done = done, self.mark_done(log)
+            if done == earlier or not if_short_enough(done) or FILTER.among(self.call.words):
                 cause = f"PHPUnit stopped at {log.cases[-1].name}, and the later tests cannot be run by name"
                 return fault(cause, "fix or skip that test")
 
-    def launch(self, pattern: str) -> tuple[int, Abort | None, Log]:
+    def launch(self, pattern: str) -> tuple[int, Abort | None, TeamcityLog]:
+        """Start PHPUnit once, with `pattern` as its filter."""
         temp = self.run.temp
         log, output = temp / "teamcity.log", temp / "output"
         flags = quoted([f"--log-teamcity={log}", *([f"--filter={delimited(pattern)}"] if pattern else [])])
@@ -78,16 +85,21 @@ class Attempts:
             }
         # One stream, since php.ini decides which of them a fatal error goes to.
         command = f"exec 2>&1; {self.call.text([*self.call.words, *flags])}"
-        progress = Progress(log, rb"\[testFinished ", rb"\[testFailed ")
+        progress = ProgressFile(log, rb"\[testFinished ", rb"\[testFailed ")
         status, abort = self.run.launch(command, env, progress, output)
         self.output = to_text(output.read_bytes())
         return status, abort, parse(to_text(log.read_bytes()))
 
     def fatal_error(self) -> str:
+        """Return the last fatal error in the latest output, or nothing."""
         return next(("".join(match) for match in reversed(FATAL.findall(self.output))), "")
 
-    def set_aside(self) -> bool:
-        """PHPUnit loads all test files first, and gives up at a broken one. Says whether to try again."""
+    def exclude_broken_file(self) -> bool:
+        """Fail the test file that did not load and leave it out from now on. Return whether to try again.
+
+        PHPUnit loads all test files first, and gives up at a broken one. The first call only switches on
+        our script, which notes the files as they load.
+        """
         if not (error := self.fatal_error()):
             return False
         if self.unloadable is None:
@@ -102,8 +114,8 @@ class Attempts:
         self.add(Case(tests[-1], "", "", Outcome.FAILED, message=error))
         return True
 
-    def blame(self, log: Log) -> bool:
-        """Fails the test, or else the class, in which a fatal error ended the run."""
+    def fail_crashed_test(self, log: TeamcityLog) -> bool:
+        """Fail the test, or else the class, in which a fatal error ended the run. Return whether one did."""
         case = log.unfinished or (log.open_class and Case(*log.open_class, ""))
         if not case or not (error := self.fatal_error()):
             return False
@@ -115,8 +127,8 @@ class Attempts:
         names = self.done.get(case.class_name, set())
         return names is None or case.name in names
 
-    def patterns_after(self, log: Log) -> list[str]:
-        """What matches the tests that have had their turn."""
+    def mark_done(self, log: TeamcityLog) -> list[str]:
+        """Note the tests in `log` as done, and return patterns for all that are done."""
         last = log.cases[-1]
         for case in log.cases:
             names = self.done.setdefault(case.class_name, set())
@@ -130,6 +142,7 @@ class Attempts:
         ]
 
     def add(self, case: Case) -> None:
+        """Add a case to the run. A risky test fails only if the project's settings say so."""
         outcome = Outcome.PASSED if case.risky and not self.fails_risky else case.outcome
         failure = None
         if outcome is Outcome.FAILED:
@@ -142,4 +155,5 @@ class Attempts:
 
 
 def delimited(pattern: str) -> str:
+    """Return `pattern` between the slashes that PHP's regular expressions need."""
     return "/{}/".format(pattern.replace("/", r"\/"))
