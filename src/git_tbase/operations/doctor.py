@@ -104,5 +104,5 @@ def _scratch(suite_runner: SuiteRunner) -> str:
     if report.abort:
         raise error_of(report.abort)
     if not any(report.listed.values()):
-        raise SetupError("no-tests", "no test was found", "check `root` and `args`, and pytest's `testpaths`")
+        raise SetupError("no-tests", "no test was found", suite_runner.runner.no_tests_cure)
     return f"{sum(map(len, report.listed.values())):,} tests load, and import its own code"

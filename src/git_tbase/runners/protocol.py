@@ -12,7 +12,7 @@ from git_tbase.scratch.context import RunContext
 
 @dataclass(frozen=True)
 class Request:
-    """Which tests to run. Files and ids that do not exist at the site are passed over.
+    """Which tests to run. Files and ids that do not exist in the content under test are passed over.
 
     A runner that cannot narrow as asked runs more. `exclude`, `skip` and `first` are only ever
     set for a runner that traces, and `shard` only for one that does not.
@@ -52,10 +52,14 @@ class Report:
     packages: frozenset[str] = frozenset()
     """Top-level modules, not the project's or the standard library's, that were imported or sought."""
     writes: frozenset[str] = frozenset()
-    """Paths under the site's root that the suite was seen to create, change or remove."""
+    """Paths under the run's root that the suite was seen to create, change or remove."""
 
 
 class Runner(Protocol):
+    """A test runner, set up for one suite. Most derive from `common.tool.BaseRunner`."""
+
+    no_tests_cure: str
+    """What to tell the user when the runner finds no test."""
     name: str
     traces: bool
 
@@ -69,7 +73,7 @@ class Runner(Protocol):
         """Complete if `args` only report, results-only if they only narrow, else read-only."""
 
     def run(self, request: Request, context: RunContext, events: Events) -> Report:
-        """A run that goes wrong is a `cut`; only a wrong set-up raises."""
+        """Run the tests. A run that goes wrong is reported in `Report.abort`; only a wrong set-up raises."""
 
     def reproduce(self, result: Result) -> str:
         """A shell command that runs this test from the repository root."""

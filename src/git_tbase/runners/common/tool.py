@@ -41,6 +41,7 @@ class BaseRunner(ABC):
     """Those that choose tests in any other way."""
     stopping_flags = Flags("")
     """Those that end the run at a failure."""
+    no_tests_cure = "check `root` and `args`, and see the log"
     package_lists: Mapping[str, Sequence[str]] = {}
     """Folder of installed packages -> the files in it that say what is installed."""
 
@@ -113,7 +114,7 @@ class BaseRunner(ABC):
                 AbortReason.ASKED, "the run stopped at a failure, as asked", "run it again to the end"
             )
         elif not abort and not results and not name_filter and not (request.shard and self.can_shard):
-            abort = fault(f"{self.name} found no tests", "check `root` and `args`, and see the log")
+            abort = fault(f"{self.name} found no tests", self.no_tests_cure)
         elif not abort and run.status and not failed:
             abort = fault(f"the runner exited with status {run.status} but reported no failure")
         if not abort:

@@ -6,3 +6,5 @@ SHARED = {"pyproject.toml": b"[tool.pytest", "tox.ini": b"[pytest]", "setup.cfg"
 """File that other tools use too -> how the heading of pytest's section starts."""
 CONFIG_FILES = (*DEDICATED, *SHARED)
 """All of them, in the order in which pytest looks for them."""
+
+NO_TESTS_CURE = "check `root` and `args`, and pytest's `testpaths`"

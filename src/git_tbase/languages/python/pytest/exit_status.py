@@ -6,6 +6,7 @@ from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.model import Tier
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.pytest.arguments import classify
+from git_tbase.languages.python.pytest.config_files import NO_TESTS_CURE
 from git_tbase.languages.python.pytest.journals import Journals
 from git_tbase.languages.python.pytest.launch import narrowed
 from git_tbase.runners.protocol import Request
@@ -49,9 +50,7 @@ def abort_of(
             SEE_LOG,
         )
     if not journals.results and not any(journals.listed.values()) and not _may_be_empty(request):
-        return Abort(
-            AbortReason.FAULT, "pytest found no tests", "check `root` and `args`, and pytest's `testpaths`"
-        )
+        return Abort(AbortReason.FAULT, "pytest found no tests", NO_TESTS_CURE)
     if (status or journals.counted_failures) and not journals.failed:
         return Abort(
             AbortReason.FAULT, f"pytest exited with status {status or 1} but reported no failure", SEE_LOG

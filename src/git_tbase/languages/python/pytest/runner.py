@@ -10,6 +10,7 @@ from git_tbase.core.model import Result, Tier, digest
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.activation import PythonActivation
 from git_tbase.languages.python.pytest.arguments import tier_of
+from git_tbase.languages.python.pytest.config_files import NO_TESTS_CURE
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.scratch.context import RunContext
 
@@ -23,6 +24,7 @@ VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD
 class PytestRunner:
     """The `Runner` for pytest. Making one fails if the project's Python or pytest cannot be used."""
 
+    no_tests_cure = NO_TESTS_CURE
     name = "pytest"
     traces = True
 
