@@ -10,7 +10,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from git_tbase.cli import main
-from support.project import assert_no_crash
+from support.crashes import assert_no_crash
 
 
 class Selection(NamedTuple):
@@ -29,6 +29,11 @@ def selection(project):
         collected={file for cause in causes for file in cause["collect"]},
         whole_suite=any(cause["whole_suite"] for cause in causes),
     )
+
+
+def is_recording(project):
+    """Cheap enough to poll: the real command would take the processor from the recorder."""
+    return _report(project, "status")["recording"]
 
 
 def _report(project, command):

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 import sqlite3
 import subprocess
 import textwrap
@@ -13,11 +12,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from support import tools
+from support import in_process, tools
+from support.crashes import assert_no_crash
 
 # Loaded with PYTEST_PLUGINS, from outside the repository, so that tests can tell "ran" from "replayed".
 WITNESS = """
-import os
+import gc, os
+
+# What is loaded by now stays to the end. Searching it for cycles takes a quarter of a short run.
+gc.freeze()
 
 def pytest_runtest_setup(item):
     line = f"{item.config.rootpath}\\t{item.nodeid!a}\\n"
@@ -61,12 +64,8 @@ SAMPLE = {
     "pytest.ini": "[pytest]\npythonpath = .\n",
     ".gitignore": ".venv/\n",
 }
-
 # What downloads and toolchains need; nothing else of the caller's environment reaches a test.
 INHERITED = ("PIP_", "UV_", "SSL_", "NODE_EXTRA", "REQUESTS_CA", "npm_config_", "TMPDIR", "LANG", "LC_")
-
-# The message of the error `internal`, or Python's report of a crash that `main` could not catch.
-CRASH = re.compile(r'a fault in tbase|"code": "internal"|File "[^"\n]*/git-tbase", line \d+, in <module>')
 
 
 @dataclass
@@ -111,6 +110,9 @@ class Run:
 
 
 class Project:
+    default_settings = None
+    """What `init` commits as .tbase.toml, unless its files hold one."""
+
     def __init__(self, top, name="repo"):
         self.top = Path(top).resolve()
         self.root = self.top / name
@@ -125,7 +127,7 @@ class Project:
         )
         # Compiling pytest anew for each test would double the suite's time.
         if not (self.home / "cache/pycache").exists():
-            (self.home / "cache/pycache").symlink_to(tools.cached("pycache", lambda folder: None))
+            (self.home / "cache/pycache").symlink_to(tools.bytecode_cache())
         self.env = {name: value for name, value in os.environ.items() if name.startswith(INHERITED)} | {
             "HOME": str(self.top / "home"),
             "TBASE_HOME": str(self.home),
@@ -150,6 +152,8 @@ class Project:
 
     def init(self, files=SAMPLE, branch="main", options=()):
         self.git("init", "-q", "-b", branch, *options)
+        if self.default_settings:
+            self.write({".tbase.toml": self.default_settings})
         self.commit(files)
         return self
 
@@ -250,7 +254,7 @@ class Project:
         return self.run("git", "push", *(args or ("origin", "HEAD")), **options)
 
     def wait_for_recorder(self):
-        wait_until(lambda: not self.status()["recording"])
+        wait_until(lambda: not in_process.is_recording(self))
 
     def stored(self):
         """Everything in the store, to compare before and after."""
@@ -268,13 +272,8 @@ class Project:
         }
 
 
-def assert_no_crash(output):
-    """A crash ends with status 3 like any run that could not measure, so only the output tells."""
-    assert not CRASH.search(output), f"tbase crashed:\n{output}"
-
-
 def wait_until(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "waited too long"
-        time.sleep(0.2)
+        time.sleep(0.1)

@@ -63,6 +63,23 @@ def uv(*args, cwd=None):
 
 def make_venv(folder, *packages, python=None):
     """A new environment with pytest and `packages` (any arguments of `pip install`)."""
+    venv = _install(folder, packages, python)
+    # Compiling pytest takes as long as ten short runs. uv links the same files into every environment,
+    # so the shared one's bytecode fits; where it does not, Python notices.
+    compiled = bytecode_cache() / shared_venv(python=python).relative_to("/")
+    for file in compiled.rglob("*.pyc"):
+        copy = bytecode_cache() / venv.relative_to("/") / file.relative_to(compiled)
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(file, copy)
+    return venv
+
+
+def bytecode_cache():
+    """The folder that every test's tbase keeps its bytecode in."""
+    return cached("pycache", lambda folder: None)
+
+
+def _install(folder, packages, python):
     uv("venv", "--python", interpreter(python), folder)
     uv("pip", "install", "--python", Path(folder, "bin/python"), "pytest", *packages)
     return Path(folder)
@@ -83,4 +100,4 @@ def cached(name, build):
 
 def shared_venv(*packages, python=None):
     key = hashlib.sha256(repr((packages, os.path.realpath(interpreter(python)))).encode()).hexdigest()[:12]
-    return cached(f"venv-{key}", lambda folder: make_venv(folder, *packages, python=python))
+    return cached(f"venv-{key}", lambda folder: _install(folder, packages, python))

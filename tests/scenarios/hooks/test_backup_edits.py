@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from support.crashes import assert_no_crash
 from support.hooks import MANIFEST, Hold, alive, configure, hook_up, install
 from support.project import wait_until
 
@@ -32,6 +33,7 @@ def push(project, framework):
 
 
 def recovers(project, output):
+    assert_no_crash(output)
     assert "# meanwhile" not in (project.root / "calc.py").read_text()
     project.run("sh", "-c", re.search(r"get it back with: (.*)", output)[1])
     return "# meanwhile" in (project.root / "calc.py").read_text()

@@ -60,6 +60,7 @@ def test_the_published_checkout_hook_records(project, framework):
 
 
 def test_the_commit_is_judged_and_not_the_worktree(hooked):
+    hooked.commit({".tbase.toml": "retries = 1"})  # A retry in the worktree would pass.
     commit_on(hooked, "sound")
     break_add(hooked)
     hooked.git("add", "calc.py")
@@ -195,7 +196,7 @@ def test_the_budget_is_for_the_whole_push(native):
 
 def test_under_a_budget_the_likeliest_failures_run_first(project):
     slow = "import calc, time\n\ndef test_slow():\n    time.sleep(4 if calc.add(0, 0) == 0 else 600)\n"
-    project.commit({"tests/test_a.py": slow})
+    project.commit({"tests/test_a.py": slow, ".tbase.toml": "retries = 1"})
     project.baseline()
     hook_up(project, "native").git("config", "tbase.push-budget", "8")
     commit_on(project, "topic", broken=True)

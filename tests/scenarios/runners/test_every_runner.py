@@ -4,6 +4,16 @@ import pytest
 
 from support.stacks import STACKS
 
+KILLED = "the runner was killed by SIGKILL"
+# What each runner can tell about a test that exits, and about one that is killed.
+MIDWAY = {
+    "jest": {"exits": "exited with status 0 before it finished its report", "killed": KILLED},
+    "vitest": dict.fromkeys(["exits", "killed"], "worker died before it finished test/calc.test.js"),
+    "node": dict.fromkeys(["exits", "killed"], "test/calc.test.js exited before its tests had finished"),
+    "go": dict.fromkeys(["exits", "killed"], "exited midway, in TestSub"),
+    "phpunit": {"exits": "exited midway with status 0 (TestSub)", "killed": KILLED},
+}
+
 
 @pytest.fixture(params=STACKS, ids=lambda stack: stack.name)
 def stack(request, empty):
@@ -108,8 +118,8 @@ def test_run_that_ends_midway_is_not_green(stack, empty, ending):
 
     run = empty.delta()
 
-    assert run.status == 3, run.output
-    assert run.json["write"] != "complete"
+    assert_could_not_measure(run, MIDWAY[stack.name][ending])
+    assert (run.json["error"]["code"], run.json["write"], run.verdicts) == ("fault", "results-only", {})
 
 
 def test_run_that_hangs_times_out_and_leaves_no_child(stack, empty):

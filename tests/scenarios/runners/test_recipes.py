@@ -94,6 +94,7 @@ def test_surefire(empty):
     if not all((plugins / f"maven-{name}-plugin").exists() for name in ("surefire", "compiler", "resources")):
         tools.missing("Debian's offline Maven repository")
     files = {
+        ".mvn/jvm.config": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # for a quick start
         ".mvn/maven.config": f"--offline\n-Dmaven.repo.local={DEBIAN_MAVEN}\n",
         "pom.xml": """
             <project>

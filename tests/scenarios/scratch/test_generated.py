@@ -57,7 +57,7 @@ def test_python_module_that_imports_on_neither_side_excuses_nothing(empty):
     empty.commit()
 
     assert could_not_measure(empty.delta("--rev", "HEAD"), "k_pb2.py")
-    assert empty.delta().status in (1, 3)
+    assert could_not_measure(empty.delta(), "k_pb2.py")
 
 
 def test_file_that_loads_only_in_the_worktree_does_not_make_its_old_failure_new(empty):

@@ -15,7 +15,8 @@ def test_needs_file():
 
 
 def break_a_test_that_needs(empty, path, settings=""):
-    files = {"tests/test_file.py": NEEDS_FILE.format(path=path), ".gitignore": path, ".tbase.toml": settings}
+    files = {"tests/test_file.py": NEEDS_FILE.format(path=path), ".gitignore": path}
+    files[".tbase.toml"] = empty.default_settings + settings
     project = empty.init(SAMPLE | files | {path: "1"})
     project.switch("feature", new=True)
     project.edit("calc.py", "a + b", "a + b + (a == 1)")
@@ -40,7 +41,10 @@ def test_a_test_that_needs_an_ignored_file_passes_at_the_base(empty, path, setti
 def test_a_file_that_the_scratch_checkout_lacks_excuses_nothing(empty):
     run = break_a_test_that_needs(empty, "fixtures/big.db")
 
-    assert run.status == 1 or (run.status == 3 and "copy" in run.stdout and "setup" in run.stdout)
+    error = run.json["error"]
+    assert (run.status, error["code"], run.verdicts) == (3, "scratch", {})
+    assert "test_needs_file looks for fixtures/big.db" in error["message"]
+    assert "copy" in error["cure"] and "setup" in error["cure"]
 
 
 def test_a_setup_that_fails_cannot_measure_and_names_the_log(project):

@@ -44,7 +44,7 @@ def build_extension(project):
     subprocess.run(argv, cwd=project.root, check=True)
 
 
-def test_pytests_configuration(empty, python):
+def test_pytests_configuration(empty):
     project = recorded(empty, "import warnings\ndef test_it(): warnings.warn('old')")
     project.edit("pytest.ini", "[pytest]", "[pytest]\nfilterwarnings = error")
 
@@ -114,7 +114,7 @@ def test_ignored_file(empty, python):
     assert (run.counts["ran"], run.counts["failed"]) == (1, 1)
 
 
-def test_file_that_git_assumes_unchanged(empty, python):
+def test_file_that_git_assumes_unchanged(empty):
     project = recorded(empty, "import lib\ndef test_it(): assert lib.N == 1", {"lib.py": "N = 1"})
     project.git("update-index", "--assume-unchanged", "lib.py")
     project.write({"lib.py": "N = 2"})

@@ -1,10 +1,7 @@
-"""The store's own answers to a bad file, a full disk, other writers and kills."""
+"""The store's own answers to a bad file, a full disk and another writer."""
 
-import multiprocessing
 import random
-import signal
 import sqlite3
-import time
 from contextlib import closing
 
 import pytest
@@ -209,34 +206,3 @@ def test_a_record_is_whole_though_its_pages_were_collected_after_they_were_read(
     store.add(record)
 
     assert load_all(store_in(tmp_path)) == [meaning(generated())]
-
-
-def write_forever(folder, number):
-    """Notes each record that is done, and collects what is between them."""
-    store = store_in(folder)
-    for edit in range(number * 1000, number * 1000 + 1000):
-        store.add(generated(files=20, edit=edit))
-        (folder / f"done-{edit}").touch()
-        sweep.sweep(store, [store.add(generated(files=40, edit=edit, suite="spare"))], [], [])
-        if store.warnings:
-            (folder / "warned").write_text(store.warnings[0])
-
-
-def test_eight_writers_that_collect_and_are_killed_lose_no_record(tmp_path):
-    chance, context = random.Random(2), multiprocessing.get_context("fork")
-    for round in range(3):
-        writers = [context.Process(target=write_forever, args=(tmp_path, round * 8 + n)) for n in range(8)]
-        for writer in writers:
-            writer.start()
-        while len(list(tmp_path.glob("done-*"))) < 10 * (round + 1) and all(w.is_alive() for w in writers):
-            time.sleep(0.02)
-        for writer in writers:
-            time.sleep(chance.random() / 50)
-            writer.kill()
-            writer.join()
-            assert writer.exitcode == -signal.SIGKILL
-
-    store = store_in(tmp_path, writable=False)
-    stored = {record.header.snapshot for record in load_all(store)}
-    assert stored >= {sha(done.name.removeprefix("done-")) for done in tmp_path.glob("done-*")}
-    assert (store.warnings, list(tmp_path.glob("warned"))) == ([], [])

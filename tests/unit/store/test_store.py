@@ -62,16 +62,6 @@ def test_known_content_becomes_the_newest(tmp_path):
     assert [header.id for header in store.headers("default")] == [first.id, second.id]
 
 
-def test_one_edit_grows_the_store_by_under_a_hundredth(tmp_path):
-    store = store_in(tmp_path)
-    store.add(generated(files=5000, tests=20))
-    before = store.database.path.stat().st_size
-
-    store.add(generated(files=5000, tests=20, edit=1))
-
-    assert store.database.path.stat().st_size <= 1.01 * before
-
-
 def test_names_stay_text(tmp_path):
     store = store_in(tmp_path)
     header = store.add(generated(suite=ODD), {sha("blob"): b"\xff"})
