@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -16,6 +17,12 @@ def pytest_xdist_auto_num_workers():
     """One worker more than cores, since many scenarios wait: for a timeout, a budget or the disk."""
     workers = yield
     return workers if "PYTEST_XDIST_AUTO_NUM_WORKERS" in os.environ else workers + 1
+
+
+def pytest_collection_finish():
+    # The collected tests stay to the end, so searching them for cycles again and again is waste.
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 @pytest.fixture

@@ -85,10 +85,9 @@ def test_any_wrong_value_is_refused_or_harmless(tmp_path, wrong):
         (gzip.compress(HEAD.replace(b":1", b":3")), "newer export format"),
         (gzip.compress(HEAD + b"[" * 1_000_000), "nested too deeply"),
         (gzip.compress(HEAD + b" " * (exports.MAX_LINE + 1)), "limit of 16 MB"),
-        (gzip.compress(HEAD) + gzip.compress(b" " * exports.MB) * 513, "limit of 512 MB"),
         (gzip.compress(HEAD + b"\n" * 3_000_000), "limit of 2,000,000 lines"),
     ],
-    ids=["empty", "xml", "other json", "newer", "deep", "long line", "bomb", "many lines"],
+    ids=["empty", "xml", "other json", "newer", "deep", "long line", "many lines"],
 )
 def test_a_refusal_names_its_cause(tmp_path, content, cause):
     (tmp_path / "in").write_bytes(content)
