@@ -1,4 +1,4 @@
-"""The traps on the other Pythons, and a few of them through a real `delta`."""
+"""The traps and Pythons that tests/unit leaves out, and a few traps through a real `delta`."""
 
 from functools import cache
 from itertools import cycle
@@ -6,7 +6,7 @@ from itertools import cycle
 import pytest
 
 from support import tools
-from support.traps.fields import EVERY_TRAP, FIELDS, Field, check_selection, is_sprung
+from support.traps.fields import FIELDS, QUICK_FIELDS, Field, check_selection, is_sprung
 
 # One of each way in which a selection becomes a run: a test, a new test, a file that does not load, a
 # doctest, a test that fails only after another, a child process.
@@ -21,8 +21,16 @@ END_TO_END = {
         "import_that_led_to_a_submodule_of_a_library",
     ],
     "shared_work": ["teardown_of_a_shared_fixture", "cache_behind_a_cache"],
-    "elsewhere": ["thread_that_outlives_tests", "spawned", "new_conftest_that_overrides_a_fixture"],
+    "elsewhere": ["thread_that_outlives_tests", "new_conftest_that_overrides_a_fixture"],
+    "children": ["spawned"],
 }
+NOT_IN_UNIT = [
+    (version, field, name)
+    for version in tools.PYTHONS
+    for field, traps in FIELDS.items()
+    if version != tools.OWN_PYTHON or field not in QUICK_FIELDS
+    for name in traps
+]
 CHOSEN = {name: FIELDS[field][name] for field, names in END_TO_END.items() for name in names}
 
 
@@ -36,10 +44,9 @@ def small_field(tmp_path_factory):
     return cache(lambda python: Field(tmp_path_factory.mktemp("chosen"), CHOSEN.values(), python))
 
 
-@pytest.mark.parametrize(("field", "trap"), EVERY_TRAP)
-@pytest.mark.parametrize("version", [version for version in tools.PYTHONS if version != tools.OWN_PYTHON])
-def test_other_pythons_select_what_the_change_breaks(recorded, version, field, trap):
-    check_selection(recorded(field, version), trap)
+@pytest.mark.parametrize(("version", "field", "name"), NOT_IN_UNIT)
+def test_what_the_change_breaks_is_selected_and_the_bystander_is_not(recorded, version, field, name):
+    check_selection(recorded(field, version), FIELDS[field][name])
 
 
 @pytest.mark.parametrize(("name", "version"), list(zip(CHOSEN, cycle(tools.PYTHONS))))

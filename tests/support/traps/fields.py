@@ -4,18 +4,18 @@ import re
 import shutil
 from functools import cached_property
 
-import pytest
-
 from support import in_process, tools
 from support.project import Project
-from support.traps import elsewhere, names, shared_work
+from support.traps import children, elsewhere, names, shared_work
 
-FIELDS = {"names": names.TRAPS, "shared_work": shared_work.TRAPS, "elsewhere": elsewhere.TRAPS}
-EVERY_TRAP = [
-    pytest.param(field, trap, id=f"{field}-{name}")
-    for field, traps in FIELDS.items()
-    for name, trap in traps.items()
-]
+FIELDS = {
+    "names": names.TRAPS,
+    "shared_work": shared_work.TRAPS,
+    "elsewhere": elsewhere.TRAPS,
+    "children": children.TRAPS,
+}
+# Recording the others takes too long for tests/unit.
+QUICK_FIELDS = ["names", "shared_work", "elsewhere"]
 BYSTANDER = "test_bystander.py::test_bystander"
 SURROUNDINGS = {
     "pytest.ini": "[pytest]\npythonpath = .\naddopts = --doctest-modules\n",

@@ -4,7 +4,7 @@ from functools import cache
 
 import pytest
 
-from support.traps.fields import EVERY_TRAP, FIELDS, Field, check_selection
+from support.traps.fields import FIELDS, QUICK_FIELDS, Field, check_selection
 
 
 @pytest.fixture(scope="module")
@@ -12,9 +12,11 @@ def recorded(tmp_path_factory):
     return cache(lambda field: Field(tmp_path_factory.mktemp(field), FIELDS[field].values()))
 
 
-@pytest.mark.parametrize(("field", "trap"), EVERY_TRAP)
-def test_what_the_change_breaks_is_selected_and_the_bystander_is_not(recorded, field, trap):
-    check_selection(recorded(field), trap)
+@pytest.mark.parametrize(
+    ("field", "name"), [(field, name) for field in QUICK_FIELDS for name in FIELDS[field]]
+)
+def test_what_the_change_breaks_is_selected_and_the_bystander_is_not(recorded, field, name):
+    check_selection(recorded(field), FIELDS[field][name])
 
 
 def test_a_trap_that_selects_more_than_its_budget_fails_the_check(recorded):
