@@ -95,6 +95,8 @@ def _read(path: Path, developed_in: str | None) -> Distribution | None:
     installed = PathDistribution(path)
     try:
         metadata = installed.metadata
+        if not metadata["Name"]:
+            raise ValueError("its metadata has no name")
         name, version = canonicalize_name(metadata["Name"]), metadata["Version"] or "0"
         origin = json.loads(installed.read_text("direct_url.json") or "{}")
         rows = [row for row in csv.reader((installed.read_text("RECORD") or "").splitlines()) if row]
