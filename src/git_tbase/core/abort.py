@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class AbortReason(StrEnum):
+    """What kind of thing ended a run. The values are the JSON's error codes."""
+
     FAULT = "fault"
     """A crash, a dead worker, a missing or false report, no tests at all."""
     ASKED = "asked"

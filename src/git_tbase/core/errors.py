@@ -2,6 +2,8 @@
 
 
 class TbaseError(Exception):
+    """An error that the user is told of in plain words, without a traceback."""
+
     status = 2
 
     def __init__(self, code: str, message: str, cure: str) -> None:
@@ -22,6 +24,8 @@ class MeasureError(TbaseError):
 
 
 class Interrupted(TbaseError):
+    """The user pressed Ctrl-C, or the process was asked to stop."""
+
     status = 130
 
     def __init__(self) -> None:

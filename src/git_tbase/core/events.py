@@ -4,6 +4,8 @@ from typing import Protocol
 
 
 class Events(Protocol):
+    """Receives warnings and progress. The console prints them, and the background worker drops them."""
+
     def warn(self, text: str) -> None:
         """One line on what makes this run slow or its answer weak, with the cure. Said once."""
 

@@ -7,6 +7,7 @@ from functools import cache
 
 @cache
 def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
+    """Return a test for whether a path matches the patterns."""
     if not patterns:
         return lambda path: False
     from pathspec import GitIgnoreSpec
@@ -15,5 +16,5 @@ def matcher(patterns: tuple[str, ...]) -> Callable[[str], bool]:
 
 
 def literal(path: str) -> str:
-    """The pattern for this one path."""
+    """Return the pattern that matches this one path."""
     return "/" + re.sub(r"[][*?\\ ]", r"\\\g<0>", path)

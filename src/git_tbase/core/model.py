@@ -1,9 +1,10 @@
-"""The words that the rest of the code uses. Paths are POSIX text, relative to the repository root."""
+"""The values that the rest of the code passes around. Paths are POSIX text, from the repository root."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from posixpath import dirname
 from typing import NamedTuple, Self
 
 Files = Mapping[str, str]
@@ -11,19 +12,23 @@ Files = Mapping[str, str]
 
 
 def to_bytes(text: str) -> bytes:
+    """Encode text as UTF-8. Bytes that `to_text` could not decode come back unchanged."""
     return text.encode("utf-8", "surrogateescape")
 
 
 def to_text(data: bytes) -> str:
+    """Decode UTF-8 without losing invalid bytes, which git allows in names."""
     return data.decode("utf-8", "surrogateescape")
 
 
 def digest(data: bytes | str) -> str:
+    """Return a short hash that names `data`."""
     raw = data.encode("utf-8", "backslashreplace") if isinstance(data, str) else data
     return hashlib.sha256(raw).hexdigest()[:32]
 
 
 def changed_paths(old: Files, new: Files) -> frozenset[str]:
+    """Return the paths that were added, removed or edited, or whose mode changed."""
     return frozenset(path for path, _ in old.items() ^ new.items())
 
 
@@ -32,6 +37,7 @@ class Snapshot:
     """The content under test. The files of checked-out submodules count as its own."""
 
     id: str
+    """A digest of `files`."""
     commit: str
     files: Files
     dirty: frozenset[str] = frozenset()
@@ -43,12 +49,26 @@ class Snapshot:
 
 
 class Outcome(StrEnum):
+    """How a test ended. An error counts as a failure."""
+
     PASSED = "passed"
     FAILED = "failed"
     SKIPPED = "skipped"
 
 
+class Kind(StrEnum):
+    """What a result is the result of."""
+
+    TEST = "test"
+    FILE = "file"
+    """Loading a file of tests. If that fails or is skipped, the result stands in for the file's tests."""
+    FOLDER = "folder"
+    """Loading a file that every test in its folder needs, however deep. It stands in for all of those."""
+
+
 class Failure(NamedTuple):
+    """Why a test failed, and where."""
+
     message: str
     signature: str
     """What failed and where, with no line numbers, addresses or absolute paths."""
@@ -56,32 +76,34 @@ class Failure(NamedTuple):
     file: str | None = None
     line: int | None = None
     missing_file: str | None = None
-    """A file that the test sought in a scratch checkout, and that only the worktree has."""
+    """A file that the test looked for in a scratch checkout, and that only the worktree has."""
 
 
 class Trace(NamedTuple):
-    """What one test depended on: those of `table` whose bit is set in `mask`.
+    """What one test depended on: the entries of `table` whose bit is set in `mask`.
 
-    The tests of a file share one table, so a trace costs one integer. What the entries (needs)
-    mean is up to `impact/`, but for `SHARED`.
+    The tests of a file share one table, so a trace costs one integer. `selection/dependencies.py` says
+    what the entries mean.
     """
 
     table: tuple[str, ...]
     mask: int
 
     def dependencies(self) -> Iterator[str]:
-        bits = bin(self.mask)[:1:-1]
-        return (dependency for dependency, bit in zip(self.table, bits, strict=False) if bit == "1")
+        """Yield the test's own dependencies. `reachable` adds those behind the shared ones."""
+        lowest_bit_first = bin(self.mask)[:1:-1]
+        return (entry for entry, bit in zip(self.table, lowest_bit_first, strict=False) if bit == "1")
 
 
 SHARED = "shared:"
-"""A need that starts so stands for all of `Record.shared[need]`, and is named after that content."""
+"""The prefix of a dependency that stands for a set of others, such as all that one import did."""
 
 Shared = Mapping[str, tuple[str, ...]]
+"""Shared dependency -> the dependencies that it stands for. Each is named by a digest of those."""
 
 
 def reachable(dependencies: Iterable[str], shared: Shared) -> set[str]:
-    """`needs`, and everything that the shared ones among them stand for."""
+    """Return `dependencies`, and everything that the shared ones among them stand for."""
     found = set(dependencies)
     queue = [dependency for dependency in found if dependency in shared]
     while queue:
@@ -93,16 +115,8 @@ def reachable(dependencies: Iterable[str], shared: Shared) -> set[str]:
     return found
 
 
-class Kind(StrEnum):
-    """What a result stands for. The values are stored."""
-
-    TEST = "test"
-    FILE = "file"
-    FOLDER = "folder"
-
-
 class Result(NamedTuple):
-    """One test's result. A file that does not load is a failed result whose id is its `file`."""
+    """How one test ended, or the loading of one file."""
 
     id: str
     file: str
@@ -113,16 +127,29 @@ class Result(NamedTuple):
     trace: Trace | None = None
     kind: Kind = Kind.TEST
 
+    @property
+    def is_test(self) -> bool:
+        return self.kind is Kind.TEST
+
+    def stands_in_for(self, file: str) -> bool:
+        """Return whether the tests of `file` have no results of their own when this one does not pass."""
+        if self.kind is Kind.FOLDER:
+            folder = dirname(self.file)
+            return not folder or file.startswith(f"{folder}/")
+        return self.kind is Kind.FILE and file == self.file
+
 
 class Group(NamedTuple):
     """The results of one file, in the suite's order."""
 
     results: tuple[Result, ...]
     collection: Trace | None = None
-    """What decides which tests the file holds."""
+    """What loading the file depended on, and so what decides which tests it holds."""
 
 
 class Shard(NamedTuple):
+    """One part of a suite that is split over several jobs."""
+
     number: int
     """From 1."""
     total: int
@@ -132,6 +159,8 @@ class Shard(NamedTuple):
 
 
 class Counts(NamedTuple):
+    """How many results there are of each outcome."""
+
     passed: int = 0
     failed: int = 0
     skipped: int = 0
@@ -159,11 +188,15 @@ class Header:
     packages: Mapping[str, str]
     """Top-level module that the run imported or tried to -> "name==version", or "" if not installed."""
     complete: bool
+    """Whether every test of the suite has a result."""
     counts: Counts
     shard: Shard | None = None
     """Set on a partial record that holds the whole of this shard."""
     build_mismatches: tuple[str, ...] = ()
-    """Dependency and native files in which the worktree that lent its builds differed from the snapshot."""
+    """Manifests and built sources that differed between the snapshot and the worktree.
+
+    The run used the worktree's packages and builds, so these may not have been the snapshot's own.
+    """
     id: str = ""
     """A digest of the record's content, given by the store."""
     created: float = 0.0
@@ -171,37 +204,45 @@ class Header:
 
 @dataclass(frozen=True)
 class Record:
+    """A suite's results and traces for one snapshot and one fingerprint."""
+
     header: Header
     files: Files
     groups: Mapping[str, Group]
     """By file, in the suite's order."""
     shared: Shared = field(default_factory=dict)
     discovery: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Facts of the whole run that `impact/` needs, such as test file patterns. Empty if untraced."""
+    """Facts of the whole run that the selector needs, such as test file patterns. Empty if untraced."""
     writes: frozenset[str] = frozenset()
     """Paths that the suite itself writes."""
+
+    @property
+    def traced(self) -> bool:
+        return bool(self.discovery)
 
     def results(self) -> Iterator[Result]:
         for group in self.groups.values():
             yield from group.results
 
     def dependencies(self) -> set[str]:
-        """Every need in the tables of this record's traces."""
+        """Return every dependency of this record's traces."""
         return dependencies_of(self.groups.values(), self.shared)
 
 
 def dependencies_of(groups: Iterable[Group], shared: Shared) -> set[str]:
-    used: dict[int, Trace] = {}
+    """Return every dependency of the traces in `groups`, with those behind the shared ones."""
+    # Masks are joined table by table first, so that each table is read once and not once for each test.
+    by_table: dict[int, Trace] = {}
     for group in groups:
         for trace in (group.collection, *(result.trace for result in group.results)):
             if trace is not None:
-                seen = used.get(id(trace.table))
-                used[id(trace.table)] = trace if seen is None else Trace(trace.table, trace.mask | seen.mask)
-    return reachable((dependency for trace in used.values() for dependency in trace.dependencies()), shared)
+                seen = by_table.get(id(trace.table))
+                by_table[id(trace.table)] = Trace(trace.table, trace.mask | seen.mask) if seen else trace
+    return reachable((entry for trace in by_table.values() for entry in trace.dependencies()), shared)
 
 
 class Tier(StrEnum):
-    """What a run may write, weakest first."""
+    """What a run may write to the store, weakest first."""
 
     READ_ONLY = "read-only"
     RESULTS_ONLY = "results-only"
@@ -213,6 +254,8 @@ class Tier(StrEnum):
 
 
 class Verdict(StrEnum):
+    """How a test at the head compares with itself at the base. `docs/verdicts.md` defines each."""
+
     NEW = "new"
     UNCHANGED = "unchanged"
     CHANGED = "changed"
@@ -235,9 +278,10 @@ class Reason(NamedTuple):
 
 @dataclass(frozen=True)
 class Impact:
-    """What the difference between a record and a snapshot can do to that record's tests."""
+    """Which of a record's tests a change can affect: a selector's answer."""
 
     everything: Reason | None = None
+    """Set if the change can affect any test."""
     tests: Mapping[str, Reason] = field(default_factory=dict)
     files: Mapping[str, Reason] = field(default_factory=dict)
     """Files to collect again, new ones too: which tests they hold may have changed."""

@@ -1,30 +1,34 @@
-"""Pure: which tests are replayed and which run, and how the two become one set of results."""
+"""Deciding which tests are replayed and which run, and joining the two into one set of results.
 
-import zlib
+To replay a test is to take its result from a record instead of running it.
+"""
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from posixpath import basename
 from typing import NamedTuple
 
-from git_tbase.core.model import Group, Impact, Outcome, Reason, Record, Result, Shard, Trace
+from git_tbase.core.model import Group, Impact, Kind, Outcome, Reason, Record, Result, Trace
 
-Settled = Callable[[Result], bool]
-"""Whether a failure on identical content is known not to block, and so need not run again."""
+IsOldFailure = Callable[[Result], bool]
+"""Says whether a failure on identical content is known not to block, and so need not run again."""
 
 FAILED_BEFORE = Reason("earlier failures", "failed last time")
 NO_TRACE = Reason("tests without a trace", "has no trace to tell what it depends on")
 
 
 class ReplaySource(NamedTuple):
-    """A record to replay from."""
+    """A record to replay from, with what the change since then can affect."""
 
     record: Record
     impact: Impact
     identical: bool
+    """Nothing that matters to the suite has changed since the record."""
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Which tests run, why, and the results of all the others."""
+
     sources: Sequence[ReplaySource] = ()
     """Nearest first."""
     known: Mapping[str, Group] = field(default_factory=dict)
@@ -41,87 +45,103 @@ class Plan:
 
     @property
     def idle(self) -> bool:
+        """Whether there is nothing to run."""
         return self.files is not None and not self.files
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What could not be followed, in the record that this plan rests on."""
-        complete = [source.impact for source in self.sources if source.record.header.complete]
-        return min(complete, key=lambda impact: impact.everything is not None, default=Impact()).notes
+        """What the selector could not follow, in the record that this plan rests on."""
+        nearest = _nearest_complete(self.sources)
+        return nearest.impact.notes if nearest else ()
 
-    def drawn_on(self) -> list[Record]:
-        """The records that results or listings may be taken from."""
+    def usable_records(self) -> list[Record]:
+        """Return the records that results or listings may be taken from."""
         return [source.record for source in self.sources if source.impact.everything is None]
 
     def to_run(self) -> list[Result]:
-        """The last results of the known tests that run."""
+        """Return the last results of the known tests that run."""
         return [old for group in self.known.values() for old in group.results if old.id in self.tests]
 
 
 def make_plan(
-    sources: Sequence[ReplaySource], settled: Settled, unknown: Reason, wanted: Callable[[str], bool]
+    sources: Sequence[ReplaySource],
+    is_old_failure: IsOldFailure,
+    unknown: Reason,
+    wanted: Callable[[str], bool],
 ) -> Plan:
-    """`sources` come nearest first; `unknown` explains a run that no complete record stands behind."""
+    """Replay every result that some source allows, and run the other tests in the `wanted` files.
+
+    `sources` come nearest first. `unknown` is the reason to give if none of them is complete.
+    """
     usable = [source for source in sources if source.impact.everything is None]
-    complete = [source for source in usable if source.record.header.complete]
-    replayed = _replayable(usable, settled, wanted)
-    nearest = complete[0] if complete else next((s for s in sources if s.record.header.complete), None)
+    replayed = _replayable(usable, is_old_failure, wanted)
+    nearest = _nearest_complete(sources)
     if nearest is None:
         return Plan(sources, replayed=replayed, everything=unknown)
 
-    known, recollect = dict(nearest.record.groups), {}
-    for file, reason in nearest.impact.files.items():
-        other = next((s for s in complete if file in s.record.groups and file not in s.impact.files), None)
-        if other:
-            known[file] = other.record.groups[file]
-        elif wanted(file):
-            recollect[file] = reason
-    known = {file: group for file, group in known.items() if wanted(file)}
-
+    known, recollect = _listing(nearest, usable, wanted)
     tests, files, everything = {}, set(recollect), nearest.impact.everything
     for file, group in known.items():
         for old in group.results:
-            if old.id not in replayed:
-                tests[old.id] = _reason(old, nearest.impact)
-                files.add(file)
-                if hides_other_files(old):
-                    everything = everything or Reason(
-                        file, f"may have been hidden by {file}, which did not load"
-                    )
-    return Plan(
-        sources, known, replayed, tests, recollect, None if everything else frozenset(files), everything
-    )
+            if old.id in replayed:
+                continue
+            tests[old.id] = _reason(old, nearest.impact)
+            files.add(file)
+            if old.kind is Kind.FOLDER and everything is None:
+                # No record lists the tests that it hid, so only loading the whole suite finds them.
+                everything = Reason(file, f"may have been hidden by {file}, which did not load")
+    to_load = None if everything else frozenset(files)
+    return Plan(sources, known, replayed, tests, recollect, to_load, everything)
 
 
-def hides_other_files(result: Result) -> bool:
-    """Whether this stands for a folder that did not load, and so for tests that no record lists."""
-    name = basename(result.file)
-    return result.id == result.file and (name in ("conftest.py", "__init__.py") or "." not in name[1:])
+def _nearest_complete(sources: Sequence[ReplaySource]) -> ReplaySource | None:
+    """Return the nearest complete source that can replay anything, else the nearest complete one."""
+    complete = [source for source in sources if source.record.header.complete]
+    return min(complete, key=lambda source: source.impact.everything is not None, default=None)
+
+
+def _listing(
+    nearest: ReplaySource, usable: Sequence[ReplaySource], wanted: Callable[[str], bool]
+) -> tuple[dict[str, Group], dict[str, Reason]]:
+    """Return the tests that each wanted file is known to hold, and the files to collect again."""
+    known, recollect = dict(nearest.record.groups), {}
+    for file, reason in nearest.impact.files.items():
+        # A record further away may have seen this file as it is now.
+        for record, impact, _ in usable:
+            if record.header.complete and file in record.groups and file not in impact.files:
+                known[file] = record.groups[file]
+                break
+        else:
+            if wanted(file):
+                recollect[file] = reason
+    return {file: group for file, group in known.items() if wanted(file)}, recollect
 
 
 def _replayable(
-    sources: Iterable[ReplaySource], settled: Settled, wanted: Callable[[str], bool]
+    sources: Iterable[ReplaySource], is_old_failure: IsOldFailure, wanted: Callable[[str], bool]
 ) -> dict[str, Result]:
+    """Return, for each test that need not run, its result in the nearest source that allows that."""
     replayed: dict[str, Result] = {}
     failing: set[str] = set()
     for record, impact, identical in sources:
         for file, group in record.groups.items():
-            for old in group.results if wanted(file) else ():
+            if not wanted(file):
+                continue
+            loads_as_before = group.collection is not None and file not in impact.files
+            for old in group.results:
                 if old.id in replayed or old.id in failing or old.id in impact.tests:
                     continue
-                if old.outcome is Outcome.FAILED and not (identical and settled(old)):
-                    failing.add(old.id)  # no pass from further away may cover it up
-                elif (
-                    identical
-                    or old.trace
-                    or (old.id == file and group.collection and file not in impact.files)
-                ):
+                if old.outcome is Outcome.FAILED and not (identical and is_old_failure(old)):
+                    failing.add(old.id)  # No pass from further away may cover it up.
+                elif identical or old.trace or (loads_as_before and not old.is_test):
                     replayed[old.id] = old
     return replayed
 
 
 def _reason(old: Result, impact: Impact) -> Reason:
-    if reason := impact.everything or impact.tests.get(old.id):
+    """Return why a known test is not replayed."""
+    reason = impact.everything or impact.tests.get(old.id)
+    if reason:
         return reason
     if old.outcome is Outcome.FAILED or old.trace:
         return FAILED_BEFORE
@@ -135,55 +155,25 @@ def join(
     collection: Mapping[str, Trace],
     finished: bool,
 ) -> dict[str, Group]:
-    """The groups after a run. A finished run is the last word on the files that it was asked to load."""
-    ran: dict[str, list[Result]] = {}
+    """Return each file's results after a run: the `fresh` ones, and the replayed ones of its other tests.
+
+    A known file that a finished run was asked to load, and did not report, is gone.
+    """
+    ran: dict[str, dict[str, Result]] = {}
     for result in fresh:
-        ran.setdefault(result.file, []).append(result)
+        ran.setdefault(result.file, {})[result.id] = result
+    # Only a run of the whole suite shows the suite's order.
+    order = [*listed, *ran, *plan.known] if plan.files is None else [*plan.known, *listed, *ran]
     groups = {}
-    for file in dict.fromkeys((*(plan.known if plan.files is not None else ()), *listed, *ran, *plan.known)):
+    for file in dict.fromkeys(order):
+        was_asked_for = plan.files is None or file in plan.files
         if file in listed or file in ran:
-            own = {result.id: result for result in ran.get(file, ())}
-            ids = dict.fromkeys((*listed.get(file, ()), *own))
-            results = tuple(found for id in ids if (found := own.get(id) or plan.replayed.get(id)))
-            groups[file] = Group(results, collection.get(file))
-        elif not finished or (plan.files is not None and file not in plan.files):
+            own = ran.get(file, {})
+            ids = dict.fromkeys([*listed.get(file, ()), *own])
+            found = (own.get(id) or plan.replayed.get(id) for id in ids)
+            groups[file] = Group(tuple(filter(None, found)), collection.get(file))
+        elif not (finished and was_asked_for):
             old = plan.known[file]
             results = tuple(plan.replayed[result.id] for result in old.results if result.id in plan.replayed)
             groups[file] = old if results == old.results else Group(results, old.collection)
     return groups
-
-
-def shard_test(shard: Shard, files: Iterable[str]) -> Callable[[str], bool]:
-    """Whether a file is in `shard`. Depends on the snapshot alone, so all machines agree.
-
-    Files named like tests are dealt out in turn, which keeps small suites even. A file that the
-    snapshot lacks (a generated one) belongs to the first shard.
-    """
-    ordered = sorted(files)
-    owners = {file: zlib.crc32(file.encode("utf-8", "replace")) for file in ordered}
-    named = (file for file in ordered if basename(file).startswith("test") or file.endswith("_test.py"))
-    owners |= {file: turn for turn, file in enumerate(named)}
-    return lambda file: owners.get(file, 0) % shard.total == shard.number - 1
-
-
-def likeliest_first(plan: Plan, changed: Iterable[str], files: Iterable[str]) -> tuple[str, ...]:
-    """Ids and files in the order most likely to show a new failure soon."""
-    touched = set(changed)
-    stems = {basename(path).partition(".")[0] for path in touched}
-    related = [
-        file
-        for file in files
-        if file in touched
-        or basename(file).partition(".")[0].removeprefix("test_").removesuffix("_test") in stems
-    ]
-    reach: dict[str, int] = {}
-    for reason in plan.tests.values():
-        reach[reason.cause] = reach.get(reason.cause, 0) + 1
-    near = set(related)
-    candidates = sorted(
-        (old for old in plan.to_run() if old.outcome is Outcome.PASSED),
-        key=lambda old: (old.file not in near, reach[plan.tests[old.id].cause], old.duration),
-    )
-    split = sum(old.file in near for old in candidates)
-    ids = [old.id for old in candidates]
-    return (*ids[:split], *related, *ids[split:])

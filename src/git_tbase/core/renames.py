@@ -1,4 +1,4 @@
-"""Pure: which test files a change moved, so that their tests keep their history."""
+"""Finding the test files that a change moved, so that their tests keep their history."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from posixpath import basename, splitext
@@ -14,38 +14,57 @@ Read = Callable[[Iterable[str]], Mapping[str, bytes]]
 def find(
     base: Files, head: Files, test_files: Collection[str], read_base: Read, read_head: Read
 ) -> dict[str, str]:
-    """The file at the head -> the file that it was at the base."""
+    """Return, for each moved test file of the head, its path at the base.
+
+    A new file is an old one that has gone if it has the same content, else the same name, else more
+    than half of the same lines.
+    """
     added = [file for file in test_files if file in head and file not in base]
-    kinds = {splitext(file)[1] for file in added}
-    gone = [file for file in base if file not in head and splitext(file)[1] in kinds]
+    suffixes = {splitext(file)[1] for file in added}
+    gone = [file for file in base if file not in head and splitext(file)[1] in suffixes]
     moves: dict[str, str] = {}
     for old_key, new_key in ((base.__getitem__, head.__getitem__), (basename, basename)):
-        candidates: dict[str, list[str]] = {}
-        for file in gone:
-            candidates.setdefault(old_key(file), []).append(file)
-        for file in added:
-            if len(candidates.get(new_key(file), ())) == 1:
-                moves[file] = candidates.pop(new_key(file))[0]
+        moves |= _pair(added, gone, new_key, old_key)
         taken = set(moves.values())
-        added, gone = (
-            [file for file in added if file not in moves],
-            [file for file in gone if file not in taken],
-        )
+        added = [file for file in added if file not in moves]
+        gone = [file for file in gone if file not in taken]
     if added and gone and max(len(added), len(gone)) <= MAX_COMPARED:
-        old = {file: _lines(content) for file, content in read_base(gone).items()}
-        for file, content in read_head(added).items():
-            new = _lines(content)
-            shares = {name: len(new & lines) / max(len(new), len(lines), 1) for name, lines in old.items()}
-            if shares and shares[best := max(shares, key=shares.__getitem__)] > 0.5:
-                moves[file] = best
-                del old[best]
+        moves |= _pair_similar(read_head(added), read_base(gone))
     return moves
 
 
 def moved(result: Result, moves: Mapping[str, str]) -> Result:
-    """The result under the name that it has where its file is called `moves[file]`."""
+    """Return the result under the name that it has where its file is called `moves[file]`."""
     file = moves.get(result.file)
     return result if file is None else result._replace(id=result.id.replace(result.file, file, 1), file=file)
+
+
+def _pair(
+    added: list[str], gone: list[str], new_key: Callable[[str], str], old_key: Callable[[str], str]
+) -> dict[str, str]:
+    """Pair each added file with the gone one that has its key, if there is exactly one."""
+    candidates: dict[str, list[str]] = {}
+    for file in gone:
+        candidates.setdefault(old_key(file), []).append(file)
+    pairs = {}
+    for file in added:
+        if len(candidates.get(new_key(file), ())) == 1:
+            pairs[file] = candidates.pop(new_key(file))[0]
+    return pairs
+
+
+def _pair_similar(added: Mapping[str, bytes], gone: Mapping[str, bytes]) -> dict[str, str]:
+    """Pair each added file with the gone one that shares most of its lines."""
+    old = {file: _lines(content) for file, content in gone.items()}
+    pairs = {}
+    for file, content in added.items():
+        new = _lines(content)
+        shares = {name: len(new & lines) / max(len(new), len(lines), 1) for name, lines in old.items()}
+        best = max(shares, key=shares.__getitem__, default=None)
+        if best is not None and shares[best] > 0.5:
+            pairs[file] = best
+            del old[best]
+    return pairs
 
 
 def _lines(content: bytes) -> set[bytes]:

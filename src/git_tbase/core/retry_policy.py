@@ -1,7 +1,7 @@
-"""Pure: which runs decide whether a failure is new, old or flaky.
+"""The retry policy: which runs decide whether a failure is new, old or flaky.
 
-`confirm` is a generator. It yields the run that it needs next and is sent that run's results, so
-a test can drive it through any sequence of outcomes with no repository at all.
+`decide` is a generator. It yields the run that it needs next and is sent that run's results, so a test
+can drive it through any sequence of outcomes with no repository at all.
 """
 
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
@@ -13,18 +13,20 @@ from git_tbase.core.model import Outcome, Result, Verdict
 from git_tbase.core.verdict import Finding, failed, failure_of, gist, judge_failure, same_signature
 
 SAMPLE = 5
-"""How many failures stand for a group with one cause."""
+"""How many failures stand for a large group with one cause."""
 GROUP = 20
-"""A smaller group is confirmed whole."""
+"""A group of up to this size is confirmed whole."""
 
 
 class Side(Enum):
+    """Which content a rerun tests."""
+
     HEAD = auto()
     BASE = auto()
 
 
 class Scope(Enum):
-    """Each is at least as wide as the one before."""
+    """Which other tests run with the failures. Each is at least as wide as the one before."""
 
     ALONE = auto()
     SELECTION = auto()
@@ -35,6 +37,8 @@ class Scope(Enum):
 
 
 class Rerun(NamedTuple):
+    """A run that the policy asks for."""
+
     side: Side
     scope: Scope
     tests: tuple[Result, ...]
@@ -42,6 +46,8 @@ class Rerun(NamedTuple):
 
 
 class Suspect(NamedTuple):
+    """A failure at the head that is not known to be old."""
+
     result: Result
     recorded: Outcome | None = None
     """What the base's own records hold for it."""
@@ -50,44 +56,58 @@ class Suspect(NamedTuple):
 
 
 @dataclass
-class Confirmed:
+class Decisions:
+    """What the policy has decided so far."""
+
     findings: list[Finding] = field(default_factory=list)
     passes: dict[str, Result] = field(default_factory=dict)
     """Better results for the head: a flaky test's retry, or a test that needed its neighbours."""
 
 
 Answer = Mapping[str, Result]
+"""A rerun's results, by test id."""
 Steps = Generator[Rerun, Answer, None]
 
 
-def confirm(
+def decide(
     suspects: Sequence[Suspect],
     selection: frozenset[str],
     retries: int,
-    into: Confirmed,
+    into: Decisions,
     has_base: bool = True,
 ) -> Steps:
-    """Fills `into` as it goes, so that what was decided outlives a run that goes wrong."""
+    """Yield the reruns that decide `suspects`, which failed in a run of the tests in `selection`.
+
+    It fills `into` as it goes, so that what was decided outlives a run that goes wrong.
+    """
     groups = _large_groups([suspect for suspect in suspects if suspect.recorded is not Outcome.FAILED])
     waiting = {suspect.result.id for group in groups for suspect in group[SAMPLE:]}
-    case = _Case(selection, retries, into, has_base)
-    yield from case.decide([suspect for suspect in suspects if suspect.result.id not in waiting])
+    policy = _Policy(selection, retries, into, has_base)
+    yield from policy.decide([suspect for suspect in suspects if suspect.result.id not in waiting])
 
-    # A sample can convict the rest of its group, but an excuse needs proof for each test.
-    new = {finding.result.id: finding for finding in into.findings if finding.verdict is Verdict.NEW}
+    # A sample can show that the rest of its group is new, but never that it is old.
+    new = {finding.result.id for finding in into.findings if finding.verdict is Verdict.NEW}
     rest: list[Suspect] = []
     for group in groups:
         if all(suspect.result.id in new for suspect in group[:SAMPLE]):
-            into.findings += (
-                Finding(Verdict.NEW, suspect.result, sampled=True) for suspect in group[SAMPLE:]
-            )
+            into.findings += (Finding(Verdict.NEW, one.result, sampled=True) for one in group[SAMPLE:])
         else:
             rest += group[SAMPLE:]
-    yield from case.decide(rest)
+    yield from policy.decide(rest)
+
+
+def drive(steps: Steps, run: Callable[[Rerun], Answer]) -> None:
+    """Answer each of the policy's `steps` with `run`, until it asks for no more."""
+    try:
+        rerun = next(steps)
+        while True:
+            rerun = steps.send(run(rerun))
+    except StopIteration:
+        return
 
 
 def _large_groups(suspects: list[Suspect]) -> list[list[Suspect]]:
-    """Groups with one cause, each with an evenly spread sample at its front."""
+    """Return the large groups with one signature, or else one message, each with its sample first."""
     large = []
     causes: tuple[Callable[[Result], str], ...] = (lambda result: failure_of(result).signature, gist)
     for cause in causes:
@@ -97,101 +117,114 @@ def _large_groups(suspects: list[Suspect]) -> list[list[Suspect]]:
         suspects = []
         for key, group in groups.items():
             if key and len(group) > GROUP:
-                picks = {turn * (len(group) - 1) // (SAMPLE - 1) for turn in range(SAMPLE)}
-                large.append([one for _, one in sorted(enumerate(group), key=lambda at: at[0] not in picks)])
+                large.append(_sample_first(group))
             else:
                 suspects += group
     return large
 
 
-def _rerun(side: Side, scope: Scope, suspects: Iterable[Suspect]) -> Rerun:
-    return Rerun(side, scope, tuple(suspect.result for suspect in suspects))
+def _sample_first(group: list[Suspect]) -> list[Suspect]:
+    """Move an evenly spread sample to the front."""
+    picks = [turn * (len(group) - 1) // (SAMPLE - 1) for turn in range(SAMPLE)]
+    others = [suspect for index, suspect in enumerate(group) if index not in picks]
+    return [group[index] for index in picks] + others
 
 
 @dataclass
-class _Case:
+class _Policy:
     selection: frozenset[str]
     retries: int
-    into: Confirmed
+    into: Decisions
     has_base: bool
 
     def decide(self, suspects: list[Suspect]) -> Steps:
-        steady, needs_company = suspects, []
-        fails_otherwise: set[str] = set()
+        fail_alone, fail_among_others = yield from self._retry(suspects)
+        if not self.has_base:
+            self.into.findings += (Finding(Verdict.NEW, one.result) for one in fail_alone + fail_among_others)
+            return
+        doubted = yield from self._compare(fail_alone, Scope.ALONE)
+        doubted += yield from self._compare(fail_among_others, Scope.SELECTION)
+        for scope in (Scope.FILES, Scope.SUITE):
+            if doubted:
+                doubted = yield from self._widen(doubted, scope)
+
+    def _retry(
+        self, suspects: list[Suspect]
+    ) -> Generator[Rerun, Answer, tuple[list[Suspect], list[Suspect]]]:
+        """Set the flaky tests aside. Return those that fail alone, and those that need the other tests."""
+        failing, pass_alone = suspects, []
+        fail_differently: set[str] = set()
         for _ in range(self.retries):
-            if not steady:
+            if not failing:
                 break
-            answer = yield _rerun(Side.HEAD, Scope.ALONE, steady)
-            passed, steady = _split(steady, answer)
-            if self.selection <= answer.keys():
-                self._flaky(passed, answer)
+            answer = yield _rerun(Side.HEAD, Scope.ALONE, failing)
+            passed, failing = _split(failing, answer)
+            if self.selection <= answer.keys():  # The same tests ran as the first time.
+                self._note_flaky(passed, answer)
             else:
-                needs_company += passed
-            fails_otherwise.update(
-                one.result.id
-                for one in steady
-                if not same_signature(one.result, answer.get(one.result.id, one.result))
-            )
+                pass_alone += passed
+            for one in failing:
+                if not same_signature(one.result, answer.get(one.result.id, one.result)):
+                    fail_differently.add(one.result.id)
 
         # One retry more than alone: these have passed once already, so blocking takes more proof.
         for _ in range(self.retries + 1):
-            if not needs_company:
+            if not pass_alone:
                 break
-            answer = yield _rerun(Side.HEAD, Scope.SELECTION, needs_company)
-            passed, needs_company = _split(needs_company, answer)
-            self._flaky(passed, answer)
+            answer = yield _rerun(Side.HEAD, Scope.SELECTION, pass_alone)
+            passed, pass_alone = _split(pass_alone, answer)
+            self._note_flaky(passed, answer)
 
-        if not self.has_base:
-            self.into.findings += (Finding(Verdict.NEW, one.result) for one in (*steady, *needs_company))
-            return
-        # How a test fails alone says nothing about another failure that it has in company.
-        needs_company += (one for one in steady if one.result.id in fails_otherwise)
-        alone = [one for one in steady if one.result.id not in fails_otherwise]
-        doubted = yield from self._compare(alone, Scope.ALONE)
-        doubted += yield from self._compare(needs_company, Scope.SELECTION)
-        for scope in (Scope.FILES, Scope.SUITE):
-            if doubted:
-                answer = yield _rerun(Side.HEAD, scope, doubted)
-                passed, doubted = _split(doubted, answer)
-                self.into.passes.update((one.result.id, answer[one.result.id]) for one in passed)
-                doubted = [
-                    one._replace(result=answer.get(one.result.id, one.result), passed_before=False)
-                    for one in doubted
-                ]
-                doubted = yield from self._compare(doubted, scope)
+        # How a test fails alone says nothing about another failure that it has among other tests.
+        alike = [one for one in failing if one.result.id not in fail_differently]
+        return alike, pass_alone + [one for one in failing if one.result.id in fail_differently]
+
+    def _widen(self, suspects: list[Suspect], scope: Scope) -> Generator[Rerun, Answer, list[Suspect]]:
+        """Run both sides with more tests around the suspects. Return those that are still in doubt."""
+        answer = yield _rerun(Side.HEAD, scope, suspects)
+        passed, failing = _split(suspects, answer)
+        self.into.passes.update((one.result.id, answer[one.result.id]) for one in passed)
+        failing = [Suspect(answer.get(one.result.id, one.result), one.recorded) for one in failing]
+        return (yield from self._compare(failing, scope))
 
     def _compare(self, suspects: list[Suspect], scope: Scope) -> Generator[Rerun, Answer, list[Suspect]]:
-        """Judges against a fresh run at the base; returns those for which it contradicts a record."""
+        """Judge against a fresh run at the base. Return those for which that run contradicts a record."""
         if not suspects:
             return []
         answer = yield _rerun(Side.BASE, scope, suspects)
         doubted = []
         for suspect in suspects:
             base = answer.get(suspect.result.id)
-            if failed(base):
-                contradicts = suspect.recorded is Outcome.PASSED or (
-                    not suspect.recorded and suspect.passed_before
-                )
-            else:
-                contradicts = suspect.recorded is Outcome.FAILED
+            contradicts = _contradicts_record(suspect, base)
             if contradicts and scope is not Scope.SUITE:
                 doubted.append(suspect)
             else:
                 verdict = judge_failure(suspect.result, base)
-                self.into.findings.append(
-                    Finding(verdict, suspect.result, base, outside=contradicts and failed(base))
-                )
+                outside = contradicts and failed(base)
+                self.into.findings.append(Finding(verdict, suspect.result, base, outside=outside))
         return doubted
 
-    def _flaky(self, suspects: list[Suspect], answer: Answer) -> None:
+    def _note_flaky(self, suspects: list[Suspect], answer: Answer) -> None:
         for suspect in suspects:
             self.into.findings.append(Finding(Verdict.FLAKY, suspect.result))
             self.into.passes[suspect.result.id] = answer[suspect.result.id]
 
 
+def _contradicts_record(suspect: Suspect, base: Result | None) -> bool:
+    """Return whether a fresh result at the base is not the one that the records lead us to expect."""
+    if not failed(base):
+        return suspect.recorded is Outcome.FAILED
+    if suspect.recorded is None:
+        return suspect.passed_before
+    return suspect.recorded is Outcome.PASSED
+
+
+def _rerun(side: Side, scope: Scope, suspects: Iterable[Suspect]) -> Rerun:
+    return Rerun(side, scope, tuple(suspect.result for suspect in suspects))
+
+
 def _split(suspects: list[Suspect], answer: Answer) -> tuple[list[Suspect], list[Suspect]]:
-    """Those that were seen to pass, and the others."""
-    passed = {id for id, result in answer.items() if result.outcome is Outcome.PASSED}
-    return [one for one in suspects if one.result.id in passed], [
-        one for one in suspects if one.result.id not in passed
-    ]
+    """Return the suspects that were seen to pass, and the others."""
+    passed_ids = {id for id, result in answer.items() if result.outcome is Outcome.PASSED}
+    passed = [one for one in suspects if one.result.id in passed_ids]
+    return passed, [one for one in suspects if one.result.id not in passed_ids]

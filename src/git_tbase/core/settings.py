@@ -1,4 +1,4 @@
-"""The settings, as typed values. `config.py` reads them."""
+"""The settings, as typed values. `engine/config.py` reads them, and `docs/reference.md` describes each."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -14,6 +14,8 @@ Command = str | tuple[str, ...]
 
 @dataclass(frozen=True)
 class Suite:
+    """The settings of one suite."""
+
     name: str = "default"
     runner: str | None = None
     root: str = ""
@@ -39,6 +41,8 @@ class Suite:
 
 @dataclass(frozen=True)
 class Settings:
+    """The settings of the repository, with those of its suites."""
+
     suites: tuple[Suite, ...] = (Suite(),)
     default_branch: str | None = None
     base_branches: tuple[str, ...] = ()

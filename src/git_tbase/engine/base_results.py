@@ -1,4 +1,4 @@
-"""What is known about the base before anything runs there."""
+"""`BaseResults`: what the store knows of the base before anything runs there."""
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
@@ -7,99 +7,103 @@ from typing import Any
 from git_tbase.core import renames
 from git_tbase.core.model import Failure, Header, Outcome, Record, Result, Tier, Verdict, digest, reachable
 from git_tbase.core.verdict import OLD, Finding, failed, failure_of, same_failure, same_signature
-from git_tbase.engine import planning
 from git_tbase.engine.confirm.changed_dependencies import ChangedDependencies
-from git_tbase.engine.suite_runner import SuiteRunner
+from git_tbase.engine.open_suite import OpenSuite
+from git_tbase.engine.record_index import NEAREST
 from git_tbase.engine.target import Target
 
 MOST_PARTIAL = 8
+"""How many partial records of the base are looked at."""
 
 
 class BaseResults:
-    """Takes and gives results under the names that they have at the head."""
+    """The base's recorded results, under the names that the tests have at the head."""
 
-    def __init__(self, suite_runner: SuiteRunner, head: Target, base: Target) -> None:
-        self.suite_runner, self.head, self.base = suite_runner, head, base
-        self.changed_dependencies = ChangedDependencies(suite_runner, head, base)
+    def __init__(self, suite: OpenSuite, head: Target, base: Target) -> None:
+        self.base = base
+        self.changed_dependencies = ChangedDependencies(suite, head, base)
         self.to_base: Mapping[str, str] = {}
+        """A moved test file's path at the head -> its path at the base. `follow_renames` fills it."""
+        self._suite = suite
+        self._head = head
+        self._session = head.session
         self._by_id: dict[tuple[str, str], dict[str, Result]] = {}
 
     @cached_property
     def same_content(self) -> bool:
         """Whether the base is the head, as far as this suite can tell."""
-        return not planning.relevant_changes(
-            self.suite_runner, self.base.snapshot.files, self.head.snapshot.files
-        )
+        return not self._suite.changes(self.base.snapshot.files, self._head.snapshot.files)
 
     @cached_property
     def records(self) -> list[Record]:
-        """The base's own, newest first."""
-        suite_runner, snapshot = self.suite_runner, self.base.snapshot
-        if suite_runner.args_tier is Tier.READ_ONLY:
-            return []  # made under other conditions than this run's
-        own = self._loaded(header for header in suite_runner.matching if header.snapshot == snapshot.id)
-        if not any(record.header.complete for record in own) and (
-            suite_runner.suite.inputs or self.same_content
-        ):
-            near = (
-                record
-                for record in planning.nearest(suite_runner, snapshot.files)
-                if record.header.snapshot != snapshot.id
-            )
-            own += (r for r in near if not planning.relevant_changes(suite_runner, r.files, snapshot.files))
+        """The usable records of the base's content, newest first."""
+        suite, snapshot = self._suite, self.base.snapshot
+        if suite.args_tier is Tier.READ_ONLY:
+            return []  # They were made under other conditions than this run's.
+        own = self._load(header for header in suite.records.matching if header.snapshot == snapshot.id)
+        has_complete = any(record.header.complete for record in own)
+        if not has_complete and (suite.settings.inputs or self.same_content):
+            # Another snapshot serves as well if it differs only in paths that are nothing to this suite.
+            for record in suite.records.nearest(snapshot.files):
+                if record.header.snapshot != snapshot.id and not suite.changes(record.files, snapshot.files):
+                    own.append(record)
         return own
 
     @property
     def complete(self) -> Record | None:
+        """The newest complete record of the base."""
         return next((record for record in self.records if record.header.complete), None)
-
-    def follow_moves(self, test_files: Iterable[str]) -> None:
-        base, head = self.base, self.head
-        self.to_base = renames.find(
-            base.snapshot.files, head.snapshot.files, list(test_files), base.read, head.read
-        )
 
     @property
     def to_head(self) -> dict[str, str]:
         return {old: new for new, old in self.to_base.items()}
 
-    def results(self) -> Iterable[Result]:
-        """The complete record's results, or else all that partial ones hold."""
-        found = self.complete.results() if self.complete else None
-        found = found or iter(
-            {r.id: r for record in reversed(self.records) for r in record.results()}.values()
+    def follow_renames(self, test_files: Iterable[str]) -> None:
+        """Find out which of the head's test files had another path at the base."""
+        base, head = self.base, self._head
+        self.to_base = renames.find(
+            base.snapshot.files, head.snapshot.files, list(test_files), base.read, head.read
         )
+
+    def results(self) -> Iterable[Result]:
+        """Return the complete record's results, or else all that the partial ones hold."""
+        found: Iterable[Result]
+        if self.complete:
+            found = self.complete.results()
+        else:
+            found = {old.id: old for record in reversed(self.records) for old in record.results()}.values()
         to_head = self.to_head
         return (renames.moved(result, to_head) for result in found) if to_head else found
 
     def recorded(self, result: Result) -> Outcome | None:
-        """A pass if any record saw one: a test that has passed there is not known to be broken."""
-        seen = [old for record in self.records if (old := self._lookup(record, result))]
+        """Return the test's outcome at the base: a pass if any record saw one, else a failure if one did."""
+        seen = filter(None, (self._lookup(record, result) for record in self.records))
         outcomes = {old.outcome for old in seen if not failure_of(old).missing_file}
         return next((outcome for outcome in (Outcome.PASSED, Outcome.FAILED) if outcome in outcomes), None)
 
-    def excuse(self, result: Result) -> Finding | None:
-        """The verdict on a failure that needs no confirmation."""
+    def known_verdict(self, result: Result) -> Finding | None:
+        """Return the verdict on a failure that is known to be old, and so needs no confirmation."""
         if failure_of(result).missing_file:
             return None
-        return self._held(result) or self._confirmed_before(result)
+        return self._in_a_record(result) or self._confirmed_before(result)
 
-    def settled(self, result: Result) -> bool:
+    def is_old_failure(self, result: Result) -> bool:
+        """Return whether a recorded failure of the head's own content is known not to block."""
         if self.complete and not self.complete.header.counts.passed:
-            return False  # nothing passed, so nothing was measured
-        excuse = self.excuse(result)
-        return excuse is not None and excuse.verdict not in self.suite_runner.session.settings.fail_on
+            return False  # Nothing passed, so nothing was measured.
+        known = self.known_verdict(result)
+        return known is not None and known.verdict not in self._session.settings.fail_on
 
     def failed_before_change(self, result: Result) -> bool:
-        """Whether a record made with the base's own packages and builds holds this failure."""
+        """Return whether a record made with the base's own packages and builds holds this failure."""
         return any(
             old and failed(old) and not failure_of(old).missing_file and same_signature(old, result)
             for old in (self._lookup(record, result) for record in self._from_before_change)
         )
 
     def remember(self, findings: Iterable[Finding], header: Header) -> None:
-        """Keeps confirmed excuses, so that the same push again runs nothing."""
-        kept = {
+        """Store the failures that were confirmed as old, so that the same push again runs nothing."""
+        confirmed = {
             found.result.id: [
                 found.verdict.value,
                 failure_of(found.result).signature,
@@ -109,69 +113,71 @@ class BaseResults:
             for found in findings
             if found.verdict in OLD and found.base
         }
-        if kept:
-            self.suite_runner.session.store.set_note(self._note_key, self._confirmed | kept, header.id)
+        if confirmed:
+            self._session.store.set_note(self._note_key, self._confirmed | confirmed, header.id)
 
     @cached_property
     def _from_before_change(self) -> list[Record]:
-        own = (header for header in self.suite_runner.headers if header.snapshot == self.base.snapshot.id)
-        return self._loaded(filter(self.changed_dependencies.predates_change, own))
+        own = (header for header in self._suite.records.headers if header.snapshot == self.base.snapshot.id)
+        return self._load(filter(self.changed_dependencies.predates_change, own))
 
-    def _loaded(self, headers: Iterable[Header]) -> list[Record]:
+    def _load(self, headers: Iterable[Header]) -> list[Record]:
+        """Load the first few complete records and the first few partial ones, in the order given."""
         newest = list(headers)
-        complete = [header for header in newest if header.complete][: planning.NEAREST]
+        complete = [header for header in newest if header.complete][:NEAREST]
         partial = [header for header in newest if not header.complete][:MOST_PARTIAL]
         chosen = (header for header in newest if header in complete or header in partial)
-        return [record for record in map(self.suite_runner.load, chosen) if record]
+        return [record for record in map(self._suite.records.load, chosen) if record]
 
     def _lookup(self, record: Record, result: Result) -> Result | None:
+        """Return what `record` holds for the same test as the head's `result`."""
         old = renames.moved(result, self.to_base)
-        if (record.header.id, old.file) not in self._by_id:
+        key = (record.header.id, old.file)
+        if key not in self._by_id:
             group = record.groups.get(old.file)
-            self._by_id[record.header.id, old.file] = {one.id: one for one in group.results} if group else {}
-        return self._by_id[record.header.id, old.file].get(old.id)
+            self._by_id[key] = {one.id: one for one in group.results} if group else {}
+        return self._by_id[key].get(old.id)
 
-    def _held(self, result: Result) -> Finding | None:
+    def _in_a_record(self, result: Result) -> Finding | None:
+        """Return `unchanged` if a trusted record holds the very same failure, and none holds a pass."""
         if self.recorded(result) is not Outcome.FAILED:
             return None
         for record in self.records:
             old = self._lookup(record, result)
             if not old or not failed(old) or failure_of(old).missing_file or not same_failure(old, result):
                 continue
-            stale = self.suite_runner.stale(record) if old.trace else None
-            if old.trace and stale and stale & reachable(old.trace.dependencies(), record.shared):
-                continue  # it failed with another variable or ignored file than there is now
-            if self._trusted(record):
+            if not self._is_stale(old, record) and self._has_the_bases_dependencies(record):
                 return Finding(Verdict.UNCHANGED, result, old)
         return None
 
-    def _trusted(self, record: Record) -> bool:
-        return self.changed_dependencies.predates_change(
-            record.header
-        ) or not self.changed_dependencies.culprit(record.header.packages)
+    def _is_stale(self, old: Result, record: Record) -> bool:
+        """Return whether the test ran with another variable or ignored file than there is now."""
+        if old.trace is None or not self._suite.records.stale(record):
+            return False
+        return bool(self._suite.records.stale(record) & reachable(old.trace.dependencies(), record.shared))
+
+    def _has_the_bases_dependencies(self, record: Record) -> bool:
+        changed = self.changed_dependencies
+        return changed.predates_change(record.header) or not changed.culprit(record.header.packages)
 
     @cached_property
     def _note_key(self) -> str:
-        parts = (
-            self.suite_runner.suite.name,
-            self.head.snapshot.id,
-            self.base.snapshot.id,
-            dict(self.suite_runner.fingerprint),
-        )
+        fingerprint = dict(self._suite.records.fingerprint)
+        parts = (self._suite.settings.name, self._head.snapshot.id, self.base.snapshot.id, fingerprint)
         return f"confirmed:{digest(repr(parts))}"
 
     @cached_property
     def _confirmed(self) -> dict[str, Any]:
-        return (
-            {}
-            if self.suite_runner.replays_nothing
-            else self.suite_runner.session.store.note(self._note_key) or {}
-        )
+        """What `remember` stored for this head and this base."""
+        if self._suite.replays_nothing:
+            return {}
+        return self._session.store.note(self._note_key) or {}
 
     def _confirmed_before(self, result: Result) -> Finding | None:
-        verdict, signature, message, outside = self._confirmed.get(result.id, (None,) * 4)
-        if verdict is None or signature != failure_of(result).signature:
+        if result.id not in self._confirmed:
             return None
-        return Finding(
-            Verdict(verdict), result, result._replace(failure=Failure(message, "")), outside=outside
-        )
+        verdict, signature, message, outside = self._confirmed[result.id]
+        if signature != failure_of(result).signature:
+            return None
+        at_base = result._replace(failure=Failure(message, ""))
+        return Finding(Verdict(verdict), result, at_base, outside=outside)

@@ -1,4 +1,4 @@
-"""The two sides of a `delta`, and of a `why`, which must agree with it."""
+"""Choosing the head and the base, for `delta` and for `why`, which must agree with it."""
 
 from dataclasses import dataclass, replace
 
@@ -7,9 +7,9 @@ from git_tbase.core.model import Reason
 from git_tbase.core.plan import Plan
 from git_tbase.engine import planning, resolve
 from git_tbase.engine.base_results import BaseResults
+from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.options import Push
 from git_tbase.engine.session import Session
-from git_tbase.engine.suite_runner import SuiteRunner
 from git_tbase.engine.target import Target
 
 NO_BASE = Reason("no base", "runs because there is no base")
@@ -17,60 +17,65 @@ NO_BASE = Reason("no base", "runs because there is no base")
 
 @dataclass(frozen=True)
 class Comparison:
+    """What is judged, what it is judged against, and what the output calls each."""
+
     head: Target
     base: Target | None
-    label: str
-    """What the base is called."""
     head_label: str
+    base_label: str
 
-    def plan(self, suite_runner: SuiteRunner) -> tuple[Plan, BaseResults | None]:
+    def plan(self, suite: OpenSuite) -> tuple[Plan, BaseResults | None]:
+        """Return the plan for the head, and what is recorded of the base."""
         if self.base is None:
-            return planning.plan(suite_runner, self.head, lambda result: False, NO_BASE), None
-        base_results = BaseResults(suite_runner, self.head, self.base)
-        return planning.plan(suite_runner, self.head, base_results.settled), base_results
+            return planning.plan(suite, self.head, lambda result: False, NO_BASE), None
+        base_results = BaseResults(suite, self.head, self.base)
+        return planning.plan(suite, self.head, base_results.is_old_failure), base_results
 
     def in_scratch(self) -> "Comparison":
+        """Return the same comparison, with a head that runs in a scratch checkout."""
         return replace(self, head=Target(self.head.session, self.head.snapshot))
 
 
 def compare(
     session: Session, rev: str | None, base: str | None, against: str | None, push: Push | None
 ) -> Comparison:
-    head, name = _head(session, rev, push)
+    """Resolve `--rev`, `--base` and `--against`, or a push, into the two sides."""
+    head, head_label = _head(session, rev, push)
     if against is not None:
-        named = session.store.named(session.repo.root)
-        if against not in named:
-            cure = (
-                f"use one of: {', '.join(named)}"
-                if named
-                else "record one with: git tbase baseline --name NAME"
-            )
-            raise SetupError("no-baseline", f"this worktree has no baseline named {against}", cure)
-        kept = session.store.named_contents(session.repo.root, against)
-        target, label = Target(session, named[against], kept=kept), against
+        target, label = _named_baseline(session, against), against
     else:
         found = session.base_of(head.snapshot.commit, base, push)
         if found.commit is None:
             session.events.warn(
                 f"no base, so all tests run and every failure counts as new: {found.why_none}"
             )
-            return Comparison(head, None, "no base", name)
+            return Comparison(head, None, head_label, "no base")
         target, label = Target(session, session.snapshot(found.commit)), found.label
     if target.snapshot.id == head.snapshot.id:
         session.events.warn(
             f"nothing was compared: the base ({label}) has the same content; to pick another, use --base REV"
         )
-    return Comparison(head, target, label, name)
+    return Comparison(head, target, head_label, label)
 
 
 def _head(session: Session, rev: str | None, push: Push | None) -> tuple[Target, str]:
-    own = session.branch or "HEAD"
+    """Return the head and its label. A pushed commit runs in the worktree if that is exactly the commit."""
     if rev is None:
-        return Target(session, session.worktree, live=True), own
+        return Target(session, session.worktree, live=True), session.branch or "HEAD"
     commit = resolve.commit_of(session.branches, rev)
     if push is None:
         return Target(session, session.snapshot(commit)), rev
-    name = push.local_branch or push.remote_ref.split("/", 2)[-1]
+    label = push.local_branch or push.remote_ref.split("/", 2)[-1]
     if commit == session.branches.head and not session.worktree.dirty:
-        return Target(session, session.worktree, live=True), name
-    return Target(session, session.snapshot(commit)), name
+        return Target(session, session.worktree, live=True), label
+    return Target(session, session.snapshot(commit)), label
+
+
+def _named_baseline(session: Session, name: str) -> Target:
+    named = session.store.named(session.repo.root)
+    if name not in named:
+        cure = (
+            f"use one of: {', '.join(named)}" if named else "record one with: git tbase baseline --name NAME"
+        )
+        raise SetupError("no-baseline", f"this worktree has no baseline named {name}", cure)
+    return Target(session, named[name], uncommitted=session.store.named_contents(session.repo.root, name))

@@ -19,19 +19,19 @@ PYPROJECT = "pyproject.toml"
 MAX_BYTES = 4 << 20
 
 
-class _Wrong(Exception):
-    """Says what a value should have been."""
+class _WrongValue(Exception):
+    """A setting has a value of the wrong kind. The message says what it should have been."""
 
 
 def _text(value: Any) -> str:
     if not isinstance(value, str) or not value or "\0" in value:
-        raise _Wrong("text in quotes")
+        raise _WrongValue("text in quotes")
     return value
 
 
 def _texts(value: Any) -> tuple[str, ...]:
     if not isinstance(value, list) or not all(isinstance(item, str) and "\0" not in item for item in value):
-        raise _Wrong('a list of text, such as ["a", "b"]')
+        raise _WrongValue('a list of text, such as ["a", "b"]')
     return tuple(value)
 
 
@@ -40,39 +40,39 @@ def _globs(value: Any) -> tuple[str, ...]:
         re.sub(r"^\./", "/", item) for item in _texts([value] if isinstance(value, str) else value)
     )
     if any("\\" in pattern or pattern.strip() == "!" or ".." in pattern.split("/") for pattern in patterns):
-        raise _Wrong("patterns inside the repository, with / between folders")
+        raise _WrongValue("patterns inside the repository, with / between folders")
     return patterns
 
 
 def _command(value: Any) -> Command:
     if not value or not isinstance(value, str | list):
-        raise _Wrong("a command, as text or as a list of words")
+        raise _WrongValue("a command, as text or as a list of words")
     return _texts(value) if isinstance(value, list) else _text(value)
 
 
 def _folder(value: Any) -> str:
     path = PurePosixPath(_text(value or "."))
     if path.is_absolute() or ".." in path.parts:
-        raise _Wrong("a folder inside the repository, relative to its root")
+        raise _WrongValue("a folder inside the repository, relative to its root")
     return "/".join(path.parts)
 
 
 def _seconds(value: Any) -> float:
     if type(value) not in (int, float) or not 0 < value < math.inf:
-        raise _Wrong("a number of seconds above 0, such as 120 or 1.5")
+        raise _WrongValue("a number of seconds above 0, such as 120 or 1.5")
     return float(min(value, 10**9))
 
 
 def _switch(value: Any) -> bool:
     if not isinstance(value, bool):
-        raise _Wrong("true or false")
+        raise _WrongValue("true or false")
     return value
 
 
 def _whole(least: int) -> Callable[[Any], int]:
     def read(value: Any) -> int:
         if type(value) is not int or value < least:
-            raise _Wrong(f"a whole number, {least} or more")
+            raise _WrongValue(f"a whole number, {least} or more")
         return value
 
     return read
@@ -81,7 +81,7 @@ def _whole(least: int) -> Callable[[Any], int]:
 def _one_of(choices: Collection[str]) -> Callable[[Any], str]:
     def read(value: Any) -> str:
         if not isinstance(value, str) or value.lower() not in choices:
-            raise _Wrong(f"one of: {', '.join(choices)}")
+            raise _WrongValue(f"one of: {', '.join(choices)}")
         return value.lower()
 
     return read
@@ -98,7 +98,7 @@ def _verdicts(value: Any) -> frozenset[Verdict]:
 
 def _watch(value: Any) -> dict[str, tuple[str, ...]]:
     if not isinstance(value, dict):
-        raise _Wrong('a table, such as {"migrations/**" = ["tests/db/**"]}')
+        raise _WrongValue('a table, such as {"migrations/**" = ["tests/db/**"]}')
     return {_globs(changed)[0]: _globs(tests) for changed, tests in value.items()}
 
 
@@ -132,7 +132,7 @@ SUITE_KEYS: _Readers = {
 
 
 def load(repo: Repository, commit: str | None = None) -> Settings:
-    """The worktree's settings, or those of `commit`."""
+    """Read the worktree's settings, or those of `commit`."""
     table, where = _table(repo, commit)
     suites = table.pop("suites", None)
     own = {key: table.pop(key) for key in list(table) if key in SUITE_KEYS}
@@ -186,7 +186,7 @@ def _read(repo: Repository, commit: str | None, name: str) -> bytes | None:
     except OSError as error:
         raise SetupError(
             "settings", f"cannot read {name}: {error.strerror}", "make it a readable file"
-        ) from None
+        ) from error
 
 
 def _parse(data: bytes, name: str) -> dict[str, Any]:
@@ -198,11 +198,11 @@ def _parse(data: bytes, name: str) -> dict[str, Any]:
         )
     try:
         return tomli.loads(data.decode("utf-8-sig"))
-    except UnicodeDecodeError:
-        raise SetupError("settings", f"{name} is not UTF-8 text", "save it as UTF-8") from None
+    except UnicodeDecodeError as error:
+        raise SetupError("settings", f"{name} is not UTF-8 text", "save it as UTF-8") from error
     except (ValueError, RecursionError) as error:
         cure = "fix that line: text goes in straight quotes, and numbers take a decimal point"
-        raise SetupError("settings", f"{name} is not valid TOML: {error}", cure) from None
+        raise SetupError("settings", f"{name} is not valid TOML: {error}", cure) from error
 
 
 def _git_config(repo: Repository) -> dict[str, Any]:
@@ -229,10 +229,10 @@ def _values(
             raise SetupError("settings", f"{where}: unknown setting {key}", _cure(key, [*readers, *also]))
         try:
             values[key.replace("-", "_")] = readers[key](value)
-        except _Wrong as wrong:
+        except _WrongValue as expected:
             raise SetupError(
-                "settings", f"{where}: {key} cannot be {value!r:.80}", f"make it {wrong}"
-            ) from None
+                "settings", f"{where}: {key} cannot be {value!r:.80}", f"make it {expected}"
+            ) from expected
     return values
 
 

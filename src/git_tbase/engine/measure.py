@@ -1,28 +1,34 @@
-"""measure(snapshot, suite): replay what the change cannot reach, run the rest, and join the two."""
+"""Measuring a target: run what the plan names, and join that with what it replays."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
 from git_tbase.core.model import Group, Result, Tier, changed_paths
-from git_tbase.core.plan import Plan, join, likeliest_first, shard_test
+from git_tbase.core.ordering import likeliest_first
+from git_tbase.core.plan import Plan, join
 from git_tbase.engine import planning
-from git_tbase.engine.suite_runner import SuiteRunner
+from git_tbase.engine.open_suite import OpenSuite
+from git_tbase.engine.session import Session
 from git_tbase.engine.target import Target
 from git_tbase.runners.protocol import Report, Request
 
 
-@dataclass
+@dataclass(frozen=True)
 class Measurement:
-    suite_runner: SuiteRunner
+    """One suite's results on one target, and how they were got."""
+
+    suite: OpenSuite
     target: Target
     plan: Plan
     request: Request
     report: Report
+    """What the runner said of the tests that ran."""
     groups: Mapping[str, Group]
+    """All the results, replayed ones included."""
 
     @cached_property
     def results(self) -> Mapping[str, Result]:
@@ -30,86 +36,81 @@ class Measurement:
 
     @cached_property
     def ran(self) -> frozenset[str]:
+        """The ids of the tests that were not replayed."""
         return frozenset(result.id for result in self.report.results)
 
     @property
     def tier(self) -> Tier:
-        """What the run itself allows. The user's changes and a detached HEAD can only lower it."""
-        partial = self.report.abort or self.suite_runner.options.shard
-        return Tier.weakest((self.suite_runner.args_tier, Tier.RESULTS_ONLY if partial else Tier.COMPLETE))
+        """What the run itself allows to be stored. Edits meanwhile and a detached HEAD can only lower it."""
+        partial = self.report.abort or self.suite.options.shard
+        return Tier.weakest((self.suite.args_tier, Tier.RESULTS_ONLY if partial else Tier.COMPLETE))
 
-    def amend(self, results: Mapping[str, Result], reports: list[Report]) -> None:
-        """Takes better results from later runs of the same content."""
+    def amended(self, results: Mapping[str, Result], reports: Iterable[Report]) -> "Measurement":
+        """Return a copy that has `results`, which later `reports` gave, in place of the first ones."""
         if not results:
-            return
-        self.groups = {
-            file: group._replace(results=tuple(results.get(old.id, old) for old in group.results))
-            if any(old.id in results for old in group.results)
-            else group
-            for file, group in self.groups.items()
-        }
-        self.report = with_facts_of(self.report, reports)
-        vars(self).pop("results", None)
+            return self
+        groups = dict(self.groups)
+        for file in {result.file for result in results.values()} & groups.keys():
+            amended = tuple(results.get(old.id, old) for old in groups[file].results)
+            groups[file] = groups[file]._replace(results=amended)
+        return replace(self, groups=groups, report=with_dependencies_of(self.report, reports))
 
 
-def with_facts_of(report: Report, others: list[Report]) -> Report:
-    """`report`, able to hold results of the `others` too."""
-    shared = {key: dependencies for one in (*others, report) for key, dependencies in one.shared.items()}
-    return replace(report, shared=shared, packages=report.packages.union(*(one.packages for one in others)))
+def with_dependencies_of(report: Report, others: Iterable[Report]) -> Report:
+    """Return `report` with the shared dependencies and the packages of `others` added."""
+    reports = [*others, report]
+    shared = {name: dependencies for one in reports for name, dependencies in one.shared.items()}
+    return replace(report, shared=shared, packages=report.packages.union(*(one.packages for one in reports)))
 
 
 def measure(
-    suite_runner: SuiteRunner,
+    suite: OpenSuite,
     target: Target,
     plan: Plan,
     title: str,
     deadline: float | None = None,
     base: Target | None = None,
 ) -> Measurement:
-    request = _request(suite_runner, target, plan, deadline, base)
+    """Carry out `plan`. `base` is what the target is judged against, if it is being judged."""
+    request = _request(suite, target, plan, deadline, base)
     report = Report()
     if not plan.idle:
-        _explain(suite_runner, plan, base is not None)
-        report = suite_runner.run(target, request, title, plan.to_run())
-    groups = join(plan, report.results, report.listed, report.collection, report.abort is None)
-    if (
-        not report.abort
-        and not suite_runner.options.shard
-        and not any(group.results for group in groups.values())
-    ):
+        _warn_if_slow(target.session, suite, plan, judging=base is not None)
+        report = suite.tests.run(target, request, title, plan.to_run())
+    groups = join(plan, report.results, report.listed, report.collection, finished=report.abort is None)
+    if not report.abort and not suite.options.shard and not any(group.results for group in groups.values()):
         cure = "check the arguments after --, and the suite's root and args settings"
         report = replace(report, abort=Abort(AbortReason.FAULT, "the suite has no tests", cure))
-    return Measurement(suite_runner, target, plan, request, report, groups)
+    return Measurement(suite, target, plan, request, report, groups)
 
 
 def error_of(abort: Abort, where: str = "") -> TbaseError:
+    """Return the error that tells the user of a run which did not finish."""
     if abort.reason is AbortReason.INTERRUPT:
         return Interrupted()
-    return MeasureError(
-        abort.reason.value, f"could not measure{where}: {abort.cause}", abort.cure or "read the log"
-    )
+    message = f"could not measure{where}: {abort.cause}"
+    return MeasureError(abort.reason.value, message, abort.cure or "read the log")
 
 
 def _request(
-    suite_runner: SuiteRunner, target: Target, plan: Plan, deadline: float | None, base: Target | None
+    suite: OpenSuite, target: Target, plan: Plan, deadline: float | None, base: Target | None
 ) -> Request:
-    request, shard, files = suite_runner.request(deadline), suite_runner.options.shard, target.snapshot.files
-    if not suite_runner.runner.traces:
-        return replace(request, files=plan.files, shard=shard)
+    """Turn the plan into a request, as finely as the runner can follow it."""
+    request = replace(suite.tests.request(deadline), files=plan.files)
+    shard, files = suite.options.shard, target.snapshot.files
+    if not suite.runner.lists_tests:
+        return replace(request, shard=shard)
+
     # A file's own result is not a test to leave out: if the file is loaded again, that is its result.
-    skip = frozenset(
-        id
-        for id, old in plan.replayed.items()
-        if id != old.file and (plan.files is None or old.file in plan.files)
-    )
-    request = replace(request, files=plan.files, skip=skip)
+    loaded = (old for old in plan.replayed.values() if plan.files is None or old.file in plan.files)
+    request = replace(request, skip=frozenset(old.id for old in loaded if old.is_test))
     if shard and plan.files is None:
-        own = frozenset(filter(shard_test(shard, files), files))
-        request = (
-            replace(request, exclude=frozenset(files) - own)
-            if shard.number == 1
-            else replace(request, files=own)
-        )
+        own = frozenset(filter(planning.wanted_files(suite, files), files))
+        if shard.number == 1:
+            # It also takes the files that the snapshot lacks, so it names what to leave out.
+            request = replace(request, exclude=frozenset(files) - own)
+        else:
+            request = replace(request, files=own)
     if deadline is not None and not plan.idle:
         expected = sum(old.duration for old in plan.to_run()) / request.jobs
         if not plan.known or 2 * expected > deadline - time.monotonic():
@@ -118,21 +119,19 @@ def _request(
     return request
 
 
-def _explain(suite_runner: SuiteRunner, plan: Plan, judging: bool) -> None:
-    """Says what makes this run slow."""
-    events, reason = suite_runner.session.events, plan.everything
+def _warn_if_slow(session: Session, suite: OpenSuite, plan: Plan, judging: bool) -> None:
+    """Say why the whole suite runs, unless the user asked for that or the runner always does."""
+    warn, reason = session.events.warn, plan.everything
     for note in plan.notes:
-        events.warn(note)
-    if reason is None or plan.replayed or plan.notes or suite_runner.replays_nothing:
+        warn(note)
+    if reason is None or plan.replayed or plan.notes or suite.replays_nothing:
         return
-    name = (
-        f"suite {suite_runner.suite.name}" if len(suite_runner.session.settings.suites) > 1 else "the suite"
-    )
+    name = f"suite {suite.settings.name}" if len(session.settings.suites) > 1 else "the suite"
     if reason is planning.NO_RECORD:
         if judging:
             cure = "`git tbase baseline` and the checkout hooks record ahead of time"
-            events.warn(f"nothing is recorded yet, so all of {name} runs; {cure}")
-    elif not plan.sources and suite_runner.headers:
-        events.warn(f"all of {name} runs, since {reason.cause}; later runs replay from this one")
-    elif suite_runner.request().trace and plan.sources:
-        events.warn(f"all of {name} runs: each test {reason.summary}")
+            warn(f"nothing is recorded yet, so all of {name} runs; {cure}")
+    elif not plan.sources and suite.records.headers:
+        warn(f"all of {name} runs, since {reason.cause}; later runs replay from this one")
+    elif any(source.record.traced for source in plan.sources):
+        warn(f"all of {name} runs: each test {reason.summary}")

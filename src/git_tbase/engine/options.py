@@ -8,6 +8,8 @@ from git_tbase.core.model import Shard
 
 @dataclass(frozen=True)
 class Options:
+    """The flags that steer a run. `docs/reference.md` describes each."""
+
     all: bool = False
     suite: str | None = None
     jobs: int | None = None
@@ -15,14 +17,18 @@ class Options:
     shard: Shard | None = None
     args: tuple[str, ...] = ()
     slot: str = "fg"
+    """How `TBASE_SLOT` starts: "fg" in the foreground, "bg" in the background."""
 
     @classmethod
     def from_flags(cls, flags: object) -> Self:
+        """Take the options from parsed command-line flags."""
         given = vars(flags) | {"args": vars(flags)["runner_args"]}
         return cls(**{field.name: given[field.name] for field in fields(cls) if field.name in given})
 
 
 class Push(NamedTuple):
+    """The push that a commit is judged for."""
+
     remote_ref: str
     remote_tip: str | None
     """The commit that the push replaces, if this clone has it."""

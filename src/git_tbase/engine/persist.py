@@ -1,128 +1,129 @@
-"""What a measurement may write, and writing it."""
+"""Deciding what a measurement may write to the store, and writing it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from git_tbase.core.model import Counts, Group, Header, Record, Snapshot, Tier, changed_paths, dependencies_of
+from git_tbase.core.model import Counts, Group, Header, Record, Tier, dependencies_of
 from git_tbase.core.plan import Plan
-from git_tbase.engine import planning, resolve
-from git_tbase.engine.confirm.changed_dependencies import in_copied_code
+from git_tbase.engine import resolve
+from git_tbase.engine.confirm.changed_dependencies import build_mismatches
 from git_tbase.engine.measure import Measurement
-from git_tbase.engine.session import Session
-from git_tbase.engine.suite_runner import SuiteRunner
+from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.target import Target
 from git_tbase.git import snapshots
 from git_tbase.runners.protocol import Report
-from git_tbase.runners.registry import manifests_for
-from git_tbase.scratch.generated import is_native
+from git_tbase.selection.file_rules import FileRules
 
 MAX_SOURCE_BYTES = 4 << 20
+"""A larger uncommitted file is not kept for the next run to compare against."""
 
 
-def write_tier(measurement: Measurement, quietly: bool = False) -> tuple[Tier, bool]:
-    """Once all runs are over: the write tier, and whether the user changed the snapshot meanwhile."""
-    suite_runner, target = measurement.suite_runner, measurement.target
+class Permission(NamedTuple):
+    """What a finished measurement may store."""
+
+    tier: Tier
+    disturbed: bool
+    """The user changed the worktree, or committed, during the run."""
+
+
+def write_tier(measurement: Measurement, quietly: bool = False) -> Permission:
+    """Look at the worktree again, once all runs are over, and return what may be stored."""
+    suite, target = measurement.suite, measurement.target
     changes: list[str] = []
     if target.watched or not _already_stored(measurement):
-        usual = set(filter(suite_runner.is_report, target.snapshot.files))
-        if not suite_runner.runner.traces:
+        usual = set(filter(FileRules(suite.settings).is_report, target.snapshot.files))
+        if not suite.runner.sees_writes:
             usual.update(*(source.record.writes for source in measurement.plan.sources))
-        changes = target.users_changes(suite_runner.written, usual)
+        changes = target.users_changes(suite.tests.written, usual)
     if changes and not quietly:
-        more = f" and {len(changes) - 1:,} more" if changes[1:] else ""
-        suite_runner.session.events.warn(
+        more = f" and {len(changes) - 1:,} more" if len(changes) > 1 else ""
+        target.session.events.warn(
             f"{changes[0]}{more} changed during the run, so nothing was stored; run it again"
         )
-    return Tier.READ_ONLY if changes or suite_runner.session.branch is None else measurement.tier, bool(
-        changes
-    )
+    read_only = changes or target.session.branch is None
+    return Permission(Tier.READ_ONLY if read_only else measurement.tier, disturbed=bool(changes))
 
 
-def persist(measurement: Measurement, tier: Tier, entry: bool) -> Header | None:
-    """Stores what `tier` allows; `entry` says whether this is the branch's own content."""
-    suite_runner, target, plan = measurement.suite_runner, measurement.target, measurement.plan
-    session, snapshot = suite_runner.session, target.snapshot
+def persist(measurement: Measurement, tier: Tier, move_entry: bool) -> Header | None:
+    """Store what `tier` allows. `move_entry` says that the target is the current branch's own content."""
+    session = measurement.target.session
     if tier is Tier.READ_ONLY or session.branch is None:
         return None
     if measurement.report.abort and not measurement.report.results:
         return None
     header = _already_stored(measurement) if tier is Tier.COMPLETE else None
-    if header is None:
-        dirty = target.read(path for path in snapshot.dirty if path.endswith(planning.COMPARED))
-        sources = {
-            snapshots.blob_id(snapshot.files[p]): data
-            for p, data in dirty.items()
-            if len(data) <= MAX_SOURCE_BYTES
-        }
-        whole_shard = not measurement.report.abort and suite_runner.args_tier is Tier.COMPLETE
-        record = record_of(
-            suite_runner, target, measurement.groups, measurement.report, plan, tier is Tier.COMPLETE
-        )
-        if whole_shard and suite_runner.options.shard:
-            record = replace(record, header=replace(record.header, shard=suite_runner.options.shard))
-        header = session.store.add(record, sources)
-    if entry and header.shard:
+    header = header or _add(measurement, complete=tier is Tier.COMPLETE)
+    if move_entry and header.shard:
         session.store.set_note(f"branch-of:{header.id}", session.branch, header.id)
-    if entry and header.complete:
-        session.store.move_entry(session.branch, header, snapshot.commit)
+    if move_entry and header.complete:
+        session.store.move_entry(session.branch, header, measurement.target.snapshot.commit)
         if session.branch == session.default_name:
             session.store.set_note(resolve.DEFAULT_BRANCH_NOTE, session.branch)
     return header
 
 
+def _add(measurement: Measurement, complete: bool) -> Header:
+    """Add the measurement's record, with the uncommitted files that the selector will want to compare."""
+    suite, target = measurement.suite, measurement.target
+    record = record_of(suite, target, measurement.groups, measurement.report, measurement.plan, complete)
+    if suite.options.shard and not measurement.report.abort and suite.args_tier is Tier.COMPLETE:
+        record = replace(record, header=replace(record.header, shard=suite.options.shard))
+    uncommitted = target.read(filter(suite.runner.selector.compares_content, target.snapshot.dirty))
+    sources = {
+        snapshots.blob_id(target.snapshot.files[path]): content
+        for path, content in uncommitted.items()
+        if len(content) <= MAX_SOURCE_BYTES
+    }
+    return target.session.store.add(record, sources)
+
+
 def _already_stored(measurement: Measurement) -> Header | None:
-    """The complete record that this measurement merely repeats."""
+    """Return the complete record that this measurement merely repeats."""
     if not measurement.plan.idle:
         return None
-    records = (source.record for source in measurement.plan.sources if source.record.header.complete)
-    same = (record for record in records if record.header.snapshot == measurement.target.snapshot.id)
-    return next((record.header for record in same if record.groups == measurement.groups), None)
+    for record, _, _ in measurement.plan.sources:
+        is_same_snapshot = record.header.snapshot == measurement.target.snapshot.id
+        if record.header.complete and is_same_snapshot and record.groups == measurement.groups:
+            return record.header
+    return None
 
 
 def record_of(
-    suite_runner: SuiteRunner,
-    target: Target,
-    groups: Mapping[str, Group],
-    report: Report,
-    plan: Plan,
-    complete: bool,
+    suite: OpenSuite, target: Target, groups: Mapping[str, Group], report: Report, plan: Plan, complete: bool
 ) -> Record:
-    snapshot = target.snapshot
-    sources = plan.drawn_on() if plan.replayed or plan.files is not None else []
-    shared = {key: dependencies for source in sources for key, dependencies in source.shared.items()} | dict(
-        report.shared
-    )
-    used = dependencies_of(groups.values(), shared)
-    discovery = dict(report.discovery)
-    if plan.files is not None:
-        for key, values in next(one for one in sources if one.header.complete).discovery.items():
-            discovery[key] = tuple(dict.fromkeys((*values, *discovery.get(key, ()))))
+    """Make a record of `groups`, with all that its fresh and its replayed results depend on."""
+    sources = plan.usable_records() if plan.replayed or plan.files is not None else []
     modules = report.packages.union(*(source.header.packages for source in sources))
     header = Header(
-        suite=suite_runner.suite.name,
-        snapshot=snapshot.id,
-        commit=snapshot.commit,
-        fingerprint=suite_runner.fingerprint,
-        packages=dict(sorted(suite_runner.installed(modules).items())),
+        suite=suite.settings.name,
+        snapshot=target.snapshot.id,
+        commit=target.snapshot.commit,
+        fingerprint=suite.records.fingerprint,
+        packages=dict(sorted(suite.records.installed(modules).items())),
         complete=complete,
         counts=Counts.of(result for group in groups.values() for result in group.results),
-        build_mismatches=() if target.live else _borrowed(suite_runner, snapshot),
+        build_mismatches=build_mismatches(suite, target),
     )
-    # Without a trace, a file that appears is all that shows what a suite writes.
-    writes = report.writes if suite_runner.runner.traces else frozenset(target.writes)
-    writes = writes.union(*(source.writes for source in sources))
-    kept = {key: dependencies for key, dependencies in shared.items() if key in used}
-    return Record(header, snapshot.files, groups, kept, discovery, writes)
+    shared = {name: members for source in sources for name, members in source.shared.items()}
+    shared.update(report.shared)
+    used = dependencies_of(groups.values(), shared)
+    # If the runner cannot tell, the files that changed in the worktree are all that shows what it writes.
+    writes = report.writes if suite.runner.sees_writes else frozenset(target.writes)
+    return Record(
+        header,
+        target.snapshot.files,
+        groups,
+        shared={name: members for name, members in shared.items() if name in used},
+        discovery=report.discovery if plan.files is None else _joined_discovery(sources, report),
+        writes=writes.union(*(source.writes for source in sources)),
+    )
 
 
-def _borrowed(suite_runner: SuiteRunner, snapshot: Snapshot) -> tuple[str, ...]:
-    paths = sorted(changed_paths(suite_runner.session.worktree.files, snapshot.files))
-    built = (p for p in paths if is_native(p) or manifests_for(p, suite_runner.runner.name))
-    return (*built, *in_copied_code(suite_runner, paths))
-
-
-def collect_garbage_if_due(session: Session) -> None:
-    if session.store.has_added:
-        from git_tbase.operations.gc import collect_if_due
-
-        collect_if_due(session)
+def _joined_discovery(sources: Sequence[Record], report: Report) -> dict[str, tuple[str, ...]]:
+    """Add what a run of a few files found out to what the nearest complete record knows."""
+    joined = dict(report.discovery)
+    nearest = next(source for source in sources if source.header.complete)
+    for key, values in nearest.discovery.items():
+        joined[key] = tuple(dict.fromkeys((*values, *joined.get(key, ()))))
+    return joined

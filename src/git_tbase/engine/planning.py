@@ -1,113 +1,83 @@
-"""Finding the records to replay from, and what has changed since each."""
+"""Finding the records to replay from, and asking the selector what has changed since each."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 
-from git_tbase.core.globs import matcher
-from git_tbase.core.model import Files, Header, Impact, Reason, Record, changed_paths
-from git_tbase.core.plan import Plan, ReplaySource, Settled, make_plan, shard_test
-from git_tbase.engine import config
-from git_tbase.engine.suite_runner import SuiteRunner
+from git_tbase.core.model import Files, Reason, Record
+from git_tbase.core.plan import IsOldFailure, Plan, ReplaySource, make_plan
+from git_tbase.core.shards import shard_filter
+from git_tbase.engine.open_suite import OpenSuite
+from git_tbase.engine.record_index import RecordIndex
 from git_tbase.engine.target import Target
 from git_tbase.git import snapshots
-
-NEAREST = 3
-"""How many complete records, and how many partial ones, a plan draws on."""
-COMPARED = (".py", "pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini")
-"""Files whose old content is needed to tell what a change to them means."""
+from git_tbase.selection.protocol import Change
 
 NO_RECORD = Reason("no record yet", "has no complete record to replay from")
 
 
-def plan(suite_runner: SuiteRunner, target: Target, settled: Settled, whole: Reason | None = None) -> Plan:
-    """`whole` is a reason to replay nothing."""
-    if whole := suite_runner.replays_nothing or whole:
+def plan(suite: OpenSuite, target: Target, is_old_failure: IsOldFailure, whole: Reason | None = None) -> Plan:
+    """Decide which of the suite's tests run on `target`. `whole` is a reason to replay nothing."""
+    whole = suite.replays_nothing or whole
+    if whole:
         return Plan(everything=whole)
-
-    shard = suite_runner.options.shard
-    wanted = shard_test(shard, target.snapshot.files) if shard else lambda file: True
-    unknown = _unknown(suite_runner)
+    wanted = wanted_files(suite, target.snapshot.files)
+    unknown = _why_no_record(suite.records)
     sources: list[ReplaySource] = []
     result = Plan(everything=unknown)
-    for source in _sources(suite_runner, target):
+    # Each further record costs an analysis, so stop as soon as none could add to the plan.
+    for source in _sources(suite, target):
         sources.append(source)
-        result = make_plan(sources, settled, unknown, wanted)
+        result = make_plan(sources, is_old_failure, unknown, wanted)
         if result.idle or (source.identical and source.record.header.complete):
             break
     return result
 
 
-def relevant_changes(suite_runner: SuiteRunner, old: Files, new: Files) -> frozenset[str]:
-    """The changed paths that could matter to this suite."""
-    paths = changed_paths(old, new) - {config.FILE}  # the settings are in the fingerprint
-    suite = suite_runner.suite
-    if paths and suite.inputs:
-        paths = frozenset(filter(matcher((*suite.inputs, *suite.watch)), paths))
-    if paths and not suite_runner.runner.traces:
-        ignored, watched = matcher(suite.ignore), matcher(tuple(suite.watch))
-        paths = frozenset(
-            path for path in paths if watched(path) or not (ignored(path) or suite_runner.is_report(path))
-        )
-    return paths
+def wanted_files(suite: OpenSuite, files: Files) -> Callable[[str], bool]:
+    """Return a test for whether a file is in the shard that was asked for. With no shard, every file is."""
+    if suite.options.shard is None:
+        return lambda file: True
+    return shard_filter(suite.options.shard, files, suite.runner.selector.is_test_file)
 
 
-def nearest(suite_runner: SuiteRunner, files: Files) -> Iterator[Record]:
-    taken = {True: 0, False: 0}
-    for header in suite_runner.session.store.nearest(suite_runner.matching, files):
-        if taken[header.complete] < NEAREST and (record := suite_runner.load(header)):
-            taken[header.complete] += 1
-            yield record
-
-
-def _unknown(suite_runner: SuiteRunner) -> Reason:
-    newest: Header | None = next((header for header in suite_runner.headers if header.complete), None)
-    if newest is None or any(header.complete for header in suite_runner.matching):
+def _why_no_record(records: RecordIndex) -> Reason:
+    """Return the reason to give if no complete record turns out to be usable."""
+    newest = next((header for header in records.headers if header.complete), None)
+    if newest is None or any(header.complete for header in records.matching):
         return NO_RECORD
-    cause = f"the last record differs in {', '.join(suite_runner.differences(newest)[:3])}"
+    cause = f"the last record differs in {', '.join(records.differences(newest)[:3])}"
     return Reason(cause, f"cannot be replayed: {cause}")
 
 
-def _sources(suite_runner: SuiteRunner, target: Target) -> Iterator[ReplaySource]:
-    files = target.snapshot.files
+def _sources(suite: OpenSuite, target: Target) -> Iterator[ReplaySource]:
+    """Yield the nearest records, each with what the change since then can affect."""
     tried: list[set[tuple[str, str | None]]] = []
-    for record in nearest(suite_runner, files):
-        paths = relevant_changes(suite_runner, record.files, files)
+    for record in suite.records.nearest(target.snapshot.files):
+        paths = suite.changes(record.files, target.snapshot.files)
         difference = {(path, record.files.get(path)) for path in paths}
         if any(earlier <= difference for earlier in tried):
-            continue  # it differs in all that a nearer record does, and more
-        stale = suite_runner.stale(record)
+            continue  # It differs in all that a nearer record does, so it can replay nothing more.
+        stale = suite.records.stale(record)
         if record.header.complete and not stale:
             tried.append(difference)
-        yield ReplaySource(
-            record, _impact(suite_runner, target, record, paths, stale), not paths and not stale
-        )
+        impact = suite.runner.selector.assess(record, _change(suite, target, record, paths, stale))
+        yield ReplaySource(record, impact, identical=not paths and not stale)
 
 
-def _impact(
-    suite_runner: SuiteRunner, target: Target, record: Record, paths: frozenset[str], stale: frozenset[str]
-) -> Impact:
-    suite = suite_runner.suite
-    if not paths and not stale and not suite.always:
-        return Impact()
-    if suite_runner.runner.traces and record.discovery:
-        from git_tbase.languages.python.analysis.assess import Change, assess
+def _change(
+    suite: OpenSuite, target: Target, record: Record, paths: frozenset[str], stale: frozenset[str]
+) -> Change:
+    @cache
+    def old_contents() -> Mapping[str, bytes]:
+        return _recorded_contents(target, record, filter(suite.runner.selector.compares_content, paths))
 
-        old = cache(lambda: _old_contents(target, record, paths))
-        return assess(
-            record, Change(target.snapshot.files, paths, lambda p: old().get(p), target.read, stale), suite
-        )
-    if paths or stale:
-        first = min(paths, default="the environment")
-        return Impact(everything=Reason(first, f"may depend on {first}, which changed"))
-    always = Reason("the always setting", "is never replayed, by the always setting")
-    return Impact(
-        tests={result.id: always for result in record.results() if matcher(suite.always)(result.file)}
-    )
+    return Change(target.snapshot.files, paths, lambda path: old_contents().get(path), target.read, stale)
 
 
-def _old_contents(target: Target, record: Record, paths: Iterable[str]) -> Mapping[str, bytes]:
+def _recorded_contents(target: Target, record: Record, paths: Iterable[str]) -> Mapping[str, bytes]:
+    """Return what the paths held in `record`: from the store if they were uncommitted, else from git."""
     session = target.session
-    ids = {p: snapshots.blob_id(record.files[p]) for p in paths if p in record.files and p.endswith(COMPARED)}
-    found = session.store.sources(ids.values())
-    found |= snapshots.blobs(session.repo, set(ids.values()) - found.keys(), target.snapshot.submodules)
-    return {path: found[name] for path, name in ids.items() if name in found}
+    blob_ids = {path: snapshots.blob_id(record.files[path]) for path in paths if path in record.files}
+    found = session.store.sources(blob_ids.values())
+    found |= snapshots.blobs(session.repo, set(blob_ids.values()) - found.keys(), target.snapshot.submodules)
+    return {path: found[blob_id] for path, blob_id in blob_ids.items() if blob_id in found}

@@ -1,4 +1,4 @@
-"""The default branch and the base."""
+"""Finding the default branch and the base."""
 
 import os
 import shlex
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.errors import SetupError
 from git_tbase.engine.options import Push
 from git_tbase.git import ci
@@ -18,11 +19,15 @@ USUAL_NAMES = ("main", "master", "trunk")
 
 
 class DefaultBranch(NamedTuple):
+    """The default branch's name, and how it was found."""
+
     name: str
     source: str
 
 
 class Base(NamedTuple):
+    """The commit that a head is judged against, or why there is none."""
+
     commit: str | None
     """None where there is no base."""
     label: str
@@ -30,7 +35,7 @@ class Base(NamedTuple):
 
 
 def remotes(repo: Repository) -> list[str]:
-    """`origin` first."""
+    """Return the names of the remotes, `origin` first."""
     keys = (key.removeprefix("remote.") for key in repo.config if key.startswith("remote."))
     return sorted(
         (key.removesuffix(".url") for key in keys if key.endswith(".url")), key=lambda r: r != "origin"
@@ -38,12 +43,14 @@ def remotes(repo: Repository) -> list[str]:
 
 
 def exists(repo: Repository, branches: Branches, name: str) -> bool:
+    """Return whether there is a local or a remote branch with this name."""
     return any(
         map(branches.tip, (LOCAL + name, *(f"refs/remotes/{remote}/{name}" for remote in remotes(repo))))
     )
 
 
 def default_branch(repo: Repository, branches: Branches, store: Store, setting: str | None) -> DefaultBranch:
+    """Find the default branch, from the first source that answers. `docs/how-it-works.md` lists them."""
     if setting:
         return DefaultBranch(setting, "the default-branch setting")
     build = ci.detect(os.environ)
@@ -67,14 +74,14 @@ def default_branch(repo: Repository, branches: Branches, store: Store, setting: 
 
 
 def trusted_default_branch(repo: Repository, branches: Branches, store: Store) -> str | None:
-    """The default branch by sources that no checked-out file has a say in."""
-    try:
+    """Find the default branch without reading any checked-out file, which may be a stranger's."""
+    with suppress_and_log(SetupError):
         return default_branch(repo, branches, store, repo.setting("tbase.default-branch")).name
-    except SetupError:
-        return None
+    return None
 
 
 def _remembered(repo: Repository, branches: Branches, store: Store) -> Iterator[DefaultBranch]:
+    """Yield the names that a remote, git's config or the store has for the default branch."""
     for remote in remotes(repo):
         prefix = f"refs/remotes/{remote}/"
         if (target := branches.target(f"{prefix}HEAD")) and branches.tip(target):
@@ -86,6 +93,7 @@ def _remembered(repo: Repository, branches: Branches, store: Store) -> Iterator[
 
 
 def commit_of(branches: Branches, rev: str) -> str:
+    """Return the commit that a revision of the user's names."""
     if commit := branches.commit(rev):
         return commit
     raise SetupError("bad-revision", f"{rev} names no commit", "check its spelling, or fetch it first")
@@ -102,9 +110,11 @@ class Bases:
         )
 
     def given(self, rev: str) -> Base:
+        """Return the merge-base with `rev`."""
         return self._forked_from({rev: commit_of(self._branches, rev)}, rev)
 
     def of_build(self, build: ci.Ci | None, default: str | None) -> Base | None:
+        """Return the base that a CI build names: its pull request's target, or the commit before its push."""
         if build and build.target:
             # Some systems name the pull request's own HEAD after its target.
             tips = self._tips([build.target], local=self._branches.current != build.target)
@@ -120,7 +130,10 @@ class Bases:
         return None
 
     def of_branches(self, patterns: list[str], push: Push | None) -> Base:
-        """`patterns` is the default branch's name, then `base-branches`."""
+        """Return the remote tip that a push to a base branch replaces, else the newest merge-base with one.
+
+        `patterns` is the default branch's name, then `base-branches`.
+        """
         if push and push.remote_tip and push.remote_ref.startswith(LOCAL):
             name = push.remote_ref.removeprefix(LOCAL)
             if name == patterns[0] or any(fnmatchcase(name, pattern) for pattern in patterns[1:]):
@@ -141,7 +154,7 @@ class Bases:
         return shlex.quote(self._remotes[0]) if self._remotes else "origin"
 
     def _tips(self, names: list[str], local: bool) -> dict[str, str]:
-        """A label -> a commit, for each place that has one of these branches."""
+        """Return, by label, the tip of these branches on each remote, or else in this clone if `local`."""
         tips: dict[str, str] = {}
         for name in names:
             found = {remote: self._branches.tip(f"refs/remotes/{remote}/{name}") for remote in self._remotes}
@@ -154,6 +167,7 @@ class Bases:
         return tips
 
     def _forked_from(self, tips: dict[str, str], name: str) -> Base:
+        """Return the newest merge-base with one of `tips`, or say how to get one."""
         forks: dict[str, str] = {}
         for label, tip in tips.items():
             if commit := self._branches.merge_base(self._head, tip):

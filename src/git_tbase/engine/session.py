@@ -3,11 +3,12 @@
 import os
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.model import Snapshot
@@ -23,6 +24,8 @@ from git_tbase.system.folders import Folders, folders_for
 
 @dataclass
 class Session:
+    """The repository, settings and store of one command, and the snapshots that it has taken."""
+
     repo: Repository
     branches: Branches
     folders: Folders
@@ -32,13 +35,15 @@ class Session:
     branch: str | None
     """Whose work this is. None means read-only."""
     branch_given: bool
+    """Whether `--branch` said so."""
     build: ci.Ci | None
+    """The CI build that this runs in."""
     started: float = field(default_factory=time.monotonic)
     _commits: dict[str, Snapshot] = field(default_factory=dict)
 
     @cached_property
     def log(self) -> Path:
-        """Created by the first process that runs."""
+        """Where the runners' output goes. The first process that runs creates it."""
         return self.folders.cache / "logs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}.log"
 
     @cached_property
@@ -47,8 +52,8 @@ class Session:
 
     @cached_property
     def default_name(self) -> str | None:
-        """For what can do without a default branch."""
-        with suppress(SetupError):
+        """The default branch's name, or None if it cannot be told."""
+        with suppress_and_log(SetupError):
             return self.default_branch.name
         return None
 
@@ -58,6 +63,7 @@ class Session:
         return self.look_at_worktree()
 
     def look_at_worktree(self) -> Snapshot:
+        """Take a new snapshot of the working tree."""
         head = self.snapshot(self.branches.tip("HEAD") or self.branches.head)
         return snapshots.of_worktree(self.repo, self.folders.cache / "lfs", head)
 
@@ -67,6 +73,7 @@ class Session:
         return self._commits[commit]
 
     def base_of(self, head: str, rev: str | None = None, push: Push | None = None) -> resolve.Base:
+        """Find the commit that `head` is judged against. `rev` is what `--base` named."""
         bases = resolve.Bases(self.repo, self.branches, head)
         if rev is not None:
             return bases.given(rev)
@@ -75,6 +82,7 @@ class Session:
         )
 
     def suites(self, name: str | None) -> list[Suite]:
+        """Return the suite with this name, or all of them."""
         chosen = [suite for suite in self.settings.suites if name in (None, suite.name)]
         if not chosen:
             names = ", ".join(suite.name for suite in self.settings.suites)
@@ -91,7 +99,10 @@ def open_session(
     folder: Path | None = None,
     writable: bool = False,
 ) -> Iterator[Session]:
-    """`settings_from` is a revision to take the settings from; `writable` holds on a detached HEAD too."""
+    """Open the repository that holds `folder`, read its settings and open its store.
+
+    `settings_from` is a revision to take the settings from. `writable` allows writes on a detached HEAD too.
+    """
     repo = discover(folder or Path())
     branches = open_branches(repo)
     branches.head  # noqa: B018  (raises before any folder is made)
@@ -103,7 +114,8 @@ def open_session(
             events.warn(
                 f"a pull request never records under its target's name, so --branch {branch} is passed over"
             )
-        owner, branch = None if branch else build.branch, None
+        owner = None if branch else build.branch
+        branch = None
     folders = folders_for(repo.common_dir)
     with closing(open_store(folders, events, writable=writable or owner is not None)) as store:
         yield Session(repo, branches, folders, settings, events, store, owner, branch is not None, build)

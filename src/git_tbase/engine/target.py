@@ -1,86 +1,104 @@
-"""A snapshot that is about to be tested, and whether the working tree held still meanwhile."""
+"""`Target`: a snapshot that is about to be tested, and whether the worktree held still meanwhile."""
 
 import os
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.model import Snapshot, changed_paths
 from git_tbase.engine.session import Session
 from git_tbase.git import snapshots
 
+_Stamps = dict[str, tuple[int, int, int]]
+"""Path -> its modification time, size and inode."""
+
 
 @dataclass
 class Target:
+    """Content to run tests on: the worktree, a commit or a named baseline."""
+
     session: Session
     snapshot: Snapshot
     live: bool = False
-    """The snapshot is the working tree's."""
-    kept: Mapping[str, bytes] = field(default_factory=dict)
-    """The dirty files of a named baseline."""
+    """The snapshot is the worktree's."""
+    uncommitted: Mapping[str, bytes] = field(default_factory=dict)
+    """The content of the snapshot's dirty files, if it is not live."""
     writes: set[str] = field(default_factory=set)
-    """What the suites wrote in the worktree so far."""
-    _marks: dict[str, object] | None = None
+    """What the suites have written in the worktree so far."""
+    _stamps: _Stamps | None = None
     _ignored: frozenset[str] = frozenset()
 
     @property
     def in_place(self) -> bool:
-        # A sparse worktree lacks tests that its snapshot has.
+        """Whether its tests run in the worktree. A sparse worktree lacks tests that its snapshot has."""
         return self.live and not self.snapshot.sparse
 
     @property
     def watched(self) -> bool:
-        return self._marks is not None
+        return self._stamps is not None
+
+    def in_scratch(self) -> "Target":
+        """Return a target with the same content, whose tests run in a scratch checkout."""
+        return Target(self.session, self.snapshot, uncommitted=self.read(self.snapshot.dirty))
 
     def read_dirty(self, path: str) -> bytes:
-        return snapshots.read(self.session.repo.root, path) if self.live else self.kept[path]
+        """Return the content of a file that differs from the snapshot's commit."""
+        return snapshots.read(self.session.repo.root, path) if self.live else self.uncommitted[path]
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
-        """The content of those paths that can be had."""
-        found, ids = {}, {}
+        """Return the content of those paths that the snapshot has and that can be read."""
+        found, blob_ids = {}, {}
         for path in paths:
             if path not in self.snapshot.files:
                 continue
             if self.in_place or path in self.snapshot.dirty:
-                with suppress(OSError):
+                with suppress_and_log(OSError):
                     found[path] = self.read_dirty(path)
             else:
-                ids[path] = snapshots.blob_id(self.snapshot.files[path])
-        blobs = snapshots.blobs(self.session.repo, ids.values(), self.snapshot.submodules)
-        return found | {path: blobs[name] for path, name in ids.items() if name in blobs}
+                blob_ids[path] = snapshots.blob_id(self.snapshot.files[path])
+        blobs = snapshots.blobs(self.session.repo, blob_ids.values(), self.snapshot.submodules)
+        return found | {path: blobs[blob_id] for path, blob_id in blob_ids.items() if blob_id in blobs}
 
     def watch(self) -> None:
-        """Call before tests run in place."""
-        if self._marks is None:
-            self._marks = self._mark()
+        """Note the state of the worktree, for `users_changes`. Call it before tests run in place."""
+        if self._stamps is None:
+            self._stamps = self._take_stamps()
             self._ignored = frozenset(snapshots.ignored(self.session.repo))
 
     def users_changes(self, written: Collection[str], usual: Iterable[str]) -> list[str]:
-        """What the user changed since the snapshot. Adds the suite's own changes to `writes`.
+        """Return what the user has changed since the snapshot, and add the suite's own changes to `writes`.
 
-        `written` is what the suite was seen to write now, `usual` what it is known to write.
+        `written` is what the suite was seen to write now, and `usual` what it is known to write.
         """
         if not self.live:
             return []
         before, after = self.snapshot, self.session.look_at_worktree()
         differing = set(changed_paths(before.files, after.files))
-        if self._marks is not None:
+        if self._stamps is not None:
             # An edit that was undone again leaves the same content, but the tests may have seen it.
-            differing.update(path for path, _ in self._marks.items() ^ self._mark().items())
-            ignored = self._ignored.symmetric_difference(snapshots.ignored(self.session.repo))
-            own = self.writes.union(written, usual)
-            self.writes.update(path for path in differing if path in own or path not in before.files)
-            self.writes.update(path for path in ignored if not any(name.startswith(path) for name in written))
-            self.writes.update(path for path in written if os.path.isfile(self.session.repo.root / path))
-            self._marks = None
+            differing.update(path for path, _ in self._stamps.items() ^ self._take_stamps().items())
+            self._stamps = None
+            self._note_writes(differing, written, usual)
         changes = sorted(differing - self.writes)
-        return changes or ([] if after.commit == before.commit else ["HEAD"])
+        if not changes and after.commit != before.commit:
+            return ["HEAD"]
+        return changes
 
-    def _mark(self) -> dict[str, object]:
-        marks: dict[str, object] = {}
+    def _note_writes(
+        self, differing: Collection[str], written: Collection[str], usual: Iterable[str]
+    ) -> None:
+        """Put down to the suite what it is known to write, and every file that has appeared."""
+        known = self.writes.union(written, usual)
+        ignored = self._ignored.symmetric_difference(snapshots.ignored(self.session.repo))
+        self.writes.update(path for path in differing if path in known or path not in self.snapshot.files)
+        self.writes.update(path for path in ignored if not any(name.startswith(path) for name in written))
+        self.writes.update(path for path in written if os.path.isfile(self.session.repo.root / path))
+
+    def _take_stamps(self) -> _Stamps:
+        stamps: _Stamps = {}
         root = f"{self.session.repo.root}/"
         for path in self.snapshot.files:
-            with suppress(OSError):
-                facts = os.lstat(root + path)
-                marks[path] = (facts.st_mtime_ns, facts.st_size, facts.st_ino)
-        return marks
+            with suppress_and_log(OSError):
+                status = os.lstat(root + path)
+                stamps[path] = (status.st_mtime_ns, status.st_size, status.st_ino)
+        return stamps

@@ -1,1 +1,1 @@
-"""What commands and hooks share: resolve, measure, confirm, compare."""
+"""One file for each use case. Commands and hooks call these, and print what they return."""

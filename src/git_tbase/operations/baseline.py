@@ -1,4 +1,4 @@
-"""baseline: one measure of a commit, or of the working tree under a name."""
+"""`baseline`: record the results of a commit, or of the working tree under a name."""
 
 import time
 from dataclasses import dataclass, field
@@ -6,20 +6,23 @@ from pathlib import Path
 
 from git_tbase.core.errors import Interrupted, TbaseError
 from git_tbase.core.model import Counts, Result, Tier
-from git_tbase.core.settings import Suite
 from git_tbase.core.verdict import failed
-from git_tbase.engine import measure, planning, resolve
+from git_tbase.engine import planning, resolve
 from git_tbase.engine.base_results import BaseResults
+from git_tbase.engine.measure import error_of, measure
+from git_tbase.engine.open_suite import OpenSuite, open_suite
 from git_tbase.engine.options import Options
-from git_tbase.engine.persist import collect_garbage_if_due, persist, write_tier
+from git_tbase.engine.persist import persist, write_tier
 from git_tbase.engine.session import Session
-from git_tbase.engine.suite_runner import SuiteRunner
 from git_tbase.engine.target import Target
+from git_tbase.operations.gc import collect_if_due
 from git_tbase.runners.protocol import Runner
 
 
 @dataclass(frozen=True)
 class SuiteBaseline:
+    """What was recorded of one suite."""
+
     name: str
     runner: Runner | None = None
     counts: Counts = field(default_factory=Counts)
@@ -31,6 +34,8 @@ class SuiteBaseline:
 
 @dataclass(frozen=True)
 class Baseline:
+    """What was recorded of all the suites."""
+
     branch: str | None
     commit: str
     label: str
@@ -45,6 +50,7 @@ class Baseline:
 
 
 def baseline(session: Session, options: Options, rev: str | None = None, name: str | None = None) -> Baseline:
+    """Record the commit `rev`, or with a `name` the working tree as it is."""
     chosen = session.suites(options.suite)
     if name is None:
         commit, label, own = _commit(session, rev)
@@ -61,14 +67,15 @@ def baseline(session: Session, options: Options, rev: str | None = None, name: s
     suites = []
     for suite in chosen:
         try:
-            suites.append(_record(session, suite, options, target, label, own))
+            opened = open_suite(session, suite, options, target.snapshot.files)
+            suites.append(_record(session, opened, target, label, own))
         except TbaseError as error:
             if isinstance(error, Interrupted) or len(chosen) == 1:
                 raise
             suites.append(SuiteBaseline(suite.name, error=error))
     if name is not None and any(suite.tier is not Tier.READ_ONLY for suite in suites):
         session.store.set_named(session.repo.root, name, target.snapshot, dirty)
-    collect_garbage_if_due(session)
+    collect_if_due(session)
     seconds = time.monotonic() - session.started
     return Baseline(
         session.branch, target.snapshot.commit, label, suites, sorted(target.writes), session.log, seconds
@@ -76,7 +83,7 @@ def baseline(session: Session, options: Options, rev: str | None = None, name: s
 
 
 def _commit(session: Session, rev: str | None) -> tuple[str, str, bool]:
-    """The commit to record, what to call it, and whether it is this branch's own."""
+    """Return the commit to record, what to call it, and whether it is this branch's own."""
     head, name = session.branches.head, session.branch or "HEAD"
     if rev is not None:
         commit = resolve.commit_of(session.branches, rev)
@@ -94,19 +101,17 @@ def _commit(session: Session, rev: str | None) -> tuple[str, str, bool]:
     return base.commit, base.label, False
 
 
-def _record(
-    session: Session, suite: Suite, options: Options, target: Target, label: str, own: bool
-) -> SuiteBaseline:
-    suite_runner = SuiteRunner(session, suite, options, target.snapshot.files)
-    plan = planning.plan(suite_runner, target, BaseResults(suite_runner, target, target).settled)
-    measured = measure.measure(suite_runner, target, plan, f"recording {label}")
-    tier, _ = write_tier(measured)
-    persist(measured, tier, entry=own)
-    error = measured.report.abort and measure.error_of(measured.report.abort)
+def _record(session: Session, suite: OpenSuite, target: Target, label: str, own: bool) -> SuiteBaseline:
+    """Measure one suite and store the result. A failure that is recorded for this content is not rerun."""
+    plan = planning.plan(suite, target, BaseResults(suite, target, target).is_old_failure)
+    measured = measure(suite, target, plan, f"recording {label}")
+    tier = write_tier(measured).tier
+    persist(measured, tier, move_entry=own)
+    error = error_of(measured.report.abort) if measured.report.abort else None
     if isinstance(error, Interrupted):
         raise error
     results = measured.results.values()
     failures = list(filter(failed, results))
     return SuiteBaseline(
-        suite.name, suite_runner.runner, Counts.of(results), len(measured.ran), failures, tier, error
+        suite.settings.name, suite.runner, Counts.of(results), len(measured.ran), failures, tier, error
     )

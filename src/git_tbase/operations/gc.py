@@ -1,4 +1,4 @@
-"""Reclaiming records, scratch checkouts and logs that nothing needs any more."""
+"""`gc`: reclaim the records, scratch checkouts and logs that nothing needs any more."""
 
 import time
 from collections.abc import Collection, Mapping
@@ -15,6 +15,8 @@ DUE_DAYS = 7
 
 
 class Collected(NamedTuple):
+    """What a collection removed, and how many records it kept."""
+
     records: int
     branches: list[str]
     """The deleted branches whose entries went."""
@@ -24,6 +26,9 @@ class Collected(NamedTuple):
 
 
 def collect_if_due(session: Session) -> None:
+    """Collect if this run has added a record, and enough records or days have gone by since the last time."""
+    if not session.store.has_added:
+        return
     created = sweep.creation_times(session.store)
     if not created or not session.store.database.writable:
         return
@@ -34,7 +39,7 @@ def collect_if_due(session: Session) -> None:
 
 
 def collect(session: Session, force: bool) -> Collected:
-    """`force` also takes the scratch checkouts that are merely idle."""
+    """Remove what retention does not keep. `force` also removes the scratch checkouts that are only idle."""
     from git_tbase.runners.registry import open_environments
     from git_tbase.scratch.slots import reclaim
 
@@ -73,12 +78,12 @@ def collect(session: Session, force: bool) -> Collected:
 
 
 def _name(ref: str) -> str:
-    """A branch's name without `refs/heads/` or `refs/remotes/REMOTE/`."""
+    """Return a branch's name without `refs/heads/` or `refs/remotes/REMOTE/`."""
     return ref.split("/", 2 if ref.startswith(LOCAL) else 3)[-1]
 
 
 def _live_commits(branches: Branches, default: str | None) -> set[str]:
-    """The tips of the default and the local branches, and where each of those forked from the default."""
+    """Return the tips of the default and the local branches, and where each forked from the default."""
     tips: Mapping[str, str] = branches.tips
     defaults = {commit for ref, commit in tips.items() if _name(ref) == default}
     local = {commit for ref, commit in tips.items() if ref.startswith(LOCAL)}
@@ -87,7 +92,7 @@ def _live_commits(branches: Branches, default: str | None) -> set[str]:
 
 
 def _snapshots_of(session: Session, commits: Collection[str]) -> set[str]:
-    """Listing a tree takes a process, so the answers are kept for the next time."""
+    """Return the ids of the commits' snapshots. Listing a tree takes a process, so they are remembered."""
     known = session.store.note("snapshots") or {}
     ids = {
         commit: known.get(commit) or snapshots.of_commit(session.repo, commit).id

@@ -1,4 +1,4 @@
-"""status: what the store holds."""
+"""`status`: summarise what the store holds."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -20,6 +20,8 @@ class Summary(NamedTuple):
 
 
 class Status(NamedTuple):
+    """The records of each branch and named baseline, and the last push."""
+
     store: Path
     branch: str | None
     default_branch: DefaultBranch

@@ -1,16 +1,16 @@
-"""Moving records between machines."""
+"""`export` and `import`: move records between machines."""
 
 import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.errors import SetupError, TbaseError
 from git_tbase.core.model import Header, Record, Shard
+from git_tbase.engine.open_suite import open_suite
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import Session
-from git_tbase.engine.suite_runner import SuiteRunner
 from git_tbase.git import history
 from git_tbase.store import exports, shards
 from git_tbase.store.exports import Export, Item
@@ -18,11 +18,15 @@ from git_tbase.store.redaction import redacted
 
 
 class Moved(NamedTuple):
+    """A record that was exported or imported, with the branches whose entry it is, and their commits."""
+
     header: Header
     branches: Mapping[str, str]
 
 
 class Imported(NamedTuple):
+    """What an import brought."""
+
     records: list[Moved]
     """Complete records, joined ones included, and the shards that still wait for others."""
     added: int
@@ -31,6 +35,7 @@ class Imported(NamedTuple):
 
 
 def export(session: Session, path: Path) -> list[Moved]:
+    """Write each suite's records of HEAD to `path`, without the secrets that failures may have printed."""
     head = session.snapshot(session.branches.head)
     items = []
     for suite in session.settings.suites:
@@ -54,7 +59,7 @@ def export(session: Session, path: Path) -> list[Moved]:
 
 
 def _choose(session: Session, suite: str, snapshot: str) -> list[Moved]:
-    """The newest records of HEAD's content, else the current or the default branch's entry."""
+    """Return the newest records of HEAD's content, else the current or the default branch's entry."""
     newest: dict[tuple[Hashable, Shard | None], Header] = {}
     for header in session.store.headers(suite):
         if header.snapshot == snapshot and (header.complete or header.shard):
@@ -82,25 +87,25 @@ def _noted_branch(session: Session, shard: Header, commit: str) -> dict[str, str
 
 
 def import_files(session: Session, paths: Sequence[Path]) -> Imported:
-    """Reads and checks every file before it writes anything."""
+    """Add the records in exported files to the store. Every file is checked before anything is written."""
     store, roots = session.store, history.roots(session.repo)
     items = [item for path in paths for item in _read(session, path, roots)]
     suites = {item.record.header.suite for item in items}
     before = {header.id for suite in suites for header in store.headers(suite)}
 
     moved, missing = [], []
-    families: dict[Hashable, list[tuple[Moved, Record]]] = {}
+    shard_sets: dict[Hashable, list[tuple[Moved, Record]]] = {}
     for record, branches in items:
         header = store.add(record, renew=False)
         if header.shard:
-            families.setdefault(shards.set_key(header), []).append((Moved(header, branches), record))
+            shard_sets.setdefault(shards.set_key(header), []).append((Moved(header, branches), record))
             _note_branch(session, header, branches)
         else:
             moved.append(Moved(header, branches))
-    for family in families.values():
-        outcome, lacking = _join(session, family)
+    for shard_set in shard_sets.values():
+        outcome, absent = _join(session, shard_set)
         moved += outcome
-        missing += lacking
+        missing += absent
     for header, branches in moved:
         if header.complete:
             _move_entries(session, header, branches)
@@ -127,7 +132,7 @@ def _note_branch(session: Session, shard: Header, branches: Mapping[str, str]) -
 
 
 def _join(session: Session, new: Sequence[tuple[Moved, Record]]) -> tuple[list[Moved], list[str]]:
-    """Joins new shards of one family with those already stored. Also returns the missing ones."""
+    """Join new shards of one set with those already stored. Also return the ones that are missing."""
     first = new[0][0].header
     assert first.shard
     stored = [
@@ -141,11 +146,11 @@ def _join(session: Session, new: Sequence[tuple[Moved, Record]]) -> tuple[list[M
             records[header.shard] = record
 
     every = [first.shard._replace(number=number + 1) for number in range(first.shard.total)]
-    lacking = [str(shard) for shard in every if shard not in records]
+    absent = [str(shard) for shard in every if shard not in records]
     subject = f"the record of {first.commit[:7]} (suite {first.suite}) stays partial"
-    if lacking:
+    if absent:
         cure = "import the rest, recorded with the same settings on like machines"
-        session.events.warn(f"{subject}: it lacks shard {', '.join(lacking)}; {cure}")
+        session.events.warn(f"{subject}: it lacks shard {', '.join(absent)}; {cure}")
     elif module := shards.disagreement(record.header for record in records.values()):
         session.events.warn(
             f"{subject}: its shards had different versions of {module}; pin it and record again"
@@ -153,10 +158,11 @@ def _join(session: Session, new: Sequence[tuple[Moved, Record]]) -> tuple[list[M
     else:
         joined = shards.join([records[shard] for shard in every])
         return [Moved(session.store.add(joined, renew=False), branches)], []
-    return [moved for moved, _ in new], lacking
+    return [moved for moved, _ in new], absent
 
 
 def _move_entries(session: Session, header: Header, branches: Mapping[str, str]) -> None:
+    """Point each branch's entry at `header`, unless it is at that commit or a later one already."""
     at = {entry.branch: entry.commit for entry in session.store.entries() if entry.suite == header.suite}
     for branch, commit in branches.items():
         if branch not in at or _is_later(session, commit, at[branch]):
@@ -179,9 +185,10 @@ def _warn_if_unusable(session: Session, name: str, headers: Iterable[Header]) ->
         session.events.warn(f"the settings here have no suite {name}, so its records will not be used")
         return
     # A job that only joins shards needs no test runner, and then there is nothing to compare with.
-    with suppress(TbaseError):
-        suite_runner = SuiteRunner(session, suite, Options(), session.snapshot(session.branches.head).files)
-        if differences := min(map(suite_runner.differences, headers), key=len):
+    with suppress_and_log(TbaseError):
+        records = open_suite(session, suite, Options(), session.snapshot(session.branches.head).files).records
+        differences = min(map(records.differences, headers), key=len)
+        if differences:
             parts = ", ".join(differences[:3])
             cure = "it is used once this machine matches the one that recorded it"
             session.events.warn(f"the record of suite {name} differs from this machine in {parts}; {cure}")

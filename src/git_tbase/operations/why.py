@@ -1,4 +1,4 @@
-"""why: the plan that `delta` would carry out."""
+"""`why`: explain the plan that `delta` would carry out, without running anything."""
 
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -7,9 +7,9 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Header, Outcome, Reason, Result
 from git_tbase.core.plan import Plan
 from git_tbase.engine.comparison import compare
+from git_tbase.engine.open_suite import open_suite
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import Session
-from git_tbase.engine.suite_runner import SuiteRunner
 
 
 @dataclass
@@ -29,6 +29,8 @@ class Cause:
 
 
 class Answer(NamedTuple):
+    """Why one test runs, or the record that it is replayed from."""
+
     suite: str
     test: Result
     reason: Reason | None
@@ -37,6 +39,8 @@ class Answer(NamedTuple):
 
 
 class Why(NamedTuple):
+    """What would run, by cause, and the answer for each test that was asked about."""
+
     head_label: str
     base_label: str
     causes: list[Cause]
@@ -52,12 +56,12 @@ def why(
     base: str | None,
     against: str | None,
 ) -> Why:
+    """Plan each suite. `test` is a test's id, or part of one, to explain in full."""
     suites = session.suites(options.suite)
     sides = compare(session, rev, base, against, None)
     causes, answers, replayed = [], [], 0
     for suite in suites:
-        suite_runner = SuiteRunner(session, suite, options, sides.head.snapshot.files)
-        plan, _ = sides.plan(suite_runner)
+        plan, _ = sides.plan(open_suite(session, suite, options, sides.head.snapshot.files))
         for note in plan.notes:
             session.events.warn(note)
         causes += _causes(suite.name, plan)
@@ -69,7 +73,7 @@ def why(
             "no-test", f"no record holds a test like {test}", "see what would run with: git tbase why"
         )
     exact = [answer for answer in answers if answer.test.id == test]
-    return Why(sides.head_label, sides.label, causes, replayed, exact or answers)
+    return Why(sides.head_label, sides.base_label, causes, replayed, exact or answers)
 
 
 def _causes(suite: str, plan: Plan) -> list[Cause]:
@@ -95,14 +99,16 @@ def _answers(suite: str, plan: Plan, text: str) -> list[Answer]:
         if text in id
     ]
     file = text.partition("::")[0]
-    if not answers and (reason := plan.recollect.get(file) or plan.everything):
+    reason = plan.recollect.get(file) or plan.everything
+    if reason and not answers:
         unknown = reason._replace(summary=f"is in no record, and runs if it exists ({reason.cause})")
         return [Answer(suite, Result(text, file, Outcome.SKIPPED), unknown, None)]
     return answers
 
 
 def _origin(plan: Plan, result: Result) -> Header | None:
-    for record in plan.drawn_on():
+    """Return the record that a replayed result comes from."""
+    for record in plan.usable_records():
         if result.file in record.groups and any(old is result for old in record.groups[result.file].results):
             return record.header
     return None

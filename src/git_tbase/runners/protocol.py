@@ -8,6 +8,7 @@ from git_tbase.core.abort import Abort
 from git_tbase.core.events import Events
 from git_tbase.core.model import Result, Shard, Shared, Tier, Trace
 from git_tbase.scratch.context import RunContext
+from git_tbase.selection.protocol import Selector
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class Request:
     """Which tests to run. Files and ids that do not exist in the content under test are passed over.
 
     A runner that cannot narrow as asked runs more. `exclude`, `skip` and `first` are only ever
-    set for a runner that traces, and `shard` only for one that does not.
+    set for a runner that lists tests, and `shard` only for one that does not.
     """
 
     files: frozenset[str] | None = None
@@ -61,7 +62,11 @@ class Runner(Protocol):
     no_tests_cure: str
     """What to tell the user when the runner finds no test."""
     name: str
-    traces: bool
+    selector: Selector
+    lists_tests: bool
+    """It can list tests without running them, leave some out by id, and run them in a given order."""
+    sees_writes: bool
+    """`Report.writes` holds every file that the tests wrote."""
 
     def fingerprint(self) -> Mapping[str, str]:
         """The runner's own parts, the same on like machines. Starts no test runner."""

@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
+from git_tbase.core.paths import folders_of
 from git_tbase.system import disk
 
 # What compilers and package managers keep, and check for themselves.
@@ -12,15 +13,6 @@ _BUILD_CACHE = re.compile(
     r"_?build|cmake-build-.+|deps|dist-newstyle|node_modules|obj|target|vendor|.+\.o"
     r"|\.(build|cache|dart_tool|gradle|next|nox|stack-work|tox|turbo|venv|zig-cache)"
 )
-
-
-def folders_of(paths: Iterable[str]) -> set[str]:
-    """Every folder that holds one of `paths`, however deep. The top is ""."""
-    folders = {""}
-    for path in paths:
-        while (path := path.rpartition("/")[0]) not in folders:
-            folders.add(path)
-    return folders
 
 
 class TrackedFolder:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from git_tbase.core.errors import MeasureError
 from git_tbase.core.model import Snapshot, digest
+from git_tbase.core.paths import folders_of
 from git_tbase.git import snapshots
 from git_tbase.git.checkout import Checkout, conversions, only_ignored
 from git_tbase.git.repository import Repository, discover
@@ -21,7 +22,7 @@ from git_tbase.scratch import ignored_files
 from git_tbase.scratch.copy import Copier
 from git_tbase.scratch.environment import Environment
 from git_tbase.scratch.ignored_files import IgnoredFiles
-from git_tbase.scratch.ledger import TrackedFolder, folders_of
+from git_tbase.scratch.ledger import TrackedFolder
 from git_tbase.scratch.slots import Slot
 from git_tbase.system import disk
 

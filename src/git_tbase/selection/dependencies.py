@@ -1,9 +1,11 @@
-"""What the entries of a trace mean. Each is `KIND:WHAT`; the probe writes the same words."""
+"""What the entries of a trace mean. Each is `KIND:WHAT`, and the probe writes the same words."""
 
 from enum import StrEnum
 
 
 class DependencyKind(StrEnum):
+    """The ways in which a test can depend on something."""
+
     FUNCTION = "fn"
     """`PATH:QUALNAME` ran."""
     BODY = "body"
@@ -13,33 +15,49 @@ class DependencyKind(StrEnum):
     MODULE = "mod"
     """The statements at the top level of `PATH` ran."""
     NAME = "name"
-    """`PATH:NAME` was used by something other than the project's source, such as pytest."""
+    """`PATH:NAME` was used by something other than the project's source, such as the test runner."""
     NAMES = "names"
-    """Any top-level name of `PATH` may have been."""
+    """Any top-level name of `PATH` may have been used."""
     CODE = "code"
     """Anything in `PATH` may have run."""
     IMPORT = "import"
-    """The module with this dotted name was imported or sought."""
+    """The module with this dotted name was imported or looked for."""
     FIXTURE = "fixture"
     """A fixture of this name was asked for."""
     FILE = "file"
-    """`PATH` was read or sought."""
+    """`PATH` was read, or opening it was tried."""
     EXISTS = "exists"
-    """`PATH` was sought, but not read."""
+    """`PATH` was looked for, but not read."""
     FOLDER = "dir"
     """`PATH` was listed."""
     OPAQUE = "opaque"
-    """This program ran and could not be followed."""
-    # The rest lie outside the snapshot, so each holds a digest: `KIND:DIGEST:WHAT`.
+    """This program ran, and what it used is not known."""
+
+    # The rest lie outside the snapshot, so each holds a digest of what the test saw: `KIND:DIGEST:WHAT`.
     VARIABLE = "env"
+    """This environment variable was read."""
     ENVIRONMENT = "environ"
+    """All the environment variables were read, or passed to a program."""
     IGNORED = "ignored"
+    """This file, which git ignores, was read or looked for."""
     LISTING = "listing"
+    """This folder was listed, ignored files and all."""
 
     def of(self, *parts: str) -> str:
+        """Return the dependency of this kind on `parts`."""
         return ":".join((self, *parts))
 
 
+EXTERNAL = (
+    DependencyKind.VARIABLE,
+    DependencyKind.ENVIRONMENT,
+    DependencyKind.IGNORED,
+    DependencyKind.LISTING,
+)
+"""The kinds that lie outside the snapshot."""
+
+
 def split(dependency: str) -> tuple[str, str]:
+    """Return a dependency's kind, and what follows it."""
     kind, _, what = dependency.partition(":")
     return kind, what

@@ -7,23 +7,27 @@ from git_tbase.core.model import Reason
 
 
 class Explanation(NamedTuple):
+    """The steps from a change to something that it affects."""
+
     cause: str
     chain: tuple[str, ...]
     clause: str = "which you changed"
 
     def then(self, step: str) -> "Explanation":
+        """Return this explanation with one more step."""
         return self._replace(chain=(*self.chain, step))
 
     def reason(self, summary: str) -> Reason:
+        """Return the reason for running a test, of which `summary` is said."""
         return Reason(self.cause, summary, self.chain)
 
 
 @dataclass
 class Invalidated:
-    """The first trail to anything is kept, and it is among the shortest."""
+    """What a change affects. Each thing keeps its first explanation, which is among the shortest."""
 
     dependencies: dict[str, Explanation] = field(default_factory=dict)
-    """Needs that no longer hold."""
+    """Dependencies that may now give a test something else."""
     imports: dict[str, Explanation] = field(default_factory=dict)
     """Files that may no longer import, or may now import others."""
     files: dict[str, Explanation] = field(default_factory=dict)
@@ -32,11 +36,12 @@ class Invalidated:
     """Folders all of whose tests must run."""
 
     def hit(self, dependency: str, explanation: Explanation) -> None:
+        """Note that `dependency` is invalidated."""
         self.dependencies.setdefault(dependency, explanation)
 
 
 class Everything(Exception):
-    """The change can reach any test."""
+    """Ends an analysis that has found that the change can reach any test."""
 
     def __init__(self, explanation: Explanation, summary: str, note: str | None = None) -> None:
         self.reason, self.note = explanation.reason(summary), note

@@ -13,11 +13,16 @@ from git_tbase.core.model import (
     Shard,
     Trace,
 )
-from git_tbase.core.plan import ReplaySource, join, make_plan, shard_test
+from git_tbase.core.plan import ReplaySource, join, make_plan
+from git_tbase.core.shards import shard_filter
 
 WHY = Reason("a change", "changed")
 IDS = [f"{file}.py::t{n}" for file in "ab" for n in range(3)]
 outcomes = st.dictionaries(st.sampled_from(IDS), st.sampled_from(Outcome))
+
+
+def named_test(path):
+    return path.startswith("test")
 
 
 def results(outcomes, duration=0):
@@ -67,6 +72,6 @@ def test_each_file_is_in_exactly_one_shard_in_any_order(files, total):
     shards = [Shard(number + 1, total) for number in range(total)]
 
     for file in (*files, "generated.py"):
-        owners = [shard_test(shard, files)(file) for shard in shards]
+        owners = [shard_filter(shard, files, named_test)(file) for shard in shards]
         assert owners.count(True) == 1
-        assert owners == [shard_test(shard, files[::-1])(file) for shard in shards]
+        assert owners == [shard_filter(shard, files[::-1], named_test)(file) for shard in shards]

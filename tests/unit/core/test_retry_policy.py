@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from git_tbase.core.model import Failure, Outcome, Result, Verdict
-from git_tbase.core.retry_policy import GROUP, SAMPLE, Confirmed, Scope, Side, Suspect, confirm
+from git_tbase.core.retry_policy import GROUP, SAMPLE, Decisions, Scope, Side, Suspect, decide
 
 
 def result(id, state):
@@ -17,10 +17,8 @@ def result(id, state):
 
 def drive(suspects, world, retries=2):
     """`world(trial, id)` gives a state, or None for no result. Returns the outcome and all that was seen."""
-    outcome, seen = Confirmed(), []
-    steps = confirm(
-        suspects, frozenset({"neighbour", *(one.result.id for one in suspects)}), retries, outcome
-    )
+    outcome, seen = Decisions(), []
+    steps = decide(suspects, frozenset({"neighbour", *(one.result.id for one in suspects)}), retries, outcome)
     with suppress(StopIteration):
         rerun = next(steps)
         while True:

@@ -9,7 +9,8 @@ from git_tbase.cli.render.console import Console, error_lines
 from git_tbase.cli.render.text import Line, clip, count
 from git_tbase.core.model import Verdict
 from git_tbase.core.verdict import Finding, failed, failure_of, gist
-from git_tbase.operations.delta import Delta, SuiteDelta
+from git_tbase.engine.judge import SuiteDelta
+from git_tbase.operations.delta import Delta
 
 KEYS = {
     Verdict.NEW: "new_failures",
@@ -92,7 +93,7 @@ def explanation(delta: Delta, suite: SuiteDelta, found: Finding) -> str:
         at_base = "fails like others that were confirmed"
     elif found.base is None:
         at_base = f"not on {delta.base_label}"
-    elif found.result.id == found.result.file:
+    elif not found.result.is_test:
         at_base = f"loads on {delta.base_label}"
     else:
         at_base = f"{'is skipped' if found.base.outcome == 'skipped' else 'passes'} on {delta.base_label}"

@@ -10,7 +10,8 @@ from git_tbase.cli.render.console import Console
 from git_tbase.cli.render.text import clip, count, safe
 from git_tbase.core.model import Verdict
 from git_tbase.core.verdict import Finding, failed, failure_of
-from git_tbase.operations.delta import Delta, SuiteDelta
+from git_tbase.engine.judge import SuiteDelta
+from git_tbase.operations.delta import Delta
 
 # GitHub drops a whole summary that is over 1 MiB.
 MOST_IN_SUMMARY = 25

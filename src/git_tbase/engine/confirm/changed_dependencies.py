@@ -9,10 +9,10 @@ from functools import cached_property
 from typing import NamedTuple
 
 from git_tbase.core.model import Header, changed_paths
-from git_tbase.engine.planning import relevant_changes
-from git_tbase.engine.suite_runner import SuiteRunner
+from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.target import Target
 from git_tbase.git import snapshots
+from git_tbase.git.repository import Repository
 from git_tbase.runners.language import UNNAMED, Manifests, Requirements
 from git_tbase.runners.registry import language_of, manifests_for, source_suffixes
 from git_tbase.scratch.generated import COMPILED_MODULES, built_from, is_native
@@ -34,8 +34,8 @@ class _ManifestChange(NamedTuple):
 class ChangedDependencies:
     """The declared packages and the built sources that differ between the base and the head."""
 
-    def __init__(self, suite_runner: SuiteRunner, head: Target, base: Target) -> None:
-        self._suite_runner, self._head, self._base = suite_runner, head, base
+    def __init__(self, suite: OpenSuite, head: Target, base: Target) -> None:
+        self._suite, self._head, self._base = suite, head, base
 
     def culprit(self, packages: Mapping[str, str]) -> str | None:
         """Name a changed package or built source that a run which imported `packages` may have used."""
@@ -62,12 +62,12 @@ class ChangedDependencies:
         old, new = self._base.snapshot.files, self._head.snapshot.files
         # A workspace's lock file lies outside the inputs of its suites, but still decides their packages.
         at_top = (path for path in changed_paths(old, new) if "/" not in path)
-        return sorted(relevant_changes(self._suite_runner, old, new).union(at_top))
+        return sorted(self._suite.changes(old, new).union(at_top))
 
     @cached_property
     def _manifests(self) -> dict[str, _ManifestChange]:
         """The changed files that declare dependencies, by path."""
-        runner = self._suite_runner.runner.name
+        runner = self._suite.runner.name
         readers = {path: reader for path in self._changed if (reader := manifests_for(path, runner))}
         old, new = self._base.read(list(readers)), self._head.read(list(readers))
         return {
@@ -85,24 +85,33 @@ class ChangedDependencies:
         native = list(filter(is_native, self._changed))
         if native and not self._uses_prebuilt_native_code():
             native = []
-        return native + in_copied_code(self._suite_runner, self._changed)
+        return native + _in_copied_code(self._suite, self._head.session.repo, self._changed)
 
     def _uses_prebuilt_native_code(self) -> bool:
         """Most commands compile for themselves, unless the worktree has compiled modules to copy."""
-        language = language_of(self._suite_runner.runner.name)
+        language = language_of(self._suite.runner.name)
         if language and language.prebuilt_native_code:
             return True
-        ignored = snapshots.ignored(self._suite_runner.session.repo)
+        ignored = snapshots.ignored(self._head.session.repo)
         return any(path.endswith(COMPILED_MODULES) for path in ignored)
 
 
-def in_copied_code(suite_runner: SuiteRunner, changed: list[str]) -> list[str]:
+def build_mismatches(suite: OpenSuite, target: Target) -> tuple[str, ...]:
+    """Return the manifests and built sources in which `target` differs from the worktree."""
+    if target.live:
+        return ()
+    session = target.session
+    paths = sorted(changed_paths(session.worktree.files, target.snapshot.files))
+    built = (path for path in paths if is_native(path) or manifests_for(path, suite.runner.name))
+    return (*built, *_in_copied_code(suite, session.repo, paths))
+
+
+def _in_copied_code(suite: OpenSuite, repo: Repository, changed: list[str]) -> list[str]:
     """Return the `changed` sources that may reach a scratch checkout in built form, through `copy`."""
-    repo, copy = suite_runner.session.repo, suite_runner.suite.copy
+    copy = suite.settings.copy
     if not (copy and changed):
         return []
     from git_tbase.scratch import ignored_files
 
-    environments = suite_runner.environments.values()
-    copied = ignored_files.choose(repo.root, snapshots.ignored(repo), copy, (), environments).sources
-    return built_from(repo.root, copied, changed, source_suffixes(suite_runner.runner.name))
+    copied = ignored_files.choose(repo.root, snapshots.ignored(repo), copy, (), suite.environments).sources
+    return built_from(repo.root, copied, changed, source_suffixes(suite.runner.name))

@@ -1,4 +1,4 @@
-"""Telling which failures in a scratch checkout may come from ignored files that only the worktree has."""
+"""Marking the failures in a scratch checkout that may come from ignored files which only the worktree has."""
 
 import re
 from collections.abc import Sequence
@@ -10,24 +10,32 @@ from git_tbase.core.verdict import failed, failure_of, same_failure
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.runners.registry import all_languages
 from git_tbase.scratch.context import RunContext
+from git_tbase.selection.protocol import Selector
 
 
-def mark_sought(report: Report, context: RunContext) -> Report:
-    """Marks the failures that were seen to ask for such a file, or that name one."""
+def mark_looked_for(report: Report, context: RunContext, selector: Selector) -> Report:
+    """Set `missing_file` on the failures that were seen to look for such a file, or that name one."""
     if not context.left_behind:
         return report
-    results = [_marked(one, _sought(one, report, context)) if failed(one) else one for one in report.results]
-    return replace(report, results=results)
+
+    def marked(result: Result) -> Result:
+        trace = result.trace or report.collection.get(result.id)
+        dependencies = reachable(trace.dependencies(), report.shared) if trace else None
+        paths = selector.missing_files(result, dependencies, context)
+        return _with_missing_file(result, paths[0]) if paths else result
+
+    return replace(report, results=[marked(one) if failed(one) else one for one in report.results])
 
 
-def unresolved(report: Report) -> list[Result]:
-    """Failures that generated code may cure. They name a symbol or a package, not the missing file."""
+def import_failures(report: Report) -> list[Result]:
+    """Return the failures that generated code may cure. They name a symbol or a package, not a file."""
     no_code = "|".join(error for language in all_languages() for error in language.missing_code_errors)
     failures = (result for result in report.results if failed(result) and not failure_of(result).missing_file)
-    return [one for one in failures if one.id == one.file or re.search(no_code, failure_of(one).message)]
+    return [one for one in failures if not one.is_test or re.search(no_code, failure_of(one).message)]
 
 
-def control(request: Request, failures: Sequence[Result]) -> Request:
+def rerun_of(request: Request, failures: Sequence[Result]) -> Request:
+    """Return a request for `failures` alone, untraced, with the arguments and limits of `request`."""
     return Request(
         files=frozenset(result.file for result in failures),
         only=frozenset(result.id for result in failures),
@@ -38,25 +46,15 @@ def control(request: Request, failures: Sequence[Result]) -> Request:
     )
 
 
-def mark_cured(report: Report, failures: Sequence[Result], again: Report, lent: Sequence[str]) -> Report:
-    """Marks those of `failures` that end otherwise in `again`, a run that had the `lent` paths."""
+def mark_cured(report: Report, failures: Sequence[Result], again: Report, copied: Sequence[str]) -> Report:
+    """Set `missing_file` on the `failures` whose result differs in `again`, which had the `copied` paths."""
     still = {result.id: result for result in again.results if failed(result)}
     cured = {one.id for one in failures if not (one.id in still and same_failure(one, still[one.id]))}
-    names = [" or ".join(lent[:3])]
-    results = [_marked(result, names) if result.id in cured else result for result in report.results]
-    interrupt = again.abort if again.abort and again.abort.reason is AbortReason.INTERRUPT else None
-    return replace(report, results=results, abort=interrupt or report.abort)
+    names = " or ".join(copied[:3])
+    results = [_with_missing_file(one, names) if one.id in cured else one for one in report.results]
+    interrupted = again.abort and again.abort.reason is AbortReason.INTERRUPT
+    return replace(report, results=results, abort=again.abort if interrupted else report.abort)
 
 
-def _sought(result: Result, report: Report, context: RunContext) -> list[str]:
-    if trace := result.trace or report.collection.get(result.id):
-        from git_tbase.languages.python.traces.read import sought
-
-        return sought(reachable(trace.dependencies(), report.shared), context)
-    text = f"{failure_of(result).message}\n{failure_of(result).traceback}"
-    named = (path for path in context.left_behind if path in text)
-    return [path for path in named if re.search(rf"(?<![\w.-]){re.escape(path)}", text)]
-
-
-def _marked(result: Result, paths: Sequence[str]) -> Result:
-    return result._replace(failure=failure_of(result)._replace(missing_file=paths[0])) if paths else result
+def _with_missing_file(result: Result, path: str) -> Result:
+    return result._replace(failure=failure_of(result)._replace(missing_file=path))

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.events import Events
-from git_tbase.core.model import Failure, Outcome, Result
+from git_tbase.core.model import Failure, Kind, Outcome, Result
 from git_tbase.core.settings import Command, Suite
 from git_tbase.runners.common.failures import FailureReader
 from git_tbase.runners.common.names import SEPARATOR, IdMaker
@@ -107,4 +107,5 @@ class ActiveRun:
         """Record a test's result. With an empty `name` it is the file's own result, recorded once."""
         if name or file not in self.ids.seen:
             id = self.ids.unique(f"{file}{SEPARATOR}{self.ids.stable(name)}" if name else file)
-            self.results.append(Result(id, sys.intern(file), outcome, seconds, failure))
+            kind = Kind.TEST if name else Kind.FILE
+            self.results.append(Result(id, sys.intern(file), outcome, seconds, failure, kind=kind))

@@ -10,7 +10,7 @@ from pathlib import Path
 from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.debug import log
 from git_tbase.core.events import Events
-from git_tbase.core.model import Outcome, Result, Tier, digest, to_text
+from git_tbase.core.model import Kind, Outcome, Result, Tier, digest, to_text
 from git_tbase.core.settings import Suite
 from git_tbase.runners.common.commands import Flags
 from git_tbase.runners.common.names import NameFilter, by_file, name_filter_of
@@ -18,6 +18,8 @@ from git_tbase.runners.common.run import ActiveRun, fault
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.environment import Environment
+from git_tbase.selection.file_selector import FileSelector
+from git_tbase.selection.protocol import Selector
 
 FILTER_LIMIT = 20_000
 """Characters of paths or of names in one command. Past it a runner narrows less."""
@@ -30,7 +32,8 @@ class BaseRunner(ABC):
     """
 
     name: str
-    traces = False
+    lists_tests = False
+    sees_writes = False
     can_shard = True
     can_parallelise = True
     reporting_flags = Flags("")
@@ -48,6 +51,7 @@ class BaseRunner(ABC):
     def __init__(self, repo_root: Path, suite: Suite, environment: Environment | None) -> None:
         self.repo_root = repo_root
         self.suite = suite
+        self.selector: Selector = FileSelector(suite)
         self.environment = environment
 
     @abstractmethod
@@ -122,7 +126,7 @@ class BaseRunner(ABC):
             loaded = set(name_filter or ()).intersection(request.only or ()) - {
                 result.id for result in results
             }
-            results += (Result(file, file, Outcome.PASSED) for file in sorted(loaded))
+            results += (Result(file, file, Outcome.PASSED, kind=Kind.FILE) for file in sorted(loaded))
         return Report(results, abort, packages=frozenset(self.package_lists), writes=frozenset(run.writes))
 
     def without_filtered_out(self, results: list[Result], request: Request) -> list[Result]:

@@ -1,25 +1,20 @@
 """What the difference between a record and a snapshot can do to that record's tests."""
 
 from collections.abc import Iterator
-from itertools import chain
 
-from git_tbase.core.globs import matcher
 from git_tbase.core.model import Impact, Reason, Record, Trace
-from git_tbase.core.settings import Suite
-from git_tbase.languages.python.analysis.paths import Change, Paths
+from git_tbase.languages.python.analysis.paths import Paths
 from git_tbase.languages.python.analysis.record_view import RecordView
 from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.selection.file_rules import FileRules
 from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
+from git_tbase.selection.protocol import Change
 from git_tbase.selection.reach import Reach
 
-__all__ = ["Change", "assess"]
 
-_ALWAYS = Reason("the `always` setting", "is listed under `always`")
-
-
-def assess(record: Record, change: Change, suite: Suite) -> Impact:
+def assess(record: Record, change: Change, rules: FileRules) -> Impact:
     known, invalidated = RecordView(record), Invalidated()
-    paths = Paths(known, change, suite, invalidated)
+    paths = Paths(known, change, rules, invalidated)
     try:
         paths.follow()
     except Everything as everything:
@@ -28,7 +23,7 @@ def assess(record: Record, change: Change, suite: Suite) -> Impact:
         invalidated.hit(dependency, _outside(dependency))
     changed = Reach(invalidated.dependencies, record.shared)
     imports = _Imports(record, invalidated)
-    rules = list(_rules(paths.paths, suite))
+    forced = rules.forced(change.paths)
 
     tests: dict[str, Reason] = {}
     files = {
@@ -42,10 +37,10 @@ def assess(record: Record, change: Change, suite: Suite) -> Impact:
             files.setdefault(file, reloaded)
         tables = {id(result.trace.table): result.trace.table for result in group.results if result.trace}
         reaches = [reach for reach in (changed, *untried) if any(map(reach.hits_in, tables.values()))]
-        for result in group.results if reaches or whole or rules else ():
+        for result in group.results if reaches or whole or forced else ():
             own = (reach.reason(result.trace) for reach in reaches)
-            ruled = (reason for globs, reason in rules if matcher(globs)(file) or matcher(globs)(result.id))
-            if reason := next(filter(None, chain(own, [whole], ruled)), None):
+            reason = next(filter(None, own), whole) or (forced(result) if forced else None)
+            if reason:
                 tests[result.id] = reason
     if any(changed.reason(group.collection) for group in record.groups.values()):
         # What has changed may be what kept pytest from collecting these.
@@ -61,14 +56,6 @@ def _outside(dependency: str) -> Explanation:
     )
     cause = cause.replace("\0", "%")
     return Explanation(cause, (f"{cause} is not as it was, outside what git tracks",), "which has changed")
-
-
-def _rules(paths: list[str], suite: Suite) -> Iterator[tuple[tuple[str, ...], Reason]]:
-    for pattern, globs in suite.watch.items():
-        if path := next(filter(matcher((pattern,)), paths), None):
-            yield globs, Reason(path, f"is set to `watch` {path}, which you changed", (f"{path} changed",))
-    if suite.always:
-        yield suite.always, _ALWAYS
 
 
 def _by_folder(file: str, invalidated: Invalidated) -> Reason | None:

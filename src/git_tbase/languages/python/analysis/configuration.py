@@ -7,7 +7,6 @@ import tomli
 
 from git_tbase.core.model import to_text
 
-NAMES = frozenset({"pyproject.toml", "setup.cfg", "tox.ini", "pytest.ini"})
 # They check or format source. tbase's own settings are part of the fingerprint.
 _BYSTANDERS = frozenset({"tbase", "ruff", "black", "isort", "flake8", "codespell", "pyright", "pycodestyle"})
 

@@ -1,43 +1,30 @@
 """What each changed path means, by the kind of file that it is."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from posixpath import basename, dirname
 
-from git_tbase.core.globs import matcher
-from git_tbase.core.model import Files
-from git_tbase.core.settings import Suite
+from git_tbase.core.paths import folders_of, parents_of
 from git_tbase.languages.python.analysis import configuration
 from git_tbase.languages.python.analysis.outline import Outline
 from git_tbase.languages.python.analysis.propagate import Propagation
 from git_tbase.languages.python.analysis.record_view import RecordView
 from git_tbase.languages.python.analysis.sources import Sources, Unreadable, module_of, parse
 from git_tbase.languages.python.manifests import is_manifest
+from git_tbase.languages.python.pytest.config_files import CONFIG_FILES
 from git_tbase.scratch.generated import is_native
 from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.selection.file_rules import FileRules
 from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
+from git_tbase.selection.protocol import Change
 
-PROSE = ("*.md", "*.rst", "docs/**", "README", "README.txt", "LICEN[CS]E*", "COPYING*", "NOTICE", "AUTHORS")
 _LINK = "120000"
 
 
-@dataclass(frozen=True)
-class Change:
-    files: Files
-    """The snapshot now; the old one is the record's."""
-    paths: frozenset[str]
-    old: Callable[[str], bytes | None]
-    """The content then of a changed Python or configuration file; None if it is lost."""
-    new: Callable[[Iterable[str]], Mapping[str, bytes]]
-    """The content now of any files. Each call starts a process."""
-    stale: frozenset[str]
-
-
 class Paths:
-    def __init__(self, known: RecordView, change: Change, suite: Suite, invalidated: Invalidated) -> None:
-        self.known, self.change, self.suite, self.invalidated = known, change, suite, invalidated
+    def __init__(self, known: RecordView, change: Change, rules: FileRules, invalidated: Invalidated) -> None:
+        self.known, self.change, self.rules, self.invalidated = known, change, rules, invalidated
         self.before = known.record.files
         self.paths = sorted(change.paths)
         self.sources = Sources({path for path in known.modules if path in change.files}, change.new)
@@ -65,19 +52,17 @@ class Paths:
     def _is_ignored(self, path: str) -> bool:
         # Few changes touch prose, and the matcher is slow to import.
         may_be_prose = not path.endswith(".py") or path.startswith("docs/")
-        return matcher(PROSE * may_be_prose + self.suite.ignore)(path)
+        return self.rules.is_prose_or_ignored(path) if may_be_prose else self.rules.is_ignored(path)
 
     @cached_property
     def _texts(self) -> Mapping[str, bytes]:
-        wanted = (
-            path for path in self.paths if path.endswith(".py") or basename(path) in configuration.NAMES
-        )
+        wanted = (path for path in self.paths if path.endswith(".py") or basename(path) in CONFIG_FILES)
         return self.change.new([path for path in wanted if path in self.change.files])
 
     @cached_property
     def _moved_folders(self) -> set[str]:
         """Those that have come or gone."""
-        return _folders(self.before) ^ _folders(self.change.files)
+        return folders_of(self.before) ^ folders_of(self.change.files)
 
     @cached_property
     def _unfollowed(self) -> list[str]:
@@ -87,7 +72,7 @@ class Paths:
         hit = self.invalidated.hit
         hit(DependencyKind.FILE.of(path), explanation)
         if self.before.get(path, "")[:6] != self.change.files.get(path, "")[:6]:
-            for entry in (path, *filter(self._moved_folders.__contains__, _above(path))):
+            for entry in (path, *filter(self._moved_folders.__contains__, parents_of(path))):
                 for dependency in (
                     DependencyKind.EXISTS.of(entry),
                     DependencyKind.FILE.of(entry),
@@ -180,7 +165,7 @@ class Paths:
 
     def _follow_data(self, path: str, explanation: Explanation) -> None:
         known, name = self.known, basename(path)
-        if name in configuration.NAMES and not self._is_sample(path):
+        if name in CONFIG_FILES and not self._is_sample(path):
             old = self.change.old(path) if path in self.before else None
             if not self._is_ignored(path) and configuration.matters(path, old, self._texts.get(path)):
                 raise Everything(explanation, f"runs under the settings in {path}, {explanation.clause}")
@@ -188,13 +173,12 @@ class Paths:
         if known.may_hold_tests(path):
             self.invalidated.files[path] = explanation
             return
-        watched = (matcher((pattern,))(path) for pattern in self.suite.watch)
-        if self._is_ignored(path) or any(watched):
+        if self._is_ignored(path) or self.rules.is_watched(path):
             return
         is_listed = path not in self.before and any(
             DependencyKind.FOLDER.of(up) in known.dependencies for up in self._listable(path)
         )
-        is_built = is_native(path) or (is_manifest(path) and name not in configuration.NAMES)
+        is_built = is_native(path) or (is_manifest(path) and name not in CONFIG_FILES)
         if is_built or not (
             DependencyKind.FILE.of(path) in known.dependencies or is_listed or path in known.record.writes
         ):
@@ -212,16 +196,7 @@ class Paths:
 
     def _listable(self, path: str) -> Iterator[str]:
         """The folders, but for the top one, in whose listing a new file shows."""
-        for folder in _above(path):
+        for folder in parents_of(path):
             yield folder
             if folder not in self._moved_folders:
                 return
-
-
-def _above(path: str) -> Iterator[str]:
-    while path := dirname(path):
-        yield path
-
-
-def _folders(files: Files) -> set[str]:
-    return {above for folder in set(map(dirname, files)) for above in (folder, *_above(folder))}

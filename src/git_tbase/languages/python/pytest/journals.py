@@ -3,10 +3,11 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from posixpath import basename
 from typing import Any
 
 from git_tbase.core.debug import log
-from git_tbase.core.model import Failure, Outcome, Result
+from git_tbase.core.model import Failure, Kind, Outcome, Result
 
 OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 
@@ -58,7 +59,8 @@ class Journals:
         match entry:
             case ["result", id, file, outcome, duration, failure]:
                 file = self._files.setdefault(file, file)
-                self._add(Result(id, file, OUTCOMES[outcome], duration, failure and Failure(*failure)))
+                failure = failure and Failure(*failure)
+                self._add(Result(id, file, OUTCOMES[outcome], duration, failure, kind=_kind(id, file)))
             case ["collected", listed, planned]:
                 self.collected += 1
                 self._list(listed)
@@ -92,3 +94,11 @@ class Journals:
     def _list(self, listed: dict[str, Sequence[str]]) -> None:
         for file, ids in listed.items():
             self.listed[file] = list(dict.fromkeys([*self.listed.get(file, ()), *ids]))
+
+
+def _kind(id: str, file: str) -> Kind:
+    """The probe reports the loading of a file under the file's own path."""
+    if id != file:
+        return Kind.TEST
+    # pytest 7 collects a package through its __init__.py.
+    return Kind.FOLDER if basename(file) in ("conftest.py", "__init__.py") else Kind.FILE

@@ -11,6 +11,7 @@ from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.activation import PythonActivation
 from git_tbase.languages.python.pytest.arguments import tier_of
 from git_tbase.languages.python.pytest.config_files import NO_TESTS_CURE
+from git_tbase.languages.python.selector import PythonSelector
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.scratch.context import RunContext
 
@@ -26,7 +27,8 @@ class PytestRunner:
 
     no_tests_cure = NO_TESTS_CURE
     name = "pytest"
-    traces = True
+    lists_tests = True
+    sees_writes = True
 
     def __init__(self, repo_root: Path, suite: Suite, environment: PythonActivation) -> None:
         python = environment.python
@@ -36,6 +38,7 @@ class PytestRunner:
                 "cannot find the project's Python environment",
                 'activate it, or name it in .tbase.toml: python = ".venv/bin/python"',
             )
+        self.selector = PythonSelector(repo_root, suite)
         self._suite = suite
         self._python = python
         self._version = python.version_of("pytest") or ""

@@ -3,10 +3,12 @@
 import hashlib
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.model import digest
+from git_tbase.selection.dependencies import EXTERNAL, DependencyKind
 
 ABSENT = ""
 SHORTEST_SECRET = 6
@@ -23,48 +25,67 @@ _AMBIENT = re.compile(
 _UNLISTED = frozenset({"__pycache__", ".DS_Store"})
 
 
+def stale(dependencies: Iterable[str], worktree: Path, env: Mapping[str, str]) -> frozenset[str]:
+    """Return the dependencies outside the snapshot whose recorded digest is no longer true."""
+
+    def is_stale(dependency: str) -> bool:
+        kind, recorded, what = dependency.split(":", 2)
+        if kind == DependencyKind.VARIABLE:
+            return recorded != of_variable(what, env)
+        if kind == DependencyKind.ENVIRONMENT:
+            return recorded != of_environment(env)
+        path = worktree / unmasked(what, env)
+        return recorded != (of_file(path) if kind == DependencyKind.IGNORED else of_listing(path))
+
+    prefixes = tuple(kind.of("") for kind in EXTERNAL)
+    return frozenset(one for one in dependencies if one.startswith(prefixes) and is_stale(one))
+
+
 def is_ambient(name: str) -> bool:
+    """Return whether a variable describes the terminal, the login or the machine, and not the project."""
     return _AMBIENT.fullmatch(name) is not None
 
 
 def masked(path: str, env: Mapping[str, str]) -> str:
-    """With the names of variables, between null characters, in place of their values.
+    """Return `path` with the names of variables, between null characters, in place of their values.
 
-    Libraries ask whether a key or a URL is the name of a file.
+    Libraries ask whether a key or a URL is the name of a file, and a secret must not reach the store.
     """
-    values = {
+    names = {
         os.path.normpath(value): name
         for name, value in env.items()
         if len(value) >= SHORTEST_SECRET and os.path.normpath(value) in path and not is_ambient(name)
     }
-    pattern = "|".join(map(re.escape, sorted(values, key=len, reverse=True)))
-    return re.sub(pattern, lambda match: f"\0{values[match[0]]}\0", path) if values else path
+    pattern = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
+    return re.sub(pattern, lambda match: f"\0{names[match[0]]}\0", path) if names else path
 
 
 def unmasked(path: str, env: Mapping[str, str]) -> str:
+    """Undo `masked`, with today's values."""
     return re.sub("\0(.*?)\0", lambda match: env.get(match[1], ""), path)
 
 
 def of_variable(name: str, env: Mapping[str, str]) -> str:
+    """Return a digest of one variable's value."""
     return digest(f"{name}={env[name]}") if name in env else ABSENT
 
 
 def of_environment(env: Mapping[str, str]) -> str:
+    """Return a digest of all the variables but the ambient ones."""
     return digest("\0".join(sorted(f"{name}={value}" for name, value in env.items() if not is_ambient(name))))
 
 
 def of_file(path: Path) -> str:
+    """Return a digest of a file's content, or a word for what is there instead."""
     if not os.path.isfile(path):
         return "folder" if os.path.exists(path) else ABSENT
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-    except OSError:
-        return "unreadable"
+    with suppress_and_log(OSError), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    return "unreadable"
 
 
 def of_listing(folder: Path) -> str:
-    try:
+    """Return a digest of the names in a folder."""
+    with suppress_and_log(OSError):
         return digest("\0".join(sorted(set(os.listdir(folder)) - _UNLISTED)))
-    except OSError:
-        return ABSENT
+    return ABSENT

@@ -3,35 +3,30 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from posixpath import dirname
 
 from git_tbase.core.model import Shared, Trace
+from git_tbase.core.paths import folders_of
 from git_tbase.languages.python.traces import external_state
 from git_tbase.languages.python.traces.faults import log_faults
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.variables import environment
 from git_tbase.selection.dependencies import DependencyKind, split
 
-_DISCOVERY = (
-    *("python", "python_files", "python_functions"),
-    *("targets", "doctests", "paths", "modules"),
-)
-_OUTSIDE = tuple(
-    kind.of("")
-    for kind in (
-        DependencyKind.VARIABLE,
-        DependencyKind.ENVIRONMENT,
-        DependencyKind.IGNORED,
-        DependencyKind.LISTING,
-    )
-)
+_DISCOVERY = ("python", "python_files", "python_functions", "targets", "doctests", "paths", "modules")
+"""The probe's facts that go into `Record.discovery`."""
+_LIBRARY_VARIABLE = "library-env"
+"""The probe's word for a variable that a library read, and not the project's own code."""
+_PATH_KINDS = (DependencyKind.FILE, DependencyKind.EXISTS, DependencyKind.FOLDER)
 
 
 @dataclass(frozen=True)
 class Traces:
+    """All that the tracer found in one run."""
+
     tests: Mapping[str, Trace] = field(default_factory=dict)
     """By id. Each test also depends on the collection of its file."""
     collection: Mapping[str, Trace] = field(default_factory=dict)
@@ -44,7 +39,7 @@ class Traces:
 
 
 def prepare_tracing(context: RunContext, folder: Path) -> tuple[list[str], dict[str, str]]:
-    """The pytest arguments and the variables that switch tracing on. The probe writes into `folder`."""
+    """Return the pytest arguments and the variables that make the probe trace into `folder`."""
     cache = context.cache / "instrumented"
     cache.mkdir(exist_ok=True)
     (folder / "started").touch()
@@ -53,7 +48,8 @@ def prepare_tracing(context: RunContext, folder: Path) -> tuple[list[str], dict[
 
 
 def read_traces(context: RunContext, folder: Path) -> Traces:
-    from git_tbase.languages.python.traces.stream import Naming, Streams
+    """Read what the probe wrote into `folder`."""
+    from git_tbase.languages.python.traces.stream import Streams, TraceBuilder
 
     if (problem := folder / "problem").exists():
         cure = "use CPython, with no other tracer than coverage and a debugger"
@@ -63,36 +59,33 @@ def read_traces(context: RunContext, folder: Path) -> Traces:
     streams = Streams(folder)
     facts = streams.facts
     log_faults(facts["faults"], folder, context.log)
-    run = _Run(context, (folder / "started").stat().st_ctime_ns, facts)
-    naming = Naming(streams.scopes, run.translate)
+    translator = _Translator(context, (folder / "started").stat().st_ctime_ns, facts)
+    builder = TraceBuilder(streams.scopes, translator.translate)
     tests: dict[str, Trace] = {}
     collection = {}
     for file, table in streams.tables.items():
-        traces, collected = naming.traces(table)
+        traces, collected = builder.traces(table)
         if collected is not None:
             tests |= traces
             collection[file] = collected
     return Traces(
         tests,
         collection,
-        naming.shared,
+        builder.shared,
         {name: tuple(sorted(facts[name])) for name in _DISCOVERY},
         frozenset(facts["packages"] - sys.stdlib_module_names - {"tbase_probe", "__main__"}),
-        run.writes,
+        translator.writes,
     )
 
 
-class _Run:
+class _Translator:
     """Adds what the probe does not know: which paths the snapshot holds, and the digests of the others."""
 
     def __init__(self, context: RunContext, started: int, facts: Mapping[str, set[str]]) -> None:
         self.context, self.started = context, started
-        # As `stale` will be given it, without what differs from one site to the next.
+        # As `stale` will be given it, without what differs from one checkout to the next.
         self.env = environment(os.environ)
-        self.folders = {""}
-        for path in context.files:
-            while (path := dirname(path)) not in self.folders:
-                self.folders.add(path)
+        self.folders = folders_of(context.files)
         removed = tuple(f"{folder}/" for folder in facts["removed"])
         self.writes = frozenset(
             facts["writes"]
@@ -108,39 +101,50 @@ class _Run:
             return False
 
     def translate(self, word: str) -> Iterator[str]:
+        """Yield the dependencies that one of the probe's words stands for."""
         kind, what = split(word)
-        if kind == "library-env":
-            kind = "" if external_state.is_ambient(what) else DependencyKind.VARIABLE
-        if kind in (DependencyKind.FILE, DependencyKind.EXISTS, DependencyKind.FOLDER) and (
-            template := self._named_by_variable(what)
-        ):
-            yield DependencyKind.IGNORED.of(external_state.ABSENT, template)
+        if kind == _LIBRARY_VARIABLE and external_state.is_ambient(what):
             return
-        if kind == DependencyKind.VARIABLE:
+        if kind in (DependencyKind.VARIABLE, _LIBRARY_VARIABLE):
             yield DependencyKind.VARIABLE.of(external_state.of_variable(what, self.env), what)
         elif kind == DependencyKind.ENVIRONMENT:
-            yield DependencyKind.ENVIRONMENT.of(external_state.of_environment(self.env), "")
-        elif what.partition("/")[0] == ".git" and kind in (DependencyKind.FILE, DependencyKind.FOLDER):
-            # Most only look for the top of the repository.
-            yield from [DependencyKind.OPAQUE.of("git")] * (what != ".git")
-        elif kind:
+            yield self._whole_environment()
+        elif kind == DependencyKind.OPAQUE:
             yield word
-        if kind == DependencyKind.OPAQUE:
-            yield from self.translate(DependencyKind.ENVIRONMENT.of(""))
-        if what.partition("/")[0] == ".git":
+            yield self._whole_environment()
+        elif kind in (*_PATH_KINDS, DependencyKind.MODULE):
+            yield from self._translate_path(word)
+        else:
+            yield word
+
+    def _whole_environment(self) -> str:
+        return DependencyKind.ENVIRONMENT.of(external_state.of_environment(self.env), "")
+
+    def _translate_path(self, word: str) -> Iterator[str]:
+        """Yield the use of a path and, if the snapshot does not hold it, a digest of what was there."""
+        kind, path = split(word)
+        template = self._named_by_variable(path) if kind in _PATH_KINDS else None
+        if template:
+            yield DependencyKind.IGNORED.of(external_state.ABSENT, template)
             return
-        if kind in (DependencyKind.FILE, DependencyKind.EXISTS, DependencyKind.MODULE) and self._is_outside(
-            what
-        ):
+        if path.partition("/")[0] == ".git":
+            if kind not in (DependencyKind.FILE, DependencyKind.FOLDER):
+                yield word
+            elif path != ".git":  # Most that touch `.git` itself only look for the top of the repository.
+                yield DependencyKind.OPAQUE.of("git")
+            return
+        yield word
+        if kind == DependencyKind.FOLDER:
+            # The top folder holds environments and caches, which differ in every checkout.
+            if path and path not in self.written_in:
+                yield DependencyKind.LISTING.of(external_state.of_listing(self.context.root / path), path)
+        elif self._is_outside(path):
             # If it changed as the tests ran, there is no telling which content they saw.
-            found = "changing" if self._touched(what) else external_state.of_file(self.context.root / what)
-            yield DependencyKind.IGNORED.of(found, what)
-        # The top folder holds environments and caches, which differ in every checkout.
-        elif kind == DependencyKind.FOLDER and what and what not in self.written_in:
-            yield DependencyKind.LISTING.of(external_state.of_listing(self.context.root / what), what)
+            found = "changing" if self._touched(path) else external_state.of_file(self.context.root / path)
+            yield DependencyKind.IGNORED.of(found, path)
 
     def _named_by_variable(self, path: str) -> str | None:
-        """How to spell a path that exists nowhere, if a variable's value is part of it."""
+        """Return a path that exists nowhere with a variable's name in place of its value, if it has one."""
         if not self._is_outside(path) or os.path.lexists(self.context.worktree / path):
             return None
         template = external_state.masked(path, self.env)
@@ -149,53 +153,3 @@ class _Run:
     def _is_outside(self, path: str) -> bool:
         known = (self.context.files, self.folders, self.writes, self.written_in)
         return not any(path in paths for paths in known)
-
-
-def stale(dependencies: Iterable[str], worktree: Path, env: Mapping[str, str]) -> frozenset[str]:
-    """The needs outside the snapshot whose digest is no longer true."""
-
-    def holds(dependency: str) -> bool:
-        kind, recorded, what = dependency.split(":", 2)
-        if kind == DependencyKind.VARIABLE:
-            return recorded == external_state.of_variable(what, env)
-        if kind == DependencyKind.ENVIRONMENT:
-            return recorded == external_state.of_environment(env)
-        path = worktree / external_state.unmasked(what, env)
-        return recorded == (
-            external_state.of_file if kind == DependencyKind.IGNORED else external_state.of_listing
-        )(path)
-
-    return frozenset(
-        dependency for dependency in dependencies if dependency.startswith(_OUTSIDE) and not holds(dependency)
-    )
-
-
-def sought(dependencies: Iterable[str], context: RunContext) -> list[str]:
-    """What tests looked for in vain at this scratch site, though the worktree has it as an ignored file."""
-    left = context.left_behind
-    folders = tuple(path for path in left if path.endswith("/"))
-    found = set()
-    for kind, what in map(split, dependencies):
-        if kind in (DependencyKind.FILE, DependencyKind.EXISTS) and (
-            what in left or f"{what}/".startswith(folders)
-        ):
-            found.add(what)
-        elif kind == DependencyKind.FOLDER and what:
-            found.update(
-                path for path in left if dirname(path.rstrip("/")) == what and "__pycache__" not in path
-            )
-            found.update([what] * f"{what}/".startswith(folders))
-        elif kind == DependencyKind.IMPORT:
-            module = "/" + what.replace(".", "/")
-            found.update(path for path in left if f"/{_without_suffix(path)}".endswith(module))
-    return sorted(
-        path
-        for path in found
-        if os.path.exists(context.worktree / path) and not os.path.exists(context.root / path)
-    )
-
-
-def _without_suffix(path: str) -> str:
-    folder, slash, name = path.rstrip("/").rpartition("/")
-    is_module = path.endswith(("/", ".py", ".so"))
-    return folder + slash + (name.partition(".")[0] if is_module else name + ".")

@@ -9,7 +9,7 @@ from git_tbase.core.model import SHARED, Trace, digest
 from git_tbase.selection.dependencies import DependencyKind
 
 LABEL = "@"
-"""A word that starts so stands for the needs of a scope."""
+"""A word that starts so stands for the dependencies of a scope: an import, a fixture, a cache or a child."""
 
 
 class Table:
@@ -21,12 +21,15 @@ class Table:
         self.collection: int | None = None
 
     def mask(self, words: list[str]) -> int:
+        """Return the bits of `words`, giving a new word the next free one."""
         for word in set(words).difference(self.bits):
             self.bits[word] = 1 << len(self.bits)
         return sum(map(self.bits.__getitem__, words))
 
 
 class Streams:
+    """The words that all the processes of one run wrote, by test file, by scope and by fact."""
+
     def __init__(self, folder: Path) -> None:
         self.scopes: dict[str, set[str]] = defaultdict(set)
         self.facts: dict[str, set[str]] = defaultdict(set)
@@ -57,8 +60,8 @@ class Streams:
                     (self.scopes if kind == "scope" else self.facts)[key].update(words)
 
 
-class Naming:
-    """Turns the probe's words into needs; `translate` does so for all but labels."""
+class TraceBuilder:
+    """Turns the probe's words into dependencies; `translate` does so for all but labels."""
 
     def __init__(self, scopes: dict[str, set[str]], translate: Callable[[str], Iterable[str]]) -> None:
         self.scopes, self.translate = scopes, translate
@@ -66,6 +69,7 @@ class Naming:
         self.meanings: dict[str, tuple[str, ...]] = {}
 
     def traces(self, table: Table) -> tuple[dict[str, Trace], Trace | None]:
+        """Return the trace of each test of a file, and that of loading the file."""
         meanings = [self.meaning(word) for word in table.bits]
         dependencies = tuple(sorted({dependency for meaning in meanings for dependency in meaning}))
         bit_of = {dependency: 1 << place for place, dependency in enumerate(dependencies)}
@@ -83,6 +87,7 @@ class Naming:
         return tests, None if table.collection is None else trace(table.collection)
 
     def meaning(self, word: str) -> tuple[str, ...]:
+        """Return the dependencies that a word stands for."""
         if word not in self.meanings:
             if word.startswith(LABEL):
                 for cycle in self._cycles(word):
@@ -95,10 +100,11 @@ class Naming:
         kind, _, what = label.partition(":")
         if kind == "@module":
             return {DependencyKind.MODULE.of(what), *self.scopes.get(label, ())}
-        # A child that wrote no trace, or work that the run was cut short in.
+        # A child that wrote no trace, or work that the run was aborted in.
         return self.scopes.get(label, {DependencyKind.OPAQUE.of("python")})
 
     def _name(self, cycle: set[str]) -> None:
+        """Give scopes that refer to each other one shared dependency, named by a digest of its members."""
         words = {word for label in cycle for word in self._words(label)} - cycle
         dependencies = tuple(sorted({dependency for word in words for dependency in self.meaning(word)}))
         if len(dependencies) > 1:

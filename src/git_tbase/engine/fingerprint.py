@@ -1,0 +1,45 @@
+"""The fingerprint: what a suite's results depend on besides the snapshot."""
+
+import os
+import sys
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from git_tbase.core.model import digest
+from git_tbase.core.settings import Suite
+from git_tbase.runners.protocol import Runner
+from git_tbase.scratch.environment import Environment
+from git_tbase.scratch.variables import environment
+from git_tbase.system.posix import machine
+
+Fingerprint = Mapping[str, str]
+"""Part -> its value, or a digest where the value may be secret."""
+
+
+def fingerprint_of(suite: Suite, runner: Runner, environments: Iterable[Environment]) -> Fingerprint:
+    """Return the fingerprint that a run of `suite` on this machine has now."""
+    # These decide how a run goes, not what its results are. The interpreter is a part of its own.
+    settings = replace(suite, name="", runner=None, python=None, timeout=0, retries=0, jobs=0)
+    parts = {
+        "settings": digest(repr([(key, value) for key, value in vars(settings).items() if value])),
+        "platform": f"{sys.platform} {machine()}",
+        "runner": runner.name,
+        **runner.fingerprint(),
+    }
+    if not suite.trace:
+        # Without a trace, nothing tells which of the packages the tests import.
+        packages = sorted(name for each in environments for name in each.all_packages())
+        parts["installed packages"] = digest(repr(packages))
+    variables = environment(os.environ) if suite.env else {}
+    return parts | {f"${name}": digest(repr(variables.get(name))) for name in suite.env}
+
+
+def differences(old: Fingerprint, new: Fingerprint) -> list[str]:
+    """Describe each part that differs, with both values unless they are digests."""
+    described = []
+    for part in {**new, **old}:
+        then, now = old.get(part, "none"), new.get(part, "none")
+        if old.get(part) != new.get(part):
+            is_digest = len(digest("")) in (len(then), len(now)) and (then + now).isalnum()
+            described.append(part if is_digest else f"{part} ({then}, now {now})")
+    return described

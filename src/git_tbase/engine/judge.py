@@ -1,0 +1,166 @@
+"""Judging one suite: measure the head, confirm its failures, compare with the base, and store it all."""
+
+from dataclasses import dataclass, field
+
+from git_tbase.core import verdict
+from git_tbase.core.abort import AbortReason
+from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
+from git_tbase.core.model import Counts, Outcome, Tier, Verdict
+from git_tbase.core.verdict import Finding
+from git_tbase.engine import planning
+from git_tbase.engine.base_results import BaseResults
+from git_tbase.engine.comparison import Comparison
+from git_tbase.engine.confirm.failures import Confirmation, confirm_failures
+from git_tbase.engine.measure import Measurement, error_of, measure
+from git_tbase.engine.open_suite import OpenSuite
+from git_tbase.engine.options import Push
+from git_tbase.engine.persist import persist, write_tier
+from git_tbase.engine.session import Session
+from git_tbase.runners.protocol import Runner
+
+
+@dataclass(frozen=True)
+class SuiteDelta:
+    """The verdicts on one suite."""
+
+    name: str
+    runner: Runner | None = None
+    counts: Counts = field(default_factory=Counts)
+    ran: int = 0
+    findings: list[Finding] = field(default_factory=list)
+    reasons: dict[str, str] = field(default_factory=dict)
+    """Failed test -> how the change reaches it."""
+    tier: Tier = Tier.READ_ONLY
+    error: TbaseError | None = None
+    """Why it could not be measured."""
+    disturbed: bool = False
+    """The user changed the worktree during the run."""
+
+
+def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | None) -> SuiteDelta:
+    """Return the verdicts on `suite`. The order of the steps matters, as each comment says."""
+    plan, base_results = sides.plan(suite)
+    deadline = push.deadline if push else None
+    first_run = measure(suite, sides.head, plan, f"testing {sides.head_label}", deadline, sides.base)
+    interrupted = first_run.report.abort and first_run.report.abort.reason is AbortReason.INTERRUPT
+
+    # Before confirming, which looks each failure up under the name that it had at the base.
+    if base_results:
+        base_results.follow_renames(first_run.groups)
+    if interrupted:
+        confirmation = Confirmation(first_run)
+    else:
+        confirmation = confirm_failures(first_run, base_results, sides.base_label)
+    head, base_run = confirmation.head, None
+    if base_results and not confirmation.error:
+        base_run = _measure_base_if_needed(session, head, base_results, sides.base_label)
+
+    # After every run, since an edit during any of them spoils the results.
+    tier, disturbed = write_tier(head, quietly=push is not None)
+    header = persist(head, tier, move_entry=sides.head.snapshot.commit == session.branches.head)
+    # After storing, so that the next run resumes from the tests that finished.
+    if interrupted or isinstance(confirmation.error, Interrupted):
+        raise Interrupted
+
+    findings = [*confirmation.findings, *_other_findings(confirmation, base_results, base_run)]
+    error = _why_unmeasured(session, confirmation, base_results, base_run)
+    if base_results and tier is not Tier.READ_ONLY:
+        if base_run:
+            persist(base_run, base_run.tier, move_entry=False)
+        elif confirmation.learned:
+            session.store.add(confirmation.learned)
+        if header and not error:
+            base_results.remember(confirmation.fresh, header)
+    if error and any(found.verdict in session.settings.fail_on for found in findings):
+        # What blocks is proven all the same, so the verdict stands and the error is only a warning.
+        session.events.warn(f"{error.message}; {error.cure}")
+        error = None
+    return SuiteDelta(
+        name=suite.settings.name,
+        runner=suite.runner,
+        counts=_counts(head, findings),
+        ran=len(head.ran),
+        findings=findings,
+        reasons=_reasons(first_run),
+        tier=tier,
+        error=error,
+        disturbed=disturbed,
+    )
+
+
+def _measure_base_if_needed(
+    session: Session, head: Measurement, base_results: BaseResults, label: str
+) -> Measurement | None:
+    """Run the base if `silenced` or `removed` blocks and no complete record of it can show those."""
+    needed = session.settings.fail_on & {Verdict.SILENCED, Verdict.REMOVED}
+    if not needed or base_results.complete or base_results.same_content or head.report.abort:
+        return None
+    plan = planning.plan(head.suite, base_results.base, lambda result: True)
+    return measure(head.suite, base_results.base, plan, f"testing {label}", head.request.deadline)
+
+
+def _other_findings(
+    confirmation: Confirmation, base_results: BaseResults | None, base_run: Measurement | None
+) -> list[Finding]:
+    """Return the verdicts on the tests that do not fail: resolved, silenced and removed."""
+    if base_results is None or base_results.same_content:
+        return []
+    head = confirmation.head
+    at_base = base_run.results.values() if base_run else base_results.results()
+    judged = {found.result.id for found in confirmation.findings}
+    findings = verdict.judge_rest(at_base, head.results, complete=head.tier is Tier.COMPLETE)
+    return [found for found in findings if found.result.id not in judged]
+
+
+def _counts(head: Measurement, findings: list[Finding]) -> Counts:
+    """Count the head's outcomes. A flaky test counts as failed, although its retry's pass is stored."""
+    flaky = sum(found.verdict is Verdict.FLAKY for found in findings)
+    counts = Counts.of(head.results.values())
+    return counts._replace(passed=counts.passed - flaky, failed=counts.failed + flaky)
+
+
+def _reasons(run: Measurement) -> dict[str, str]:
+    """Return why each failed test was selected."""
+    if run.plan.everything:
+        return {}  # What made the whole suite run says nothing about one test.
+    failures = (result.id for result in run.results.values() if verdict.failed(result))
+    return {id: run.plan.tests[id].summary for id in failures if id in run.plan.tests}
+
+
+def _why_unmeasured(
+    session: Session,
+    confirmation: Confirmation,
+    base_results: BaseResults | None,
+    base_run: Measurement | None,
+) -> TbaseError | None:
+    """Return why "no new failures" could not be trusted. A spent push budget only warns."""
+    head = confirmation.head
+    errors = [error_of(run.report.abort) for run in (head, base_run) if run and run.report.abort]
+    if confirmation.error:
+        errors.append(confirmation.error)
+    for error in errors:
+        if error.code != AbortReason.BUDGET:
+            return error
+    if errors:
+        session.events.warn(_budget_warning(confirmation))
+        return None
+
+    cure = "check the services and settings that the tests need, then run it again"
+    recorded = base_results.complete if base_results else None
+    passed_at_base = recorded.header.counts.passed if recorded else 0
+    if 2 * confirmation.failing_on_both > passed_at_base:
+        lost = f"{confirmation.failing_on_both:,} of the {passed_at_base:,} tests that passed in the baseline"
+        return MeasureError("outage", f"could not measure: {lost} now fail on both sides", cure)
+    nothing_passes = not any(result.outcome is Outcome.PASSED for result in head.results.values())
+    if nothing_passes and not passed_at_base and head.results and head.tier is Tier.COMPLETE:
+        return MeasureError("no-pass", "could not measure: no test passes on either side", cure)
+    return None
+
+
+def _budget_warning(confirmation: Confirmation) -> str:
+    head, undecided = confirmation.head, len(confirmation.undecided)
+    known = {id for ids in head.report.listed.values() for id in ids}.union(head.plan.tests)
+    left = len(known - head.results.keys()) + undecided
+    what = {0: "the remaining tests were", 1: "1 test was"}.get(left, f"{left:,} tests were")
+    failing = f" ({undecided:,} failed, but could not be confirmed)" if undecided else ""
+    return f"the push budget ran out: {what} not checked{failing}; to check them: git tbase delta"

@@ -1,0 +1,68 @@
+"""`OpenSuite`: one suite's settings, with its runner, its selector and its records."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from git_tbase.core.model import Files, Reason, Tier, changed_paths
+from git_tbase.core.settings import Suite
+from git_tbase.engine import config
+from git_tbase.engine.fingerprint import fingerprint_of
+from git_tbase.engine.options import Options
+from git_tbase.engine.record_index import RecordIndex
+from git_tbase.engine.session import Session
+from git_tbase.engine.suite_runner import SuiteRunner
+from git_tbase.runners.detection import detect
+from git_tbase.runners.protocol import Runner
+from git_tbase.runners.registry import open_environments, open_runner
+from git_tbase.scratch.environment import Environment
+from git_tbase.selection.file_rules import FileRules
+
+
+@dataclass(frozen=True)
+class OpenSuite:
+    """The parts that one command uses to test one suite."""
+
+    settings: Suite
+    options: Options
+    runner: Runner
+    environments: tuple[Environment, ...]
+    records: RecordIndex
+    tests: SuiteRunner
+
+    @cached_property
+    def args_tier(self) -> Tier:
+        """What the runner's arguments, those after `--`, allow a run to store."""
+        return self.runner.tier(self.options.args) if self.options.args else Tier.COMPLETE
+
+    @property
+    def replays_nothing(self) -> Reason | None:
+        """Why the command line rules replay out, if it does."""
+        if self.options.all:
+            return Reason("--all", "runs because of --all")
+        if self.args_tier is not Tier.COMPLETE:
+            return Reason("the arguments after --", "is chosen by the runner's arguments")
+        if self.options.shard and not self.runner.lists_tests:
+            return Reason("--shard", "is chosen by the runner")
+        return None
+
+    def changes(self, old: Files, new: Files) -> frozenset[str]:
+        """Return the changed paths that could matter to this suite."""
+        # tbase's own settings count through the fingerprint.
+        return self.runner.selector.relevant(changed_paths(old, new) - {config.FILE})
+
+
+def open_suite(session: Session, suite: Suite, options: Options, files: Files) -> OpenSuite:
+    """Find the suite's runner and environment, going by `files` where the settings name none."""
+    FileRules(suite).check(files, session.events)
+    by_language = open_environments(session.repo, suite, session.folders)
+    name = suite.runner or detect(session.repo.root, suite, files)
+    runner = open_runner(name, session.repo.root, suite, by_language)
+    environments = tuple(by_language.values())
+    return OpenSuite(
+        settings=suite,
+        options=options,
+        runner=runner,
+        environments=environments,
+        records=RecordIndex(session.store, suite.name, runner, fingerprint_of(suite, runner, environments)),
+        tests=SuiteRunner(session, suite, options, runner, environments),
+    )

@@ -1,0 +1,48 @@
+"""`PythonSelector`: selection test by test, from the probe's traces."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from git_tbase.core.model import Impact, Record, Result
+from git_tbase.core.settings import Suite
+from git_tbase.languages.python.pytest.config_files import CONFIG_FILES
+from git_tbase.languages.python.traces import external_state, missing_files
+from git_tbase.scratch.context import RunContext
+from git_tbase.scratch.variables import environment
+from git_tbase.selection.file_selector import FileSelector
+from git_tbase.selection.protocol import Change
+
+
+class PythonSelector(FileSelector):
+    """Selects the tests whose traces a change reaches. A record without traces is run whole."""
+
+    def __init__(self, worktree: Path, suite: Suite) -> None:
+        super().__init__(suite)
+        self._worktree = worktree
+
+    def relevant(self, paths: Iterable[str]) -> frozenset[str]:
+        # A path under `ignore` still matters to a test that was seen to read it.
+        return self.rules.inputs_among(paths)
+
+    def compares_content(self, path: str) -> bool:
+        return path.endswith((".py", *CONFIG_FILES))
+
+    def stale(self, record: Record) -> frozenset[str]:
+        return external_state.stale(record.dependencies(), self._worktree, environment(os.environ))
+
+    def assess(self, record: Record, change: Change) -> Impact:
+        if not record.traced or not (change.paths or change.stale):
+            return super().assess(record, change)
+        # Imported late: a run with no change does not need the analyser.
+        from git_tbase.languages.python.analysis.assess import assess
+
+        return assess(record, change, self.rules)
+
+    def missing_files(self, result: Result, dependencies: set[str] | None, context: RunContext) -> list[str]:
+        if dependencies is None:
+            return super().missing_files(result, dependencies, context)
+        return missing_files.looked_for(dependencies, context)
+
+    def is_test_file(self, path: str) -> bool:
+        return super().is_test_file(path) or path.endswith("_test.py")

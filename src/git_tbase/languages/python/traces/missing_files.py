@@ -1,0 +1,52 @@
+"""Finding, in a trace, the ignored files that a test looked for and a scratch checkout lacks."""
+
+import os
+from collections.abc import Iterable, Iterator
+from posixpath import dirname
+
+from git_tbase.scratch.context import RunContext
+from git_tbase.selection.dependencies import DependencyKind, split
+
+
+def looked_for(dependencies: Iterable[str], context: RunContext) -> list[str]:
+    """Return the paths among `dependencies` that exist in the worktree but not under `context.root`."""
+    candidates = {
+        path for dependency in dependencies for path in _candidates(dependency, context.left_behind)
+    }
+    return sorted(
+        path
+        for path in candidates
+        if os.path.exists(context.worktree / path) and not os.path.exists(context.root / path)
+    )
+
+
+def _candidates(dependency: str, left_behind: tuple[str, ...]) -> Iterator[str]:
+    """Yield the ignored paths that would have answered a read, a listing or an import."""
+    kind, what = split(dependency)
+    if kind in (DependencyKind.FILE, DependencyKind.EXISTS):
+        if _is_among(what, left_behind):
+            yield what
+    elif kind == DependencyKind.FOLDER and what:
+        if _is_among(what, left_behind):
+            yield what
+        for path in left_behind:
+            if dirname(path.rstrip("/")) == what and "__pycache__" not in path:
+                yield path
+    elif kind == DependencyKind.IMPORT:
+        ending = "/" + what.replace(".", "/")
+        for path in left_behind:
+            module = _module_at(path)
+            if module and f"/{module}".endswith(ending):
+                yield path
+
+
+def _is_among(path: str, left_behind: tuple[str, ...]) -> bool:
+    return any(path == left or (left.endswith("/") and f"{path}/".startswith(left)) for left in left_behind)
+
+
+def _module_at(path: str) -> str | None:
+    """Return the path without its suffixes, if it can be a module or a package."""
+    if not path.endswith(("/", ".py", ".so")):
+        return None
+    folder, slash, name = path.rstrip("/").rpartition("/")
+    return folder + slash + name.partition(".")[0]

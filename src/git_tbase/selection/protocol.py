@@ -1,0 +1,49 @@
+"""`Selector`: what decides which of a record's tests a change can affect."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
+
+from git_tbase.core.model import Files, Impact, Record, Result
+from git_tbase.scratch.context import RunContext
+
+
+@dataclass(frozen=True)
+class Change:
+    """The difference between a record's snapshot and the one that is about to be tested."""
+
+    files: Files
+    """The snapshot now. The old one is the record's."""
+    paths: frozenset[str]
+    """The relevant paths that differ."""
+    old: Callable[[str], bytes | None]
+    """The old content of a changed file whose content is compared; None if it is lost."""
+    new: Callable[[Iterable[str]], Mapping[str, bytes]]
+    """The content now of any files. Each call may start a process."""
+    stale: frozenset[str]
+    """What `Selector.stale` gave for the record."""
+
+
+class Selector(Protocol):
+    """One suite's selector. `FileSelector` is the simplest, and a language's own extends it."""
+
+    def relevant(self, paths: Iterable[str]) -> frozenset[str]:
+        """Return those of the changed `paths` that may matter to the suite, whatever the record."""
+
+    def compares_content(self, path: str) -> bool:
+        """Return whether `assess` wants the old content of this file. If so, the store keeps it."""
+
+    def stale(self, record: Record) -> frozenset[str]:
+        """Return the record's dependencies outside the snapshot, such as variables, that have changed."""
+
+    def assess(self, record: Record, change: Change) -> Impact:
+        """Return which of the record's tests the change can affect. In doubt, that is more of them."""
+
+    def missing_files(self, result: Result, dependencies: set[str] | None, context: RunContext) -> list[str]:
+        """Return the ignored files that a failed test looked for in a scratch checkout which lacks them.
+
+        `dependencies` is all that the test's trace holds, or None if it has no trace.
+        """
+
+    def is_test_file(self, path: str) -> bool:
+        """Guess from its name alone whether a file holds tests. The guess only evens out shards."""
