@@ -57,10 +57,7 @@ def _failure_from_format_1(
 
 
 def _kind_in_format_1(path: str) -> str:
-    name = path.rpartition("/")[2]
-    if name in ("conftest.py", "__init__.py") or "." not in name[1:]:
-        return "folder"
-    return "file"
+    return "folder" if path.rpartition("/")[2] in ("conftest.py", "__init__.py") else "file"
 
 
 TO_FORMAT_2 = Upgrade(2, _header_from_format_1, _row_from_format_1)

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from git_tbase.core import verdict
-from git_tbase.core.model import Failure, Outcome, Result, Trace, Verdict
+from git_tbase.core.model import Failure, Kind, Outcome, Result, Trace, Verdict
 
 IDS = [f"{file}.py::t{n}" for file in "ab" for n in range(3)]
 
@@ -42,9 +42,9 @@ def case(id, outcome):
     return Result(id, id.partition("::")[0], outcome)
 
 
-def whole(path, outcome):
+def whole(path, outcome, kind=Kind.FILE):
     """The result of a file or folder that did not load, or that was skipped as a whole."""
-    return Result(path, path, outcome)
+    return Result(path, path, outcome, kind=kind)
 
 
 def failing(message="wrong", signature="AssertionError in test"):
@@ -132,11 +132,13 @@ def test_a_file_that_did_not_load_and_is_gone_is_removed():
 def test_a_folder_that_does_not_load_hides_only_the_tests_under_it():
     base = [case("api/deep/a.py::t", PASSED), case("api_old/a.py::t", PASSED)]
 
-    assert judged(base, [whole("api", FAILED)]) == [(Verdict.REMOVED, "api_old/a.py::t", PASSED)]
+    assert judged(base, [whole("api/conftest.py", FAILED, Kind.FOLDER)]) == [
+        (Verdict.REMOVED, "api_old/a.py::t", PASSED)
+    ]
 
 
 def test_a_folder_is_resolved_only_by_a_test_under_it():
-    base = [whole("api", FAILED)]
+    base = [whole("api/conftest.py", FAILED, Kind.FOLDER)]
 
-    assert judged(base, [case("api/a.py::t", PASSED)]) == [(Verdict.RESOLVED, "api", PASSED)]
-    assert judged(base, [case("api_old/a.py::t", PASSED)]) == [(Verdict.REMOVED, "api", FAILED)]
+    assert judged(base, [case("api/a.py::t", PASSED)]) == [(Verdict.RESOLVED, "api/conftest.py", PASSED)]
+    assert judged(base, [case("api_old/a.py::t", PASSED)]) == [(Verdict.REMOVED, "api/conftest.py", FAILED)]
