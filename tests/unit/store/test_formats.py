@@ -133,9 +133,9 @@ def test_a_real_export_of_format_1_opens_whole():
         ("a/test_b.py", "file"),
         ("a/__init__.py", "folder"),
         ("conftest.py", "folder"),
-        ("a.b/c", "folder"),
-        (".hidden", "folder"),
-        (".", "folder"),
+        ("a.b/c", "file"),
+        (".hidden", "file"),
+        (".", "file"),
     ],
 )
 def test_format_1_told_a_file_or_folder_by_its_id(file, kind):
