@@ -64,6 +64,8 @@ class Kind(StrEnum):
     """Loading a file of tests. If that fails or is skipped, the result stands in for the file's tests."""
     FOLDER = "folder"
     """Loading a file that every test in its folder needs, however deep. It stands in for all of those."""
+    RUN = "run"
+    """A failure of the run as a whole, which belongs to no test or file. See `run_failure`."""
 
 
 class Failure(NamedTuple):
@@ -137,6 +139,19 @@ class Result(NamedTuple):
             folder = dirname(self.file)
             return not folder or file.startswith(f"{folder}/")
         return self.kind is Kind.FILE and file == self.file
+
+
+WHOLE_RUN = "(run)"
+"""The `file` of every result of the kind `RUN`. A request that names it as a file asks for nothing more."""
+
+
+def run_failure(name: str, failure: Failure) -> Result:
+    """Return the result for a cause, other than a failed test, for which the runner fails the run.
+
+    `name` says what kind of cause it is, in the same words in every run: "unused snapshot tests/a.ambr".
+    There is no passing result of this kind: a finished run that does not report it has passed.
+    """
+    return Result(f"{WHOLE_RUN}::{name}", WHOLE_RUN, Outcome.FAILED, failure=failure, kind=Kind.RUN)
 
 
 class Group(NamedTuple):
