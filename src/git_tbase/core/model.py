@@ -79,6 +79,8 @@ class Failure(NamedTuple):
     line: int | None = None
     missing_file: str | None = None
     """A file that the test looked for in a scratch checkout, and that only the worktree has."""
+    in_setup: bool = False
+    """The test never reached its body: a fixture or its set-up failed."""
 
 
 class Trace(NamedTuple):

@@ -98,6 +98,7 @@ FAILURE_FIELDS = {
     "file": TEXT,
     "line": INTEGER,
     "missing_file": TEXT,
+    "in_setup": BOOLEAN,
 }
 RESULT_FIELDS = {
     "failure": of_named_tuple(Failure, FAILURE_FIELDS),

@@ -36,6 +36,7 @@ class Plan(NamedTuple):
     workers: int | None
     """None leaves it to the project."""
     seed: int
+    traced: bool
     addopts: str | None
     """PYTEST_ADDOPTS as the user had it."""
 

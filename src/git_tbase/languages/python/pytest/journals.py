@@ -26,6 +26,10 @@ class Journals:
         """The ids that were to run, in order."""
         self.imported: dict[str, str] = {}
         """Module -> file."""
+        self.packages: set[str] = set()
+        """Of an untraced run: the top-level modules, not the project's, that were imported or sought."""
+        self.changed: set[tuple[str, str]] = set()
+        """Of an untraced run: the audit events that may have changed a project's path, each with the path."""
         self.faults: list[str] = []
         self.started = 0
         self.collected = 0
@@ -59,7 +63,7 @@ class Journals:
         match entry:
             case ["result", id, file, outcome, duration, failure]:
                 file = self._files.setdefault(file, file)
-                failure = failure and Failure(*failure)
+                failure = failure and _failure(*failure)
                 self._add(Result(id, file, OUTCOMES[outcome], duration, failure, kind=_kind(id, file)))
             case ["collected", listed, planned]:
                 self.collected += 1
@@ -67,6 +71,10 @@ class Journals:
                 self.planned |= dict.fromkeys(planned)
             case ["imported", modules]:
                 self.imported |= modules
+            case ["packages", names]:
+                self.packages.update(names)
+            case ["changed", event, path]:
+                self.changed.add((event, path))
             case ["started"]:
                 self.started += 1
             case ["ended", reached_maxfail]:
@@ -94,6 +102,12 @@ class Journals:
     def _list(self, listed: dict[str, Sequence[str]]) -> None:
         for file, ids in listed.items():
             self.listed[file] = list(dict.fromkeys([*self.listed.get(file, ()), *ids]))
+
+
+def _failure(
+    message: str, signature: str, traceback: str, file: str | None, line: int | None, in_setup: bool
+) -> Failure:
+    return Failure(message, signature, traceback, file, line, in_setup=in_setup)
 
 
 def _kind(id: str, file: str) -> Kind:

@@ -129,5 +129,6 @@ def _plan(request: Request, context: RunContext, folder: Path) -> dict[str, obje
         "may_stop": not narrowed(request),
         "workers": workers,
         "seed": SEED,
+        "traced": request.trace,
         "addopts": context.env.get("PYTEST_ADDOPTS"),
     }

@@ -14,6 +14,7 @@ from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.pytest import launch
 from git_tbase.languages.python.pytest.copies import other_copy
 from git_tbase.languages.python.pytest.exit_status import abort_of, usage_error_in
+from git_tbase.languages.python.pytest.footprint import with_footprint
 from git_tbase.languages.python.pytest.journals import Journals
 from git_tbase.languages.python.traces.read import Traces, prepare_tracing, read_traces
 from git_tbase.runners.protocol import Report, Request
@@ -64,7 +65,9 @@ def run(
             _blame_arguments(usage_error, suite, request, context)
         abort = abort_of(journals, status, suite, request, usage_error)
     report = Report(journals.in_order(), abort, journals.listed)
-    if request.trace and journals.collected:
+    if not request.trace:
+        return with_footprint(report, journals, context, started=(folder / "plan.json").stat().st_mtime_ns)
+    if journals.collected:
         return _with_traces(report, read_traces(context, folder / "traces"), events)
     return report
 

@@ -11,12 +11,14 @@ import pytest
 
 from ..databases import rename_test_databases
 from ..plan import PLAN_VARIABLE, Plan, take_plan
+from ..report.footprint import Footprint
 from ..report.journal import Journal
 from . import options, tidying
 from .collecting import Collecting
 from .ids import NAMES, Names
 from .narrowing import Narrowing
 from .running import Running
+from .untraced import Untraced
 from .workers import Workers
 
 
@@ -52,6 +54,8 @@ def pytest_load_initial_conftests(
     ]
     if hasattr(asked, "numprocesses"):
         plugins.append(Workers(journal, variables))
+    if not plan.traced:
+        plugins.append(Untraced(Footprint(plan, journal)))
     for plugin in plugins:
         early_config.pluginmanager.register(plugin)
 

@@ -9,7 +9,7 @@ from typing import Any
 import pytest
 
 from ..plan import Plan
-from ..report.failures import Describer, Failure, combine
+from ..report.failures import Describer, Failure, came_from_set_up, combine
 from ..report.journal import Journal, encode
 from .collecting import outermost_modules
 from .ids import file_of, id_of
@@ -49,7 +49,7 @@ class Running:
         if report.failed and not isinstance(report.longrepr, str):
             # As text, since subtests and pytest-forked copy a report by serialising it.
             failure = self.describer.from_error(call.excinfo.value, file_of(item), line_of(item))
-            report.tbase_failure = encode(failure)
+            report.tbase_failure = encode(failure._replace(in_setup=came_from_set_up(call.excinfo.value)))
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if self.reports is None:
@@ -65,7 +65,8 @@ class Running:
         failures = described or [
             self.describer.from_text(failed[0].longreprtext, file_of(item), line_of(item))
         ]
-        return combine(failures, seed_arguments(item, self.plan.seed))
+        failure = combine(failures, seed_arguments(item, self.plan.seed))
+        return failure._replace(in_setup=failure.in_setup or failed[0].when == "setup")
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.journal.write("fault", f"pytest was stopped ({self.describer.headline(excinfo.value)})")

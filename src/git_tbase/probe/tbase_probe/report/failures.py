@@ -39,6 +39,7 @@ class Failure(NamedTuple):
     traceback: str
     file: str | None
     line: int | None
+    in_setup: bool = False
 
 
 class Frame(NamedTuple):
@@ -204,6 +205,12 @@ def is_missing_fixture(error: BaseException) -> bool:
         kind.__name__ == "FixtureLookupError" and kind.__module__ in ("pytest", "_pytest.fixtures")
         for kind in type(error).__mro__
     )
+
+
+def came_from_set_up(error: BaseException) -> bool:
+    """Whether `error` came from a `TestCase`'s set-up, which pytest counts as part of the test's call."""
+    names = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__))
+    return not {"_callSetUp", "_pre_setup"}.isdisjoint(names)
 
 
 def is_doctest(error: BaseException) -> bool:

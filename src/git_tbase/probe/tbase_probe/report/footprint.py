@@ -1,0 +1,106 @@
+"""The packages that an untraced process uses and the files that it writes, seen at next to no cost."""
+
+from __future__ import annotations
+
+import os
+import posix
+import sys
+from pathlib import PurePath
+from types import ModuleType
+from typing import Any
+
+from ..plan import Plan
+from .journal import Journal
+
+# Bound now, and out of reach of pyfakefs, which replaces such functions among a module's variables.
+_UNPATCHED = {"getcwd": posix.getcwd}
+_WRITING = os.O_WRONLY | os.O_RDWR
+_NOT_THE_PROJECTS = frozenset({"site-packages", "dist-packages", "__pycache__"})
+# Audit event -> for each path that it changes, the positions of the path and of its `dir_fd` argument.
+_CHANGES: dict[str, list[tuple[int, int | None]]] = {
+    "open": [(0, None)],
+    "os.remove": [(0, 1)],
+    "os.rename": [(0, 2), (1, 3)],
+    "os.link": [(1, 3)],
+    "os.symlink": [(1, 2)],
+    "os.chmod": [(0, 2)],
+    "os.truncate": [(0, None)],
+    "shutil.rmtree": [(0, None)],
+    "sqlite3.connect": [(0, None)],
+}
+
+
+class Footprint:
+    """Watches this process from its creation on. What child processes import or write is not seen."""
+
+    def __init__(self, plan: Plan, journal: Journal) -> None:
+        self.plan = plan
+        self.journal = journal
+        self.sought: list[str] = []
+        self.known_modules: set[str] = set()
+        self.module_count = 0
+        self.changes: list[tuple[str, str]] = []
+        """Audit events, each with an absolute path."""
+        self.known_changes: set[tuple[str, str]] = set()
+        sys.meta_path.insert(0, self)
+
+        # A closure is called faster than a method, and Python calls this one even for `id()`.
+        def audit(event: str, args: tuple[Any, ...]) -> None:
+            if event in _CHANGES:
+                self.note_change(event, args)
+
+        sys.addaudithook(audit)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        """Note the search for a top-level module, and leave it to the other finders."""
+        if path is None:
+            self.sought.append(name)
+
+    def note_change(self, event: str, args: tuple[Any, ...]) -> None:
+        if event == "open" and not args[2] & _WRITING:
+            return
+        for position, folder in _CHANGES[event]:
+            path = args[position]
+            if not isinstance(path, (str, bytes, PurePath)) or (folder and args[folder] not in (None, -1)):
+                continue
+            text = path.decode("utf-8", "surrogateescape") if isinstance(path, bytes) else str(path)
+            if not text.startswith("/"):
+                try:
+                    text = f"{_UNPATCHED['getcwd']()}/{text}"
+                except OSError:  # The working folder is gone, so the operation itself will fail and say so.
+                    continue
+            self.changes.append((event, text))
+
+    def report(self) -> None:
+        """Write what is new since the last call, so that a run which is killed has told what it used."""
+        if self.sought or len(sys.modules) != self.module_count:
+            sought, self.sought = self.sought, []
+            self.module_count = len(sys.modules)
+            names = {*sought, *sys.modules.copy()} - self.known_modules
+            self.known_modules |= names
+            if packages := [name for name in names if self.is_package(name)]:
+                self.journal.write("packages", packages)
+        if self.changes:
+            changes, self.changes = self.changes, []
+            for event, path in set(changes) - self.known_changes:
+                self.known_changes.add((event, path))
+                if file := self.project_path(path):
+                    self.journal.write("changed", event, file)
+
+    def is_package(self, name: object) -> bool:
+        """Whether `name` is a top-level module that is not the project's. It need not exist."""
+        if not isinstance(name, str) or "." in name:
+            return False
+        module = sys.modules.get(name)
+        if not issubclass(type(module), ModuleType):
+            return True
+        # Going through `object` does not make a lazy module load.
+        variables = object.__getattribute__(module, "__dict__")
+        # A namespace package has no file, only folders.
+        places = [variables.get("__file__"), *getattr(variables.get("__path__"), "_path", ())]
+        return not any(isinstance(place, str) and self.project_path(place) for place in places)
+
+    def project_path(self, path: str) -> str | None:
+        """`path` from the repository root, unless it is outside, installed or bytecode."""
+        file = self.plan.relative(os.path.normpath(path))
+        return file if file and _NOT_THE_PROJECTS.isdisjoint(file.split("/")) else None
