@@ -31,7 +31,12 @@ class DependencyKind(StrEnum):
     FOLDER = "dir"
     """`PATH` was listed."""
     OPAQUE = "opaque"
-    """This program ran, and what it used is not known."""
+    """This program ran, and what it used is not known. With no name, the tracer had a fault."""
+    ORIGIN = "origin"
+    """In a shared set, what the work was: `cache lib.py:settings, filled by tests/a.py::test_x`.
+
+    It is only there to be printed, and no change invalidates it. A cycle of imports has several.
+    """
 
     # The rest lie outside the snapshot, so each holds a digest of what the test saw: `KIND:DIGEST:WHAT`.
     VARIABLE = "env"

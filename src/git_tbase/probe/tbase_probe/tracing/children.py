@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import _posixsubprocess
 import os as real
 import re
-import subprocess
+import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from io import FileIO
-from shutil import which
 from typing import Any
 
+from .patches import Patches
 from .project_paths import STANDARD_LIBRARY, caller
 from .recorder import Recorder
 from .stream import Stream
@@ -42,19 +41,21 @@ class Children:
             "os.exec": self.on_exec,
         }
 
-    def install(self) -> None:
+    def install(self, patches: Patches) -> None:
         """Wrap the functions that start a process. Their audit events come too early to tell its pid."""
-        original = _posixsubprocess.fork_exec
-        fork_exec = self._starting(original, lambda args: (args[1], args[4]), "_posixsubprocess")
-        _posixsubprocess.fork_exec = fork_exec
-        if getattr(subprocess, "_fork_exec", None) is original:
-            vars(subprocess)["_fork_exec"] = fork_exec
+        patches.add("_posixsubprocess", self._wrap_fork_exec)
         for name in ("posix_spawn", "posix_spawnp"):
             setattr(
-                real, name, self._starting(getattr(os, name), lambda args: ([_on_path(args[0])], None), "os")
+                real, name, self._starting(getattr(os, name), lambda args: (_on_path(args[0]), None), "os")
             )
         for name in ("fork", "forkpty"):
             setattr(real, name, self._forking(getattr(os, name)))
+
+    def _wrap_fork_exec(self, module: Any) -> None:
+        original = module.fork_exec
+        module.fork_exec = self._starting(original, lambda args: (args[1], args[4]), "_posixsubprocess")
+        if getattr(sys.modules.get("subprocess"), "_fork_exec", None) is original:
+            vars(sys.modules["subprocess"])["_fork_exec"] = module.fork_exec
 
     def _starting(self, original: Callable[..., int], program: Callable[[Any], Any], module: str) -> Any:
         def start(*args: Any, **named: Any) -> int:
@@ -113,8 +114,12 @@ class Children:
         return list(self.alive.values())
 
 
-def _on_path(program: Any) -> str:
-    return which(os.fsdecode(program)) or ""
+def _on_path(program: Any) -> list[str]:
+    """The executable files that `program` may name, in the order in which the system tries them."""
+    name = os.fsdecode(program)
+    folders = [""] if os.sep in name else os.environ.get("PATH", os.defpath).split(os.pathsep)
+    paths = (os.path.join(folder, name) for folder in folders)
+    return [path for path in paths if os.access(path, os.X_OK)]
 
 
 def _is_python(program: str) -> bool:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import linecache
 import os as real
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
 
 from .heap import Root
+from .patches import Patches
 from .project_paths import Caller, caller
 from .recorder import Recorder
 from .unpatched_os import os
@@ -32,6 +33,12 @@ def _absolute(path: object) -> str:
     return text if text.startswith(os.sep) and "\0" not in text else ""
 
 
+def _path_in_uri(uri: str) -> str:
+    """The path in one of SQLite's `file:` names. Importing `urllib` for this would show in a child."""
+    path = re.split(b"[?#]", re.sub(b"^file:(//[^/]*)?", b"", os.fsencode(uri)))[0]
+    return os.fsdecode(re.sub(b"%([0-9a-fA-F]{2})", lambda match: bytes([int(match[1], 16)]), path))
+
+
 class Files:
     """Turns file operations into dependencies, and notes the project's files that are written."""
 
@@ -51,7 +58,7 @@ class Files:
             "ctypes.dlopen": self.read,
         }
 
-    def install(self) -> None:
+    def install(self, patches: Patches) -> None:
         """Wrap what raises no audit event: `os.stat` and its like, and reading through `linecache`."""
         for name in ("stat", "lstat", "access", "readlink"):
             original = getattr(os, name)
@@ -73,9 +80,12 @@ class Files:
             ):
                 if getattr(owner := getattr(sys.modules.get(module), holder, None), name, None) is original:
                     setattr(owner, name, builtin)
+        patches.add("linecache", self._wrap_linecache)
+
+    def _wrap_linecache(self, linecache: Any) -> None:
         read_lines = linecache.getlines
 
-        def getlines(filename: str, module_globals: Any = None) -> list[str]:
+        def getlines(filename: str, module_globals: Any = None) -> Any:
             self.read(filename)
             return read_lines(filename, module_globals)
 
@@ -134,9 +144,7 @@ class Files:
         if isinstance(database, (bytes, os.PathLike)):
             database = os.fsdecode(database)
         if isinstance(database, str) and database.startswith("file:"):
-            from urllib.parse import unquote, urlsplit
-
-            database = unquote(urlsplit(database).path)
+            database = _path_in_uri(database)
         if database not in ("", ":memory:"):
             self.read(database)
             for name in self.project_paths.inside(database)[-1:]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from inspect import CO_OPTIMIZED
 from opcode import opmap
 from types import CodeType
 from typing import Any
@@ -13,6 +12,8 @@ identity: Callable[[Any], int] = object.__hash__
 """Like `id`, which would call the audit hook."""
 
 MARK = b"tbase\0"
+CO_OPTIMIZED = 1
+"""The flag of a function's code. `inspect` has it too, but is slow to import in every child."""
 
 
 class Function(bytes):

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import builtins
-import importlib.util
 import sys
 from collections.abc import Callable, Iterable
 from importlib import _bootstrap, _bootstrap_external
 from types import CodeType, ModuleType
 from typing import Any
 
+from .patches import Patches
 from .project_paths import Caller, caller
 from .recorder import Recorder, Scope, module_label
 from .wrapping import as_builtin, as_import_machinery
@@ -23,8 +23,8 @@ def variables_of(module: object) -> dict[str, Any]:
 class Imports:
     """Wraps Python's import machinery, and gives each of the project's modules a scope of its own."""
 
-    def __init__(self, recorder: Recorder) -> None:
-        self.recorder, self.project_paths = recorder, recorder.project_paths
+    def __init__(self, recorder: Recorder, patches: Patches) -> None:
+        self.recorder, self.project_paths, self.patches = recorder, recorder.project_paths, patches
         self.starting: dict[str, CodeType | None] = {}
         """The modules that are being run, with their code once it has started."""
         self.known: dict[str, tuple[object, list[str], str | None]] = {}
@@ -48,6 +48,8 @@ class Imports:
             try:
                 return statement(name, globals, locals, fromlist, level)
             finally:
+                if self.patches.loading:
+                    self.patches.apply()
                 self.after_statement(name, globals, fromlist, level)
 
         @as_import_machinery
@@ -55,6 +57,7 @@ class Imports:
             try:
                 return by_name(name, package, level)
             finally:
+                self.patches.apply()
                 self.imported(
                     _absolute(name, package, level), (), self.project_paths.caller_kind_from(caller(2))
                 )
@@ -67,7 +70,8 @@ class Imports:
 
         builtins.__import__ = as_builtin(__import__, statement, "builtins")
         machinery._gcd_import = _gcd_import
-        machinery._find_spec = vars(importlib.util)["_find_spec"] = _find_spec
+        machinery._find_spec = _find_spec
+        self.patches.add("importlib.util", lambda util: setattr(util, "_find_spec", _find_spec))
         self.wrap_loader(_bootstrap_external.SourceFileLoader)
 
     def wrap_loader(self, loader: Any) -> None:
@@ -202,6 +206,8 @@ class Imports:
 
     def sought(self, name: str, spec: Any) -> None:
         """Record a search for a module, whether or not it was found."""
+        if spec is not None:
+            self.patches.expect(name)
         if self.path != sys.path:
             self.path = list(sys.path)
             for folder in self.path:

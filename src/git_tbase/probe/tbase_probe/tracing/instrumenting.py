@@ -48,7 +48,7 @@ def _instrument(node: ast.AST, in_function: bool, may_pause: bool) -> None:
         for index, child in reversed(list(enumerate(block))):
             if hasattr(child, "body") or hasattr(child, "cases"):
                 _instrument(child, in_function, may_pause)
-            elif in_function and may_pause and any(isinstance(part, _PAUSES) for part in ast.walk(child)):
+            elif in_function and may_pause and _pauses(child):
                 # A generator that one test started may be resumed by the next.
                 block.insert(index + 1, _statement(child))
     if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):
@@ -56,6 +56,11 @@ def _instrument(node: ast.AST, in_function: bool, may_pause: bool) -> None:
         # On a line that runs anyway, so that coverage and debuggers see no other lines than before.
         running = (step for step in node.body[start:] if not isinstance(step, (ast.Global, ast.Nonlocal)))
         node.body.insert(start, _statement(next(running, node)))
+
+
+def _pauses(node: ast.AST) -> bool:
+    # Not `ast.walk`, which imports a module each time, and a child would see that.
+    return isinstance(node, _PAUSES) or any(map(_pauses, ast.iter_child_nodes(node)))
 
 
 def _statement(beside: ast.stmt) -> ast.stmt:

@@ -7,6 +7,7 @@ from types import CodeType
 from typing import Any
 
 from .functions import Functions, children, identity, is_definition, qualify
+from .project_paths import ProjectPaths
 
 # The others are set aside for debuggers, coverage, profilers and optimizers.
 FREE_TOOLS = (4, 3)
@@ -15,7 +16,7 @@ FREE_TOOLS = (4, 3)
 class Monitored(Functions):
     """Has each function report its first call after a `rearm`, so later calls cost nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, project_paths: ProjectPaths, cache: str) -> None:
         super().__init__()
         self.monitoring: Any = vars(sys)["monitoring"]
         free = [tool for tool in FREE_TOOLS if self.monitoring.get_tool(tool) is None]

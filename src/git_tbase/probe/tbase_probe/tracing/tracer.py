@@ -7,16 +7,22 @@ import os
 import sys
 from collections.abc import Callable
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 from . import introspection, variables
 from .children import Children, child_label
 from .files import Files
-from .functions import Functions
 from .imports import Imports
+from .patches import Patches
 from .project_paths import ProjectPaths
 from .recorder import Recorder
 from .stream import Stream
+
+if sys.version_info >= (3, 12):
+    from .monitoring import Monitored as Observed
+else:
+    from .instrumenting import Instrumented as Observed
 
 VARIABLE = "TBASE_TRACE"
 
@@ -25,10 +31,13 @@ class Tracer:
     """Installs every observer in this process, for good."""
 
     def __init__(self, folder: str, root: str, cache: str) -> None:
+        if sys.implementation.name != "cpython":
+            raise RuntimeError(f"{sys.implementation.name} is not CPython")
         project_paths = ProjectPaths(root)
-        self.functions = _functions(project_paths, cache)
+        self.functions = Observed(project_paths, cache)
+        self.patches = patches = Patches()
         self.recorder = recorder = Recorder(project_paths, self.functions, Stream(folder))
-        self.imports, self.children, files = Imports(recorder), Children(recorder), Files(recorder)
+        self.imports, self.children, files = Imports(recorder, patches), Children(recorder), Files(recorder)
         handlers: dict[str, Callable[..., None]] = {
             "exec": self.imports.on_exec,
             **files.handlers(),
@@ -49,23 +58,10 @@ class Tracer:
                         return
 
         self.imports.install()
-        self.children.install()
-        files.install()
+        self.children.install(patches)
+        files.install(patches)
         variables.install(recorder)
         sys.addaudithook(audit)
-
-
-def _functions(project_paths: ProjectPaths, cache: str) -> Functions:
-    """The way of seeing function calls that suits this interpreter."""
-    if sys.implementation.name != "cpython":
-        raise RuntimeError(f"{sys.implementation.name} is not CPython")
-    if hasattr(sys, "monitoring"):
-        from .monitoring import Monitored
-
-        return Monitored()
-    from .instrumenting import Instrumented
-
-    return Instrumented(project_paths, cache)
 
 
 @cache
@@ -73,10 +69,27 @@ def tracer() -> Tracer:
     return Tracer(**json.loads(os.environ[VARIABLE]))
 
 
-def trace_child() -> None:
-    """Trace this whole process as one scope, which the test that started it depends on."""
+def trace_child(loaded: set[str]) -> None:
+    """Trace this whole process as one scope, which the test that started it depends on.
+
+    `loaded` names the modules that were there before the tracer. The child is left with those alone.
+    """
+    hidden = _hide_modules(sys.modules.keys() - loaded)
     recorder = tracer().recorder
     unwritten = recorder.scopes[0].needs
     recorder.flatten(child_label(os.getpid()))
     for need in unwritten:
         recorder.need(need)
+    # A worker of pytest-xdist loads the probe itself, and must find this tracer in it.
+    ours = {name: module for name, module in hidden.items() if name.startswith("tbase_probe.")}
+    tracer().patches.add("tbase_probe", lambda _: sys.modules.update(ours))
+
+
+def _hide_modules(names: set[str]) -> dict[str, ModuleType]:
+    """Take modules out of `sys.modules`. The tracer goes on using them, and the child imports its own."""
+    hidden = {name: sys.modules.pop(name) for name in names}
+    for name in hidden:
+        package, _, member = name.rpartition(".")
+        if package in sys.modules:
+            vars(sys.modules[package]).pop(member, None)
+    return hidden

@@ -24,24 +24,20 @@ def _start() -> None:
     probe = os.path.dirname(os.path.dirname(os.path.dirname(here)))
     sys.path[:] = [folder for folder in sys.path if folder != here]
     sys.path.append(probe)
+    loaded = set(sys.modules)
     try:
         from tbase_probe.tracing.tracer import trace_child
 
-        trace_child()
+        trace_child(loaded)
     except Exception:
         # It writes no trace then, and so counts as depending on everything.
         _note_fault()
     finally:
         sys.path.remove(probe)
 
-    # This file hides the environment's own.
-    this = sys.modules.pop(__name__)
-    try:
-        __import__(__name__)
-    except ImportError as error:
-        sys.modules[__name__] = this
-        if error.name != __name__:
-            raise
+    # This file hides the environment's own. If there is none, `site` expects the ImportError.
+    del sys.modules[__name__]
+    __import__(__name__)
 
 
 _start()
