@@ -79,6 +79,12 @@ class Failure(NamedTuple):
     line: int | None = None
     missing_file: str | None = None
     """A file that the test looked for in a scratch checkout, and that only the worktree has."""
+    seen_untraced: bool = False
+    """It happened without the tracer too, so the tracer did not cause it."""
+    seen_in_place: bool = False
+    """It happened in the worktree, so no scratch checkout caused it."""
+    fails_alone: bool = False
+    """It happened with no other test before it, so a pass alone shows that it is mended."""
     in_setup: bool = False
     """The test never reached its body: a fixture or its set-up failed."""
 
@@ -214,6 +220,8 @@ class Header:
 
     The run used the worktree's packages and builds, so these may not have been the snapshot's own.
     """
+    lacks_traces: bool = False
+    """The suite is traced, but some of these tests were not. The record serves only its own content."""
     id: str = ""
     """A digest of the record's content, given by the store."""
     created: float = 0.0

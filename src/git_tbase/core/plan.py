@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from git_tbase.core.model import Group, Impact, Kind, Outcome, Reason, Record, Result, Trace
+from git_tbase.core.model import WHOLE_RUN, Group, Impact, Kind, Outcome, Reason, Record, Result, Trace
 
 IsOldFailure = Callable[[Result], bool]
 """Says whether a failure on identical content is known not to block, and so need not run again."""
 
 FAILED_BEFORE = Reason("earlier failures", "failed last time")
+RUN_FAILED = Reason("a failure of the whole run", "runs because the last run failed as a whole")
 NO_TRACE = Reason("tests without a trace", "has no trace to tell what it depends on")
 
 
@@ -80,6 +81,11 @@ def make_plan(
         return Plan(sources, replayed=replayed, everything=unknown)
 
     known, recollect = _listing(nearest, usable, wanted)
+    if WHOLE_RUN in known and any(old.id not in replayed for old in known[WHOLE_RUN].results):
+        # Only a run of every test shows that a failure of the whole run is gone.
+        reason = nearest.impact.everything or RUN_FAILED
+        every_test = {old.id: reason for group in known.values() for old in group.results}
+        return Plan(sources, known, tests=every_test, recollect=recollect, everything=reason)
     tests, files, everything = {}, set(recollect), nearest.impact.everything
     for file, group in known.items():
         for old in group.results:
@@ -131,7 +137,9 @@ def _replayable(
             for old in group.results:
                 if old.id in replayed or old.id in failing or old.id in impact.tests:
                     continue
-                if old.outcome is Outcome.FAILED and not (identical and is_old_failure(old)):
+                if old.kind is Kind.RUN and is_old_failure(old):
+                    replayed[old.id] = old  # Checking it would take the whole suite, at every push.
+                elif old.outcome is Outcome.FAILED and not (identical and is_old_failure(old)):
                     failing.add(old.id)  # No pass from further away may cover it up.
                 elif identical or old.trace or (loads_as_before and not old.is_test):
                     replayed[old.id] = old

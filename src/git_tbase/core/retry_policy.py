@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from git_tbase.core.model import Outcome, Result, Verdict
+from git_tbase.core.model import Kind, Outcome, Result, Verdict
 from git_tbase.core.verdict import Finding, failed, failure_of, gist, judge_failure, same_signature
 
 SAMPLE = 5
@@ -62,6 +62,10 @@ class Decisions:
     findings: list[Finding] = field(default_factory=list)
     passes: dict[str, Result] = field(default_factory=dict)
     """Better results for the head: a flaky test's retry, or a test that needed its neighbours."""
+    failed_again: set[str] = field(default_factory=set)
+    """The tests that a retry saw fail in the same way."""
+    fail_alone: set[str] = field(default_factory=set)
+    """Those of them that need no other test to fail."""
 
 
 Answer = Mapping[str, Result]
@@ -91,6 +95,8 @@ def decide(
     for group in groups:
         if all(suspect.result.id in new for suspect in group[:SAMPLE]):
             into.findings += (Finding(Verdict.NEW, one.result, sampled=True) for one in group[SAMPLE:])
+            if all(suspect.result.id in into.fail_alone for suspect in group[:SAMPLE]):
+                into.fail_alone.update(suspect.result.id for suspect in group)
         else:
             rest += group[SAMPLE:]
     yield from policy.decide(rest)
@@ -152,7 +158,8 @@ class _Policy:
         self, suspects: list[Suspect]
     ) -> Generator[Rerun, Answer, tuple[list[Suspect], list[Suspect]]]:
         """Set the flaky tests aside. Return those that fail alone, and those that need the other tests."""
-        failing, pass_alone = suspects, []
+        failing = [one for one in suspects if one.result.kind is not Kind.RUN]
+        pass_alone: list[Suspect] = []
         fail_differently: set[str] = set()
         for _ in range(self.retries):
             if not failing:
@@ -166,18 +173,23 @@ class _Policy:
             for one in failing:
                 if not same_signature(one.result, answer.get(one.result.id, one.result)):
                     fail_differently.add(one.result.id)
+            self.into.fail_alone.update(self._note_failed_again(failing, answer))
 
         # One retry more than alone: these have passed once already, so blocking takes more proof.
         for _ in range(self.retries + 1):
             if not pass_alone:
                 break
             answer = yield _rerun(Side.HEAD, Scope.SELECTION, pass_alone)
-            passed, pass_alone = _split(pass_alone, answer)
-            self._note_flaky(passed, answer)
+            pass_alone = self._after_retry(pass_alone, answer)
+
+        # A failure of the whole run cannot be run alone. It gets one retry, since that repeats every test.
+        of_the_run = [one for one in suspects if one.result.kind is Kind.RUN]
+        if of_the_run and self.retries:
+            of_the_run = self._after_retry(of_the_run, (yield _rerun(Side.HEAD, Scope.SELECTION, of_the_run)))
 
         # How a test fails alone says nothing about another failure that it has among other tests.
         alike = [one for one in failing if one.result.id not in fail_differently]
-        return alike, pass_alone + [one for one in failing if one.result.id in fail_differently]
+        return alike, pass_alone + of_the_run + [one for one in failing if one.result.id in fail_differently]
 
     def _widen(self, suspects: list[Suspect], scope: Scope) -> Generator[Rerun, Answer, list[Suspect]]:
         """Run both sides with more tests around the suspects. Return those that are still in doubt."""
@@ -203,6 +215,19 @@ class _Policy:
                 outside = contradicts and failed(base)
                 self.into.findings.append(Finding(verdict, suspect.result, base, outside=outside))
         return doubted
+
+    def _after_retry(self, suspects: list[Suspect], answer: Answer) -> list[Suspect]:
+        """Note what a retry in the first run's conditions showed, and return the tests that still fail."""
+        passed, failing = _split(suspects, answer)
+        self._note_flaky(passed, answer)
+        self._note_failed_again(failing, answer)
+        return failing
+
+    def _note_failed_again(self, suspects: list[Suspect], answer: Answer) -> list[str]:
+        results = (one.result for one in suspects if failed(answer.get(one.result.id)))
+        ids = [result.id for result in results if same_signature(result, answer[result.id])]
+        self.into.failed_again.update(ids)
+        return ids
 
     def _note_flaky(self, suspects: list[Suspect], answer: Answer) -> None:
         for suspect in suspects:

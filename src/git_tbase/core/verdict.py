@@ -53,6 +53,12 @@ def gist(result: Result) -> str:
     return re.sub(VOLATILE, "", failure_of(result).message)
 
 
+def result_for(test: Result, results: Mapping[str, Result]) -> Result | None:
+    """Return the result that `results` has for `test`, or for a file or folder that hides it."""
+    folders = (result for result in results.values() if result.kind is Kind.FOLDER)
+    return results.get(test.id) or _stand_in(test, results, folders)
+
+
 def judge_failure(head: Result, base: Result | None) -> Verdict:
     """Return the verdict on a confirmed failure, given what the same conditions gave at the base."""
     if base is None or not failed(base):
@@ -70,7 +76,7 @@ def judge_rest(base: Iterable[Result], head: Mapping[str, Result], complete: boo
     for old in base:
         now = head.get(old.id) or _stand_in(old, head, folders)
         if now is None:
-            if not old.is_test and _loads(old, loaded):
+            if (old.kind is Kind.RUN and complete) or (not old.is_test and _loads(old, loaded)):
                 if failed(old):
                     passed = Result(old.id, old.file, Outcome.PASSED, kind=old.kind)
                     yield Finding(Verdict.RESOLVED, passed, old)
@@ -82,7 +88,7 @@ def judge_rest(base: Iterable[Result], head: Mapping[str, Result], complete: boo
             yield Finding(Verdict.RESOLVED, now, old)
 
 
-def _stand_in(old: Result, head: Mapping[str, Result], folders: list[Result]) -> Result | None:
+def _stand_in(old: Result, head: Mapping[str, Result], folders: Iterable[Result]) -> Result | None:
     """Return the result of the file or folder whose failure to load, or whose skip, hides `old`."""
     found = head.get(old.file) or next((folder for folder in folders if folder.stands_in_for(old.file)), None)
     return None if found is None or found.outcome is Outcome.PASSED else found

@@ -81,6 +81,9 @@ class BaseResults:
         outcomes = {old.outcome for old in seen if not failure_of(old).missing_file}
         return next((outcome for outcome in (Outcome.PASSED, Outcome.FAILED) if outcome in outcomes), None)
 
+    def fails_at_base(self, result: Result) -> bool:
+        return self.recorded(result) is Outcome.FAILED
+
     def known_verdict(self, result: Result) -> Finding | None:
         """Return the verdict on a failure that is known to be old, and so needs no confirmation."""
         if failure_of(result).missing_file:
@@ -104,12 +107,12 @@ class BaseResults:
     def remember(self, findings: Iterable[Finding], header: Header) -> None:
         """Store the failures that were confirmed as old, so that the same push again runs nothing."""
         confirmed = {
-            found.result.id: [
-                found.verdict.value,
-                failure_of(found.result).signature,
-                failure_of(found.base).message,
-                found.outside,
-            ]
+            found.result.id: {
+                "verdict": found.verdict.value,
+                "signature": failure_of(found.result).signature,
+                "outside": found.outside,
+                "base": failure_of(found.base)._replace(traceback="")._asdict(),
+            }
             for found in findings
             if found.verdict in OLD and found.base
         }
@@ -146,6 +149,8 @@ class BaseResults:
             old = self._lookup(record, result)
             if not old or not failed(old) or failure_of(old).missing_file or not same_failure(old, result):
                 continue
+            if not (failure_of(old).seen_untraced or failure_of(result).seen_untraced):
+                continue  # The tracer may have caused both.
             if not self._is_stale(old, record) and self._has_the_bases_dependencies(record):
                 return Finding(Verdict.UNCHANGED, result, old)
         return None
@@ -164,7 +169,7 @@ class BaseResults:
     def _note_key(self) -> str:
         fingerprint = dict(self._suite.records.fingerprint)
         parts = (self._suite.settings.name, self._head.snapshot.id, self.base.snapshot.id, fingerprint)
-        return f"confirmed:{digest(repr(parts))}"
+        return f"old:{digest(repr(parts))}"
 
     @cached_property
     def _confirmed(self) -> dict[str, Any]:
@@ -174,10 +179,8 @@ class BaseResults:
         return self._session.store.note(self._note_key) or {}
 
     def _confirmed_before(self, result: Result) -> Finding | None:
-        if result.id not in self._confirmed:
+        known = self._confirmed.get(result.id)
+        if known is None or known["signature"] != failure_of(result).signature:
             return None
-        verdict, signature, message, outside = self._confirmed[result.id]
-        if signature != failure_of(result).signature:
-            return None
-        at_base = result._replace(failure=Failure(message, ""))
-        return Finding(Verdict(verdict), result, at_base, outside=outside)
+        at_base = result._replace(failure=Failure(**known["base"]))
+        return Finding(Verdict(known["verdict"]), result, at_base, outside=known["outside"])

@@ -5,13 +5,16 @@ from dataclasses import dataclass, field
 from git_tbase.core import verdict
 from git_tbase.core.abort import AbortReason
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
-from git_tbase.core.model import Counts, Outcome, Tier, Verdict
+from git_tbase.core.model import Counts, Outcome, Result, Tier, Verdict
 from git_tbase.core.verdict import Finding
 from git_tbase.engine import planning
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.comparison import Comparison
 from git_tbase.engine.confirm.failures import Confirmation, confirm_failures
-from git_tbase.engine.measure import Measurement, error_of, measure
+from git_tbase.engine.confirm.unmeasured import setup_error, unmeasured
+from git_tbase.engine.confirm.untraced import retry_untraced
+from git_tbase.engine.confirm.vanished import judge_vanished
+from git_tbase.engine.measure import Measurement, error_of, measure, measure_until_sure
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.options import Push
 from git_tbase.engine.persist import persist, write_tier
@@ -30,6 +33,8 @@ class SuiteDelta:
     findings: list[Finding] = field(default_factory=list)
     reasons: dict[str, str] = field(default_factory=dict)
     """Failed test -> how the change reaches it."""
+    unmeasured: list[Result] = field(default_factory=list)
+    """Files and tests that reached no test's body on either side."""
     tier: Tier = Tier.READ_ONLY
     error: TbaseError | None = None
     """Why it could not be measured."""
@@ -41,7 +46,9 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
     """Return the verdicts on `suite`. The order of the steps matters, as each comment says."""
     plan, base_results = sides.plan(suite)
     deadline = push.deadline if push else None
-    first_run = measure(suite, sides.head, plan, f"testing {sides.head_label}", deadline, sides.base)
+    is_old = base_results.fails_at_base if base_results else lambda result: False
+    title = f"testing {sides.head_label}"
+    first_run = measure_until_sure(suite, sides.head, plan, is_old, title, deadline, sides.base)
     interrupted = first_run.report.abort and first_run.report.abort.reason is AbortReason.INTERRUPT
 
     # Before confirming, which looks each failure up under the name that it had at the base.
@@ -62,8 +69,12 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
     if interrupted or isinstance(confirmation.error, Interrupted):
         raise Interrupted
 
-    findings = [*confirmation.findings, *_other_findings(confirmation, base_results, base_run)]
-    error = _why_unmeasured(session, confirmation, base_results, base_run)
+    findings = [
+        *confirmation.findings,
+        *_other_findings(confirmation, base_results, base_run, sides.base_label),
+    ]
+    not_run = unmeasured(head, findings)
+    error = _why_untrusted(session, confirmation, base_results, base_run) or setup_error(head, not_run)
     if base_results and tier is not Tier.READ_ONLY:
         if base_run:
             persist(base_run, base_run.tier, move_entry=False)
@@ -82,6 +93,7 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
         ran=len(head.ran),
         findings=findings,
         reasons=_reasons(first_run),
+        unmeasured=not_run,
         tier=tier,
         error=error,
         disturbed=disturbed,
@@ -96,20 +108,26 @@ def _measure_base_if_needed(
     if not needed or base_results.complete or base_results.same_content or head.report.abort:
         return None
     plan = planning.plan(head.suite, base_results.base, lambda result: True)
-    return measure(head.suite, base_results.base, plan, f"testing {label}", head.request.deadline)
+    return retry_untraced(
+        measure(head.suite, base_results.base, plan, f"testing {label}", head.request.deadline)
+    )
 
 
 def _other_findings(
-    confirmation: Confirmation, base_results: BaseResults | None, base_run: Measurement | None
+    confirmation: Confirmation, base_results: BaseResults | None, base_run: Measurement | None, label: str
 ) -> list[Finding]:
-    """Return the verdicts on the tests that do not fail: resolved, silenced and removed."""
+    """Return the verdicts on the tests that do not fail: resolved, silenced, removed and vanished."""
     if base_results is None or base_results.same_content:
         return []
     head = confirmation.head
     at_base = base_run.results.values() if base_run else base_results.results()
+    # A failure for want of an ignored file was not the base's own, so a pass does not resolve it.
+    at_base = (old for old in at_base if not verdict.failure_of(old).missing_file)
     judged = {found.result.id for found in confirmation.findings}
     findings = verdict.judge_rest(at_base, head.results, complete=head.tier is Tier.COMPLETE)
-    return [found for found in findings if found.result.id not in judged]
+    return judge_vanished(
+        [found for found in findings if found.result.id not in judged], head, base_results, label
+    )
 
 
 def _counts(head: Measurement, findings: list[Finding]) -> Counts:
@@ -127,7 +145,7 @@ def _reasons(run: Measurement) -> dict[str, str]:
     return {id: run.plan.tests[id].summary for id in failures if id in run.plan.tests}
 
 
-def _why_unmeasured(
+def _why_untrusted(
     session: Session,
     confirmation: Confirmation,
     base_results: BaseResults | None,

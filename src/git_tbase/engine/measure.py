@@ -1,15 +1,17 @@
 """Measuring a target: run what the plan names, and join that with what it replays."""
 
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
-from git_tbase.core.model import Group, Result, Tier, changed_paths
+from git_tbase.core.model import Group, Kind, Outcome, Result, Tier, changed_paths
 from git_tbase.core.ordering import likeliest_first
 from git_tbase.core.plan import Plan, join
+from git_tbase.core.short_runs import wider_plan
+from git_tbase.core.tracing_cost import tracing_is_cheap
 from git_tbase.engine import planning
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.session import Session
@@ -45,14 +47,24 @@ class Measurement:
         partial = self.report.abort or self.suite.options.shard
         return Tier.weakest((self.suite.args_tier, Tier.RESULTS_ONLY if partial else Tier.COMPLETE))
 
+    def hides_tests(self, result: Result) -> bool:
+        """Return whether `result` stands in for tests that did not run, as a file that does not load does."""
+        if result.kind is Kind.FILE:
+            return not any(other.is_test for other in self.groups[result.file].results)
+        return result.kind is Kind.FOLDER
+
     def amended(self, results: Mapping[str, Result], reports: Iterable[Report]) -> "Measurement":
         """Return a copy that has `results`, which later `reports` gave, in place of the first ones."""
         if not results:
             return self
         groups = dict(self.groups)
         for file in {result.file for result in results.values()} & groups.keys():
-            amended = tuple(results.get(old.id, old) for old in groups[file].results)
-            groups[file] = groups[file]._replace(results=amended)
+            amended = (results.get(old.id, old) for old in groups[file].results)
+            # Only a test has a result when all is well.
+            kept = tuple(
+                result for result in amended if result.is_test or result.outcome is not Outcome.PASSED
+            )
+            groups[file] = groups[file]._replace(results=kept)
         return replace(self, groups=groups, report=with_dependencies_of(self.report, reports))
 
 
@@ -84,6 +96,27 @@ def measure(
     return Measurement(suite, target, plan, request, report, groups)
 
 
+def measure_until_sure(
+    suite: OpenSuite,
+    target: Target,
+    plan: Plan,
+    is_old: Callable[[Result], bool],
+    title: str,
+    deadline: float | None = None,
+    base: Target | None = None,
+) -> Measurement:
+    """Carry out `plan`, and then wider ones for as long as a result may come from running too little."""
+    while True:
+        measured = measure(suite, target, plan, title, deadline, base)
+        if measured.report.abort or plan.idle or not plan.sources:
+            return measured
+        edited = changed_paths(plan.sources[0].record.files, target.snapshot.files)
+        wider = wider_plan(plan, measured.report.results, is_old, edited)
+        if wider is None:
+            return measured
+        plan = wider
+
+
 def error_of(abort: Abort, where: str = "") -> TbaseError:
     """Return the error that tells the user of a run which did not finish."""
     if abort.reason is AbortReason.INTERRUPT:
@@ -96,7 +129,8 @@ def _request(
     suite: OpenSuite, target: Target, plan: Plan, deadline: float | None, base: Target | None
 ) -> Request:
     """Turn the plan into a request, as finely as the runner can follow it."""
-    request = replace(suite.tests.request(deadline), files=plan.files)
+    trace = suite.is_traced and (base is None or _should_trace_gate(suite, plan))
+    request = replace(suite.tests.request(deadline), files=plan.files, trace=trace)
     shard, files = suite.options.shard, target.snapshot.files
     if not suite.runner.lists_tests:
         return replace(request, shard=shard)
@@ -119,6 +153,14 @@ def _request(
     return request
 
 
+def _should_trace_gate(suite: OpenSuite, plan: Plan) -> bool:
+    """Return whether to trace a run that the user waits for: if that is cheap, or no record has traces."""
+    records = (source.record for source in plan.sources if source.record.header.complete)
+    if suite.options.shard or all(map(suite.lacks_traces, records)):
+        return True
+    return tracing_is_cheap(plan)
+
+
 def _warn_if_slow(session: Session, suite: OpenSuite, plan: Plan, judging: bool) -> None:
     """Say why the whole suite runs, unless the user asked for that or the runner always does."""
     warn, reason = session.events.warn, plan.everything
@@ -133,5 +175,7 @@ def _warn_if_slow(session: Session, suite: OpenSuite, plan: Plan, judging: bool)
             warn(f"nothing is recorded yet, so all of {name} runs; {cure}")
     elif not plan.sources and suite.records.headers:
         warn(f"all of {name} runs, since {reason.cause}; later runs replay from this one")
-    elif any(source.record.traced for source in plan.sources):
+    elif plan.sources and all(suite.lacks_traces(source.record) for source in plan.sources):
+        warn(f"all of {name} runs, since no record has traces that can be used; this run records them")
+    elif suite.is_traced and plan.sources:
         warn(f"all of {name} runs: each test {reason.summary}")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from git_tbase.core.model import Files, Reason, Tier, changed_paths
+from git_tbase.core.model import Files, Reason, Record, Tier, changed_paths
 from git_tbase.core.settings import Suite
 from git_tbase.engine import config
 from git_tbase.engine.fingerprint import fingerprint_of
@@ -33,6 +33,15 @@ class OpenSuite:
     def args_tier(self) -> Tier:
         """What the runner's arguments, those after `--`, allow a run to store."""
         return self.runner.tier(self.options.args) if self.options.args else Tier.COMPLETE
+
+    @property
+    def is_traced(self) -> bool:
+        """Whether this suite's tests are selected by their traces."""
+        return self.settings.trace and self.runner.selector.uses_traces
+
+    def lacks_traces(self, record: Record) -> bool:
+        """Return whether this suite is traced, and `record` has no traces that the selector can use."""
+        return self.is_traced and not self.runner.selector.can_select_from(record)
 
     @property
     def replays_nothing(self) -> Reason | None:

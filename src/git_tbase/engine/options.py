@@ -19,6 +19,10 @@ class Options:
     slot: str = "fg"
     """How `TBASE_SLOT` starts: "fg" in the foreground, "bg" in the background."""
 
+    @property
+    def in_background(self) -> bool:
+        return self.slot == "bg"
+
     @classmethod
     def from_flags(cls, flags: object) -> Self:
         """Take the options from parsed command-line flags."""

@@ -33,7 +33,7 @@ def write_tier(measurement: Measurement, quietly: bool = False) -> Permission:
     changes: list[str] = []
     if target.watched or not _already_stored(measurement):
         usual = set(filter(FileRules(suite.settings).is_report, target.snapshot.files))
-        if not suite.runner.sees_writes:
+        if not measurement.request.trace:
             usual.update(*(source.record.writes for source in measurement.plan.sources))
         changes = target.users_changes(suite.tests.written, usual)
     if changes and not quietly:
@@ -66,7 +66,8 @@ def persist(measurement: Measurement, tier: Tier, move_entry: bool) -> Header | 
 def _add(measurement: Measurement, complete: bool) -> Header:
     """Add the measurement's record, with the uncommitted files that the selector will want to compare."""
     suite, target = measurement.suite, measurement.target
-    record = record_of(suite, target, measurement.groups, measurement.report, measurement.plan, complete)
+    plan, traced = measurement.plan, measurement.request.trace or measurement.plan.idle
+    record = record_of(suite, target, measurement.groups, measurement.report, plan, complete, traced)
     if suite.options.shard and not measurement.report.abort and suite.args_tier is Tier.COMPLETE:
         record = replace(record, header=replace(record.header, shard=suite.options.shard))
     uncommitted = target.read(filter(suite.runner.selector.compares_content, target.snapshot.dirty))
@@ -90,10 +91,19 @@ def _already_stored(measurement: Measurement) -> Header | None:
 
 
 def record_of(
-    suite: OpenSuite, target: Target, groups: Mapping[str, Group], report: Report, plan: Plan, complete: bool
+    suite: OpenSuite,
+    target: Target,
+    groups: Mapping[str, Group],
+    report: Report,
+    plan: Plan,
+    complete: bool,
+    traced: bool,
 ) -> Record:
     """Make a record of `groups`, with all that its fresh and its replayed results depend on."""
     sources = plan.usable_records() if plan.replayed or plan.files is not None else []
+    lacks_traces = suite.is_traced and (not traced or any(map(suite.lacks_traces, sources)))
+    if lacks_traces:
+        groups, sources = _with_old_traces(suite, groups, plan), [source.record for source in plan.sources]
     modules = report.packages.union(*(source.header.packages for source in sources))
     header = Header(
         suite=suite.settings.name,
@@ -104,12 +114,13 @@ def record_of(
         complete=complete,
         counts=Counts.of(result for group in groups.values() for result in group.results),
         build_mismatches=build_mismatches(suite, target),
+        lacks_traces=lacks_traces,
     )
     shared = {name: members for source in sources for name, members in source.shared.items()}
     shared.update(report.shared)
     used = dependencies_of(groups.values(), shared)
-    # If the runner cannot tell, the files that changed in the worktree are all that shows what it writes.
-    writes = report.writes if suite.runner.sees_writes else frozenset(target.writes)
+    # Without a trace, the files that changed in the worktree are all that shows what the suite writes.
+    writes = report.writes if traced and suite.is_traced else report.writes.union(target.writes)
     return Record(
         header,
         target.snapshot.files,
@@ -118,6 +129,26 @@ def record_of(
         discovery=report.discovery if plan.files is None else _joined_discovery(sources, report),
         writes=writes.union(*(source.writes for source in sources)),
     )
+
+
+def _with_old_traces(suite: OpenSuite, groups: Mapping[str, Group], plan: Plan) -> Mapping[str, Group]:
+    """Give each untraced result the trace that its test had before.
+
+    Such a trace selects nothing. It only names variables and ignored files whose change voids the result.
+    """
+    if any(suite.records.stale(source.record) for source in plan.sources):
+        return groups  # The old traces are void already, and would void the new results with them.
+    traces = {old.id: old.trace for old in plan.to_run()}
+    return {
+        file: Group(
+            tuple(
+                result if result.trace else result._replace(trace=traces.get(result.id))
+                for result in group.results
+            ),
+            group.collection or plan.known.get(file, group).collection,
+        )
+        for file, group in groups.items()
+    }
 
 
 def _joined_discovery(sources: Sequence[Record], report: Report) -> dict[str, tuple[str, ...]]:

@@ -15,8 +15,18 @@ from git_tbase.selection.protocol import Change
 NO_RECORD = Reason("no record yet", "has no complete record to replay from")
 
 
-def plan(suite: OpenSuite, target: Target, is_old_failure: IsOldFailure, whole: Reason | None = None) -> Plan:
-    """Decide which of the suite's tests run on `target`. `whole` is a reason to replay nothing."""
+def plan(
+    suite: OpenSuite,
+    target: Target,
+    is_old_failure: IsOldFailure,
+    whole: Reason | None = None,
+    *,
+    for_traces: bool = False,
+) -> Plan:
+    """Decide which of the suite's tests run on `target`.
+
+    `whole` is a reason to replay nothing. With `for_traces`, a result is replayed only with its trace.
+    """
     whole = suite.replays_nothing or whole
     if whole:
         return Plan(everything=whole)
@@ -25,7 +35,7 @@ def plan(suite: OpenSuite, target: Target, is_old_failure: IsOldFailure, whole: 
     sources: list[ReplaySource] = []
     result = Plan(everything=unknown)
     # Each further record costs an analysis, so stop as soon as none could add to the plan.
-    for source in _sources(suite, target):
+    for source in _sources(suite, target, for_traces):
         sources.append(source)
         result = make_plan(sources, is_old_failure, unknown, wanted)
         if result.idle or (source.identical and source.record.header.complete):
@@ -49,16 +59,18 @@ def _why_no_record(records: RecordIndex) -> Reason:
     return Reason(cause, f"cannot be replayed: {cause}")
 
 
-def _sources(suite: OpenSuite, target: Target) -> Iterator[ReplaySource]:
+def _sources(suite: OpenSuite, target: Target, for_traces: bool) -> Iterator[ReplaySource]:
     """Yield the nearest records, each with what the change since then can affect."""
     tried: list[set[tuple[str, str | None]]] = []
     for record in suite.records.nearest(target.snapshot.files):
+        if for_traces and suite.lacks_traces(record):
+            continue
         paths = suite.changes(record.files, target.snapshot.files)
         difference = {(path, record.files.get(path)) for path in paths}
         if any(earlier <= difference for earlier in tried):
             continue  # It differs in all that a nearer record does, so it can replay nothing more.
         stale = suite.records.stale(record)
-        if record.header.complete and not stale:
+        if record.header.complete and not stale and not suite.lacks_traces(record):
             tried.append(difference)
         impact = suite.runner.selector.assess(record, _change(suite, target, record, paths, stale))
         yield ReplaySource(record, impact, identical=not paths and not stale)

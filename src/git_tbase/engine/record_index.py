@@ -1,5 +1,6 @@
 """`RecordIndex`: finding the stored records of one suite that this machine can use."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
@@ -47,11 +48,13 @@ class RecordIndex:
 
     def nearest(self, files: Files) -> Iterator[Record]:
         """Yield a few matching records, those that differ from `files` in the fewest paths first."""
-        taken = {True: 0, False: 0}
+        # Counted by kind, so that records without traces do not crowd out those that can select.
+        taken: Counter[tuple[bool, bool]] = Counter()
         for header in self._store.nearest(self.matching, files):
-            record = self.load(header) if taken[header.complete] < NEAREST else None
+            kind = (header.complete, header.lacks_traces)
+            record = self.load(header) if taken[kind] < NEAREST else None
             if record:
-                taken[header.complete] += 1
+                taken[kind] += 1
                 yield record
 
     def load(self, header: Header) -> Record | None:

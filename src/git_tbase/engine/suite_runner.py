@@ -3,19 +3,19 @@
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import cached_property
 
-from git_tbase.core.globs import literal
 from git_tbase.core.model import Result
+from git_tbase.core.paths import folders_of
 from git_tbase.core.settings import Suite
 from git_tbase.engine.confirm import missing_files
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import Session
 from git_tbase.engine.target import Target
+from git_tbase.git import snapshots
 from git_tbase.runners.protocol import Report, Request, Runner
-from git_tbase.runners.registry import source_suffixes
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.environment import Environment
-from git_tbase.scratch.generated import code_in
 
 
 class SuiteRunner:
@@ -37,23 +37,34 @@ class SuiteRunner:
         self._runner = runner
         self._environments = environments
 
+    @cached_property
+    def left_behind(self) -> tuple[str, ...]:
+        """The worktree's ignored files and folders whose content a scratch checkout does not get."""
+        from git_tbase.scratch import ignored_files
+
+        repo, folders = self._session.repo, folders_of(self._session.worktree.files)
+        ignored = snapshots.ignored(repo)
+        return ignored_files.choose(
+            repo.root, ignored, self._suite.copy, folders, self._environments
+        ).left_behind
+
     def request(self, deadline: float | None = None) -> Request:
-        """Return a request for the whole suite."""
+        """Return a request for the whole suite, untraced."""
         return Request(
             args=self._options.args,
             jobs=self._options.jobs or self._suite.jobs,
             timeout=self._options.timeout or self._suite.timeout,
             deadline=deadline,
-            trace=self._suite.trace,
+            trace=False,
         )
 
-    def prepare(self, target: Target, copy: Iterable[str] = ()) -> AbstractContextManager[RunContext]:
-        """Make a place ready for `target`. A scratch checkout also gets the ignored paths in `copy`."""
+    def prepare(self, target: Target) -> AbstractContextManager[RunContext]:
+        """Make the worktree, or a scratch checkout, ready to run `target` in."""
         # Imported late: a `delta` that runs nothing does not need it.
         from git_tbase.scratch.prepare import Workspace
 
         session = self._session
-        suite = replace(self._suite, runner=self._runner.name, copy=(*self._suite.copy, *map(literal, copy)))
+        suite = replace(self._suite, runner=self._runner.name)
         workspace = Workspace(
             session.repo,
             session.folders,
@@ -79,30 +90,20 @@ class SuiteRunner:
         try:
             with self.prepare(target) as context:
                 report = self._runner.run(request, context, events)
-                if not context.scratch:
+                if context.scratch:
+                    report = missing_files.mark_looked_for(report, context, self._runner.selector)
+                else:
                     self.written.update(report.writes)
-                    return report
-                report = missing_files.mark_looked_for(report, context, self._runner.selector)
-            return self._retry_with_generated_code(target, request, report, context)
         finally:
             events.end()
+        results = [_seen(result, not request.trace, not context.scratch) for result in report.results]
+        return replace(report, results=results)
 
-    def _retry_with_generated_code(
-        self, target: Target, request: Request, report: Report, context: RunContext
-    ) -> Report:
-        """Rerun import failures with the worktree's generated code copied in, and mark those that change.
 
-        The rerun's results are discarded, because that code may come from another branch.
-        """
-        failures = [] if report.abort else missing_files.import_failures(report)
-        if not failures:
-            return report
-        suffixes = source_suffixes(self._runner.name)
-        code = [path for path in context.left_behind if any(code_in(context.worktree, path, suffixes))]
-        if not code:
-            return report
-        with self.prepare(target, copy=code) as with_code:
-            again = self._runner.run(
-                missing_files.rerun_of(request, failures), with_code, self._session.events
-            )
-        return missing_files.mark_cured(report, failures, again, code)
+def _seen(result: Result, seen_untraced: bool, seen_in_place: bool) -> Result:
+    """Note on a failure the conditions that it was seen in."""
+    if result.failure is None:
+        return result
+    return result._replace(
+        failure=result.failure._replace(seen_untraced=seen_untraced, seen_in_place=seen_in_place)
+    )

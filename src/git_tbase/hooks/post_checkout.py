@@ -71,7 +71,7 @@ def _is_recorded(repo: Repository, store: Store, settings: Settings, branch: str
     recorded = {
         entry.suite: entry.header.snapshot
         for entry in store.entries()
-        if (entry.branch, entry.commit) == (branch, commit)
+        if (entry.branch, entry.commit) == (branch, commit) and not entry.header.lacks_traces
     }
     # An entry at this commit may be of a dirty worktree.
     found = {recorded.get(suite.name) for suite in settings.suites}

@@ -9,7 +9,8 @@ from git_tbase.core.model import Counts, Result, Tier
 from git_tbase.core.verdict import failed
 from git_tbase.engine import planning, resolve
 from git_tbase.engine.base_results import BaseResults
-from git_tbase.engine.measure import error_of, measure
+from git_tbase.engine.confirm.untraced import retry_untraced
+from git_tbase.engine.measure import error_of, measure_until_sure
 from git_tbase.engine.open_suite import OpenSuite, open_suite
 from git_tbase.engine.options import Options
 from git_tbase.engine.persist import persist, write_tier
@@ -103,8 +104,11 @@ def _commit(session: Session, rev: str | None) -> tuple[str, str, bool]:
 
 def _record(session: Session, suite: OpenSuite, target: Target, label: str, own: bool) -> SuiteBaseline:
     """Measure one suite and store the result. A failure that is recorded for this content is not rerun."""
-    plan = planning.plan(suite, target, BaseResults(suite, target, target).is_old_failure)
-    measured = measure(suite, target, plan, f"recording {label}")
+    plan = planning.plan(suite, target, BaseResults(suite, target, target).is_old_failure, for_traces=True)
+    # A recording has no base: every failure in it is an old one from now on.
+    measured = retry_untraced(
+        measure_until_sure(suite, target, plan, lambda result: True, f"recording {label}")
+    )
     tier = write_tier(measured).tier
     persist(measured, tier, move_entry=own)
     error = error_of(measured.report.abort) if measured.report.abort else None

@@ -61,7 +61,8 @@ def export(session: Session, path: Path) -> list[Moved]:
 def _choose(session: Session, suite: str, snapshot: str) -> list[Moved]:
     """Return the newest records of HEAD's content, else the current or the default branch's entry."""
     newest: dict[tuple[Hashable, Shard | None], Header] = {}
-    for header in session.store.headers(suite):
+    # Those with traces come first, since only they can select tests on the other machine.
+    for header in sorted(session.store.headers(suite), key=lambda header: header.lacks_traces):
         if header.snapshot == snapshot and (header.complete or header.shard):
             newest.setdefault((frozenset(header.fingerprint.items()), header.shard), header)
     headers = [

@@ -7,6 +7,7 @@ import only what is cheap. A runner's own module is loaded when a suite uses it.
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
+from git_tbase.core.model import Files
 from git_tbase.core.settings import Suite
 from git_tbase.git.repository import Repository
 from git_tbase.runners.project_folder import ProjectFolder
@@ -66,8 +67,12 @@ class Language(NamedTuple):
     detector: Detector
     source_suffixes: tuple[str, ...]
     """An ignored file that ends like this is generated code, which a scratch checkout may lack."""
-    missing_code_errors: Sequence[str] = ()
-    """Regular expressions for the messages of an import or a call that finds no code."""
+    missing_module: str | None = None
+    """A regular expression for the message of an import that finds nothing, with the module as a group."""
+    source_of: Callable[[str, Files], str | None] = lambda module, files: None
+    """Finds the project's own file that an import of this module means."""
+    packages_with: Callable[[str], Sequence[str]] = lambda module: ()
+    """The names that a package with this module may have in `Manifests.requirements`."""
     manifests: Manifests | None = None
     """None if each checkout gets the packages that it declares, and not those of the worktree."""
     environment: Callable[[Repository, Suite, Folders], Environment] | None = None

@@ -65,8 +65,6 @@ class Runner(Protocol):
     selector: Selector
     lists_tests: bool
     """It can list tests without running them, leave some out by id, and run them in a given order."""
-    sees_writes: bool
-    """`Report.writes` holds every file that the tests wrote."""
 
     def fingerprint(self) -> Mapping[str, str]:
         """The runner's own parts, the same on like machines. Starts no test runner."""

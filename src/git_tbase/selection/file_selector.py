@@ -15,8 +15,13 @@ from git_tbase.selection.protocol import Change
 class FileSelector:
     """Runs the whole suite when any of its inputs changes. `Selector` describes the methods."""
 
+    uses_traces = False
+
     def __init__(self, suite: Suite) -> None:
         self.rules = FileRules(suite)
+
+    def can_select_from(self, record: Record) -> bool:
+        return False
 
     def relevant(self, paths: Iterable[str]) -> frozenset[str]:
         rules = self.rules

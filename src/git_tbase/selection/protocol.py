@@ -27,6 +27,12 @@ class Change:
 class Selector(Protocol):
     """One suite's selector. `FileSelector` is the simplest, and a language's own extends it."""
 
+    uses_traces: bool
+    """Whether it goes by traces, which the runner then records when a request asks for them."""
+
+    def can_select_from(self, record: Record) -> bool:
+        """Return whether `assess` can tell one of the record's tests from another."""
+
     def relevant(self, paths: Iterable[str]) -> frozenset[str]:
         """Return those of the changed `paths` that may matter to the suite, whatever the record."""
 

@@ -99,6 +99,9 @@ FAILURE_FIELDS = {
     "line": INTEGER,
     "missing_file": TEXT,
     "in_setup": BOOLEAN,
+    "seen_untraced": BOOLEAN,
+    "seen_in_place": BOOLEAN,
+    "fails_alone": BOOLEAN,
 }
 RESULT_FIELDS = {
     "failure": of_named_tuple(Failure, FAILURE_FIELDS),
@@ -115,6 +118,7 @@ HEADER_FIELDS = {
     "counts": of_named_tuple(Counts, {"passed": INTEGER, "failed": INTEGER, "skipped": INTEGER}),
     "shard": of_named_tuple(Shard, {"number": INTEGER, "total": INTEGER}),
     "build_mismatches": TEXTS,
+    "lacks_traces": BOOLEAN,
 }
 """All but `id` and `created`, which the store gives."""
 _HEADER_DEFAULTS = {

@@ -7,7 +7,8 @@
 | `collected` | the time of the last gc, in seconds since the epoch | |
 | `snapshots` | commit -> the id of its snapshot, to save gc work | |
 | `branch-of:RECORD_ID` | the branch that a shard was recorded for | that shard |
-| `confirmed:DIGEST` | test id -> `[verdict, signature, message at the base, outside]` | the head's record |
+| `old:DIGEST` | test id -> `{"verdict", "signature", "outside", "base"}` | the head's record |
+| `control:SUITE` | `{"conditions", "failures"}`: digests of what control runs have borne out | |
 
 `DIGEST` covers the suite, both snapshots and the fingerprint. A note that belongs to a record is deleted with
 it. A migration replaces that record's id in the note's key, but not in its value.

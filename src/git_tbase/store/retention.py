@@ -67,4 +67,5 @@ def _supersedes(new: Header, old: Header) -> bool:
     same_packages = all(
         new.packages.get(module, version) == version for module, version in old.packages.items()
     )
-    return covers and same_packages and new.build_mismatches == old.build_mismatches
+    as_traced = old.lacks_traces or not new.lacks_traces
+    return covers and as_traced and same_packages and new.build_mismatches == old.build_mismatches

@@ -55,6 +55,7 @@ def test_what_a_blocked_push_looks_like(red):
         "      passes on main; runs calc.py:add, which you changed\n"
         "\n"
         "  1 resolved · 1 already failing on main\n"
+        "    tests/test_calc.py::test_mul\n"
         "\n"
         "Push blocked. Reproduce: pytest tests/test_calc.py::test_add\n"
         "To push anyway: git push --no-verify\n"

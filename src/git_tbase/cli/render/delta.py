@@ -7,7 +7,7 @@ from typing import Any
 from git_tbase.cli.render import results
 from git_tbase.cli.render.console import Console, error_lines
 from git_tbase.cli.render.text import Line, clip, count
-from git_tbase.core.model import Verdict
+from git_tbase.core.model import Kind, Result, Verdict
 from git_tbase.core.verdict import Finding, failed, failure_of, gist
 from git_tbase.engine.judge import SuiteDelta
 from git_tbase.operations.delta import Delta
@@ -25,7 +25,7 @@ JSON_ON_ERROR: dict[str, Any] = {
     **results.run_json([]),
     "regressed": False,
     **dict.fromkeys(("log", "branch", "default_branch", "base")),
-    **dict.fromkeys((*KEYS.values(), "worktree_writes"), ()),
+    **dict.fromkeys((*KEYS.values(), "unmeasured", "worktree_writes"), ()),
 }
 
 _TITLES = {
@@ -50,6 +50,8 @@ def show(console: Console, delta: Delta, push: bool = False) -> None:
         from git_tbase.cli.render.github import publish
 
         publish(console, delta)
+    if console.json and _unmeasured_files(delta):
+        console.warn(f"not measured: tests in {', '.join(_unmeasured_files(delta))} ran on neither side")
     console.report(as_json(delta) if console.json else {}, _lines(delta, push))
     for suite in delta.suites:
         if suite.error:
@@ -72,6 +74,7 @@ def as_json(delta: Delta) -> dict[str, Any]:
             key: [_finding_json(delta, found) for found in delta.findings(verdict)]
             for verdict, key in KEYS.items()
         },
+        "unmeasured": _unmeasured_files(delta),
         "worktree_writes": delta.writes,
     }
 
@@ -93,7 +96,7 @@ def explanation(delta: Delta, suite: SuiteDelta, found: Finding) -> str:
         at_base = "fails like others that were confirmed"
     elif found.base is None:
         at_base = f"not on {delta.base_label}"
-    elif not found.result.is_test:
+    elif found.result.kind in (Kind.FILE, Kind.FOLDER):
         at_base = f"loads on {delta.base_label}"
     else:
         at_base = f"{'is skipped' if found.base.outcome == 'skipped' else 'passes'} on {delta.base_label}"
@@ -128,6 +131,8 @@ def _lines(delta: Delta, push: bool) -> Iterator[Line]:
     if tally := _tally(delta, detailed):
         yield ""
         yield f"  {tally}"
+    yield from _old_failure_lines(delta, detailed)
+    yield from _unmeasured_lines(delta)
     yield from results.writes_lines(delta.writes)
     if blocking := delta.blocking:
         suite, first = blocking[0]
@@ -157,6 +162,35 @@ def _tally(delta: Delta, detailed: frozenset[Verdict]) -> str:
     counts[f"already failing on {delta.base_label}"] = len(old) - outside
     counts[f"passed in the baseline, now failing on {delta.base_label} too"] = outside
     return " · ".join(f"{number:,} {words}" for words, number in counts.items() if number)
+
+
+def _old_failure_lines(delta: Delta, detailed: frozenset[Verdict]) -> Iterator[Line]:
+    """Name the first few old failures, under the line that counts them."""
+    old = [] if Verdict.UNCHANGED in detailed else delta.findings(Verdict.UNCHANGED)
+    names = sorted(_name(delta, entry) for entry in old)
+    yield from ((f"    {name}", "dim") for name in names[:_SHOWN_IN_FULL])
+    if len(old) > _SHOWN_IN_FULL:
+        yield f"    and {len(old) - _SHOWN_IN_FULL:,} more", "dim"
+
+
+def _unmeasured_files(delta: Delta) -> list[str]:
+    return sorted({result.file for suite in delta.suites for result in suite.unmeasured})
+
+
+def _unmeasured_lines(delta: Delta) -> Iterator[Line]:
+    """Name every file with tests that ran on neither side, and say what stopped them."""
+    causes = {result.file: _why_not_run(result) for suite in delta.suites for result in suite.unmeasured}
+    if causes:
+        yield ""
+        yield f"  not measured: tests in {count(len(causes), 'file')} ran on neither side", "yellow"
+        yield from (f"    {file} {cause}" for file, cause in sorted(causes.items()))
+
+
+def _why_not_run(result: Result) -> str:
+    if not failed(result):
+        return "is skipped as a whole"
+    what = "fails in set-up" if result.is_test else "does not load"
+    return ": ".join([what, *clip(failure_of(result).message, 1, width=100)])
 
 
 def _section(delta: Delta, entries: list[_Found]) -> Iterator[Line]:

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from git_tbase.core import retry_policy
 from git_tbase.core.errors import MeasureError, TbaseError
-from git_tbase.core.model import Group, Outcome, Record, Result, Verdict
+from git_tbase.core.model import Group, Kind, Outcome, Record, Result, Verdict
 from git_tbase.core.plan import Plan
-from git_tbase.core.retry_policy import Decisions, Scope, Side, Suspect
-from git_tbase.core.verdict import OLD, Finding, failed, failure_of, gist, same_failure, same_signature
+from git_tbase.core.retry_policy import Decisions, Side, Suspect
+from git_tbase.core.verdict import OLD, Finding, failed, failure_of, result_for
 from git_tbase.engine.base_results import BaseResults
+from git_tbase.engine.confirm.control import Control, Doubts, needs_control
 from git_tbase.engine.confirm.reruns import Reruns
 from git_tbase.engine.measure import Measurement, with_dependencies_of
 from git_tbase.engine.persist import record_of
@@ -17,7 +18,6 @@ from git_tbase.engine.persist import record_of
 GRACE_SECONDS = 30
 """How long past the push budget a failure that was found within it may take to confirm."""
 COPY_CURE = "in .tbase.toml, set setup to a command that builds it, or list it under copy if it is not built"
-_MISSING_FILE = "{} looks for {}, which only your worktree has"
 
 
 @dataclass
@@ -25,7 +25,7 @@ class Confirmation:
     """What became of the head's failures."""
 
     head: Measurement
-    """The head's measurement, with a pass in place of each failure that passed when run again."""
+    """The head's measurement, with what the reruns showed of each failure: a pass, if it passed."""
     findings: list[Finding] = field(default_factory=list)
     fresh: list[Finding] = field(default_factory=list)
     """The findings that took runs to decide."""
@@ -35,6 +35,12 @@ class Confirmation:
     """How many tests that passed in a record of the base now fail on both sides."""
     learned: Record | None = None
     """What the runs at the base showed, as a partial record."""
+
+    def withdraw(self, ids: set[str]) -> None:
+        """Take back the verdicts on these tests."""
+        self.undecided += [found.result for found in self.findings if found.result.id in ids]
+        self.findings = [found for found in self.findings if found.result.id not in ids]
+        self.fresh = [found for found in self.fresh if found.result.id not in ids]
 
 
 def confirm_failures(head: Measurement, base_results: BaseResults | None, base_label: str) -> Confirmation:
@@ -50,30 +56,41 @@ def confirm_failures(head: Measurement, base_results: BaseResults | None, base_l
             confirmation.findings.append(known)
         else:
             suspects.append(result)
+    confirmation.head = head.amended(_as_known(confirmation.findings, head), ())
+
+    deadline = head.request.deadline and max(head.request.deadline, time.monotonic() + GRACE_SECONDS)
+    reruns = Reruns(head, base_results, base_label, deadline)
     if suspects:
-        _decide(confirmation, suspects, base_results, base_label)
+        _decide(confirmation, suspects, base_results, reruns)
+    if base_results:
+        confirmation.failing_on_both = _failing_on_both(confirmation.fresh, base_results, reruns)
+        if not confirmation.error:
+            _check_scratch(confirmation, Control(head, deadline), _doubts(confirmation, reruns), base_label)
+        confirmation.learned = _learned(head, confirmation.fresh, base_results, reruns)
     return confirmation
 
 
+def _as_known(findings: list[Finding], head: Measurement) -> dict[str, Result]:
+    """Return the fresh failures that are the base's own, marked as not the tracer's doing."""
+    return {
+        found.result.id: found.result._replace(failure=failure_of(found.result)._replace(seen_untraced=True))
+        for found in findings
+        if found.result.id in head.ran
+    }
+
+
 def _decide(
-    confirmation: Confirmation, failures: list[Result], base_results: BaseResults | None, base_label: str
+    confirmation: Confirmation, failures: list[Result], base_results: BaseResults | None, reruns: Reruns
 ) -> None:
     """Rerun `failures` as the retry policy asks, and add the outcome to `confirmation`."""
-    head = confirmation.head
-    deadline = head.request.deadline and max(head.request.deadline, time.monotonic() + GRACE_SECONDS)
-    reruns, decisions = Reruns(head, base_results, base_label, deadline), Decisions()
+    head, decisions = confirmation.head, Decisions()
+    # A failure under the tracer is always retried, since every retry is untraced.
+    retries = max(head.suite.settings.retries, 1 if head.request.trace else 0)
     suspects = _suspects(head, base_results, failures)
-    steps = retry_policy.decide(
-        suspects, head.ran, head.suite.settings.retries, decisions, bool(base_results)
-    )
     try:
+        steps = retry_policy.decide(suspects, head.ran, retries, decisions, has_base=base_results is not None)
         retry_policy.drive(steps, reruns.run)
         fresh = [_blame_dependencies(found, head, base_results, reruns) for found in decisions.findings]
-        doubts = _scratch_faults(head, fresh, reruns)
-        if doubts:
-            fresh = [found for found in fresh if found.result.id not in doubts]
-            message = f"could not measure {base_label}: {next(iter(doubts.values()))}"
-            confirmation.error = MeasureError("scratch", message, COPY_CURE)
     except TbaseError as error:
         confirmation.error = error
         fresh = [found for found in decisions.findings if found.verdict not in OLD]
@@ -83,15 +100,21 @@ def _decide(
     confirmation.undecided = [result for result in failures if result.id not in decided]
 
     # That a file loads on a retry says nothing about its tests, which did not run.
-    loaded_late = [id for id, result in decisions.passes.items() if not result.is_test]
+    loaded_late = [id for id in decisions.passes if head.hides_tests(head.results[id])]
     if loaded_late and not confirmation.error:
         message = f"could not measure: {loaded_late[0]} did not load at first, so its tests did not run"
         confirmation.error = MeasureError("flaky-load", message, "run it again")
-    passes = {id: result for id, result in decisions.passes.items() if result.is_test}
-    confirmation.head = head.amended(passes, reruns.reports[Side.HEAD])
-    if base_results:
-        confirmation.failing_on_both = _failing_on_both(fresh, base_results, reruns)
-        confirmation.learned = _learned(head, fresh, base_results, reruns)
+    better = {result.id: _as_retried(result, decisions) for result in failures}
+    better |= {id: result for id, result in decisions.passes.items() if id not in loaded_late}
+    confirmation.head = head.amended(better, reruns.reports[Side.HEAD])
+
+
+def _as_retried(result: Result, decisions: Decisions) -> Result:
+    """Return a failure with what its retries showed, for the next run to go by."""
+    failure = failure_of(result)
+    seen_untraced = failure.seen_untraced or result.id in decisions.failed_again
+    fails_alone = failure.fails_alone or result.id in decisions.fail_alone
+    return result._replace(failure=failure._replace(seen_untraced=seen_untraced, fails_alone=fails_alone))
 
 
 def _suspects(head: Measurement, base_results: BaseResults | None, failures: list[Result]) -> list[Suspect]:
@@ -111,7 +134,7 @@ def _blame_dependencies(
     """Turn an old failure into a new one if the base ran with a package or build that the change touched."""
     if base_results is None or found.verdict not in OLD or found.base is None:
         return found
-    _, report = reruns.last_at_base[found.result.id]
+    report = reruns.last_at_base[found.result.id]
     culprit = base_results.changed_dependencies.culprit(head.suite.records.installed(report.packages))
     if culprit is None or base_results.failed_before_change(found.base):
         return found
@@ -121,31 +144,34 @@ def _blame_dependencies(
     return Finding(Verdict.NEW, found.result, found.base, note)
 
 
-def _scratch_faults(head: Measurement, findings: list[Finding], reruns: Reruns) -> dict[str, str]:
-    """Return, by test id, why its failure at the base may be the scratch checkout's doing."""
-    faults = {}
-    at_base = (result for report in reruns.reports[Side.BASE] for result in report.results)
-    unloaded = {result.file: failure_of(result).missing_file for result in at_base if not result.is_test}
-    doubted: dict[Scope, list[tuple[Result, Result]]] = {}
-    for found in findings:
-        result, base = found.result, found.base
-        if base is None and found.verdict is Verdict.NEW and unloaded.get(result.file):
-            faults[result.id] = _MISSING_FILE.format(result.file, unloaded[result.file])
-        if found.verdict not in OLD or base is None:
-            continue
-        missing_file = failure_of(base).missing_file or failure_of(result).missing_file
-        if missing_file:
-            faults[result.id] = _MISSING_FILE.format(result.id, missing_file)
-        elif head.target.in_place and not same_failure(result, base):
-            doubted.setdefault(reruns.last_at_base[result.id][0], []).append((result, base))
-    for scope, pairs in doubted.items():
-        answer = reruns.head_in_scratch(scope, tuple(result for result, _ in pairs))
-        for result, base in pairs:
-            there = answer.get(result.id)
-            as_in_place = there and failed(there) and same_signature(there, result)
-            if not there or not as_in_place or gist(there) == gist(base) != gist(result):
-                faults[result.id] = f"{result.id} ends otherwise in a scratch checkout than in your worktree"
-    return faults
+def _doubts(confirmation: Confirmation, reruns: Reruns) -> Doubts:
+    """Return the verdicts that rest on a failure which only scratch checkouts have seen.
+
+    That is an old failure's, and a new one's whose file did not load at the base.
+    """
+    at_base = {result.id: result for report in reruns.reports[Side.BASE] for result in report.results}
+    doubts = {}
+    for found in confirmation.findings:
+        base = found.base if found.verdict in OLD else None
+        if found.verdict is Verdict.NEW and found.base is None and not found.sampled:
+            base = result_for(found.result, at_base)
+        if base and failed(base) and needs_control(found.result, base):
+            doubts[found.result] = base
+    return doubts
+
+
+def _check_scratch(confirmation: Confirmation, control: Control, doubts: Doubts, base_label: str) -> None:
+    """Withdraw the verdicts that the control run does not bear out."""
+    try:
+        faults = control.scratch_faults(doubts)
+    except TbaseError as error:
+        confirmation.error = error
+        confirmation.withdraw({result.id for result in doubts})
+        return
+    if faults:
+        message = f"could not measure {base_label}: {next(iter(faults.values()))}"
+        confirmation.error = MeasureError("scratch", message, COPY_CURE)
+        confirmation.withdraw(set(faults))
 
 
 def _failing_on_both(findings: list[Finding], base_results: BaseResults, reruns: Reruns) -> int:
@@ -166,11 +192,11 @@ def _learned(
     files: dict[str, list[Result]] = {}
     for found in findings:
         base = None if found.outside or found.note else found.base
-        if base and base.file not in base_results.to_base and (failed(base) or base.is_test):
+        if base and base.file not in base_results.to_base and (failed(base) or base.kind is Kind.TEST):
             files.setdefault(base.file, []).append(base)
     if not files:
         return None
     *earlier, last = reruns.reports[Side.BASE]
     groups = {file: Group(tuple(results)) for file, results in files.items()}
     report = with_dependencies_of(last, earlier)
-    return record_of(head.suite, base_results.base, groups, report, Plan(), complete=False)
+    return record_of(head.suite, base_results.base, groups, report, Plan(), complete=False, traced=False)

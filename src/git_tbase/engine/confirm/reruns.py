@@ -1,12 +1,14 @@
 """`Reruns`: carrying out the runs that the retry policy asks for."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from git_tbase.core import renames
 from git_tbase.core.abort import AbortReason
-from git_tbase.core.model import Result, Tier
+from git_tbase.core.model import Kind, Outcome, Result, Tier
 from git_tbase.core.paths import is_under
 from git_tbase.core.retry_policy import Answer, Rerun, Scope, Side
+from git_tbase.core.verdict import failed, failure_of
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.measure import Measurement, error_of
 from git_tbase.engine.target import Target
@@ -20,7 +22,7 @@ class Reruns:
         self, head: Measurement, base_results: BaseResults | None, base_label: str, deadline: float | None
     ) -> None:
         self.reports: dict[Side, list[Report]] = {Side.HEAD: [], Side.BASE: []}
-        self.last_at_base: dict[str, tuple[Scope, Report]] = {}
+        self.last_at_base: dict[str, Report] = {}
         """For each failure, the run at the base that it was judged by."""
         self.suite_wide: dict[Side, Answer] = {}
         """Each side's run of the whole suite, if it came to that."""
@@ -45,20 +47,17 @@ class Reruns:
                 self._answers[key] = self._at_head(self._head.target, request, rerun.tests)
         if rerun.side is Side.BASE:
             report = self.reports[Side.BASE][-1]
-            self.last_at_base.update((test.id, (rerun.scope, report)) for test in rerun.tests)
+            self.last_at_base.update((test.id, report) for test in rerun.tests)
         if rerun.scope is Scope.SUITE:
             self.suite_wide[rerun.side] = self._answers[key]
         return self._answers[key]
-
-    def head_in_scratch(self, scope: Scope, tests: tuple[Result, ...]) -> Answer:
-        """Run `tests` on the head's content in a scratch checkout."""
-        return self._at_head(self._head.target.in_scratch(), self._request(scope, tests), tests)
 
     @property
     def _ran_whole_suite(self) -> bool:
         """Whether the head's first run was of every test, in the suite's own order."""
         head = self._head
-        return head.tier is Tier.COMPLETE and not head.request.first and len(head.ran) == len(head.results)
+        every_test = head.tier is Tier.COMPLETE and len(head.ran) == len(head.results)
+        return every_test and not head.request.first
 
     def _request(self, scope: Scope, tests: tuple[Result, ...]) -> Request:
         head, whole = self._head, self._whole
@@ -67,7 +66,7 @@ class Reruns:
             return replace(whole, files=files, only=frozenset(test.id for test in tests))
         files |= {result.file for result in head.report.results}
         if scope is Scope.SELECTION:
-            first_run = replace(head.request, deadline=whole.deadline)
+            first_run = replace(head.request, deadline=whole.deadline, trace=False)
             if head.report.abort:
                 return replace(first_run, only=head.ran, files=first_run.files or files)
             return first_run
@@ -82,7 +81,7 @@ class Reruns:
         if report.abort and report.abort.reason in (AbortReason.INTERRUPT, AbortReason.BUDGET):
             raise error_of(report.abort)
         self.reports[Side.HEAD].append(report)
-        return {result.id: result for result in report.results}
+        return _answer(report.results, tests, finished=report.abort is None)
 
     def _at_base(self, request: Request, tests: tuple[Result, ...]) -> Answer:
         """Run at the base, and return its results under the names that they have at the head."""
@@ -93,14 +92,42 @@ class Reruns:
         if suite_exists:
             expected = tests if request.only else ()
             report = suite.tests.run(base, self._renamed(request), f"checking {self._base_label}", expected)
+            report = self._with_missing_files(report, request, tests)
         self.reports[Side.BASE].append(report)
         to_head = self._base_results.to_head
-        answer = {result.id: result for result in (renames.moved(old, to_head) for old in report.results)}
+        results = (renames.moved(old, to_head) for old in report.results)
+        answer = _answer(results, tests, finished=suite_exists and report.abort is None)
         if report.abort:
             unanswered = any(test.id not in answer for test in tests)
             if unanswered or report.abort.reason is AbortReason.INTERRUPT:
                 raise error_of(report.abort, f" {self._base_label}")
         return answer
+
+    def _with_missing_files(self, report: Report, request: Request, tests: tuple[Result, ...]) -> Report:
+        """Trace the base's failures among `tests`, only to see which look for a file that it lacks."""
+        assert self._base_results
+        suite, to_base = self._head.suite, self._base_results.to_base
+        asked = {renames.moved(test, to_base).id for test in tests}
+        failures = [
+            one for one in report.results if failed(one) and one.id in asked and one.kind is not Kind.RUN
+        ]
+        if report.abort or not (failures and suite.is_traced and suite.tests.left_behind):
+            return report
+        files, ids = frozenset(one.file for one in failures), frozenset(one.id for one in failures)
+        alone = replace(self._whole, args=request.args, files=files, only=ids, trace=True)
+        traced = suite.tests.run(self._base_results.base, alone, f"checking {self._base_label}", failures)
+        if traced.abort and traced.abort.reason in (AbortReason.INTERRUPT, AbortReason.BUDGET):
+            raise error_of(traced.abort)
+        missing = {
+            one.id: failure_of(one).missing_file for one in traced.results if failure_of(one).missing_file
+        }
+        results = [
+            one._replace(failure=one.failure._replace(missing_file=missing[one.id]))
+            if one.failure and one.id in missing
+            else one
+            for one in report.results
+        ]
+        return replace(report, results=results)
 
     def _renamed(self, request: Request) -> Request:
         """Return `request` with the names that its files and tests have at the base."""
@@ -114,3 +141,10 @@ class Reruns:
             files=request.files and frozenset(to_base.get(file, file) for file in request.files),
             only=request.only and frozenset(ids.get(id, id) for id in request.only),
         )
+
+
+def _answer(results: Iterable[Result], asked: Iterable[Result], finished: bool) -> Answer:
+    """Return `results` by id. A failure of the whole run that a finished run does not report has passed."""
+    of_the_run = (one for one in asked if one.kind is Kind.RUN and finished)
+    passes = {one.id: Result(one.id, one.file, Outcome.PASSED, kind=Kind.RUN) for one in of_the_run}
+    return passes | {result.id: result for result in results}

@@ -18,7 +18,10 @@ LANGUAGE = Language(
     ],
     detector=DETECTOR,
     source_suffixes=(".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),
-    missing_code_errors=["Cannot find (module|package)", "Failed to (resolve|load)"],
+    # A path is not a package, and a missing part of an installed package is not a missing package.
+    missing_module=r"(?:Cannot find (?:module|package)|Failed to resolve import) "
+    r"""['"]((?:@[\w.-]+/)?\w[\w.-]*)['"]""",
+    packages_with=lambda module: [module],
     manifests=MANIFESTS,
     environment=lambda repo, suite, folders: NodeEnvironment(),
 )

@@ -10,11 +10,6 @@ LANGUAGE = Language(
     runners=[RunnerEntry("phpunit", f"{__name__}.phpunit", call=r"\bphpunit(?:\.phar)?(?![\w./-])")],
     detector=DETECTOR,
     source_suffixes=(".php",),
-    missing_code_errors=[
-        r"(Class|Interface|Trait) \S+ not found",
-        "Call to undefined function",
-        "Failed opening",
-    ],
     manifests=MANIFESTS,
     environment=lambda repo, suite, folders: ComposerEnvironment(),
 )

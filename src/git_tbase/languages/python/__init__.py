@@ -1,5 +1,6 @@
 """Python: pytest, the project's virtual environment, and selection by traces."""
 
+from git_tbase.languages.python import modules
 from git_tbase.languages.python.environment.activation import PythonActivation
 from git_tbase.languages.python.manifests import MANIFESTS
 from git_tbase.languages.python.pytest.detection import DETECTOR
@@ -10,7 +11,9 @@ LANGUAGE = Language(
     runners=[RunnerEntry("pytest", f"{__name__}.pytest.runner", call=r"\bpy\.?test\b")],
     detector=DETECTOR,
     source_suffixes=(".py",),
-    missing_code_errors=["No module named", "cannot import name"],
+    missing_module=modules.MISSING_MODULE,
+    source_of=modules.source_of,
+    packages_with=modules.packages_with,
     manifests=MANIFESTS,
     environment=PythonActivation,
     # An editable install may keep its compiled modules outside the worktree.

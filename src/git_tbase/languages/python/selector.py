@@ -17,9 +17,14 @@ from git_tbase.selection.protocol import Change
 class PythonSelector(FileSelector):
     """Selects the tests whose traces a change reaches. A record without traces is run whole."""
 
+    uses_traces = True
+
     def __init__(self, worktree: Path, suite: Suite) -> None:
         super().__init__(suite)
         self._worktree = worktree
+
+    def can_select_from(self, record: Record) -> bool:
+        return record.traced and not record.header.lacks_traces
 
     def relevant(self, paths: Iterable[str]) -> frozenset[str]:
         # A path under `ignore` still matters to a test that was seen to read it.
@@ -32,7 +37,7 @@ class PythonSelector(FileSelector):
         return external_state.stale(record.dependencies(), self._worktree, environment(os.environ))
 
     def assess(self, record: Record, change: Change) -> Impact:
-        if not record.traced or not (change.paths or change.stale):
+        if not self.can_select_from(record) or not (change.paths or change.stale):
             return super().assess(record, change)
         # Imported late: a run with no change does not need the analyser.
         from git_tbase.languages.python.analysis.assess import assess

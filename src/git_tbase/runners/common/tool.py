@@ -33,7 +33,6 @@ class BaseRunner(ABC):
 
     name: str
     lists_tests = False
-    sees_writes = False
     can_shard = True
     can_parallelise = True
     reporting_flags = Flags("")

@@ -28,7 +28,6 @@ class PytestRunner:
     no_tests_cure = NO_TESTS_CURE
     name = "pytest"
     lists_tests = True
-    sees_writes = True
 
     def __init__(self, repo_root: Path, suite: Suite, environment: PythonActivation) -> None:
         python = environment.python

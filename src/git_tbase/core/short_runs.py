@@ -1,0 +1,67 @@
+"""Deciding when a run of part of the suite has not proven what it seems to."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import replace
+
+from git_tbase.core.model import Outcome, Reason, Result
+from git_tbase.core.plan import Plan
+from git_tbase.core.verdict import failed, failure_of
+
+AMONG_OTHERS = Reason(
+    "an earlier failure", "runs because a test that now passes has failed among other tests"
+)
+NEW_SKIP = Reason("a new skip", "runs because another test is now skipped, and may be waiting for this one")
+
+
+def wider_plan(
+    plan: Plan, fresh: Sequence[Result], is_old: Callable[[Result], bool], edited: Collection[str]
+) -> Plan | None:
+    """Return a plan that runs more, if the `fresh` results of `plan` cannot be believed as they are.
+
+    `is_old` says whether the base has a failure too. `edited` are the files that the change touches.
+    """
+    if not plan.replayed:
+        return None
+    before = _recorded(plan, {result.file for result in fresh})
+    for result in fresh:
+        old = before.get(result.id)
+        cleared = old is not None and failed(old) and not failed(result)
+        if old and cleared and not failure_of(old).fails_alone and not is_old(old):
+            return _without_replays(plan, plan.replayed.values(), AMONG_OTHERS)
+
+    skipped_in = {
+        result.file
+        for result in fresh
+        if result.is_test and _is_skipped(result) and not _is_skipped(before.get(result.id))
+    }
+    neighbours = [old for old in plan.replayed.values() if old.file in skipped_in]
+    if neighbours:
+        return _without_replays(plan, neighbours, NEW_SKIP)
+    # With its whole file run, and that file as it was, a test may still be waiting for one in another file.
+    if skipped_in.difference(edited):
+        return _without_replays(plan, plan.replayed.values(), NEW_SKIP)
+    return None
+
+
+def _is_skipped(result: Result | None) -> bool:
+    return result is not None and result.outcome is Outcome.SKIPPED
+
+
+def _recorded(plan: Plan, files: Collection[str]) -> dict[str, Result]:
+    """Return, by id, the nearest recorded result of each test in `files`."""
+    recorded: dict[str, Result] = {}
+    for record, _, _ in reversed(plan.sources):
+        for file in record.groups.keys() & files:
+            recorded.update((old.id, old) for old in record.groups[file].results)
+    return recorded
+
+
+def _without_replays(plan: Plan, results: Iterable[Result], reason: Reason) -> Plan:
+    """Return `plan`, changed to run the tests behind `results` and not to replay them."""
+    dropped = {result.id: result.file for result in results}
+    replayed = {id: result for id, result in plan.replayed.items() if id not in dropped}
+    tests = {**plan.tests, **dict.fromkeys(dropped, reason)}
+    if not replayed:
+        return replace(plan, replayed=replayed, tests=tests, files=None, everything=reason)
+    files = None if plan.files is None else plan.files.union(dropped.values())
+    return replace(plan, replayed=replayed, tests=tests, files=files)

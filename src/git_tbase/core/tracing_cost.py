@@ -1,0 +1,20 @@
+"""Estimating what tracing would add to a run."""
+
+from git_tbase.core.plan import Plan
+
+UNNOTICED_SECONDS = 0.3
+"""The most that tracing may add to a run that someone waits for."""
+
+# Rounded from recordings of real suites against their plain runs.
+SHARE_OF_DURATION = 0.3
+SECONDS_PER_TEST = 0.001
+SECONDS_PER_FILE = 0.005
+
+
+def tracing_is_cheap(plan: Plan) -> bool:
+    """Return whether tracing the plan's tests would go unnoticed, going by their last durations."""
+    tests = plan.to_run()
+    files = len(plan.known if plan.files is None else plan.files)
+    seconds = sum(test.duration for test in tests)
+    cost = SHARE_OF_DURATION * seconds + SECONDS_PER_TEST * len(tests) + SECONDS_PER_FILE * files
+    return cost <= UNNOTICED_SECONDS

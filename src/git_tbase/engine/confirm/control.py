@@ -1,0 +1,141 @@
+"""The control run: checking that a failure which only scratch checkouts have seen is not their doing.
+
+A test that cannot pass in a scratch checkout fails at the base whatever the base holds, and would excuse any
+break. So it is run on the worktree's own content, in place and in a scratch checkout. The content is then
+the same, and any difference comes from the place.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from git_tbase.core.abort import AbortReason
+from git_tbase.core.model import Kind, Result, digest
+from git_tbase.core.verdict import failed, failure_of, gist, result_for, same_failure, same_signature
+from git_tbase.engine.measure import Measurement, error_of
+from git_tbase.engine.target import Target
+
+ROUNDS = 2
+"""How often the two places must disagree, so that a flaky test is not blamed on the scratch checkout."""
+
+Doubts = Mapping[Result, Result]
+"""A result at the head -> the failure, seen only in a scratch checkout, that its verdict rests on."""
+
+
+class Control:
+    """Checks failures of the base against the worktree, and remembers those that pass the check."""
+
+    def __init__(self, head: Measurement, deadline: float | None) -> None:
+        self._suite = head.suite
+        self._session = head.target.session
+        self._head = head.target
+        self._request = head.suite.tests.request(deadline)
+        self._note_key = f"control:{head.suite.settings.name}"
+
+    def scratch_faults(self, doubts: Doubts) -> dict[str, str]:
+        """Return, by test id, why its failure at the base may be the scratch checkout's doing."""
+        faults = {}
+        for result, base in doubts.items():
+            missing_file = failure_of(base).missing_file or failure_of(result).missing_file
+            if missing_file:
+                faults[result.id] = f"{base.id} looks for {missing_file}, which only your worktree has"
+        if faults or not doubts:
+            return faults
+        checked = self._checked_before()
+        unchecked = {
+            one: base for one, base in doubts.items() if checked.get(one.id) != _failure_digest(base)
+        }
+        # Nothing runs in the worktree unless the user is waiting for it. The push makes up for this.
+        if not unchecked or self._suite.options.in_background:
+            return {}
+
+        worktree = self._head if self._head.live else Target(self._session, self._session.worktree, live=True)
+        differing: Doubts = {}
+        absent = list(unchecked)
+        if worktree.in_place:
+            differing, absent = self._compare(worktree, unchecked)
+            for _ in range(ROUNDS - 1):
+                differing, _ = self._compare(worktree, differing)
+            if worktree is not self._head:
+                worktree.users_changes(self._suite.tests.written, usual=())
+                self._head.writes.update(worktree.writes)
+        if absent:
+            self._warn_unchecked(absent)
+        proven = unchecked.keys() - differing.keys() - set(absent)
+        self._remember(checked | {one.id: _failure_digest(unchecked[one]) for one in proven})
+        return {one.id: self._explain(base) for one, base in differing.items()}
+
+    def _compare(self, worktree: Target, doubts: Doubts) -> tuple[Doubts, list[Result]]:
+        """Return the doubts whose test ends differently in the two places, and the tests that neither has."""
+        in_place = self._run(worktree, list(doubts), "checking old failures in your worktree")
+        here = {one: result_for(one, in_place) for one in doubts}
+        # A failure that the worktree has just shown too needs no second run.
+        open_doubts = {one: base for one, base in doubts.items() if not _is_same_failure(here[one], base)}
+        in_scratch = self._run(worktree.in_scratch(), list(open_doubts), "checking the scratch checkout")
+        there = {one: result_for(one, in_scratch) for one in open_doubts}
+        differing = {one: base for one, base in open_doubts.items() if _differ(here[one], there[one], base)}
+        absent = [one for one in open_doubts if here[one] is None and there[one] is None]
+        return differing, [one for one in absent if one.kind is not Kind.RUN]
+
+    def _run(self, target: Target, tests: Sequence[Result], title: str) -> dict[str, Result]:
+        if not tests:
+            return {}
+        request = self._request
+        if not any(test.kind is Kind.RUN for test in tests):
+            files, ids = frozenset(test.file for test in tests), frozenset(test.id for test in tests)
+            request = replace(request, files=files, only=ids)
+        report = self._suite.tests.run(target, request, title, tests if request.only else ())
+        if report.abort and report.abort.reason in (AbortReason.INTERRUPT, AbortReason.BUDGET):
+            raise error_of(report.abort)
+        return {result.id: result for result in report.results}
+
+    def _conditions(self) -> str:
+        """Return a digest of what a check depends on: another ignored file may be what a test lacked."""
+        return digest(repr([dict(self._suite.records.fingerprint), self._suite.tests.left_behind]))
+
+    def _checked_before(self) -> dict[str, str]:
+        note = self._session.store.note(self._note_key)
+        return dict(note["failures"]) if note and note["conditions"] == self._conditions() else {}
+
+    def _remember(self, failures: Mapping[str, str]) -> None:
+        self._session.store.set_note(self._note_key, {"conditions": self._conditions(), "failures": failures})
+
+    def _explain(self, base: Result) -> str:
+        cause = f"{base.id} has another result in a scratch checkout than in your worktree"
+        left_behind = self._suite.tests.left_behind
+        if not left_behind:
+            return cause
+        more = f" and {len(left_behind) - 5:,} more" if len(left_behind) > 5 else ""
+        return f"{cause}, which also has {', '.join(left_behind[:5])}{more}"
+
+    def _warn_unchecked(self, absent: Sequence[Result]) -> None:
+        more = f" and {len(absent) - 1:,} more" if len(absent) > 1 else ""
+        self._session.events.warn(
+            f"{absent[0].id}{more} failed only in scratch checkouts, and your worktree cannot confirm that; "
+            "to be sure, check the commit out and run: git tbase delta"
+        )
+
+
+def needs_control(result: Result, base: Result) -> bool:
+    """Return whether no run in the worktree has shown the base's failure."""
+    if failure_of(base).seen_in_place:
+        return False
+    seen_at_head = failure_of(result).seen_in_place and same_failure(result, base)
+    return not seen_at_head or failure_of(base).missing_file is not None
+
+
+def _is_same_failure(result: Result | None, base: Result) -> bool:
+    return result is not None and failed(result) and same_failure(result, base)
+
+
+def _differ(here: Result | None, there: Result | None, base: Result) -> bool:
+    """Return whether the same content gave another result in place (`here`) than in a scratch checkout."""
+    if here is None or there is None:
+        return here is not there
+    if here.outcome is not there.outcome or not same_signature(here, there):
+        return True
+    # Messages may differ by chance, so only one that both scratch checkouts gave counts.
+    return failed(here) and gist(there) == gist(base) != gist(here)
+
+
+def _failure_digest(result: Result) -> str:
+    return digest(f"{failure_of(result).signature}\0{gist(result)}")

@@ -1,0 +1,65 @@
+"""Finding the tests that reached their body on neither side, and so say nothing about the change."""
+
+import re
+from collections.abc import Iterable, Sequence
+from posixpath import dirname
+
+from git_tbase.core.errors import SetupError
+from git_tbase.core.model import Kind, Outcome, Result, Verdict
+from git_tbase.core.verdict import OLD, Finding, failure_of
+from git_tbase.engine.measure import Measurement
+from git_tbase.runners.language import Language
+from git_tbase.runners.registry import all_languages, language_of, manifests_for
+
+
+def unmeasured(head: Measurement, findings: Iterable[Finding]) -> list[Result]:
+    """Return the files that load on neither side, and the tests whose set-up fails on both."""
+    old, silenced = [], set()
+    for found in findings:
+        if found.verdict is Verdict.SILENCED:
+            silenced.add(found.result.file)
+        elif found.verdict in OLD and found.base:
+            in_setup = failure_of(found.result).in_setup and failure_of(found.base).in_setup
+            if in_setup or head.hides_tests(found.result):
+                old.append(found.result)
+    files = (result for result in head.results.values() if result.kind in (Kind.FILE, Kind.FOLDER))
+    return old + [one for one in files if one.outcome is Outcome.SKIPPED and one.file not in silenced]
+
+
+def setup_error(head: Measurement, results: Sequence[Result]) -> SetupError | None:
+    """Return an error if one of the unmeasured `results` lacks the project's code or a declared package."""
+    own = language_of(head.suite.runner.name)
+    for result in results:
+        for language in [own] if own else all_languages():
+            missing = language.missing_module and re.search(
+                language.missing_module, failure_of(result).message
+            )
+            cause = _why_it_should_be_there(missing[1], language, head, result) if missing else None
+            if cause:
+                return SetupError(
+                    "missing-module",
+                    f"the tests in {result.file} run on neither side: {cause}",
+                    "install the project and its dependencies in the environment that tbase uses "
+                    "(git tbase doctor names it), or leave the file out with the `args` setting",
+                )
+    return None
+
+
+def _why_it_should_be_there(module: str, language: Language, head: Measurement, result: Result) -> str | None:
+    files = head.target.snapshot.files
+    source = language.source_of(module, files)
+    if source:
+        return f"they cannot import the project's own {source}"
+    # Only the manifests above the test speak for it: those of the docs or of an example do not.
+    above = (path for path in files if _declares_for(path, result.file))
+    readers = {path: reader for path in above if (reader := manifests_for(path, head.suite.runner.name))}
+    for path, content in head.target.read(readers).items():
+        declared = {name for name, _ in readers[path].requirements(path, content)}
+        for package in declared.intersection(language.packages_with(module)):
+            return f"{package} is not installed, though {path} declares it"
+    return None
+
+
+def _declares_for(manifest: str, file: str) -> bool:
+    folder = dirname(manifest).removesuffix("requirements").rstrip("/")
+    return not folder or file.startswith(f"{folder}/")
