@@ -62,7 +62,7 @@ class OpenSuite:
 
 def open_suite(session: Session, suite: Suite, options: Options, files: Files) -> OpenSuite:
     """Find the suite's runner and environment, going by `files` where the settings name none."""
-    FileRules(suite).check(files, session.events)
+    FileRules(suite).check(files, session.repo.root, session.events)
     by_language = open_environments(session.repo, suite, session.folders)
     name = suite.runner or detect(session.repo.root, suite, files)
     runner = open_runner(name, session.repo.root, suite, by_language)

@@ -2,12 +2,14 @@
 
 import posixpath
 from collections.abc import Callable, Collection, Iterable
+from pathlib import Path
 
 from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.globs import matcher
 from git_tbase.core.model import Files, Reason, Result
 from git_tbase.core.settings import Suite
+from git_tbase.selection.unmatched_patterns import matches_a_file, unmatched
 
 PROSE = ("*.md", "*.rst", "docs/**", "README", "README.txt", "LICEN[CS]E*", "COPYING*", "NOTICE", "AUTHORS")
 ALWAYS = Reason("the `always` setting", "is listed under `always`")
@@ -62,14 +64,14 @@ class FileRules:
 
         return reason_for if rules else None
 
-    def check(self, files: Files, events: Events) -> None:
-        """Refuse `inputs` that match no file, since a mistyped pattern would switch the gate off."""
-        patterns = [pattern for pattern in self._suite.inputs if not pattern.startswith("!")]
-        unmatched = [pattern for pattern in patterns if not any(map(matcher((pattern,)), files))]
-        if not unmatched:
-            return
-        cause = f"no file matches {', '.join(unmatched)} under inputs of suite {self._suite.name}"
+    def check(self, files: Files, worktree: Path, events: Events) -> None:
+        """Name the patterns that match nothing. Raise if no `inputs` match: the gate would be off."""
         cure = "write the paths from the repository's top folder, in their own letter case"
-        if unmatched == patterns:
-            raise SetupError("settings", cause, cure)
-        events.warn(f"{cause}; {cure}")
+        inputs = [pattern for pattern in self._suite.inputs if not pattern.startswith("!")]
+        if dead := [pattern for pattern in inputs if not matches_a_file(pattern, files)]:
+            cause = f"no file matches {', '.join(dead)} under inputs of suite {self._suite.name}"
+            if dead == inputs:
+                raise SetupError("settings", cause, cure)
+            events.warn(f"{cause}; {cure}")
+        if dead := unmatched(self._suite, files, worktree):
+            events.warn(f"no file matches {', or '.join(dead)}; {cure}")
