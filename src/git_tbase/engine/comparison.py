@@ -1,5 +1,6 @@
 """Choosing the head and the base, for `delta` and for `why`, which must agree with it."""
 
+import os
 from dataclasses import dataclass, replace
 
 from git_tbase.core.errors import SetupError
@@ -11,6 +12,7 @@ from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.options import Push
 from git_tbase.engine.session import Session
 from git_tbase.engine.target import Target
+from git_tbase.git import ci
 
 NO_BASE = Reason("no base", "runs because there is no base")
 
@@ -45,6 +47,16 @@ def compare(
         target, label = _named_baseline(session, against), against
     else:
         found = session.base_of(head.snapshot.commit, base, push)
+        if (
+            base is None
+            and push is None
+            and found.commit == head.snapshot.commit
+            and _builds_new_work(session, head)
+        ):
+            bases = resolve.Bases(session.repo, session.branches, head.snapshot.commit)
+            found = bases.parent("this build names no earlier commit", "to judge more, use --base REV")
+        if found.caveat:
+            session.events.warn(found.caveat)
         if found.commit is None:
             session.events.warn(
                 f"no base, so all tests run and every failure counts as new: {found.why_none}"
@@ -56,6 +68,23 @@ def compare(
             f"nothing was compared: the base ({label}) has the same content; to pick another, use --base REV"
         )
     return Comparison(head, target, head_label, label)
+
+
+def _builds_new_work(session: Session, head: Target) -> bool:
+    """Return whether this is a CI build that must not pass by comparing its commit with itself."""
+    build = session.build
+    if build and build.pull_request:
+        return True
+    if build and build.branch:
+        # Any other branch that has no commit of its own really brings nothing.
+        return resolve.is_base_branch(
+            build.branch, [session.default_branch.name, *session.settings.base_branches]
+        )
+    if build is None and not ci.is_unattended(os.environ):
+        return False
+    # People set `CI` too. Their edits are the work to judge, but a build's leftover files are not.
+    committed = session.snapshot(head.snapshot.commit).files
+    return all(head.snapshot.files.get(path) == blob for path, blob in committed.items())
 
 
 def _head(session: Session, rev: str | None, push: Push | None) -> tuple[Target, str]:

@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterator
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -32,6 +33,8 @@ class Base(NamedTuple):
     """None where there is no base."""
     label: str
     why_none: str = ""
+    caveat: str = ""
+    """What this base leaves unchecked, with the cure."""
 
 
 def remotes(repo: Repository) -> list[str]:
@@ -99,6 +102,11 @@ def commit_of(branches: Branches, rev: str) -> str:
     raise SetupError("bad-revision", f"{rev} names no commit", "check its spelling, or fetch it first")
 
 
+def is_base_branch(name: str, patterns: list[str]) -> bool:
+    """Return whether work starts from this branch. `patterns` is the default branch, then `base-branches`."""
+    return name == patterns[0] or any(fnmatchcase(name, pattern) for pattern in patterns[1:])
+
+
 class Bases:
     """Finds the commit that `head` is judged against."""
 
@@ -116,12 +124,10 @@ class Bases:
     def of_build(self, build: ci.Ci | None, default: str | None) -> Base | None:
         """Return the base that a CI build names: its pull request's target, or the commit before its push."""
         if build and build.target:
-            # Some systems name the pull request's own HEAD after its target.
-            tips = self._tips([build.target], local=self._branches.current != build.target)
-            if not tips and build.target_commit and (commit := self._branches.commit(build.target_commit)):
-                tips = {build.target: commit}
-            return self._forked_from(tips, build.target)
-        if build and build.before:
+            return self._of_pull_request(build, build.target)
+        if build and build.last_built and not self._contains_head(build.last_built):
+            build = replace(build, before=build.last_built)
+        if build and build.before and build.before != self._head:
             if commit := self._branches.commit(build.before):
                 return Base(commit, "the commit before the push")
             if build.branch == default:  # its merge-base with itself would compare nothing
@@ -136,7 +142,7 @@ class Bases:
         """
         if push and push.remote_tip and push.remote_ref.startswith(LOCAL):
             name = push.remote_ref.removeprefix(LOCAL)
-            if name == patterns[0] or any(fnmatchcase(name, pattern) for pattern in patterns[1:]):
+            if is_base_branch(name, patterns):
                 return Base(push.remote_tip, name)
         names = patterns[:1]
         if patterns[1:]:
@@ -147,7 +153,39 @@ class Bases:
             names += sorted(
                 n for n in every - {"HEAD"} if any(fnmatchcase(n, pattern) for pattern in patterns[1:])
             )
-        return self._forked_from(self._tips(names, local=True), patterns[0])
+        tips = self._tips(names, local=True)
+        if push is None:
+            return self._forked_from(tips, patterns[0])
+        # A branch that only this clone has, and that holds the pushed commit, is part of what is pushed.
+        published = self._tips(names, local=False)
+        others = {
+            label: tip for label, tip in tips.items() if label in published or not self._contains_head(tip)
+        }
+        if tips and not others:
+            return self.parent(f"no remote's {patterns[0]} is known", "fetch it, if there is one")
+        return self._forked_from(others, patterns[0])
+
+    def parent(self, cause: str, cure: str) -> Base:
+        """Return the head's first parent, for when `cause` leaves only the head itself to compare with."""
+        if commit := self._branches.commit(f"{self._head}^"):
+            caveat = f"{cause}, so only the last commit is judged, against its parent; {cure}"
+            return Base(commit, "its parent", caveat=caveat)
+        if self._repo.shallow:
+            fetch = f"git fetch --deepen=1 {self._remote} {self._head}"
+            return Base(None, "", f"this shallow clone lacks the commit's parent; get it with: {fetch}")
+        return Base(None, "", "this is the first commit; fix or skip the tests that fail")
+
+    def _of_pull_request(self, build: ci.Ci, target: str) -> Base:
+        # Some systems name the pull request's own HEAD after its target.
+        tips = self._tips([target], local=self._branches.current != target)
+        commit = build.target_commit and self._branches.commit(build.target_commit)
+        # A build that is restarted after the merge finds its own commit on the target.
+        if commit and (build.may_be_fork or not tips or any(map(self._contains_head, tips.values()))):
+            tips = {target: commit}
+        return self._forked_from(tips, target)
+
+    def _contains_head(self, commit: str) -> bool:
+        return self._branches.merge_base(self._head, commit) == self._head
 
     @property
     def _remote(self) -> str:

@@ -26,8 +26,12 @@ class Ci:
     """The branch that a pull request would be merged into."""
     before: str | None = None
     """The commit that a push replaced."""
+    last_built: str | None = None
+    """The commit of this branch's previous build. After a restart, that is the head or a later commit."""
     target_commit: str | None = None
     """A commit of `target` whose merge-base with the head is the base."""
+    may_be_fork: bool = False
+    """The clone may be of a fork, whose copy of `target` says nothing about the real one."""
 
 
 def detect(env: Variables) -> Ci | None:
@@ -38,6 +42,11 @@ def detect(env: Variables) -> Ci | None:
         name, variable = default
         ci = replace(ci or Ci(), default_branch=name, default_branch_source=variable)
     return ci
+
+
+def is_unattended(env: Variables) -> bool:
+    """Whether this is a build of any CI system, also of one that `detect` does not know."""
+    return env.get("CI", "").lower() not in ("", "0", "false") or "TEAMCITY_VERSION" in env
 
 
 def _default_branch(env: Variables) -> tuple[str, str] | None:
@@ -68,7 +77,8 @@ def _gitlab(env: Variables) -> Ci:
         if target := env.get(f"{kind}_TARGET_BRANCH_NAME"):
             # A merged result holds the target's tip; a plain merge request pipeline only the fork point.
             commit = env.get(f"{kind}_TARGET_BRANCH_SHA") or env.get(f"{kind}_DIFF_BASE_SHA")
-            return _pull_request(env.get(f"{kind}_SOURCE_BRANCH_NAME"), target, commit)
+            request = _pull_request(env.get(f"{kind}_SOURCE_BRANCH_NAME"), target, commit)
+            return replace(request, may_be_fork=True)
     return _push(env.get("CI_COMMIT_BRANCH"), env.get("CI_COMMIT_BEFORE_SHA"))
 
 
@@ -87,7 +97,9 @@ def _woodpecker(env: Variables) -> Ci:
     branch = None if "CI_COMMIT_TAG" in env else env.get("CI_COMMIT_BRANCH")
     # It knows only the pipeline before this one, which may be another branch's or a pull request's.
     follows = env.get("CI_PREV_PIPELINE_EVENT") == "push" and env.get("CI_PREV_COMMIT_BRANCH") == branch
-    return _push(branch, env.get("CI_PREV_COMMIT_SHA") if follows else None)
+    return Ci(
+        branch=branch, last_built=_commit(env.get("CI_PREV_COMMIT_SHA")) if branch and follows else None
+    )
 
 
 def _drone(env: Variables) -> Ci:
