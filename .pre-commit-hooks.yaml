@@ -4,6 +4,7 @@
   description: Blocks a push that breaks a test.
   entry: git-tbase hook pre-push
   language: python
+  minimum_pre_commit_version: "3.2.0"
   stages: [pre-push]
   always_run: true
   pass_filenames: false
@@ -14,6 +15,7 @@
   description: Records the default branch in the background when it is checked out.
   entry: git-tbase hook post-checkout
   language: python
+  minimum_pre_commit_version: "3.2.0"
   stages: [post-checkout]
   always_run: true
   pass_filenames: false
@@ -24,6 +26,7 @@
   description: Records the default branch in the background after a pull or a merge.
   entry: git-tbase hook post-merge
   language: python
+  minimum_pre_commit_version: "3.2.0"
   stages: [post-merge]
   always_run: true
   pass_filenames: false
@@ -34,6 +37,7 @@
   description: Records the default branch in the background after a rebase or an amend.
   entry: git-tbase hook post-rewrite
   language: python
+  minimum_pre_commit_version: "3.2.0"
   stages: [post-rewrite]
   always_run: true
   pass_filenames: false

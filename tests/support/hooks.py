@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from functools import cache
 
+import pytest
 import yaml
 
 from support import tools
@@ -97,6 +98,14 @@ def script(path, body, shell="/bin/sh"):
     path.write_text(f"#!{shell}\n{body}\n")
     path.chmod(0o755)
     return path
+
+
+def use_git(project, has_config_hooks):
+    git = tools.tool("git", "git") if has_config_hooks else tools.need("git")
+    version = tuple(map(int, project.run(git, "version").stdout.split()[2].split(".")[:2]))
+    if (version >= (2, 54)) != has_config_hooks:
+        pytest.skip("needs a git on the other side of 2.54")
+    (project.top / "bin/git").symlink_to(git)
 
 
 def break_add(project):

@@ -1,12 +1,9 @@
-"""Installing and removing the native hooks, and checking that a clone's hooks will run.
+"""Installing and removing the native hooks.
 
-A shim is the small shell script that git runs as a hook, and that starts tbase. A framework is pre-commit
-or prek.
+A shim is the small shell script that git runs as a hook, and that starts tbase.
 """
 
 import os
-import re
-import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,10 +12,9 @@ from typing import NamedTuple
 
 from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
-from git_tbase.core.model import to_text
 from git_tbase.git import hooks
 from git_tbase.git.repository import Repository
-from git_tbase.hooks import shim_files
+from git_tbase.hooks import managers, shim_files
 from git_tbase.hooks.background import control
 from git_tbase.hooks.stages import GATE, STAGES
 from git_tbase.system.folders import folders_for
@@ -26,13 +22,6 @@ from git_tbase.system.folders import folders_for
 PROGRAM = "git-tbase"
 # Holds the shims that git's config points to.
 CONFIG_FOLDER = "tbase-hooks"
-FRAMEWORK_CONFIGS = (".pre-commit-config.yaml", ".pre-commit-config.yml", "prek.toml")
-FRAMEWORK_IDS = {
-    "pre-push": "tbase-delta",
-    "post-checkout": "tbase-baseline",
-    "post-merge": "tbase-baseline-merge",
-    "post-rewrite": "tbase-baseline-rewrite",
-}
 
 
 class Installed(NamedTuple):
@@ -45,11 +34,14 @@ class Installed(NamedTuple):
 def install(repo: Repository, events: Events) -> Installed:
     """Write the shims to the hooks folder or, if it is not this clone's own, list them in git's config."""
     folder = hooks.hooks_folder(repo)
-    in_config = not _is_private(repo, folder) and hooks.has_config_hooks(repo)
+    manager = managers.find(repo, folder)
+    in_config = (manager is not None or not _is_private(repo, folder)) and hooks.has_config_hooks(repo)
     if in_config:
         folder = repo.common_dir / CONFIG_FOLDER
+    elif manager:
+        raise _add_by_hand(f"{manager.name} would drop a hook in {folder}", manager.recipe)
     elif obstacle := _obstacle(repo, folder):
-        raise _add_by_hand(folder, obstacle)
+        raise _add_by_hand(f"the hooks folder {folder} {obstacle}", managers.lines_to_add(folder))
 
     with _explaining_write_errors():
         files = shim_files.put(folder, _program(), control.failure_note(folders_for(repo.common_dir)))
@@ -69,43 +61,7 @@ def uninstall(repo: Repository, events: Events) -> list[Path]:
 
 def native_gate(repo: Repository) -> Path | None:
     """The pre-push shim that git will run, if any."""
-    return _active_shim(repo, hooks.hooks_folder(repo), GATE)
-
-
-def problems(repo: Repository) -> list[SetupError]:
-    """Each reason why a hook of tbase would not run in this clone, with its cure."""
-    folder = hooks.hooks_folder(repo)
-    active = {stage: _active_shim(repo, folder, stage) for stage in STAGES}
-    by_hand = [stage for stage in STAGES if _calls(_commands(repo, folder, stage), stage)]
-    configured = _framework_stages(repo)
-    missing = [
-        stage
-        for stage in configured
-        if not (active[stage] or stage in by_hand or "hook-impl" in _commands(repo, folder, stage))
-    ]
-
-    found = []
-    if missing:
-        types = " ".join(f"--hook-type {stage}" for stage in missing)
-        cure = f"pre-commit install --allow-missing-config {types}"
-        stages = ", ".join(missing)
-        found.append(
-            SetupError(
-                "stage-not-installed",
-                f"pre-commit's config has tbase at {stages}, but pre-commit is not installed there",
-                "git tbase install" if repo.setting("core.hookspath") else cure,
-            )
-        )
-    if not (active[GATE] or GATE in by_hand or GATE in configured):
-        found.append(
-            SetupError("no-gate", "no pre-push hook runs tbase, so no push is checked", "git tbase install")
-        )
-    for shim_folder in {shim.parent for shim in active.values() if shim}:
-        program = shim_files.installed_program(shim_folder)
-        if program is None or not os.access(program, os.X_OK):
-            message = f"the hooks in {shim_folder} cannot find {program or shim_files.LIBRARY}"
-            found.append(SetupError("tbase-not-found", message, "git tbase install"))
-    return found
+    return active_shim(repo, hooks.hooks_folder(repo), GATE)
 
 
 def _remove(repo: Repository, events: Events, keep: Path | None = None) -> list[Path]:
@@ -136,30 +92,17 @@ def _obstacle(repo: Repository, folder: Path) -> str | None:
         return None
     if repo.root not in (folder, *folder.parents):
         return "is outside this repository, and may be shared with others"
-    if folder != _edited_by_hand(folder):
+    if managers.is_generated_by_husky(folder):
         return "is written anew by husky"
     return "is tracked" if folder == repo.root or hooks.holds_tracked_files(folder) else None
 
 
-def _edited_by_hand(folder: Path) -> Path:
-    """The folder of the user's own hooks. husky generates `.husky/_`, which runs those in `.husky`."""
-    return folder.parent if folder.parts[-2:] == (".husky", "_") else folder
-
-
-def _add_by_hand(folder: Path, obstacle: str) -> SetupError:
+def _add_by_hand(cause: str, lines: str) -> SetupError:
     """The error that tells the user which lines to add to their hooks."""
-    script = shlex.quote(str(_edited_by_hand(folder) / GATE))
-    lines = (
-        f"add this line to the executable script {script}, ahead of any that reads stdin:",
-        f'git tbase hook {GATE} "$@" || exit',
-        f"and, to record baselines, this one to each of {', '.join(STAGES[1:])}:",
-        'git tbase hook "$(basename "$0")" "$@" || true',
-    )
-    message = f"the hooks folder {folder} {obstacle}, and git before 2.54 has no other candidate for hooks"
-    return SetupError("hooks-folder", message, "\n".join(lines))
+    return SetupError("hooks-folder", f"{cause}, and git before 2.54 has no other place for hooks", lines)
 
 
-def _active_shim(repo: Repository, folder: Path, stage: str) -> Path | None:
+def active_shim(repo: Repository, folder: Path, stage: str) -> Path | None:
     """The shim that git will run at this stage, if any."""
     candidates = [folder]
     if f"tbase-{stage}" in hooks.config_hooks(repo, stage) and hooks.has_config_hooks(repo):
@@ -169,29 +112,6 @@ def _active_shim(repo: Repository, folder: Path, stage: str) -> Path | None:
         if shim_files.is_shim(shim) and os.access(shim, os.X_OK) and os.access(candidate / stage, os.X_OK):
             return shim
     return None
-
-
-def _commands(repo: Repository, folder: Path, stage: str) -> str:
-    """The text of whatever else git runs at this stage."""
-    hook = folder / stage
-    files = {hook, _edited_by_hand(folder) / stage} if os.access(hook, os.X_OK) else set()
-    scripts = [to_text(shim_files.content(file)) for file in files if not shim_files.is_shim(file)]
-    return "\n".join([*scripts, *hooks.config_hooks(repo, stage).values()])
-
-
-def _calls(script: str, stage: str) -> bool:
-    """Whether `script` has a line, not commented out, that runs `tbase hook` for this stage."""
-    return bool(re.search(rf'^[^#\n]*tbase"? hook ({stage}|"?\$)', script, re.MULTILINE))
-
-
-def _framework_stages(repo: Repository) -> list[str]:
-    """The stages at which the framework's config lists tbase.
-
-    The config is searched as text: a YAML parser would be a dependency for this alone.
-    """
-    text = "\n".join(to_text(shim_files.content(repo.root / name)) for name in FRAMEWORK_CONFIGS)
-    ids = re.findall(r"^[^#\n]*?\bid\W+(tbase-[\w-]+)", text, re.MULTILINE)
-    return [stage for stage in STAGES if FRAMEWORK_IDS[stage] in ids or _calls(text, stage)]
 
 
 def _program() -> Path:

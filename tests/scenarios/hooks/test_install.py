@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from support import tools
-from support.hooks import break_add, configure, install, recorded, script
+from support.hooks import break_add, configure, install, recorded, script, use_git
 
 SPY = 'echo "$(basename "$0") $*" >> "$HOME/seen"; cat >> "$HOME/seen"'
 
@@ -28,14 +28,6 @@ def refuses_a_breaking_push(project):
     project.commit()
     run = project.push()
     return run.status != 0 and "test_add" in run.output
-
-
-def use_git(project, has_config_hooks):
-    git = tools.tool("git", "git") if has_config_hooks else tools.need("git")
-    version = tuple(map(int, project.run(git, "version").stdout.split()[2].split(".")[:2]))
-    if (version >= (2, 54)) != has_config_hooks:
-        pytest.skip("needs a git on the other side of 2.54")
-    (project.top / "bin/git").symlink_to(git)
 
 
 @pytest.fixture

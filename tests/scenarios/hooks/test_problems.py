@@ -1,7 +1,9 @@
+import re
+
 import pytest
 
 from git_tbase.git.repository import discover
-from git_tbase.hooks.installation import problems
+from git_tbase.hooks.diagnosis import problems
 from support.hooks import configure, install, script
 
 
@@ -59,3 +61,14 @@ def test_a_line_added_by_hand_is_a_gate(project, found):
 
     script(project.root / ".git/hooks/pre-push", 'git tbase hook pre-push "$@" || exit')
     assert found() == {}
+
+
+@pytest.mark.parametrize(("version", "codes"), [("3.1.1", ["old-pre-commit"]), ("3.10.0", [])])
+def test_a_pre_commit_that_is_too_old(project, found, version, codes):
+    configure(project, "pre-commit")
+    install(project, "pre-commit")
+    python = script(project.top / "old/python", f"echo pre-commit {version}")
+    hook = project.root / ".git/hooks/pre-push"
+    hook.write_text(re.sub(r"(?m)^INSTALL_PYTHON=.*", f"INSTALL_PYTHON={python}", hook.read_text()))
+
+    assert list(found()) == codes

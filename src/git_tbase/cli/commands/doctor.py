@@ -8,13 +8,16 @@ from git_tbase.cli.render.doctor import show
 from git_tbase.core.errors import SetupError
 from git_tbase.engine.session import open_session
 from git_tbase.git.repository import discover
-from git_tbase.hooks import installation
+from git_tbase.hooks import diagnosis
 from git_tbase.hooks.background import control
 from git_tbase.operations.doctor import Check, examine
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
-    problems = installation.problems(discover(Path.cwd()))
+    repo = discover(Path.cwd())
+    problems = diagnosis.problems(repo)
+    for line in diagnosis.warnings(repo):
+        console.warn(line)
     checks = [Check("hooks", problem=problem) for problem in problems]
     if not problems:
         checks.append(Check("hooks", "pushes are checked"))

@@ -58,6 +58,11 @@ def _before_push(args: list[str], console: Console) -> int:
     started = time.monotonic()
     stdin = "" if sys.stdin.isatty() else to_text(sys.stdin.buffer.read())
     pushed = stages.read_push(args, stdin, os.environ)
+    is_inferred = not stdin and not pushed.by_framework
+    if is_inferred:
+        from git_tbase.hooks import push_command
+
+        pushed = push_command.infer(discover(Path.cwd()), push_command.running())
     if not pushed.updates:
         return 0
 
@@ -69,6 +74,11 @@ def _before_push(args: list[str], console: Console) -> int:
     commits = pre_push.commits_of(repo, pushed)
     if not commits:
         return 0
+    if is_inferred:
+        console.warn(
+            f"the hook got no refs on stdin, so it judges what {pushed.remote} lacked when last fetched; "
+            "if a hook manager runs tbase, have it pass git's input on (lefthook: use_stdin: true)"
+        )
     if pushed.by_framework and pushed.remote:
         native_status = already_checked.take(repo, folders, list(commits))
         if native_status is not None:
