@@ -95,6 +95,11 @@ def build_parser() -> argparse.ArgumentParser:
     _add_comparison(delta)
     _add_selection(delta)
     _add_running(delta)
+    delta.add_argument(
+        "--audit",
+        action="store_true",
+        help="run every test, and list the new failures that selection would miss",
+    )
 
     baseline = command("baseline", "record the results of a commit", "Exits 0 on a red suite.")
     what = baseline.add_mutually_exclusive_group()

@@ -220,6 +220,8 @@ class Header:
 
     The run used the worktree's packages and builds, so these may not have been the snapshot's own.
     """
+    reads_observed: bool = False
+    """Every test ran where access times show what it read, so `Record.unread` is known."""
     lacks_traces: bool = False
     """The suite is traced, but some of these tests were not. The record serves only its own content."""
     id: str = ""
@@ -240,6 +242,8 @@ class Record:
     """Facts of the whole run that the selector needs, such as test file patterns. Empty if untraced."""
     writes: frozenset[str] = frozenset()
     """Paths that the suite itself writes."""
+    unread: frozenset[str] = frozenset()
+    """Files, other than source, that no process read while these tests ran."""
 
     @property
     def traced(self) -> bool:

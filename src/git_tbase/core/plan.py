@@ -4,7 +4,7 @@ To replay a test is to take its result from a record instead of running it.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from git_tbase.core.model import WHOLE_RUN, Group, Impact, Kind, Outcome, Reason, Record, Result, Trace
@@ -58,6 +58,16 @@ class Plan:
     def usable_records(self) -> list[Record]:
         """Return the records that results or listings may be taken from."""
         return [source.record for source in self.sources if source.impact.everything is None]
+
+    def running(self, results: Iterable[Result], reason: Reason) -> "Plan":
+        """Return a plan that runs the tests behind these replayed `results` as well."""
+        dropped = {result.id: result.file for result in results}
+        replayed = {id: result for id, result in self.replayed.items() if id not in dropped}
+        tests = {**self.tests, **dict.fromkeys(dropped, reason)}
+        if not replayed:
+            return replace(self, replayed=replayed, tests=tests, files=None, everything=reason)
+        files = None if self.files is None else self.files.union(dropped.values())
+        return replace(self, replayed=replayed, tests=tests, files=files)
 
     def to_run(self) -> list[Result]:
         """Return the last results of the known tests that run."""

@@ -1,7 +1,6 @@
 """Deciding when a run of part of the suite has not proven what it seems to."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Sequence
 
 from git_tbase.core.model import Outcome, Reason, Result
 from git_tbase.core.plan import Plan
@@ -27,7 +26,7 @@ def wider_plan(
         old = before.get(result.id)
         cleared = old is not None and failed(old) and not failed(result)
         if old and cleared and not failure_of(old).fails_alone and not is_old(old):
-            return _without_replays(plan, plan.replayed.values(), AMONG_OTHERS)
+            return plan.running(plan.replayed.values(), AMONG_OTHERS)
 
     skipped_in = {
         result.file
@@ -36,10 +35,10 @@ def wider_plan(
     }
     neighbours = [old for old in plan.replayed.values() if old.file in skipped_in]
     if neighbours:
-        return _without_replays(plan, neighbours, NEW_SKIP)
+        return plan.running(neighbours, NEW_SKIP)
     # With its whole file run, and that file as it was, a test may still be waiting for one in another file.
     if skipped_in.difference(edited):
-        return _without_replays(plan, plan.replayed.values(), NEW_SKIP)
+        return plan.running(plan.replayed.values(), NEW_SKIP)
     return None
 
 
@@ -54,14 +53,3 @@ def _recorded(plan: Plan, files: Collection[str]) -> dict[str, Result]:
         for file in record.groups.keys() & files:
             recorded.update((old.id, old) for old in record.groups[file].results)
     return recorded
-
-
-def _without_replays(plan: Plan, results: Iterable[Result], reason: Reason) -> Plan:
-    """Return `plan`, changed to run the tests behind `results` and not to replay them."""
-    dropped = {result.id: result.file for result in results}
-    replayed = {id: result for id, result in plan.replayed.items() if id not in dropped}
-    tests = {**plan.tests, **dict.fromkeys(dropped, reason)}
-    if not replayed:
-        return replace(plan, replayed=replayed, tests=tests, files=None, everything=reason)
-    files = None if plan.files is None else plan.files.union(dropped.values())
-    return replace(plan, replayed=replayed, tests=tests, files=files)

@@ -2,8 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from itertools import combinations
 
 from git_tbase.core.model import digest
 from git_tbase.core.settings import Suite
@@ -14,14 +15,13 @@ from git_tbase.system.posix import machine
 
 Fingerprint = Mapping[str, str]
 """Part -> its value, or a digest where the value may be secret."""
+_MOST_PATTERNS = 50
 
 
 def fingerprint_of(suite: Suite, runner: Runner, environments: Iterable[Environment]) -> Fingerprint:
     """Return the fingerprint that a run of `suite` on this machine has now."""
-    # These decide how a run goes, not what its results are. The interpreter is a part of its own.
-    settings = replace(suite, name="", runner=None, python=None, timeout=0, retries=0, jobs=0)
     parts = {
-        "settings": digest(repr([(key, value) for key, value in vars(settings).items() if value])),
+        "settings": _settings_digest(suite),
         "platform": f"{sys.platform} {machine()}",
         "runner": runner.name,
         **runner.fingerprint(),
@@ -32,6 +32,24 @@ def fingerprint_of(suite: Suite, runner: Runner, environments: Iterable[Environm
         parts["installed packages"] = digest(repr(packages))
     variables = environment(os.environ) if suite.env else {}
     return parts | {f"${name}": digest(repr(variables.get(name))) for name in suite.env}
+
+
+def _settings_digest(suite: Suite) -> str:
+    # These decide how a run goes, not what its results are. The interpreter is a part of its own.
+    settings = replace(suite, name="", runner=None, python=None, timeout=0, retries=0, jobs=0)
+    return digest(repr([(key, value) for key, value in vars(settings).items() if value]))
+
+
+def before_ignoring_more(suite: Suite, fingerprint: Fingerprint) -> Iterator[Fingerprint]:
+    """Yield what `fingerprint` was before some neighbouring patterns were added to `ignore`.
+
+    A record that ignored less still serves. One that ignored more may have replayed too much.
+    """
+    patterns = suite.ignore
+    for start, end in combinations(range(min(len(patterns), _MOST_PATTERNS) + 1), 2):
+        if not any(pattern.startswith("!") for pattern in patterns[start:end]):
+            earlier = replace(suite, ignore=patterns[:start] + patterns[end:])
+            yield {**fingerprint, "settings": _settings_digest(earlier)}
 
 
 def differences(old: Fingerprint, new: Fingerprint) -> list[str]:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from git_tbase.core import verdict
 from git_tbase.core.abort import AbortReason
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
-from git_tbase.core.model import Counts, Outcome, Result, Tier, Verdict
+from git_tbase.core.model import Counts, Kind, Outcome, Reason, Result, Tier, Verdict
+from git_tbase.core.plan import Plan
 from git_tbase.core.verdict import Finding
 from git_tbase.engine import planning
 from git_tbase.engine.base_results import BaseResults
@@ -21,6 +22,8 @@ from git_tbase.engine.persist import persist, write_tier
 from git_tbase.engine.session import Session
 from git_tbase.runners.protocol import Runner
 
+AUDIT = Reason("--audit", "runs because of --audit")
+
 
 @dataclass(frozen=True)
 class SuiteDelta:
@@ -35,6 +38,10 @@ class SuiteDelta:
     """Failed test -> how the change reaches it."""
     unmeasured: list[Result] = field(default_factory=list)
     """Files and tests that reached no test's body on either side."""
+    missed: list[Finding] = field(default_factory=list)
+    """Under `--audit`, the new failures that selection would have replayed."""
+    seconds_saved: float = 0.0
+    """How long the replayed tests took when they last ran."""
     tier: Tier = Tier.READ_ONLY
     error: TbaseError | None = None
     """Why it could not be measured."""
@@ -44,7 +51,8 @@ class SuiteDelta:
 
 def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | None) -> SuiteDelta:
     """Return the verdicts on `suite`. The order of the steps matters, as each comment says."""
-    plan, base_results = sides.plan(suite)
+    selected, base_results = sides.plan(suite)
+    plan = selected.running(selected.replayed.values(), AUDIT) if suite.options.audit else selected
     deadline = push.deadline if push else None
     is_old = base_results.fails_at_base if base_results else lambda result: False
     title = f"testing {sides.head_label}"
@@ -82,7 +90,8 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
             session.store.add(confirmation.learned)
         if header and not error:
             base_results.remember(confirmation.fresh, header)
-    if error and any(found.verdict in session.settings.fail_on for found in findings):
+    missed = _missed(findings, selected) if suite.options.audit else []
+    if error and (missed or any(found.verdict in session.settings.fail_on for found in findings)):
         # What blocks is proven all the same, so the verdict stands and the error is only a warning.
         session.events.warn(f"{error.message}; {error.cure}")
         error = None
@@ -94,6 +103,8 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
         findings=findings,
         reasons=_reasons(first_run),
         unmeasured=not_run,
+        missed=missed,
+        seconds_saved=sum(old.duration for old in head.results.values() if old.id not in head.ran),
         tier=tier,
         error=error,
         disturbed=disturbed,
@@ -128,6 +139,16 @@ def _other_findings(
     return judge_vanished(
         [found for found in findings if found.result.id not in judged], head, base_results, label
     )
+
+
+def _missed(findings: list[Finding], selected: Plan) -> list[Finding]:
+    """Return the new failures that the `selected` plan would have replayed, or would not have loaded."""
+
+    def is_missed(result: Result) -> bool:
+        not_loaded = selected.files is not None and result.file not in selected.files
+        return result.id in selected.replayed or (not_loaded and result.kind is not Kind.RUN)
+
+    return [found for found in findings if found.verdict is Verdict.NEW and is_missed(found.result)]
 
 
 def _counts(head: Measurement, findings: list[Finding]) -> Counts:

@@ -166,7 +166,7 @@ def _warn_if_slow(session: Session, suite: OpenSuite, plan: Plan, judging: bool)
     warn, reason = session.events.warn, plan.everything
     for note in plan.notes:
         warn(note)
-    if reason is None or plan.replayed or plan.notes or suite.replays_nothing:
+    if reason is None or plan.replayed or plan.notes or suite.replays_nothing or suite.options.audit:
         return
     name = f"suite {suite.settings.name}" if len(session.settings.suites) > 1 else "the suite"
     if reason is planning.NO_RECORD:

@@ -48,7 +48,7 @@ class OpenSuite:
         """Why the command line rules replay out, if it does."""
         if self.options.all:
             return Reason("--all", "runs because of --all")
-        if self.args_tier is not Tier.COMPLETE:
+        if self.args_tier is not Tier.COMPLETE and not self.runner.only_stops_early(self.options.args):
             return Reason("the arguments after --", "is chosen by the runner's arguments")
         if self.options.shard and not self.runner.lists_tests:
             return Reason("--shard", "is chosen by the runner")
@@ -72,6 +72,6 @@ def open_suite(session: Session, suite: Suite, options: Options, files: Files) -
         options=options,
         runner=runner,
         environments=environments,
-        records=RecordIndex(session.store, suite.name, runner, fingerprint_of(suite, runner, environments)),
+        records=RecordIndex(session.store, suite, runner, fingerprint_of(suite, runner, environments)),
         tests=SuiteRunner(session, suite, options, runner, environments),
     )

@@ -11,6 +11,7 @@ class Options:
     """The flags that steer a run. `docs/reference.md` describes each."""
 
     all: bool = False
+    audit: bool = False
     suite: str | None = None
     jobs: int | None = None
     timeout: float | None = None

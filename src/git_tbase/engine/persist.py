@@ -102,6 +102,7 @@ def record_of(
     """Make a record of `groups`, with all that its fresh and its replayed results depend on."""
     sources = plan.usable_records() if plan.replayed or plan.files is not None else []
     lacks_traces = suite.is_traced and (not traced or any(map(suite.lacks_traces, sources)))
+    unread = _unread(report, plan, sources)
     if lacks_traces:
         groups, sources = _with_old_traces(suite, groups, plan), [source.record for source in plan.sources]
     modules = report.packages.union(*(source.header.packages for source in sources))
@@ -114,6 +115,7 @@ def record_of(
         complete=complete,
         counts=Counts.of(result for group in groups.values() for result in group.results),
         build_mismatches=build_mismatches(suite, target),
+        reads_observed=unread is not None,
         lacks_traces=lacks_traces,
     )
     shared = {name: members for source in sources for name, members in source.shared.items()}
@@ -128,7 +130,17 @@ def record_of(
         shared={name: members for name, members in shared.items() if name in used},
         discovery=report.discovery if plan.files is None else _joined_discovery(sources, report),
         writes=writes.union(*(source.writes for source in sources)),
+        unread=(unread or frozenset()).intersection(target.snapshot.files),
     )
+
+
+def _unread(report: Report, plan: Plan, sources: Sequence[Record]) -> frozenset[str] | None:
+    """Return the files that neither the fresh tests nor the replayed ones read, if that is known of both."""
+    known = [source.unread if source.header.reads_observed else None for source in sources]
+    if not plan.idle:
+        known.append(report.unread)
+    observed = [paths for paths in known if paths is not None]
+    return frozenset.intersection(*observed) if observed and len(observed) == len(known) else None
 
 
 def _with_old_traces(suite: OpenSuite, groups: Mapping[str, Group], plan: Plan) -> Mapping[str, Group]:

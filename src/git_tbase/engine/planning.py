@@ -10,7 +10,9 @@ from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.record_index import RecordIndex
 from git_tbase.engine.target import Target
 from git_tbase.git import snapshots
+from git_tbase.selection.file_rules import FileRules
 from git_tbase.selection.protocol import Change
+from git_tbase.selection.unread import Unread
 
 NO_RECORD = Reason("no record yet", "has no complete record to replay from")
 
@@ -65,25 +67,42 @@ def _sources(suite: OpenSuite, target: Target, for_traces: bool) -> Iterator[Rep
     for record in suite.records.nearest(target.snapshot.files):
         if for_traces and suite.lacks_traces(record):
             continue
+        by_traces = suite.runner.selector.can_select_from(record)
+        unread = Unread(record, target.snapshot.files, by_traces)
         paths = suite.changes(record.files, target.snapshot.files)
+        if not by_traces:
+            is_watched = FileRules(suite.settings).is_watched
+            paths = frozenset(path for path in paths if is_watched(path) or not unread(path))
         difference = {(path, record.files.get(path)) for path in paths}
         if any(earlier <= difference for earlier in tried):
             continue  # It differs in all that a nearer record does, so it can replay nothing more.
         stale = suite.records.stale(record)
-        if record.header.complete and not stale and not suite.lacks_traces(record):
+        change = Change(
+            target.snapshot.files,
+            paths,
+            _old_reader(suite, target, record, paths),
+            target.read,
+            stale,
+            unread,
+        )
+        impact = suite.runner.selector.assess(record, change)
+        # Where this record fails for want of traces or of access times, one further away may do better.
+        knows_all = record.header.reads_observed and not suite.lacks_traces(record)
+        if record.header.complete and not stale and (knows_all or impact.everything is None):
             tried.append(difference)
-        impact = suite.runner.selector.assess(record, _change(suite, target, record, paths, stale))
         yield ReplaySource(record, impact, identical=not paths and not stale)
 
 
-def _change(
-    suite: OpenSuite, target: Target, record: Record, paths: frozenset[str], stale: frozenset[str]
-) -> Change:
+def _old_reader(
+    suite: OpenSuite, target: Target, record: Record, paths: frozenset[str]
+) -> Callable[[str], bytes | None]:
+    """Return a function that gives a changed file's old content. Its first call reads them all."""
+
     @cache
     def old_contents() -> Mapping[str, bytes]:
         return _recorded_contents(target, record, filter(suite.runner.selector.compares_content, paths))
 
-    return Change(target.snapshot.files, paths, lambda path: old_contents().get(path), target.read, stale)
+    return lambda path: old_contents().get(path)
 
 
 def _recorded_contents(target: Target, record: Record, paths: Iterable[str]) -> Mapping[str, bytes]:

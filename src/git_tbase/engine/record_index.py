@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 
 from git_tbase.core.model import Files, Header, Record
-from git_tbase.engine.fingerprint import Fingerprint, differences
+from git_tbase.core.settings import Suite
+from git_tbase.engine.fingerprint import Fingerprint, before_ignoring_more, differences
 from git_tbase.runners.protocol import Runner
 from git_tbase.store.store import Store
 
@@ -16,7 +17,7 @@ NEAREST = 3
 class RecordIndex:
     """One suite's records as they were when this run first looked. Each is loaded at most once."""
 
-    def __init__(self, store: Store, suite: str, runner: Runner, fingerprint: Fingerprint) -> None:
+    def __init__(self, store: Store, suite: Suite, runner: Runner, fingerprint: Fingerprint) -> None:
         self.fingerprint = fingerprint
         self._store = store
         self._suite = suite
@@ -28,7 +29,7 @@ class RecordIndex:
     @cached_property
     def headers(self) -> list[Header]:
         """All the suite's records, newest first."""
-        return self._store.headers(self._suite)
+        return self._store.headers(self._suite.name)
 
     @cached_property
     def matching(self) -> list[Header]:
@@ -37,7 +38,7 @@ class RecordIndex:
 
     def differences(self, header: Header) -> list[str]:
         """Describe the parts of the fingerprint, or else the packages, that keep a record from being used."""
-        if header.fingerprint != self.fingerprint:
+        if header.fingerprint != self.fingerprint and header.fingerprint not in self._earlier_fingerprints:
             return differences(header.fingerprint, self.fingerprint)
         now = self._installed_now
         return [
@@ -74,6 +75,10 @@ class RecordIndex:
         if modules not in self._versions:
             self._versions[modules] = self._runner.installed(modules)
         return self._versions[modules]
+
+    @cached_property
+    def _earlier_fingerprints(self) -> list[Fingerprint]:
+        return list(before_ignoring_more(self._suite, self.fingerprint))
 
     @cached_property
     def _installed_now(self) -> Mapping[str, str]:

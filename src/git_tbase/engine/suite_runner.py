@@ -1,5 +1,6 @@
 """`SuiteRunner`: running one suite's tests on a target, in the worktree or in a scratch checkout."""
 
+import time
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
@@ -14,8 +15,12 @@ from git_tbase.engine.session import Session
 from git_tbase.engine.target import Target
 from git_tbase.git import snapshots
 from git_tbase.runners.protocol import Report, Request, Runner
+from git_tbase.runners.registry import manifests_for, source_suffixes
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.environment import Environment
+from git_tbase.scratch.generated import is_source
+from git_tbase.selection.unread import is_tool_file
+from git_tbase.system import access_times
 
 
 class SuiteRunner:
@@ -89,15 +94,30 @@ class SuiteRunner:
         events.begin(title, len(durations) or None, sum(durations) / request.jobs or None)
         try:
             with self.prepare(target) as context:
+                started = time.time_ns()
                 report = self._runner.run(request, context, events)
                 if context.scratch:
                     report = missing_files.mark_looked_for(report, context, self._runner.selector)
+                    report = replace(report, unread=self._unread(context, started))
                 else:
                     self.written.update(report.writes)
         finally:
             events.end()
         results = [_seen(result, not request.trace, not context.scratch) for result in report.results]
         return replace(report, results=results)
+
+    def _unread(self, context: RunContext, started: int) -> frozenset[str] | None:
+        """Return the checkout's files that nothing has read, but for those that may matter in built form."""
+        if not access_times.are_kept(context.root / ".git"):
+            return None
+        if self._suite.copy or self._suite.setup:
+            return access_times.never_read(context.root, filter(is_tool_file, context.files), started)
+        name = self._runner.name
+        suffixes = source_suffixes(name)
+        data = (
+            path for path in context.files if not is_source(path, suffixes) and not manifests_for(path, name)
+        )
+        return access_times.never_read(context.root, data, started)
 
 
 def _seen(result: Result, seen_untraced: bool, seen_in_place: bool) -> Result:

@@ -41,7 +41,12 @@ class Delta:
 
     @property
     def blocking(self) -> list[tuple[SuiteDelta, Finding]]:
-        return self.findings(*self.fail_on)
+        """The findings that `fail-on` lists. What an audit finds missed blocks whatever that says."""
+        return self.findings(*self.fail_on) + ([] if Verdict.NEW in self.fail_on else self.missed)
+
+    @property
+    def missed(self) -> list[tuple[SuiteDelta, Finding]]:
+        return [(suite, found) for suite in self.suites for found in suite.missed]
 
     @property
     def error(self) -> TbaseError | None:

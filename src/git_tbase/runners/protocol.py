@@ -54,6 +54,8 @@ class Report:
     """Top-level modules, not the project's or the standard library's, that were imported or sought."""
     writes: frozenset[str] = frozenset()
     """Paths under the run's root that the suite was seen to create, change or remove."""
+    unread: frozenset[str] | None = None
+    """The files that no process read; None if that could not be seen. The engine fills it in."""
 
 
 class Runner(Protocol):
@@ -74,6 +76,9 @@ class Runner(Protocol):
 
     def tier(self, args: Sequence[str]) -> Tier:
         """Complete if `args` only report, results-only if they only narrow, else read-only."""
+
+    def only_stops_early(self, args: Sequence[str]) -> bool:
+        """Return whether `args` choose no tests and change no result, though they may end the run early."""
 
     def run(self, request: Request, context: RunContext, events: Events) -> Report:
         """Run the tests. A run that goes wrong is reported in `Report.abort`; only a wrong set-up raises."""

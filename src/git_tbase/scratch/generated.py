@@ -46,3 +46,8 @@ def _modified(path: Path) -> int:
     with suppress_and_log(OSError):
         return path.stat().st_mtime_ns
     return 0
+
+
+def is_source(path: str, suffixes: tuple[str, ...]) -> bool:
+    """Return whether `path` is code with one of `suffixes`, or something that code is built from."""
+    return path.endswith((*suffixes, *_GENERATOR_INPUTS)) or is_native(path)

@@ -22,6 +22,8 @@ class Change:
     """The content now of any files. Each call may start a process."""
     stale: frozenset[str]
     """What `Selector.stale` gave for the record."""
+    unread: Callable[[str], bool]
+    """Whether a changed path is known to matter to no test, unless a trace names it."""
 
 
 class Selector(Protocol):

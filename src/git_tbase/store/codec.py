@@ -118,6 +118,7 @@ HEADER_FIELDS = {
     "counts": of_named_tuple(Counts, {"passed": INTEGER, "failed": INTEGER, "skipped": INTEGER}),
     "shard": of_named_tuple(Shard, {"number": INTEGER, "total": INTEGER}),
     "build_mismatches": TEXTS,
+    "reads_observed": BOOLEAN,
     "lacks_traces": BOOLEAN,
 }
 """All but `id` and `created`, which the store gives."""
@@ -282,6 +283,7 @@ SECTIONS = {
     "shared": TEXTS_BY_KEY,
     "discovery": TEXTS_BY_KEY,
     "writes": SET_OF_TEXTS,
+    "unread": SET_OF_TEXTS,
 }
 
 

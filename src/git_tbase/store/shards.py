@@ -38,6 +38,8 @@ def join(shards: Sequence[Record]) -> Record:
             headers[0],
             packages={module: version for header in headers for module, version in header.packages.items()},
             build_mismatches=_union(header.build_mismatches for header in headers),
+            reads_observed=all(header.reads_observed for header in headers),
+            lacks_traces=any(header.lacks_traces for header in headers),
             complete=True,
             counts=Counts.of(result for group in groups.values() for result in group.results),
             shard=None,
@@ -46,6 +48,7 @@ def join(shards: Sequence[Record]) -> Record:
         groups=groups,
         shared={name: dependencies for shard in shards for name, dependencies in shard.shared.items()},
         discovery={key: _union(shard.discovery.get(key, ()) for shard in shards) for key in keys},
+        unread=frozenset.intersection(*(shard.unread for shard in shards)),
         writes=frozenset().union(*(shard.writes for shard in shards)),
     )
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from git_tbase.cli.render import results
 from git_tbase.cli.render.console import Console, error_lines
-from git_tbase.cli.render.text import Line, clip, count
+from git_tbase.cli.render.text import Line, clip, count, duration
 from git_tbase.core.model import Kind, Result, Verdict
 from git_tbase.core.verdict import Finding, failed, failure_of, gist
 from git_tbase.engine.judge import SuiteDelta
@@ -25,7 +25,7 @@ JSON_ON_ERROR: dict[str, Any] = {
     **results.run_json([]),
     "regressed": False,
     **dict.fromkeys(("log", "branch", "default_branch", "base")),
-    **dict.fromkeys((*KEYS.values(), "unmeasured", "worktree_writes"), ()),
+    **dict.fromkeys((*KEYS.values(), "missed", "unmeasured", "worktree_writes"), ()),
 }
 
 _TITLES = {
@@ -74,6 +74,7 @@ def as_json(delta: Delta) -> dict[str, Any]:
             key: [_finding_json(delta, found) for found in delta.findings(verdict)]
             for verdict, key in KEYS.items()
         },
+        "missed": [_finding_json(delta, found) for found in delta.missed],
         "unmeasured": _unmeasured_files(delta),
         "worktree_writes": delta.writes,
     }
@@ -112,6 +113,9 @@ def explanation(delta: Delta, suite: SuiteDelta, found: Finding) -> str:
 def headline(delta: Delta) -> str:
     against = f"against {delta.base_label} ({delta.base[:7]})" if delta.base else "with no base"
     line = f"{delta.head_label} {against}: {results.work_done(delta.suites, delta.seconds)}"
+    saved = sum(suite.seconds_saved for suite in delta.suites)
+    if saved >= 1:
+        line += f" (saved {duration(saved)})"
     return f"{line}; {OUTSIDE}" if any(found.outside for _, found in delta.findings(*Verdict)) else line
 
 
@@ -128,6 +132,11 @@ def _lines(delta: Delta, push: bool) -> Iterator[Line]:
             yield ""
             yield f"  {count(len(found), noun)}{state}", "bold red" if verdict in delta.fail_on else "yellow"
             yield from _section(delta, found)
+    if delta.missed:
+        yield ""
+        yield f"  selection would have missed {count(len(delta.missed), 'new failure')}", "bold red"
+        yield from (f"    {_name(delta, entry)}" for entry in delta.missed[:_MOST_NAMES])
+        yield "    list such tests under `always` or `watch`, and please report them", "dim"
     if tally := _tally(delta, detailed):
         yield ""
         yield f"  {tally}"

@@ -86,6 +86,9 @@ class BaseRunner(ABC):
             return Tier.READ_ONLY
         return Tier.RESULTS_ONLY if rest else Tier.COMPLETE
 
+    def only_stops_early(self, args: Sequence[str]) -> bool:
+        return not (self.reporting_flags | self.stopping_flags).removed(args)
+
     def reproduce(self, result: Result) -> str:
         command = self.manual_command(by_file([result.id]))
         return f"(cd {shlex.quote(f'./{self.suite.root}')} && {command})" if self.suite.root else command

@@ -1,5 +1,6 @@
 """Sorting pytest's arguments by what a run with them may store."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -19,6 +20,8 @@ REPORTING_VALUES = frozenset(
     --junitxml --junit-xml --junitprefix --junit-prefix
     """.split()  # noqa: SIM905
 )
+# These go by pytest's cache, which is empty in each of tbase's runs. Earlier failures run in any case.
+CACHE_FLAGS = frozenset({"--lf", "--last-failed", "--ff", "--failed-first"})
 NARROWING_FLAGS = frozenset({"-x", "--exitfirst"})
 NARROWING_VALUES = frozenset({"-k", "-m", "--deselect", "--ignore", "--ignore-glob", "--maxfail"})
 
@@ -33,6 +36,12 @@ class Argument(NamedTuple):
 def tier_of(args: Sequence[str]) -> Tier:
     """Return what a run with these arguments may store."""
     return Tier.weakest(argument.tier for argument in classify(args))
+
+
+def only_stops_early(args: Sequence[str]) -> bool:
+    """Return whether every argument that does more than report is `-x` or `--maxfail`."""
+    others = (argument.words[0] for argument in classify(args) if argument.tier is not Tier.COMPLETE)
+    return all(re.fullmatch(r"-[vql]*x[vqlx]*|--exitfirst|--maxfail(=.*)?", word) for word in others)
 
 
 def classify(args: Sequence[str]) -> Iterator[Argument]:
@@ -56,7 +65,7 @@ def _option(word: str) -> tuple[Tier, bool]:
     """Return an option's tier, and whether the next word may be its value."""
     if word.startswith("--"):
         name, equals, _ = word.partition("=")
-        return _tier(name), not equals and name not in REPORTING_FLAGS | NARROWING_FLAGS
+        return _tier(name), not equals and name not in REPORTING_FLAGS | CACHE_FLAGS | NARROWING_FLAGS
     # Short options can be joined, and the last can have its value attached: -xvk adds, -rfE.
     tiers = []
     for position, letter in enumerate(word[1:], 2):
@@ -67,6 +76,6 @@ def _option(word: str) -> tuple[Tier, bool]:
 
 
 def _tier(name: str) -> Tier:
-    if name in REPORTING_FLAGS | REPORTING_VALUES:
+    if name in REPORTING_FLAGS | REPORTING_VALUES | CACHE_FLAGS:
         return Tier.COMPLETE
     return Tier.RESULTS_ONLY if name in NARROWING_FLAGS | NARROWING_VALUES else Tier.READ_ONLY

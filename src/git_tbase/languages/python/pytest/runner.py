@@ -9,7 +9,7 @@ from git_tbase.core.events import Events
 from git_tbase.core.model import Result, Tier, digest
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.activation import PythonActivation
-from git_tbase.languages.python.pytest.arguments import tier_of
+from git_tbase.languages.python.pytest.arguments import only_stops_early, tier_of
 from git_tbase.languages.python.pytest.config_files import NO_TESTS_CURE
 from git_tbase.languages.python.selector import PythonSelector
 from git_tbase.runners.protocol import Report, Request
@@ -60,6 +60,9 @@ class PytestRunner:
 
     def tier(self, args: Sequence[str]) -> Tier:
         return tier_of(args)
+
+    def only_stops_early(self, args: Sequence[str]) -> bool:
+        return only_stops_early(args)
 
     def run(self, request: Request, context: RunContext, events: Events) -> Report:
         from git_tbase.languages.python.pytest.run import run

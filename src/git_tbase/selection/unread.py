@@ -1,0 +1,76 @@
+"""Deciding whether a changed file is one that no test reads, so that changing it changes no result."""
+
+from functools import cached_property
+from posixpath import dirname, splitext
+
+from git_tbase.core.globs import matcher
+from git_tbase.core.model import Files, Record
+from git_tbase.selection.dependencies import DependencyKind
+
+TOOL_FILES = (
+    "/README*",
+    "/CHANGE*",
+    "/CONTRIBUTING*",
+    "/LICEN[CS]E*",
+    "/*.md",
+    "/*.rst",
+    "/docs/**/*.md",
+    "/docs/**/*.rst",
+    "/.github/**/*.md",
+    "/.github/**/*.y*ml",
+    "/.gitlab-ci.yml",
+    "/.circleci/config.yml",
+    "/.pre-commit-config.yaml",
+    "/.readthedocs.y*ml",
+    "/mkdocs.yml",
+    "/.editorconfig",
+    ".gitignore",
+    "CODEOWNERS",
+)
+"""Prose, and the files of tools that run no tests. The list serves where access times cannot tell."""
+
+_REGULAR = "100"
+
+
+def is_tool_file(path: str) -> bool:
+    return matcher(TOOL_FILES)(path)
+
+
+class Unread:
+    """Says of each path that differs from a record's snapshot whether its tests are known not to read it."""
+
+    def __init__(self, record: Record, files: Files, by_traces: bool) -> None:
+        """`by_traces` says that the selector will also look for the path in the record's traces."""
+        self._record = record
+        self._files = files
+        self._by_traces = by_traces
+
+    def __call__(self, path: str) -> bool:
+        record = self._record
+        if not record.header.reads_observed:
+            return self._by_traces and is_tool_file(path)
+        modes = {files.get(path, "")[:6] for files in (record.files, self._files)}
+        if len(modes) == 1 and modes.pop().startswith(_REGULAR):
+            return path in record.unread
+
+        # An access time shows neither that a file was looked for, nor that its folder was listed.
+        if self._was_read(path) or _kind_of(path) in self._kinds_read:
+            return False
+        return is_tool_file(path) or (self._by_traces and not self._starts_programs)
+
+    def _was_read(self, path: str) -> bool:
+        return path in self._record.files and path not in self._record.unread
+
+    @cached_property
+    def _kinds_read(self) -> set[tuple[str, str]]:
+        """The folder and suffix of each file that was read. One more like it may be picked up too."""
+        return {_kind_of(path) for path in self._record.files if self._was_read(path)}
+
+    @cached_property
+    def _starts_programs(self) -> bool:
+        prefix = DependencyKind.OPAQUE.of("")
+        return any(dependency.startswith(prefix) for dependency in self._record.dependencies())
+
+
+def _kind_of(path: str) -> tuple[str, str]:
+    return dirname(path), splitext(path)[1]

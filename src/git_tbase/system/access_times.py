@@ -1,0 +1,38 @@
+"""Telling from access times which files no process has read, whatever language it is written in.
+
+A file that was just written has an access time no later than its modification time. With `relatime`, Linux's
+default, the first read moves it past that. Nothing is changed to find this out, so the answer covers the
+file's whole life: that includes a build which read it once, and has trusted its own cache since.
+"""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from git_tbase.core.debug import suppress_and_log
+
+_SECOND = 10**9
+
+
+def are_kept(folder: Path) -> bool:
+    """Return whether the file system of `folder` notes reads, and more finely than by the second."""
+    trial = folder / "tbase-access-time"
+    with suppress_and_log(OSError):
+        trial.write_bytes(b"trial")
+        os.utime(trial, ns=(_SECOND, _SECOND))
+        trial.read_bytes()
+        read_at = trial.stat().st_atime_ns
+        trial.unlink()
+        return read_at > _SECOND and read_at % _SECOND != 0
+    return False
+
+
+def never_read(root: Path, paths: Iterable[str], untouched_since: int) -> frozenset[str]:
+    """Return the `paths` that nothing has read. One changed after `untouched_since` may have been."""
+    unread = set()
+    for path in paths:
+        with suppress_and_log(OSError):
+            status = os.lstat(f"{root}/{path}")
+            if status.st_atime_ns <= status.st_mtime_ns and status.st_ctime_ns <= untouched_since:
+                unread.add(path)
+    return frozenset(unread)
