@@ -26,9 +26,10 @@ class Side(Enum):
 
 
 class Scope(Enum):
-    """Which other tests run with the failures. Each is at least as wide as the one before."""
+    """Which other tests run with the failures."""
 
     ALONE = auto()
+    OWN_FILES = auto()
     SELECTION = auto()
     """The tests that ran when it first failed, in their order."""
     FILES = auto()
@@ -204,17 +205,19 @@ class _Policy:
         if not suspects:
             return []
         answer = yield _rerun(Side.BASE, scope, suspects)
-        doubted = []
+        doubted, unrecorded = [], []
         for suspect in suspects:
             base = answer.get(suspect.result.id)
             contradicts = _contradicts_record(suspect, base)
             if contradicts and scope is not Scope.SUITE:
                 doubted.append(suspect)
+            elif scope is Scope.ALONE and failed(base) and suspect.recorded is None:
+                unrecorded.append(suspect)  # It may fail there only for want of the test before it.
             else:
                 verdict = judge_failure(suspect.result, base)
                 outside = contradicts and failed(base)
                 self.into.findings.append(Finding(verdict, suspect.result, base, outside=outside))
-        return doubted
+        return doubted + (yield from self._compare(unrecorded, Scope.OWN_FILES))
 
     def _after_retry(self, suspects: list[Suspect], answer: Answer) -> list[Suspect]:
         """Note what a retry in the first run's conditions showed, and return the tests that still fail."""

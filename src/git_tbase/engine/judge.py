@@ -81,7 +81,7 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
         *confirmation.findings,
         *_other_findings(confirmation, base_results, base_run, sides.base_label),
     ]
-    not_run = unmeasured(head, findings)
+    not_run = [*unmeasured(head, findings), *confirmation.skipped_in_scratch]
     error = _why_untrusted(session, confirmation, base_results, base_run) or setup_error(head, not_run)
     if base_results and tier is not Tier.READ_ONLY:
         if base_run:

@@ -8,7 +8,8 @@
 | `snapshots` | commit -> the id of its snapshot, to save gc work | |
 | `branch-of:RECORD_ID` | the branch that a shard was recorded for | that shard |
 | `old:DIGEST` | test id -> `{"verdict", "signature", "outside", "base"}` | the head's record |
-| `control:SUITE` | `{"conditions", "failures"}`: digests of what control runs have borne out | |
+| `control:SUITE` | `{"conditions", "tests"}`: a digest of each failure that a control run bore out | |
+| `skips:SUITE` | the same, with the outcome in the worktree of each test that scratch skips | |
 
 `DIGEST` covers the suite, both snapshots and the fingerprint. A note that belongs to a record is deleted with
 it. A migration replaces that record's id in the note's key, but not in its value.

@@ -214,3 +214,36 @@ def test_gate_runs_untraced_where_tracing_would_be_noticed_and_older_traces_go_o
     assert before_tracing == {"run": 3, "replayed": 1}
     assert traced.executed == ["test_mul", "test_slow"]
     assert project.delta().executed == ["test_add"]
+
+
+def test_skip_that_only_a_scratch_checkout_has_is_named(project):
+    tests = """
+        import os, pytest
+        @pytest.mark.skipif(not os.path.exists("big.db"), reason="no data")
+        def test_data(): pass
+    """
+    skipped = "import pytest\n@pytest.mark.skip\ndef test_never(): pass"
+    files = {"tests/test_data.py": tests, "tests/test_never.py": skipped, ".gitignore": "*.db", "big.db": ""}
+    start(project, files)
+    project.edit(*HARMLESS)
+
+    first, second = push_apart_from_the_worktree(project), project.delta("--rev", "HEAD")
+
+    assert (first.status, first.json["unmeasured"]) == (0, ["tests/test_data.py"])
+    assert (second.json["unmeasured"], second.executed) == (
+        ["tests/test_data.py"],
+        second.executed_in_scratch,
+    )
+
+
+def test_with_no_record_a_test_that_needs_its_neighbour_is_not_taken_for_old(project):
+    tests = """
+        import calc
+        READY = []
+        def test_a(): READY.append(1)
+        def test_b(): assert calc.mul(2, len(READY) + 2) == 6
+    """
+    project.commit({"tests/test_pair.py": tests, "tests/test_calc.py": None})
+    project.edit(*BREAK_MUL)
+
+    assert project.delta().verdicts == {"new": ["test_b"]}

@@ -197,7 +197,8 @@ def _unmeasured_lines(delta: Delta) -> Iterator[Line]:
 
 def _why_not_run(result: Result) -> str:
     if not failed(result):
-        return "is skipped as a whole"
+        only_there = "has tests that only your worktree can run (see the copy and setup settings)"
+        return only_there if result.is_test else "is skipped as a whole"
     what = "fails in set-up" if result.is_test else "does not load"
     return ": ".join([what, *clip(failure_of(result).message, 1, width=100)])
 

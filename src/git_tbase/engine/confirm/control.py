@@ -5,11 +5,12 @@ break. So it is run on the worktree's own content, in place and in a scratch che
 the same, and any difference comes from the place.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from git_tbase.core.abort import AbortReason
-from git_tbase.core.model import Kind, Result, digest
+from git_tbase.core.model import Kind, Outcome, Result, digest
 from git_tbase.core.verdict import failed, failure_of, gist, result_for, same_failure, same_signature
 from git_tbase.engine.measure import Measurement, error_of
 from git_tbase.engine.target import Target
@@ -29,7 +30,7 @@ class Control:
         self._session = head.target.session
         self._head = head.target
         self._request = head.suite.tests.request(deadline)
-        self._note_key = f"control:{head.suite.settings.name}"
+        self._ran = head.ran
 
     def scratch_faults(self, doubts: Doubts) -> dict[str, str]:
         """Return, by test id, why its failure at the base may be the scratch checkout's doing."""
@@ -40,7 +41,7 @@ class Control:
                 faults[result.id] = f"{base.id} looks for {missing_file}, which only your worktree has"
         if faults or not doubts:
             return faults
-        checked = self._checked_before()
+        checked = self._checked_before("control")
         unchecked = {
             one: base for one, base in doubts.items() if checked.get(one.id) != _failure_digest(base)
         }
@@ -48,21 +49,41 @@ class Control:
         if not unchecked or self._suite.options.in_background:
             return {}
 
-        worktree = self._head if self._head.live else Target(self._session, self._session.worktree, live=True)
+        worktree = self._worktree
         differing: Doubts = {}
         absent = list(unchecked)
         if worktree.in_place:
             differing, absent = self._compare(worktree, unchecked)
             for _ in range(ROUNDS - 1):
                 differing, _ = self._compare(worktree, differing)
-            if worktree is not self._head:
-                worktree.users_changes(self._suite.tests.written, usual=())
-                self._head.writes.update(worktree.writes)
         if absent:
             self._warn_unchecked(absent)
         proven = unchecked.keys() - differing.keys() - set(absent)
-        self._remember(checked | {one.id: _failure_digest(unchecked[one]) for one in proven})
+        self._remember("control", checked | {one.id: _failure_digest(unchecked[one]) for one in proven})
         return {one.id: self._explain(base) for one, base in differing.items()}
+
+    def skipped_only_in_scratch(self, results: Iterable[Result]) -> list[Result]:
+        """Return the tests that a scratch checkout skips and the worktree runs."""
+        skips = [
+            result for result in results if result.outcome is Outcome.SKIPPED and self._from_scratch(result)
+        ]
+        if not skips or self._suite.options.in_background or not self._suite.tests.left_behind:
+            return []
+        outcomes = self._checked_before("skips")
+        unchecked = [skip for skip in skips if skip.id not in outcomes]
+        if unchecked and self._worktree.in_place:
+            in_place = self._run(self._worktree, unchecked, "checking skipped tests in your worktree")
+            outcomes |= {skip.id: (result_for(skip, in_place) or skip).outcome.value for skip in unchecked}
+            self._remember("skips", outcomes)
+        return [skip for skip in skips if outcomes.get(skip.id, Outcome.SKIPPED) != Outcome.SKIPPED]
+
+    def _from_scratch(self, skip: Result) -> bool:
+        # A traced skip that looked for an ignored file is not replayed where that file exists.
+        return not self._head.in_place or not (self._suite.is_traced or skip.id in self._ran)
+
+    @cached_property
+    def _worktree(self) -> Target:
+        return self._head if self._head.live else Target(self._session, self._session.worktree, live=True)
 
     def _compare(self, worktree: Target, doubts: Doubts) -> tuple[Doubts, list[Result]]:
         """Return the doubts whose test ends differently in the two places, and the tests that neither has."""
@@ -84,6 +105,9 @@ class Control:
             files, ids = frozenset(test.file for test in tests), frozenset(test.id for test in tests)
             request = replace(request, files=files, only=ids)
         report = self._suite.tests.run(target, request, title, tests if request.only else ())
+        if target.live and target is not self._head:
+            target.users_changes(self._suite.tests.written, usual=())
+            self._head.writes.update(target.writes)
         if report.abort and report.abort.reason in (AbortReason.INTERRUPT, AbortReason.BUDGET):
             raise error_of(report.abort)
         return {result.id: result for result in report.results}
@@ -92,12 +116,13 @@ class Control:
         """Return a digest of what a check depends on: another ignored file may be what a test lacked."""
         return digest(repr([dict(self._suite.records.fingerprint), self._suite.tests.left_behind]))
 
-    def _checked_before(self) -> dict[str, str]:
-        note = self._session.store.note(self._note_key)
-        return dict(note["failures"]) if note and note["conditions"] == self._conditions() else {}
+    def _checked_before(self, kind: str) -> dict[str, str]:
+        note = self._session.store.note(f"{kind}:{self._suite.settings.name}")
+        return dict(note["tests"]) if note and note["conditions"] == self._conditions() else {}
 
-    def _remember(self, failures: Mapping[str, str]) -> None:
-        self._session.store.set_note(self._note_key, {"conditions": self._conditions(), "failures": failures})
+    def _remember(self, kind: str, tests: Mapping[str, str]) -> None:
+        note = {"conditions": self._conditions(), "tests": tests}
+        self._session.store.set_note(f"{kind}:{self._suite.settings.name}", note)
 
     def _explain(self, base: Result) -> str:
         cause = f"{base.id} has another result in a scratch checkout than in your worktree"

@@ -33,6 +33,8 @@ class Confirmation:
     error: TbaseError | None = None
     failing_on_both: int = 0
     """How many tests that passed in a record of the base now fail on both sides."""
+    skipped_in_scratch: list[Result] = field(default_factory=list)
+    """Tests that were skipped only because they ran in a scratch checkout."""
     learned: Record | None = None
     """What the runs at the base showed, as a partial record."""
 
@@ -164,6 +166,7 @@ def _check_scratch(confirmation: Confirmation, control: Control, doubts: Doubts,
     """Withdraw the verdicts that the control run does not bear out."""
     try:
         faults = control.scratch_faults(doubts)
+        confirmation.skipped_in_scratch = control.skipped_only_in_scratch(confirmation.head.results.values())
     except TbaseError as error:
         confirmation.error = error
         confirmation.withdraw({result.id for result in doubts})

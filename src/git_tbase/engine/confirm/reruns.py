@@ -62,8 +62,14 @@ class Reruns:
     def _request(self, scope: Scope, tests: tuple[Result, ...]) -> Request:
         head, whole = self._head, self._whole
         files = frozenset(test.file for test in tests)
+        ids = frozenset(test.id for test in tests)
         if scope is Scope.ALONE:
-            return replace(whole, files=files, only=frozenset(test.id for test in tests))
+            return replace(whole, files=files, only=ids)
+        if scope is Scope.OWN_FILES:
+            has_neighbours = any(
+                result.id not in ids for file in files for result in head.groups[file].results
+            )
+            return replace(whole, files=files, only=None if has_neighbours else ids)
         files |= {result.file for result in head.report.results}
         if scope is Scope.SELECTION:
             first_run = replace(head.request, deadline=whole.deadline, trace=False)
