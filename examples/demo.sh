@@ -23,6 +23,8 @@ change() {
 cp -R "$here/shop" "$top/shop"
 cd "$top/shop"
 git init -q -b main
+ln -s "$here/../.venv" .venv
+echo .venv >>.git/info/exclude
 git add -A
 git commit -qm "Open the shop"
 git clone -q --bare . ../origin.git

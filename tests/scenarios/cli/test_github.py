@@ -31,7 +31,8 @@ def test_a_new_failure_gets_an_annotation_and_a_summary_beside_the_json(actions)
     assert run.verdicts == {"new": ["test_add"]}
     assert commands(run) == [
         "::error file=tests/test_calc.py,line=5,title=tests/test_calc.py%3A%3Atest_add"
-        "::assert 6 == 5%0AReproduce: pytest tests/test_calc.py::test_add"
+        f"::assert 6 == 5%0AReproduce: {actions.env['VIRTUAL_ENV']}/bin/python"
+        " -m pytest tests/test_calc.py::test_add"
     ]
     assert (
         (actions.top / "summary.md").read_text().startswith("An earlier step.\n\n## tbase: 1 new failure\n")

@@ -34,8 +34,6 @@ def ending(source):
         ({"conftest.py": "import sys\nsys.exit(0)"}, "SystemExit: 0"),
         ({"conftest.py": "pytest_plugins = ['absent']"}, "absent"),
         ({"conftest.py": "def pytest_runtestloop(): return True"}, "did not finish"),
-        ({"conftest.py": "def pytest_sessionfinish(session): session.exitstatus = 1"}, "reported no failure"),
-        ({"conftest.py": "def pytest_runtestloop(session): session.testsfailed += 1"}, "reported no failure"),
         ({"pytest.ini": "[pytest]\naddopts = --absent"}, "unrecognized arguments: --absent"),
         ({"tests/test_calc.py": ""}, "no tests"),
         ({".tbase.toml": 'runner = "pytest"\ncommand = "true"'}, "pytest reported nothing"),

@@ -104,7 +104,8 @@ def test_hostile_ids_rerun_and_reproduce_exactly_themselves(project):
 @pytest.mark.parametrize("folder", [os.fsdecode(b"caf\xe9"), "[id]"])
 def test_a_file_with_an_odd_name_can_be_reproduced(project, folder):
     project.write({f"{folder}/test_odd.py": "def test_odd(): assert False"})
-    direct = Direct(project)
+    # pytest's cache cannot store such a name, and fails the run.
+    direct = Direct(project, args=("-p", "no:cacheprovider"))
 
     report = direct.run(files=frozenset({f"{folder}/test_odd.py"}))
 

@@ -43,7 +43,9 @@ def test_a_new_test_and_one_parameter_fail_by_their_own_ids(either):
     run = either.delta()
 
     assert (run.status, run.verdicts) == (1, {"new": ["test_double[1]", "test_new"]})
-    assert run.json["new_failures"][0]["reproduce"] == "pytest 'tests/test_double.py::test_double[1]'"
+    assert run.json["new_failures"][0]["reproduce"] == (
+        f"{either.env['VIRTUAL_ENV']}/bin/python -m pytest 'tests/test_double.py::test_double[1]'"
+    )
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def test_broken_fixed_and_still_failing(red):
         "id": "tests/test_calc.py::test_add",
         "file": "tests/test_calc.py",
         "line": 5,
-        "reproduce": "pytest tests/test_calc.py::test_add",
+        "reproduce": f"{red.env['VIRTUAL_ENV']}/bin/python -m pytest tests/test_calc.py::test_add",
     }
     assert broken.json["new_failures"][0].items() >= expected.items()
 
@@ -57,7 +57,8 @@ def test_what_a_blocked_push_looks_like(red):
         "  1 resolved · 1 already failing on main\n"
         "    tests/test_calc.py::test_mul\n"
         "\n"
-        "Push blocked. Reproduce: pytest tests/test_calc.py::test_add\n"
+        f"Push blocked. Reproduce: {red.env['VIRTUAL_ENV']}/bin/python"
+        " -m pytest tests/test_calc.py::test_add\n"
         "To push anyway: git push --no-verify\n"
     )
 

@@ -74,8 +74,8 @@ class Field:
 
 
 def is_sprung(ids):
-    """Whether `test_broken`, or a whole file, is among these failures."""
-    return any("broken" in id or "::" not in id for id in ids)
+    """Whether `test_broken`, a whole file or a shared teardown is among these failures."""
+    return any("broken" in id or "::" not in id or id.startswith("(run)::teardown") for id in ids)
 
 
 def check_selection(field, trap):

@@ -35,7 +35,8 @@ class Trap(NamedTuple):
         return re.split(r"(?m)^# (\S+\.\w+)\n", textwrap.dedent(self.text).replace("PKG", self.package))
 
     def owns(self, id):
-        return id.startswith(f"{self.package}/")
+        place = id.rpartition(" in ")[2] if id.startswith("(run)::teardown") else id
+        return place.startswith(f"{self.package}/")
 
     def files(self, side):
         """Side 1 is before the change, and side 2 after it."""

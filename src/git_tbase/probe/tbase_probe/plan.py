@@ -37,6 +37,8 @@ class Plan(NamedTuple):
     """None leaves it to the project."""
     seed: int
     traced: bool
+    hypothesis_folders: list[str]
+    """Where Hypothesis keeps its files in this run, and where it does in a plain run."""
     addopts: str | None
     """PYTEST_ADDOPTS as the user had it."""
 

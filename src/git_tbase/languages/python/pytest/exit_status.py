@@ -3,7 +3,7 @@
 import re
 
 from git_tbase.core.abort import Abort, AbortReason
-from git_tbase.core.model import Tier
+from git_tbase.core.model import Failure, Tier
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.pytest.arguments import classify
 from git_tbase.languages.python.pytest.config_files import NO_TESTS_CURE
@@ -28,7 +28,7 @@ def usage_error_in(output: str) -> str | None:
 def abort_of(
     journals: Journals, status: int, suite: Suite, request: Request, usage_error: str | None
 ) -> Abort | None:
-    """Return why the run is incomplete, or None if its results explain the exit status."""
+    """Return why the run is incomplete, or None if it finished."""
     unfinished = [id for id in journals.planned if id not in journals.results]
     crashed = journals.ended < journals.started
     if journals.reached_maxfail and not crashed:
@@ -51,16 +51,20 @@ def abort_of(
         )
     if not journals.results and not any(journals.listed.values()) and not _may_be_empty(request):
         return Abort(AbortReason.FAULT, "pytest found no tests", NO_TESTS_CURE)
-    if (status or journals.counted_failures) and not journals.failed:
-        return Abort(
-            AbortReason.FAULT, f"pytest exited with status {status or 1} but reported no failure", SEE_LOG
-        )
+    if journals.counted_failures and not journals.failed:
+        return Abort(AbortReason.FAULT, "pytest exited with status 1 but reported no failure", SEE_LOG)
     # The probe clears pytest's status for the failures that it reported, so this is another step's.
     if status and suite.command:
         return Abort(
             AbortReason.FAULT, f"`command` exited with status {status} after pytest had run", "see the log"
         )
     return None
+
+
+def late_failure(status: int) -> tuple[str, Failure]:
+    """Name and describe a status that Python gave after pytest had finished, as an `atexit` function can."""
+    message = f"Python exited with status {status} after pytest had finished; see the log"
+    return "exit status after the tests", Failure(message, f"exit status {status}")
 
 
 def _unfinished_clause(unfinished: list[str]) -> str:

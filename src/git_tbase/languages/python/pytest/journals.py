@@ -7,7 +7,7 @@ from posixpath import basename
 from typing import Any
 
 from git_tbase.core.debug import log
-from git_tbase.core.model import Failure, Kind, Outcome, Result
+from git_tbase.core.model import Failure, Kind, Outcome, Result, run_failure
 
 OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 
@@ -30,6 +30,12 @@ class Journals:
         """Of an untraced run: the top-level modules, not the project's, that were imported or sought."""
         self.changed: set[tuple[str, str]] = set()
         """Of an untraced run: the audit events that may have changed a project's path, each with the path."""
+        self.rests_on: dict[str, list[str] | None] = {}
+        """A failure of the run -> the files that must run whole for it to be certain. None is all."""
+        self.doubted: set[str] = set()
+        """Files that might fail the run, had no test been left out."""
+        self.dropped: dict[str, None] = {}
+        """The project's own checks that were switched off."""
         self.faults: list[str] = []
         self.started = 0
         self.collected = 0
@@ -55,9 +61,21 @@ class Journals:
                         self.faults.append("pytest's report is damaged")
 
     def in_order(self) -> list[Result]:
-        """Return the files' own results, then the tests' in planned order, whenever they finished."""
-        files = [result for id, result in self.results.items() if id not in self.planned]
-        return files + [self.results[id] for id in self.planned if id in self.results]
+        """Return the files' own results, then the tests' in planned order, then the whole run's."""
+        others = [result for id, result in self.results.items() if id not in self.planned]
+        return [
+            *(result for result in others if result.kind is not Kind.RUN),
+            *(self.results[id] for id in self.planned if id in self.results),
+            *(self.results[id] for id in sorted(self.rests_on)),
+        ]
+
+    def ran_whole(self, file: str) -> bool:
+        return all(id in self.planned for id in self.listed.get(file, ()))
+
+    def add_run_failure(self, name: str, failure: Failure, rests_on: list[str] | None) -> None:
+        result = run_failure(name, failure)
+        self._add(result)
+        self.rests_on[result.id] = rests_on
 
     def _take(self, entry: Any) -> None:
         match entry:
@@ -65,6 +83,12 @@ class Journals:
                 file = self._files.setdefault(file, file)
                 failure = failure and _failure(*failure)
                 self._add(Result(id, file, OUTCOMES[outcome], duration, failure, kind=_kind(id, file)))
+            case ["run-failure", name, failure, rests_on]:
+                self.add_run_failure(name, _failure(*failure), rests_on)
+            case ["doubt", file]:
+                self.doubted.add(file)
+            case ["dropped", checks]:
+                self.dropped |= dict.fromkeys(checks)
             case ["collected", listed, planned]:
                 self.collected += 1
                 self._list(listed)

@@ -53,12 +53,14 @@ def environment(
     own, asked = _redirect_paths(suite.args, suite, context), _redirect_paths(request.args, suite, context)
     named = _tests_by_file([*own.targets, *asked.targets])
     plan = folder / "plan.json"
-    plan.write_text(json.dumps(_plan(request, context, folder) | {"asked": asked.words, "named": named}))
-    ours = ["-p", "tbase_probe.pytest.plugin", "-o", f"cache_dir={folder / 'cache'}"]
-    addopts = shlex.join([*args, *own.words, *asked.words, *ours])
-    # Hypothesis's Unicode tables are slow to build, but its examples would carry over between runs.
+    # Hypothesis's Unicode tables are slow to build, so they are kept. Examples come from plain runs alone.
     hypothesis = context.cache / "hypothesis"
     shutil.rmtree(hypothesis / "examples", ignore_errors=True)
+    plain = context.worktree / suite.root / (os.environ.get("HYPOTHESIS_STORAGE_DIRECTORY") or ".hypothesis")
+    fields = {"asked": asked.words, "named": named, "hypothesis_folders": [str(hypothesis), str(plain)]}
+    plan.write_text(json.dumps(_plan(request, context, folder) | fields))
+    ours = ["-p", "tbase_probe.pytest.plugin", "-o", f"cache_dir={folder / 'cache'}"]
+    addopts = shlex.join([*args, *own.words, *asked.words, *ours])
     env = {**context.env, **variables}
     paths = [*filter(None, [env.get("PYTHONPATH")]), str(PROBE)]
     return env | {

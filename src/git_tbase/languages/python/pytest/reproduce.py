@@ -1,39 +1,60 @@
 """Building the command that runs one test by hand."""
 
+import os
 import posixpath
 import re
 import shlex
 import string
+from pathlib import Path
 
-from git_tbase.core.model import Result, Tier, to_bytes
+from git_tbase.core.model import Kind, Result, Tier, to_bytes
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.pytest.arguments import classify
 
-# The probe writes these: see its `volatile.py`, `ids.py` and `failures.py`.
-UNSTABLE = re.compile(r"\[.*<(?:time|date|uuid|address|tmp|root|python)>.*|<\d+>$", re.DOTALL)
+# The probe writes these: see its `volatile.py`, `random_ids.py`, `ids.py` and `failures.py`.
+UNSTABLE = re.compile(r"\[.*<(?:time|date|uuid|address|tmp|root|python|random)>.*|<\d+>$", re.DOTALL)
 SEEDS = re.compile(r"\nSeeded with: (--.*)\Z")
+# A bare program of Python's at the start of a step, or after that step's variables.
+BARE_PROGRAM = re.compile(r"((?:^|[;&|])\s*(?:\w+=\S*\s+)*)(pytest|python[\d.]*|coverage)(?=\s|$)")
 # With no dash, which printf would take for an option at the start.
 PLAIN = frozenset(string.ascii_letters + string.digits + "_./:[] ")
 
 
-def reproduce(result: Result, suite: Suite) -> str:
-    """Return a shell command that runs this test from the repository's top, with the seeds that it had."""
+def reproduce(result: Result, suite: Suite, repo_root: Path, python: Path) -> str:
+    """Return a shell command that runs this test with the seeds that it had.
+
+    It works at the repository's top, with no environment active. `python` is the project's interpreter.
+    """
     # Paths would add tests. A marker expression may replace one in pytest's own settings.
     kept = (
         one for one in classify(suite.args) if one.tier is Tier.READ_ONLY or one.words[0].startswith("-m")
     )
     options = [word for argument in kept for word in argument.words]
     seeds = SEEDS.search(result.failure.traceback) if result.failure else None
-    words = [*options, *(seeds[1].split() if seeds else ()), *_target(result, suite.root)]
-    command = " ".join([_program(suite), *map(quote, words)])
+    if result.kind is Kind.RUN:
+        words = list(suite.args)
+    else:
+        words = [*options, *(seeds[1].split() if seeds else ()), *_target(result, suite.root)]
+    command = " ".join([_program(suite, repo_root, python), *map(quote, words)])
     return f"(cd {quote('./' + suite.root)} && {command})" if suite.root else command
 
 
-def _program(suite: Suite) -> str:
-    """Return the `command` setting if arguments can be added to it, as to `uv run pytest`; else `pytest`."""
+def _program(suite: Suite, repo_root: Path, python: Path) -> str:
+    """Return the `command` setting if arguments can be added to it, as to `uv run pytest`; else Python's."""
+
+    def path_of(program: Path) -> str:
+        is_inside = program.is_relative_to(repo_root)
+        return quote(os.path.relpath(program, repo_root / suite.root) if is_inside else str(program))
+
+    def in_environment(call: re.Match[str]) -> str:
+        program = python.with_name(call[2])
+        return call[1] + path_of(program) if program.exists() else call[0]
+
     command = suite.command
     text = command.strip() if isinstance(command, str) else " ".join(map(quote, command or ()))
-    return text if re.search(r"\bpytest$", text) and text.isprintable() else "pytest"
+    if re.search(r"\bpytest(?: +-[^\s;&|<>{]+)*$", text) and text.isprintable():
+        return BARE_PROGRAM.sub(in_environment, text)
+    return f"{path_of(python)} -m pytest"
 
 
 def _target(result: Result, root: str) -> list[str]:

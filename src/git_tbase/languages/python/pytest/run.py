@@ -13,9 +13,10 @@ from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.pytest import launch
 from git_tbase.languages.python.pytest.copies import other_copy
-from git_tbase.languages.python.pytest.exit_status import abort_of, usage_error_in
+from git_tbase.languages.python.pytest.exit_status import abort_of, late_failure, usage_error_in
 from git_tbase.languages.python.pytest.footprint import with_footprint
 from git_tbase.languages.python.pytest.journals import Journals
+from git_tbase.languages.python.pytest.whole_run import doubts_of, settle
 from git_tbase.languages.python.traces.read import Traces, prepare_tracing, read_traces
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.scratch.context import RunContext
@@ -27,9 +28,22 @@ LOG_TAIL = 20_000
 def run(
     suite: Suite, python: PythonEnvironment, request: Request, context: RunContext, events: Events
 ) -> Report:
-    """Start pytest with the probe, follow its progress, and report its results and traces."""
+    """Run the requested tests, and more if it takes that to know whether the run as a whole fails."""
     if not (context.root / suite.root).is_dir():
         return Report()
+    report, journals = _run_once(suite, python, request, context, events)
+    doubts = doubts_of(journals, request)
+    if doubts is None:
+        return report
+    return settle(
+        report, doubts, request, lambda wider: _run_once(suite, python, wider, context, events)[0], events
+    )
+
+
+def _run_once(
+    suite: Suite, python: PythonEnvironment, request: Request, context: RunContext, events: Events
+) -> tuple[Report, Journals]:
+    """Start pytest with the probe, follow its progress, and report its results and traces."""
     folder = Path(tempfile.mkdtemp(prefix="pytest-", dir=context.temp)).resolve()
     journals = Journals(folder)
 
@@ -55,8 +69,12 @@ def run(
         tick()
     if journals.xdist_missing:
         events.warn("tests ran in one process, since `jobs` needs pytest-xdist: pip install pytest-xdist")
+    if journals.dropped:
+        events.warn(
+            f"tbase runs pytest without {' and '.join(journals.dropped)}; plain pytest still applies it"
+        )
     if elsewhere := other_copy(journals.imported, context, suite, python):
-        return Report(abort=elsewhere)
+        return Report(abort=elsewhere), journals
     if abort is None:
         usage_error = (
             usage_error_in(_tail(context.log, logged)) if status and not journals.collected else None
@@ -64,12 +82,14 @@ def run(
         if usage_error and not journals.faults:
             _blame_arguments(usage_error, suite, request, context)
         abort = abort_of(journals, status, suite, request, usage_error)
+        if abort is None and status:
+            journals.add_run_failure(*late_failure(status), rests_on=None)
     report = Report(journals.in_order(), abort, journals.listed)
     if not request.trace:
-        return with_footprint(report, journals, context, started=(folder / "plan.json").stat().st_mtime_ns)
-    if journals.collected:
-        return _with_traces(report, read_traces(context, folder / "traces"), events)
-    return report
+        report = with_footprint(report, journals, context, started=(folder / "plan.json").stat().st_mtime_ns)
+    elif journals.collected:
+        report = _with_traces(report, read_traces(context, folder / "traces"), events)
+    return report, journals
 
 
 def _tail(log: Path, start: int) -> str:

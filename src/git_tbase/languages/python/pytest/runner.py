@@ -38,6 +38,7 @@ class PytestRunner:
                 'activate it, or name it in .tbase.toml: python = ".venv/bin/python"',
             )
         self.selector = PythonSelector(repo_root, suite)
+        self._repo_root = repo_root
         self._suite = suite
         self._python = python
         self._version = python.version_of("pytest") or ""
@@ -72,7 +73,7 @@ class PytestRunner:
     def reproduce(self, result: Result) -> str:
         from git_tbase.languages.python.pytest.reproduce import reproduce
 
-        return reproduce(result, self._suite)
+        return reproduce(result, self._suite, self._repo_root, self._python.executable)
 
     def _check_environment(self) -> None:
         """Raise a `SetupError` if Python is too old, or pytest is missing or too old."""

@@ -10,6 +10,7 @@ import pytest
 
 from ..plan import Plan
 from ..report.volatile import Volatile
+from .random_ids import RandomIds
 
 ID = pytest.StashKey[str]()
 LONG = 100
@@ -25,6 +26,7 @@ class Names:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.volatile = Volatile(plan.root, plan.worktree)
+        self.random_ids = RandomIds(plan)
         self.files: dict[Path, str] = {}
         self.taken: Counter[str] = Counter()
         self.unnamed: dict[object, list[pytest.Item]] = {}
@@ -43,12 +45,15 @@ class Names:
             parent = parent.parent
         function = "::".join([self.file(item), *reversed(names)])
         siblings = self.unnamed.pop(function_of(item), [])
-        for one in [*siblings, item]:
-            if ID not in one.stash:
-                _, bracket, parameters = one.name.partition("[")
-                id = function + bracket + self.volatile.mask(parameters, one.path)
-                self.taken[id] += 1
-                one.stash[ID] = id if self.taken[id] == 1 else f"{id}<{self.taken[id]}>"
+        cases = [one for one in siblings if ID not in one.stash]
+        if not any(one is item for one in cases):
+            cases.append(item)
+        texts = self.random_ids.mask(cases, lambda text: self.volatile.mask(text, item.path) != text)
+        for one, parameters in zip(cases, texts):
+            bracket = one.name.partition("[")[1]
+            id = function + bracket + self.volatile.mask(parameters, one.path)
+            self.taken[id] += 1
+            one.stash[ID] = id if self.taken[id] == 1 else f"{id}<{self.taken[id]}>"
         return item.stash[ID]
 
     @pytest.hookimpl(trylast=True)

@@ -6,12 +6,14 @@ Throughout, `asked` holds the options that the user typed after `--`, and pytest
 from __future__ import annotations
 
 import os
-import sys
+import re
 from argparse import Namespace
+from pathlib import Path
 
 import pytest
 
 from ..plan import Plan
+from .examples import USED_SAVED_EXAMPLE
 
 # These count only when typed after `--`. Each is an option's `dest`, in pytest or a well-known plugin.
 ONLY_IF_ASKED = (
@@ -62,6 +64,28 @@ ONLY_IF_ASKED = (
     "showlocals",
     "fulltrace",
 )
+# Those among them that can change whether a plain run passes. Leaving one out is said aloud.
+DECIDING = {
+    "benchmark_compare_fail": "--benchmark-compare-fail",
+    "update_snapshots": "--snapshot-update",
+    "snapshot_update": "--snapshot-update",
+}
+COVERAGE_SETTINGS = (".coveragerc", ".coveragerc.toml", "setup.cfg", "tox.ini", "pyproject.toml")
+FAIL_UNDER = re.compile(rb"^\s*(?:report\.)?fail_under\s*[=:]\s*(?!0(?:\.0*)?\s*$)\d", re.MULTILINE)
+
+
+def dropped_checks(option: Namespace, asked: Namespace) -> list[str]:
+    """What the project's options ask for, can decide a plain run, and is about to be switched off."""
+    dropped = [
+        flag for name, flag in DECIDING.items() if getattr(option, name, None) and not getattr(asked, name)
+    ]
+    if getattr(option, "cov_source", None) and not option.no_cov and not asked.cov_fail_under:
+        # The option overrules coverage.py's own setting.
+        files = (Path(name) for name in (option.cov_config, *COVERAGE_SETTINGS))
+        configured = any(file.is_file() and FAIL_UNDER.search(file.read_bytes()) for file in files)
+        if option.cov_fail_under or (configured and option.cov_fail_under is None):
+            dropped.insert(0, "the coverage threshold")
+    return dropped
 
 
 def override_coverage(early: Namespace, asked: Namespace) -> None:
@@ -98,13 +122,6 @@ def override_workers(option: Namespace, asked: Namespace, workers: int | None) -
             option.dist, option.distload, option.tx = "no", False, []
 
 
-def seed_hypothesis(config: pytest.Config, seed: int) -> None:
-    """Seed Hypothesis if it is loaded. `--hypothesis-seed` would import it into runs that do not use it."""
-    core = sys.modules.get("hypothesis.core")
-    if core is not None and config.getoption("hypothesis_seed", None) is None:
-        vars(core)["global_force_seed"] = seed
-
-
 def seed_arguments(item: pytest.Item, seed: int) -> list[str]:
     """The arguments that make plain pytest repeat this run's random choices."""
     option, seeds = item.config.option, {}
@@ -114,6 +131,8 @@ def seed_arguments(item: pytest.Item, seed: int) -> list[str]:
         choices = (option.random_order_seed, option.random_order_bucket)
         if option.random_order_enabled or not all(choice.startswith("default:") for choice in choices):
             seeds["random-order"] = option.random_order_seed.removeprefix("default:")
-    if hasattr(option, "hypothesis_seed") and item.get_closest_marker("hypothesis"):
+    # With a seed, Hypothesis would not try its saved examples.
+    is_generated = item.get_closest_marker("hypothesis") and USED_SAVED_EXAMPLE not in item.stash
+    if hasattr(option, "hypothesis_seed") and is_generated:
         seeds["hypothesis"] = option.hypothesis_seed or seed
     return [f"--{plugin}-seed={value}" for plugin, value in seeds.items()]

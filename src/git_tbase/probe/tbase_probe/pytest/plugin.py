@@ -15,9 +15,12 @@ from ..report.footprint import Footprint
 from ..report.journal import Journal
 from . import options, tidying
 from .collecting import Collecting
+from .ending import Ending
+from .examples import Examples
 from .ids import NAMES, Names
 from .narrowing import Narrowing
 from .running import Running
+from .snapshots import Snapshots
 from .untraced import Untraced
 from .workers import Workers
 
@@ -39,19 +42,26 @@ def pytest_load_initial_conftests(
     journal.write("started")
     early_config.add_cleanup(journal.close)
     asked = parser.parse_known_args(plan.asked)
+    if dropped := options.dropped_checks(early_config.known_args_namespace, asked):
+        journal.write("dropped", dropped)
     options.override_coverage(early_config.known_args_namespace, asked)
 
     names = early_config.stash[NAMES] = Names(plan)
     narrowing = Narrowing(plan)
     collecting = Collecting(plan, journal, narrowing)
+    snapshots = Snapshots(plan, journal, narrowing)
     plugins = [
         names,
         narrowing,
         tidying,
         collecting,
         Running(plan, journal),
+        Ending(plan, journal, snapshots),
+        Examples(plan),
         Configuring(plan, journal, asked),
     ]
+    if hasattr(asked, "warn_unused_snapshots"):
+        plugins.append(snapshots)
     if hasattr(asked, "numprocesses"):
         plugins.append(Workers(journal, variables))
     if not plan.traced:
@@ -65,7 +75,7 @@ def pytest_load_initial_conftests(
 
 
 class Configuring:
-    """The plugin that applies the plan to pytest's options, to Hypothesis and to Django's databases."""
+    """The plugin that applies the plan to pytest's options and to Django's databases."""
 
     def __init__(self, plan: Plan, journal: Journal, asked: Namespace) -> None:
         self.plan = plan
@@ -84,7 +94,6 @@ class Configuring:
         options.override(config.option, self.asked, self.plan)
         yield
 
-    def pytest_collection_finish(self, session: pytest.Session) -> None:
-        options.seed_hypothesis(session.config, self.plan.seed)
+    def pytest_collection_finish(self) -> None:
         if hasattr(self.asked, "create_db"):
             rename_test_databases(self.plan.folder)

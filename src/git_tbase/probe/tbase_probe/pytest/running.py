@@ -1,4 +1,4 @@
-"""Reporting each test's result, and how the session ended."""
+"""Reporting each test's result, and what stopped the session."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ from typing import Any
 import pytest
 
 from ..plan import Plan
-from ..report.failures import Describer, Failure, came_from_set_up, combine
+from ..report.failures import Describer, Failure, came_from_set_up, combine, leaves_of
 from ..report.journal import Journal, encode
-from .collecting import outermost_modules
 from .ids import file_of, id_of
 from .options import seed_arguments
+from .teardowns import shared_teardown
 
 decode = json.JSONDecoder().decode
 
 
 class Running:
-    """The plugin that writes each test's result, and how the session ended, to the journal."""
+    """The plugin that writes each test's result, and what stopped the session, to the journal."""
 
     def __init__(self, plan: Plan, journal: Journal) -> None:
         self.plan = plan
@@ -45,14 +45,32 @@ class Running:
         if call.excinfo is None or made.excinfo is not None:
             return
         report = made.get_result()
+        if report.failed and call.when == "teardown" and self.report_teardowns(item, call.excinfo.value):
+            report.tbase_blameless = True
         # A plugin's own kind of test explains itself in text.
-        if report.failed and not isinstance(report.longrepr, str):
+        elif report.failed and not isinstance(report.longrepr, str):
             # As text, since subtests and pytest-forked copy a report by serialising it.
             failure = self.describer.from_error(call.excinfo.value, file_of(item), line_of(item))
             report.tbase_failure = encode(failure._replace(in_setup=came_from_set_up(call.excinfo.value)))
 
+    def report_teardowns(self, item: pytest.Item, error: BaseException) -> bool:
+        """Report the shared fixtures whose teardown failed after `item`. Returns whether that explains all.
+
+        pytest blames the test that ran last, which is another one in each narrowed run.
+        """
+        file = file_of(item)
+        classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
+        explained = True
+        for leaf in leaves_of(error):
+            if teardown := shared_teardown(leaf, error, file, "::".join([file, *classes])):
+                failure = self.describer.from_error(leaf, file, None)
+                self.journal.write_run_failure(teardown.name, failure, teardown.rests_on)
+            else:
+                explained = False
+        return explained
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        if self.reports is None:
+        if self.reports is None or hasattr(report, "tbase_blameless"):
             return
         if report.outcome in ("passed", "failed", "skipped"):
             self.reports.append(report)
@@ -73,19 +91,6 @@ class Running:
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.journal.write("fault", f"pytest crashed ({self.describer.headline(excinfo.value)})")
-
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, Any, None]:
-        self.journal.write("imported", dict(outermost_modules()))
-        limit = session.config.getoption("maxfail")
-        self.journal.write("ended", bool(limit) and session.testsfailed >= limit)
-        yield
-        # Exit 0 for what the journal has reported, so that a command such as `pytest a && pytest b` goes on.
-        failed = session.exitstatus == pytest.ExitCode.TESTS_FAILED and session.testsfailed
-        empty = session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED
-        if (failed or empty) and not hasattr(session.config, "workerinput"):
-            self.journal.write("excused", bool(failed))
-            session.exitstatus = pytest.ExitCode.OK
 
 
 def outcome_of(reports: list[pytest.TestReport]) -> str | None:

@@ -32,5 +32,7 @@ def pytest_runtest_makereport(item: pytest.Item, call: Any) -> None:
 
 def pytest_sessionfinish(session: pytest.Session) -> None:
     # The time that pytest takes to print tracebacks grows with the square of their number.
-    if session.testsfailed > MOST_TRACEBACKS and session.config.getoption("tbstyle", None) == "native":
+    stats = getattr(session.config.pluginmanager.get_plugin("terminalreporter"), "stats", {})
+    failed = len(stats.get("failed", ())) + len(stats.get("error", ()))
+    if failed > MOST_TRACEBACKS and session.config.getoption("tbstyle", None) == "native":
         session.config.option.tbstyle = "no"

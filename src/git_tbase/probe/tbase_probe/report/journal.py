@@ -20,5 +20,12 @@ class Journal:
         self.file.write(encode((kind, *fields)).encode() + b"\n")
         self.file.flush()
 
+    def write_run_failure(self, name: str, failure: object, rests_on: list[str] | None) -> None:
+        """Report a failure of the run as a whole.
+
+        It is certain only if all the tests of the files in `rests_on` ran. None means the whole suite.
+        """
+        self.write("run-failure", name, failure, rests_on)
+
     def close(self) -> None:
         self.file.close()
