@@ -35,7 +35,7 @@ def open_context(project, rev="HEAD", *, in_place=False, with_python=False, **se
         if rev:
             snapshot = snapshots.of_commit(repo, project.git("rev-parse", rev))
         else:
-            snapshot = snapshots.of_worktree(repo, folders.cache / "filters")
+            snapshot = snapshots.of_worktree(repo, folders)
         suite = Suite(**settings)
         environments = open_environments(repo, suite, folders)
         if not with_python:

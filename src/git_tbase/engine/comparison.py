@@ -78,7 +78,7 @@ def _builds_new_work(session: Session, head: Target) -> bool:
     if build and build.branch:
         # Any other branch that has no commit of its own really brings nothing.
         return resolve.is_base_branch(
-            build.branch, [session.default_branch.name, *session.settings.base_branches]
+            build.branch, [session.default_name or "", *session.settings.base_branches]
         )
     if build is None and not ci.is_unattended(os.environ):
         return False

@@ -172,9 +172,9 @@ def _table(repo: Repository, commit: str | None) -> tuple[dict[str, Any], str]:
 
 def _read(repo: Repository, commit: str | None, name: str) -> bytes | None:
     if commit is not None:
-        found = snapshots.blobs(repo, [f"{commit}:{name}"])
-        if found or name != FILE or not (repo.root / name).exists():
-            return next(iter(found.values()), None)
+        found = snapshots.committed_file(repo, commit, name)
+        if found is not None or name != FILE or not (repo.root / name).exists():
+            return found
         # An untracked settings file is the user's own, and holds for every commit.
         if attempt(repo.root, "ls-files", "--error-unmatch", name).returncode == 0:
             return None

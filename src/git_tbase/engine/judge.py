@@ -20,6 +20,7 @@ from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.options import Push
 from git_tbase.engine.persist import persist, write_tier
 from git_tbase.engine.session import Session
+from git_tbase.engine.stale_builds import StaleBuilds
 from git_tbase.runners.protocol import Runner
 
 AUDIT = Reason("--audit", "runs because of --audit")
@@ -51,12 +52,15 @@ class SuiteDelta:
 
 def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | None) -> SuiteDelta:
     """Return the verdicts on `suite`. The order of the steps matters, as each comment says."""
+    stale_builds = StaleBuilds(suite, sides)
+    sides = stale_builds.avoided()
     selected, base_results = sides.plan(suite)
     plan = selected.running(selected.replayed.values(), AUDIT) if suite.options.audit else selected
     deadline = push.deadline if push else None
     is_old = base_results.fails_at_base if base_results else lambda result: False
     title = f"testing {sides.head_label}"
     first_run = measure_until_sure(suite, sides.head, plan, is_old, title, deadline, sides.base)
+    stale_builds.refuse(first_run)
     interrupted = first_run.report.abort and first_run.report.abort.reason is AbortReason.INTERRUPT
 
     # Before confirming, which looks each failure up under the name that it had at the base.

@@ -76,6 +76,19 @@ def default_branch(repo: Repository, branches: Branches, store: Store, setting: 
     )
 
 
+def single_branch_base(repo: Repository) -> Base | None:
+    """Say how to get a base, if the clone fetches just one branch, as `clone --depth 1 -b BRANCH` sets up."""
+    remote = next(iter(remotes(repo)), None)
+    refspecs = repo.config.get(f"remote.{remote}.fetch")
+    if remote is None or not refspecs or any("*" in refspec for refspec in refspecs):
+        return None
+    name, deepen = shlex.quote(remote), "--unshallow " if repo.shallow else ""
+    cure = (
+        f"git remote set-branches {name} '*' && git fetch {deepen}{name} && git remote set-head {name} --auto"
+    )
+    return Base(None, "", f"this clone has one branch, and not the default one; get it with: {cure}")
+
+
 def trusted_default_branch(repo: Repository, branches: Branches, store: Store) -> str | None:
     """Find the default branch without reading any checked-out file, which may be a stranger's."""
     with suppress_and_log(SetupError):

@@ -17,6 +17,7 @@ from git_tbase.engine import config, resolve
 from git_tbase.engine.options import Push
 from git_tbase.git import ci, snapshots
 from git_tbase.git.branches import Branches, open_branches
+from git_tbase.git.command import require_version
 from git_tbase.git.repository import Repository, discover
 from git_tbase.store.store import Store, open_store
 from git_tbase.system.folders import Folders, folders_for
@@ -65,7 +66,7 @@ class Session:
     def look_at_worktree(self) -> Snapshot:
         """Take a new snapshot of the working tree."""
         head = self.snapshot(self.branches.tip("HEAD") or self.branches.head)
-        return snapshots.of_worktree(self.repo, self.folders.cache / "lfs", head)
+        return snapshots.of_worktree(self.repo, self.folders, head)
 
     def snapshot(self, commit: str) -> Snapshot:
         if commit not in self._commits:
@@ -77,9 +78,10 @@ class Session:
         bases = resolve.Bases(self.repo, self.branches, head)
         if rev is not None:
             return bases.given(rev)
-        return bases.of_build(self.build, self.default_name) or bases.of_branches(
-            [self.default_branch.name, *self.settings.base_branches], push
-        )
+        found = bases.of_build(self.build, self.default_name)
+        if found is None and self.default_name is None:
+            found = resolve.single_branch_base(self.repo)
+        return found or bases.of_branches([self.default_branch.name, *self.settings.base_branches], push)
 
     def suites(self, name: str | None) -> list[Suite]:
         """Return the suite with this name, or all of them."""
@@ -103,6 +105,7 @@ def open_session(
 
     `settings_from` is a revision to take the settings from. `writable` allows writes on a detached HEAD too.
     """
+    require_version()
     repo = discover(folder or Path())
     branches = open_branches(repo)
     branches.head  # noqa: B018  (raises before any folder is made)

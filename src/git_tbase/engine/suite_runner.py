@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from git_tbase.core.model import Result
 from git_tbase.core.paths import folders_of
@@ -36,6 +37,8 @@ class SuiteRunner:
     ) -> None:
         self.written: set[str] = set()
         """What the suite was seen to write in the worktree, over all its runs."""
+        self.last_root: Path | None = None
+        """The folder that the latest run tested."""
         self._session = session
         self._suite = suite
         self._options = options
@@ -94,6 +97,7 @@ class SuiteRunner:
         events.begin(title, len(durations) or None, sum(durations) / request.jobs or None)
         try:
             with self.prepare(target) as context:
+                self.last_root = context.root
                 started = time.time_ns()
                 report = self._runner.run(request, context, events)
                 if context.scratch:

@@ -8,6 +8,7 @@ from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.model import Snapshot, changed_paths
 from git_tbase.engine.session import Session
 from git_tbase.git import snapshots
+from git_tbase.git.large_files import is_large
 
 _Stamps = dict[str, tuple[int, int, int]]
 """Path -> its modification time, size and inode."""
@@ -22,7 +23,7 @@ class Target:
     live: bool = False
     """The snapshot is the worktree's."""
     uncommitted: Mapping[str, bytes] = field(default_factory=dict)
-    """The content of the snapshot's dirty files, if it is not live."""
+    """The content of the snapshot's dirty files, if it is not live. Large ones may stay in the worktree."""
     writes: set[str] = field(default_factory=set)
     """What the suites have written in the worktree so far."""
     _stamps: _Stamps | None = None
@@ -39,11 +40,16 @@ class Target:
 
     def in_scratch(self) -> "Target":
         """Return a target with the same content, whose tests run in a scratch checkout."""
-        return Target(self.session, self.snapshot, uncommitted=self.read(self.snapshot.dirty))
+        if not self.live:
+            return Target(self.session, self.snapshot, uncommitted=self.uncommitted)
+        small = (path for path in self.snapshot.dirty if not is_large(self.session.repo.root / path))
+        return Target(self.session, self.snapshot, uncommitted=self.read(small))
 
     def read_dirty(self, path: str) -> bytes:
         """Return the content of a file that differs from the snapshot's commit."""
-        return snapshots.read(self.session.repo.root, path) if self.live else self.uncommitted[path]
+        if path in self.uncommitted:
+            return self.uncommitted[path]
+        return snapshots.read(self.session.repo.root, path)
 
     def read(self, paths: Iterable[str]) -> dict[str, bytes]:
         """Return the content of those paths that the snapshot has and that can be read."""

@@ -1,9 +1,10 @@
 """Running the git command so that it changes nothing in the user's repository."""
 
 import os
+import re
 import subprocess
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from git_tbase.core.debug import log
@@ -29,6 +30,46 @@ REPOSITORY_VARIABLES = frozenset(
         "GIT_WORK_TREE",
     }
 )
+ACCESS_KEYS = (
+    "core.askpass",
+    "core.sshcommand",
+    "credential.",
+    "http.",
+    "lfs.",
+    "protocol.",
+    "remote.",
+    "safe.",
+    "ssh.",
+    "url.",
+)
+"""How the config keys start that git needs for downloading."""
+NO_DOWNLOAD = {"GIT_ALLOW_PROTOCOL": "none"}
+"""Keeps a git that does not know GIT_NO_LAZY_FETCH from downloading into a partial clone."""
+OLDEST_VERSION = (2, 32)
+"""An older git ignores what `only_config` sets, and would check out the base without the user's filters."""
+
+
+def require_version() -> None:
+    """Raise SetupError if git is too old. This costs a process, so a hook with nothing to do never asks."""
+    version = re.search(r"(\d+)\.(\d+)\S*", ask(Path(), "--version") or "")
+    if version and (int(version[1]), int(version[2])) < OLDEST_VERSION:
+        message = (
+            f"git {version[0]} is too old: tbase needs git {'.'.join(map(str, OLDEST_VERSION))} or later"
+        )
+        raise SetupError("old-git", message, "install a newer git, and put it first on PATH")
+
+
+def only_config(settings: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """Return the variables that give git these settings in place of the user's and the system's."""
+    env = {
+        "GIT_CONFIG_GLOBAL": os.devnull,
+        "GIT_CONFIG_NOSYSTEM": "1",
+        "GIT_CONFIG_PARAMETERS": "",
+        "GIT_CONFIG_COUNT": str(len(settings)),
+    }
+    for number, (key, value) in enumerate(settings):
+        env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return env
 
 
 def attempt(

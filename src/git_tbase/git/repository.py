@@ -9,6 +9,8 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.model import to_text
 from git_tbase.git.command import attempt, fields
 
+_RUN_INSIDE = "run tbase inside the working tree of a git repository"
+
 
 @dataclass(frozen=True)
 class Repository:
@@ -43,10 +45,12 @@ def discover(folder: Path) -> Repository:
     done = attempt(folder, "rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir")
     lines = to_text(done.stdout).split("\n")[:-1]
     if done.returncode or len(lines) != 3:
-        cause = to_text(done.stderr).strip().partition("\n")[0].removeprefix("fatal: ")
+        cause, *advice = to_text(done.stderr).strip().removeprefix("fatal: ").split("\n")
+        # For a repository that another user owns, git's message ends with the command to run.
+        trust = next((line.strip() for line in advice if "safe.directory" in line), None)
         raise SetupError(
             "not-a-repository",
             cause or "the repository's path holds a line break",
-            "run tbase inside the working tree of a git repository",
+            f"if you trust its owner, run: {trust}" if trust else _RUN_INSIDE,
         )
     return Repository(*((folder / line).resolve() for line in lines))

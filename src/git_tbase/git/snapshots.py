@@ -2,14 +2,19 @@
 
 import hashlib
 import os
+import re
 import stat
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from git_tbase.core.debug import log
-from git_tbase.core.model import Files, Snapshot, changed_paths, digest, to_bytes
-from git_tbase.git.command import ask, attempt, fields, git
+from git_tbase.core.errors import SetupError
+from git_tbase.core.model import Files, Snapshot, changed_paths, digest, to_bytes, to_text
+from git_tbase.git.command import NO_DOWNLOAD, ask, attempt, fields, git
+from git_tbase.git.large_files import LargeFile, is_large
+from git_tbase.git.partial_clones import downloads_of
 from git_tbase.git.repository import Repository, discover
+from git_tbase.system.folders import Folders
 
 GITLINK, SYMLINK, EXECUTABLE, REGULAR = "160000", "120000", "100755", "100644"
 
@@ -24,14 +29,13 @@ def of_commit(repo: Repository, commit: str) -> Snapshot:
     return Snapshot(_snapshot_id(files), commit, files, submodules=submodules)
 
 
-def of_worktree(repo: Repository, lfs_storage: Path, head: Snapshot | None = None) -> Snapshot:
+def of_worktree(repo: Repository, folders: Folders, head: Snapshot | None = None) -> Snapshot:
     """Take the snapshot of the worktree: its tracked files, and untracked ones that are not ignored.
 
-    `lfs_storage` is where git-lfs may put what it reads, which would otherwise go in `.git`.
     `head` is HEAD's snapshot, if the caller has it already.
     """
     head = head or of_commit(repo, ask(repo.root, "rev-parse", "HEAD") or "HEAD")
-    files, sparse = _working_files(repo, lfs_storage, len(head.commit))
+    files, sparse = _working_files(repo, folders, len(head.commit))
     dirty = changed_paths(head.files, files)
     return Snapshot(
         _snapshot_id(files) if dirty else head.id, head.commit, files, dirty, head.submodules, sparse
@@ -41,6 +45,20 @@ def of_worktree(repo: Repository, lfs_storage: Path, head: Snapshot | None = Non
 def ignored(repo: Repository) -> list[str]:
     """List the ignored files. A wholly ignored folder is one item, with a trailing slash."""
     return fields(git(repo.root, "ls-files", "-z", "--others", "--ignored", "--directory", *_EXCLUDE))
+
+
+def untracked(repo: Repository) -> list[str]:
+    """List what is neither tracked nor ignored. A folder, even an empty one, is one item with a slash."""
+    return fields(git(repo.root, "ls-files", "-z", "--others", "--directory", *_EXCLUDE))
+
+
+def lines_with(repo: Repository, words: Iterable[str], suffixes: Iterable[str]) -> list[tuple[str, str]]:
+    """The path and text of each line that has one of `words`, in the working files with one of `suffixes`."""
+    search = ("grep", "-z", "-I", "-F", "--untracked", "--no-color", "--no-line-number", "--no-column")
+    patterns = (argument for word in words for argument in ("-e", word))
+    paths = (f"*{suffix}" for suffix in suffixes)
+    found = attempt(repo.root, *search, "--no-recurse-submodules", *patterns, "--", *paths).stdout
+    return re.findall(r"([^\0]+)\0(.*)\n", to_text(found))
 
 
 def blob_id(entry: str) -> str:
@@ -55,9 +73,19 @@ def blobs(repo: Repository, ids: Iterable[str], submodules: Iterable[str] = ()) 
     for folder in ("", *submodules):
         missing = wanted - found.keys()
         if missing:
-            output = attempt(repo.root / folder, "cat-file", "--batch", stdin="\n".join(missing).encode())
+            request = "\n".join(missing).encode()
+            output = attempt(repo.root / folder, "cat-file", "--batch", stdin=request, env=NO_DOWNLOAD)
             found.update(_parse_cat_file(output.stdout))
     return found
+
+
+def committed_file(repo: Repository, commit: str, path: str) -> bytes | None:
+    """The content of one file of a commit, or None if it has none. A partial clone downloads it."""
+    name = f"{commit}:{path}"
+    found = blobs(repo, [name])
+    if not found and (downloads := downloads_of(repo, commit)):
+        found = dict(_parse_cat_file(downloads.git("cat-file", "--batch", stdin=to_bytes(name))))
+    return next(iter(found.values()), None)
 
 
 def read(root: Path, path: str) -> bytes:
@@ -86,7 +114,7 @@ def _list_tree(root: Path, commit: str) -> tuple[dict[str, str], dict[str, str]]
     """The files of a commit, and the commit of each submodule whose files are among them."""
     files: dict[str, str] = {}
     submodules: dict[str, str] = {}
-    for item in fields(git(root, "ls-tree", "-r", "-z", "--full-tree", commit)):
+    for item in fields(_ls_tree(root, commit)):
         facts, _, path = item.partition("\t")
         mode, _, name = facts.split(" ")
         if mode == GITLINK and _checked_out(root / path) and ask(root / path, "cat-file", "-t", name):
@@ -98,6 +126,19 @@ def _list_tree(root: Path, commit: str) -> tuple[dict[str, str], dict[str, str]]
     return files, submodules
 
 
+def _ls_tree(root: Path, commit: str) -> bytes:
+    """List a commit's tree, which a treeless clone may have to download."""
+    command = ("ls-tree", "-r", "-z", "--full-tree", commit)
+    try:
+        return git(root, *command, env=NO_DOWNLOAD)
+    except SetupError as error:
+        downloads = downloads_of(discover(root), commit)
+        if downloads is None:
+            raise
+        log.debug("the partial clone lacks a tree: %s", error)
+        return downloads.git(*command)
+
+
 def _checked_out(submodule: Path) -> bool:
     return (submodule / ".git").exists()
 
@@ -106,9 +147,9 @@ def _prefixed(folder: str, entries: Files) -> dict[str, str]:
     return {f"{folder}/{path}": entry for path, entry in entries.items()}
 
 
-def _working_files(repo: Repository, lfs_storage: Path, id_length: int) -> tuple[dict[str, str], bool]:
+def _working_files(repo: Repository, folders: Folders, id_length: int) -> tuple[dict[str, str], bool]:
     """The files of the worktree, and whether a sparse checkout leaves any of them off the disk."""
-    options = ("-c", f"lfs.storage={lfs_storage}", "-c", "core.safecrlf=false")
+    options = ("-c", f"lfs.storage={folders.lfs}", "-c", "core.safecrlf=false")
     listing = ("ls-files", "-z", "--stage", "-v", "--cached", "--modified", "--others", *_EXCLUDE)
     files: dict[str, str] = {}
     to_hash = set()
@@ -133,11 +174,11 @@ def _working_files(repo: Repository, lfs_storage: Path, id_length: int) -> tuple
     )
     to_hash.update(path for path in untracked if not path.startswith(environments))
     submodules = [path for path, entry in files.items() if entry.startswith(GITLINK)]
-    _update_from_disk(repo, to_hash.difference(submodules), files, options, id_length)
+    _update_from_disk(repo, to_hash.difference(submodules), files, options, id_length, folders)
     for path in submodules:
         if _checked_out(repo.root / path):
             inner, inner_sparse = _working_files(
-                discover(repo.root / path), lfs_storage, len(blob_id(files[path]))
+                discover(repo.root / path), folders, len(blob_id(files[path]))
             )
             del files[path]
             files.update(_prefixed(path, inner))
@@ -146,7 +187,12 @@ def _working_files(repo: Repository, lfs_storage: Path, id_length: int) -> tuple
 
 
 def _update_from_disk(
-    repo: Repository, paths: Collection[str], files: dict[str, str], options: Iterable[str], id_length: int
+    repo: Repository,
+    paths: Collection[str],
+    files: dict[str, str],
+    options: Iterable[str],
+    id_length: int,
+    folders: Folders,
 ) -> None:
     """Replace the entries of `paths` in `files` by what is on disk, and drop those that are deleted."""
     modes = {}
@@ -166,10 +212,26 @@ def _update_from_disk(
         elif stat.S_ISREG(mode):
             on_disk = EXECUTABLE if mode & stat.S_IXUSR else REGULAR
             modes[path] = mode_in_index if repo.setting("core.filemode") == "false" else on_disk
-    if modes:
-        quoted = to_bytes("".join(f'"{_escape(path)}"\n' for path in modes))
-        names = git(repo.root, *options, "hash-object", "--stdin-paths", stdin=quoted).decode().split()
-        files.update({path: f"{modes[path]} {name}" for path, name in zip(modes, names, strict=True)})
+    names = _blob_ids(repo, modes, options, folders)
+    files.update({path: f"{mode} {names[path]}" for path, mode in modes.items()})
+
+
+def _blob_ids(
+    repo: Repository, paths: Collection[str], options: Iterable[str], folders: Folders
+) -> dict[str, str]:
+    """The ids that `git add` would give regular files. A large file is read once for each change."""
+    large = {
+        path: LargeFile(repo.root / path, folders.large_files) for path in paths if is_large(repo.root / path)
+    }
+    names = {path: name for path, file in large.items() if (name := file.known_id())}
+    unknown = [path for path in paths if path not in names]
+    if unknown:
+        quoted = to_bytes("".join(f'"{_escape(path)}"\n' for path in unknown))
+        output = git(repo.root, *options, "hash-object", "--stdin-paths", stdin=quoted)
+        names.update(zip(unknown, output.decode().split(), strict=True))
+    for path in large.keys() & unknown:
+        large[path].remember(names[path])
+    return names
 
 
 def _escape(path: str) -> str:

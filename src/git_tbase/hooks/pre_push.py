@@ -65,7 +65,7 @@ def judge(commits: Commits, started: float, events: Events) -> Iterator[Delta | 
 def _push(session: Session, updates: Sequence[Update], started: float) -> Push:
     """Describe the push of one commit for `delta`."""
     settings = session.settings
-    update = strictest(updates, (session.default_branch.name, *settings.base_branches))
+    update = strictest(updates, (session.default_name or "", *settings.base_branches))
     if update.local_ref == "HEAD":
         local_branch = session.branches.current
     else:
@@ -76,7 +76,7 @@ def _push(session: Session, updates: Sequence[Update], started: float) -> Push:
 
 def _is_side_branch(session: Session, commit: str) -> bool:
     """Whether `commit` is like those of gh-pages: unrelated to the default branch, and with no suite."""
-    repo, name = session.repo, session.default_branch.name
+    repo, name = session.repo, session.default_name or ""
     defaults = [
         tip
         for ref, tip in session.branches.tips.items()

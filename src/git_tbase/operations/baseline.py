@@ -89,11 +89,7 @@ def _commit(session: Session, rev: str | None) -> tuple[str, str, bool]:
     if rev is not None:
         commit = resolve.commit_of(session.branches, rev)
         return commit, rev, session.branch_given or commit == head
-    if (
-        session.branches.current is None
-        or session.branch_given
-        or session.branch == session.default_branch.name
-    ):
+    if session.branches.current is None or session.branch_given or session.branch == session.default_name:
         return head, name, True
     base = session.base_of(head)
     if base.commit is None:

@@ -25,7 +25,7 @@ class RunContext:
     """A folder outside `root` that is kept between this suite's runs under this `root`."""
     log: Path
     left_behind: tuple[str, ...] = ()
-    """Ignored files, and folders (with a trailing slash), that are in the worktree but not under `root`."""
+    """Ignored files, and folders (with a trailing slash), whose content is not under `root`."""
 
     @property
     def scratch(self) -> bool:

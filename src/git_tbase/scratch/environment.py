@@ -50,6 +50,10 @@ class Environment(Protocol):
         """Return the relative paths in a package folder that are each copied, and updated, as a whole."""
         return [entry.name for entry in disk.entries(folder)]
 
+    def names_leading_into(self, project: Path, build: Path) -> Iterable[str]:
+        """Return the names by which code imports the package at `project`, if its code is in `build`."""
+        return ()
+
     def links(self, slot: "Slot") -> Mapping[str, Path]:
         """Return the symbolic links to add to the slot's scratch checkout, as path -> target."""
         return {}

@@ -1,11 +1,14 @@
 """Finding generated code: ignored files that a build or a generator made from the tracked source."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from posixpath import splitext
 
 from git_tbase.core.debug import suppress_and_log
+from git_tbase.system import disk
 
 COMPILED_MODULES = (".so", ".pyd", ".dylib", ".node")
 """How the files end that are built from native source, and that an interpreter loads."""
@@ -13,7 +16,17 @@ _NATIVE_SOURCES = frozenset(
     (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".pyx", ".pxd", ".pxi", ".rs", ".f", ".f90", ".cu")
 )
 # Code in any language may be generated from these.
-_GENERATOR_INPUTS = (".proto", ".thrift", ".graphql", ".vue", ".svelte")
+GENERATOR_INPUTS = (".proto", ".thrift", ".graphql", ".vue", ".svelte")
+_CODE = re.compile(
+    r".+\.(py[cdi]?|[cm]?[jt]sx?|go|php|rb|java|kt|cs|rs|[ch](pp)?|cc|so|dylib|node|dll|class|jar|beam|o|a|rlib|wasm)"
+)
+_SAMPLE = 2000
+"""How many entries of a folder tell whether it holds code. Data folders can have millions."""
+
+
+def holds_code(folder: Path) -> bool:
+    """Return whether `folder` has source or compiled code of any language in it."""
+    return any(_CODE.fullmatch(entry.name) for entry in islice(disk.walk(folder), _SAMPLE))
 
 
 def is_native(path: str) -> bool:
@@ -37,7 +50,7 @@ def built_from(
     """Return the `changed` sources that are no newer than the `ignored` code, and so may be built into it."""
     generated = (file for path in ignored for file in code_in(worktree, path, suffixes))
     newest = max(map(_modified, generated), default=0)
-    sources = (path for path in changed if path.endswith((*suffixes, *_GENERATOR_INPUTS)))
+    sources = (path for path in changed if path.endswith((*suffixes, *GENERATOR_INPUTS)))
     return [path for path in sources if 0 < _modified(worktree / path) <= newest]
 
 
@@ -50,4 +63,4 @@ def _modified(path: Path) -> int:
 
 def is_source(path: str, suffixes: tuple[str, ...]) -> bool:
     """Return whether `path` is code with one of `suffixes`, or something that code is built from."""
-    return path.endswith((*suffixes, *_GENERATOR_INPUTS)) or is_native(path)
+    return path.endswith((*suffixes, *GENERATOR_INPUTS)) or is_native(path)

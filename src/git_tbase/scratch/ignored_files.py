@@ -30,7 +30,7 @@ class IgnoredFiles(NamedTuple):
     package_folders: dict[str, str]
     """The same for folders such as node_modules. `sources` lists their packages one by one."""
     left_behind: tuple[str, ...]
-    """What is not copied, though a test might need it. A folder's path ends with a slash."""
+    """The content that is not copied, though a test might need it. A folder's path ends with a slash."""
 
 
 def choose(
@@ -46,7 +46,7 @@ def choose(
     could be imported as a package that the commit does not have.
     """
     needed = re.compile("|".join([*_NEEDED, *(one for each in environments for one in each.needed_files)]))
-    caches = re.compile("|".join([*_CACHES, *(one for each in environments for one in each.caches)]))
+    caches = cache_names(environments)
     never_copied = {f"{name}/" for each in environments for name in each.never_copied}
     matches_copy = matcher(copy)
 
@@ -73,13 +73,18 @@ def choose(
             parent in folders and needed.fullmatch(name)
         ):
             sources[path] = str(source)
-        elif caches.fullmatch(name):
+        elif caches.fullmatch(name) or (is_folder and disk.is_hollow(source)):
             continue
         elif is_folder and any(_may_match_inside(pattern, path) for pattern in copy):
             queue += _children(source, entry)
         else:
             left_behind.append(entry)
     return IgnoredFiles(sources, package_folders, tuple(sorted(left_behind)))
+
+
+def cache_names(environments: Collection[Environment]) -> re.Pattern[str]:
+    """Return a pattern for the names of ignored files and folders that no test needs."""
+    return re.compile("|".join([*_CACHES, *(one for each in environments for one in each.caches)]))
 
 
 def _innermost(ignored: Iterable[str]) -> list[str]:

@@ -39,6 +39,14 @@ class TrackedFolder:
         self._unfinished = ledger.with_suffix(".unfinished")
         self._keeps_caches = bool(self._known) and not self._unfinished.exists()
 
+    def untouched(self, kind: str) -> dict[str, str]:
+        """Return path -> label for what is still as it was written, if its label starts with `kind`."""
+        return {
+            path: label
+            for path, (label, stamp) in self._known.items()
+            if label and label.startswith(kind) and stamp == disk.deep_stamp(f"{self._root}/{path}")
+        }
+
     def clear(self) -> list[str]:
         """Remove what is unwanted or changed, make every folder, and return the missing paths."""
         self._unfinished.touch(0o600)

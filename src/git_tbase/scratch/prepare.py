@@ -14,11 +14,11 @@ from git_tbase.core.model import Snapshot, digest
 from git_tbase.core.settings import Suite
 from git_tbase.git.repository import Repository
 from git_tbase.git.worktrees import worktrees
-from git_tbase.scratch import variables
+from git_tbase.scratch import empty_folders, variables
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.environment import Environment, SetupStep
 from git_tbase.scratch.redirect import Redirect
-from git_tbase.scratch.slots import Slot, claim
+from git_tbase.scratch.slots import IN_PLACE, SCRATCH, Slot, claim
 from git_tbase.scratch.update import update_checkout
 from git_tbase.system import processes
 from git_tbase.system.folders import Folders, private
@@ -47,14 +47,14 @@ class Workspace:
 
     def in_place(self, snapshot: Snapshot) -> AbstractContextManager[RunContext]:
         """Prepare a run in the worktree, whose content is `snapshot`."""
-        return self._open("inplace", lambda slot: self._context(slot, self._repo.root, snapshot))
+        return self._open(IN_PLACE, lambda slot: self._context(slot, self._repo.root, snapshot))
 
     def scratch(self, snapshot: Snapshot, read: Callable[[str], bytes]) -> AbstractContextManager[RunContext]:
         """Prepare a run in a scratch checkout of `snapshot`.
 
         `read` gives the content, or a link's target, of each path in `snapshot.dirty`.
         """
-        return self._open("scratch", partial(self._scratch_context, snapshot, read))
+        return self._open(SCRATCH, partial(self._scratch_context, snapshot, read))
 
     @contextmanager
     def _open(self, kind: str, prepare: Callable[[Slot], RunContext]) -> Iterator[RunContext]:
@@ -69,7 +69,9 @@ class Workspace:
 
     def _scratch_context(self, snapshot: Snapshot, read: Callable[[str], bytes], slot: Slot) -> RunContext:
         """Update the slot's checkout, then run the languages' set-up steps and the `setup` setting."""
-        copied = update_checkout(self._repo, slot, snapshot, read, self._suite.copy, self._environments)
+        copied, folders = update_checkout(
+            self._repo, self._folders, slot, snapshot, read, self._suite.copy, self._environments
+        )
         context = self._context(slot, slot.checkout, snapshot, copied.left_behind)
         for environment in self._environments:
             for step in environment.setup_steps(context, copied.package_folders):
@@ -77,6 +79,8 @@ class Workspace:
         folder = context.root / self._suite.root
         if self._suite.setup and folder.is_dir():
             self._run_step(SetupStep("`setup`", self._suite.setup, folder), context)
+        # Last, or a `setup` such as `test -d data || ./download` would find its work done.
+        empty_folders.make(context.root, folders)
         return context
 
     def _context(

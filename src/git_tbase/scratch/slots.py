@@ -1,17 +1,18 @@
-"""Slots: the folders in the cache that runs work in. Each serves one worktree, and one run at a time."""
+"""Slots: the folders that runs work in. Each serves one worktree, and one run at a time."""
 
 import itertools
 import os
 import tempfile
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.events import Events
-from git_tbase.core.model import digest
+from git_tbase.core.model import digest, to_bytes, to_text
+from git_tbase.scratch import location, neighbours
 from git_tbase.scratch.environment import Environment
 from git_tbase.system import disk
 from git_tbase.system.folders import Folders, private
@@ -20,7 +21,10 @@ from git_tbase.system.locks import hold
 DAY = 24 * 60 * 60
 SLOT_LIFE = 30 * DAY
 LOG_LIFE = 14 * DAY
+IN_PLACE, SCRATCH = "inplace", "scratch"
+"""The kinds of slot."""
 _SLOTS_FOLDER = "places"
+_SURROUNDINGS = "above"
 
 
 class Slot(NamedTuple):
@@ -34,18 +38,26 @@ class Slot(NamedTuple):
     def temp(self) -> Path:
         return self.folder / "temp"
 
+    @property
+    def surroundings(self) -> Path:
+        """The top of the folders around the checkout, which link to the worktree's neighbours."""
+        return self.folder / _SURROUNDINGS
+
 
 @contextmanager
 def claim(folders: Folders, worktree: Path, kind: str, events: Events) -> Iterator[Slot]:
     """Lock the first slot of this kind that no other run is using, and empty its `temp`."""
+    top = _top_for_checkouts(folders, worktree, events) if kind == SCRATCH else folders.cache
     with ExitStack() as stack:
         try:
-            folder = _lock_first_free(stack, folders.cache / _SLOTS_FOLDER, f"{_key(worktree)}-{kind}")
+            folder = _lock_first_free(stack, top / _SLOTS_FOLDER, worktree, kind)
         except OSError as error:
-            events.warn(f"cannot write in {folders.cache} ({error.strerror}); repair it, or set TBASE_HOME")
+            events.warn(f"cannot write in {top} ({error.strerror}); repair it, or set TBASE_HOME")
             folder = Path(tempfile.mkdtemp(prefix="tbase-")).resolve()
             stack.callback(_discard, folder)
-        slot = Slot(folder, private(folder / "tree") / (worktree.name or "root"))
+        slot = Slot(folder, folder / _SURROUNDINGS / neighbours.place_of(worktree))
+        # Where the checkout used to be kept.
+        _discard(folder / "tree")
         _discard(slot.temp)
         stack.callback(_discard, private(slot.temp))
         yield slot
@@ -62,33 +74,71 @@ def reclaim(
     With `force`, remove every idle slot.
     """
     live = tuple(_key(worktree) for worktree in live_worktrees)
-    freed = 0
-    for entry in disk.entries(folders.cache / _SLOTS_FOLDER):
-        if not entry.is_dir(follow_symlinks=False):
-            continue
-        folder = Path(entry.path)
-        with suppress_and_log(OSError), hold(_lock_file(folder), wait=False) as idle:
-            if not idle:
-                continue
-            if not force and entry.name.startswith(live) and _age(folder / "used") < SLOT_LIFE:
-                freed += _free(folder / "temp")
-            else:
-                caches = [cache for each in environments for cache in each.caches_of(folder)]
-                freed += sum(map(_free, [folder, *caches]))
-    logs = [*disk.entries(folders.cache / "logs"), *disk.entries(folders.common_cache / "logs")]
-    for entry in (*logs, *disk.entries(folders.cache / "lfs")):
+
+    def is_wanted(slot: Path) -> bool:
+        return not force and slot.name.startswith(live)
+
+    in_temp = [Path(entry.path) for top in location.in_temp_folders() for entry in disk.entries(top)]
+    own = {folders.cache, folders.checkouts, *(top for top in in_temp if top.name == folders.checkouts.name)}
+    freed = sum(_reclaim_slots(top, is_wanted, environments) for top in own)
+    # Nobody else looks after those of a deleted repository, and they are not in a folder that people clear.
+    freed += sum(_reclaim_slots(top, _has_its_worktree, environments) for top in in_temp if top not in own)
+    aging = (folders.cache / "logs", folders.common_cache / "logs", folders.lfs, folders.large_files)
+    for entry in (entry for folder in aging for entry in disk.entries(folder)):
         if _age(Path(entry.path)) > LOG_LIFE:
             freed += _free(Path(entry.path))
+    # Any checkout that is left may be reading them.
+    if not any(_slots_in(top) for top in own):
+        freed += _free(folders.downloads)
     if force:
         for environment in environments:
             environment.prune_caches()
     return freed
 
 
-def _lock_first_free(stack: ExitStack, slots: Path, name: str) -> Path:
-    candidates = (slots / f"{name}-{number}" for number in itertools.count(1))
+def _reclaim_slots(
+    top: Path, is_wanted: Callable[[Path], bool], environments: Collection[Environment]
+) -> int:
+    """Remove the idle slots under `top` that are old or not wanted, and return the bytes freed."""
+    freed = 0
+    for folder in _slots_in(top):
+        with suppress_and_log(OSError), hold(_lock_file(folder), wait=False) as idle:
+            if not idle:
+                continue
+            if _age(folder / "used") < SLOT_LIFE and is_wanted(folder):
+                freed += _free(folder / "temp")
+            else:
+                caches = [cache for each in environments for cache in each.caches_of(folder)]
+                freed += sum(map(_free, [folder, *caches]))
+    return freed
+
+
+def _slots_in(top: Path) -> list[Path]:
+    entries = disk.entries(top / _SLOTS_FOLDER)
+    return [Path(entry.path) for entry in entries if entry.is_dir(follow_symlinks=False)]
+
+
+def _has_its_worktree(slot: Path) -> bool:
+    return os.path.isdir(to_text((slot / "used").read_bytes()))
+
+
+def _top_for_checkouts(folders: Folders, worktree: Path, events: Events) -> Path:
+    if top := location.choose(folders, worktree):
+        return top
+    name = location.skipped_parts(folders.checkouts, worktree)[0]
+    events.warn(
+        f"scratch checkouts are under a folder named {name}, which tests may skip;"
+        " set TBASE_HOME or TMPDIR to a folder with a plain name"
+    )
+    return folders.checkouts
+
+
+def _lock_first_free(stack: ExitStack, slots: Path, worktree: Path, kind: str) -> Path:
+    candidates = (slots / f"{_key(worktree)}-{kind}-{number}" for number in itertools.count(1))
     folder = next(each for each in candidates if stack.enter_context(hold(_lock_file(each), wait=False)))
-    (private(folder) / "used").touch(0o600)
+    used = private(folder) / "used"
+    used.touch(0o600)
+    used.write_bytes(to_bytes(str(worktree)))
     return folder
 
 

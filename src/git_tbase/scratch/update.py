@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from git_tbase.core.errors import MeasureError
 from git_tbase.core.model import Snapshot, digest
@@ -18,23 +19,35 @@ from git_tbase.git.checkout import Checkout, conversions, only_ignored
 from git_tbase.git.repository import Repository, discover
 from git_tbase.git.snapshots import EXECUTABLE, GITLINK, SYMLINK
 from git_tbase.git.worktrees import worktrees
-from git_tbase.scratch import ignored_files
+from git_tbase.scratch import empty_folders, ignored_files, neighbours
 from git_tbase.scratch.copy import Copier
 from git_tbase.scratch.environment import Environment
 from git_tbase.scratch.ignored_files import IgnoredFiles
+from git_tbase.scratch.large_copies import LargeCopies
 from git_tbase.scratch.ledger import TrackedFolder
+from git_tbase.scratch.redirect import Redirect
 from git_tbase.scratch.slots import Slot
 from git_tbase.system import disk
+from git_tbase.system.folders import Folders
+
+
+class Updated(NamedTuple):
+    """What an update made of the things that git does not track."""
+
+    ignored: IgnoredFiles
+    empty_folders: list[str]
+    """The folders that are still to be made."""
 
 
 def update_checkout(
     repo: Repository,
+    own_folders: Folders,
     slot: Slot,
     snapshot: Snapshot,
     read: Callable[[str], bytes],
     copy: tuple[str, ...],
     environments: Collection[Environment],
-) -> IgnoredFiles:
+) -> Updated:
     """Make the slot's checkout hold `snapshot`, some ignored files, and the links of the `environments`."""
     folders = folders_of(snapshot.files)
     _check_paths(snapshot, folders)
@@ -56,7 +69,10 @@ def update_checkout(
     }
     labels = _labels(repo, snapshot) | dict.fromkeys([*links, *(f"{prefix}.git" for prefix in repos)])
     labels |= {path: disk.deep_stamp(source) for path, source in sources.items()}
-    tree = TrackedFolder(slot.checkout, slot.folder / "ledger", labels)
+    large = LargeCopies(repo.root, own_folders, snapshot, slot)
+    _link_neighbours(repo, slot, environments)
+    tree = TrackedFolder(slot.checkout, slot.folder / "ledger", {**labels, **large.labels})
+    large.set_aside(tree)
     missing = tree.clear()
 
     stage = Path(tempfile.mkdtemp(dir=slot.temp))
@@ -69,6 +85,8 @@ def update_checkout(
             copier.copy(sources[path], draft, path)
         elif path in links:
             os.symlink(links[path], draft)
+        elif path in large.labels:
+            large.write(path, draft)
         elif path not in drafts:
             _write(Path(draft), snapshot.files[path], partial(read, path))
         if path in snapshot.files and os.path.islink(draft):
@@ -78,7 +96,16 @@ def update_checkout(
             tree.put(draft, path)
     tree.finish(partial(only_ignored, slot.checkout))
     disk.remove(stage)
-    return copied
+    untracked = [prefix + path for prefix, inner in repos.items() for path in snapshots.untracked(inner)]
+    return Updated(copied, empty_folders.find(repo.root, ignored, untracked, folders, environments))
+
+
+def _link_neighbours(repo: Repository, slot: Slot, environments: Collection[Environment]) -> None:
+    trees = worktrees(repo)
+    around = neighbours.Neighbours(
+        repo.root, [*trees, repo.common_dir], Redirect(trees, slot.checkout), environments
+    )
+    neighbours.arrange(slot.surroundings, neighbours.place_of(repo.root), around.links())
 
 
 def _check_paths(snapshot: Snapshot, folders: Collection[str]) -> None:

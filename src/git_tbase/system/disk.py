@@ -37,6 +37,11 @@ def is_folder(path: str | Path) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
+def is_hollow(folder: str | Path) -> bool:
+    """Whether `folder` holds nothing but folders, at any depth."""
+    return all(entry.is_dir(follow_symlinks=False) for entry in walk(folder))
+
+
 def unlock(folder: str | Path) -> None:
     """Give the owner full access to a folder again: tests and Go's module cache leave read-only ones."""
     mode = os.lstat(folder).st_mode

@@ -14,16 +14,38 @@ class Folders:
     state: Path
     """This repository's database and whatever else must last."""
     cache: Path
-    """This repository's scratch checkouts and logs."""
+    """This repository's logs, and whatever else can be made again."""
     common_cache: Path
     """What all repositories share."""
+    home: Path | None = None
+    """TBASE_HOME, if it is set."""
+
+    @property
+    def checkouts(self) -> Path:
+        """The first choice for this repository's scratch checkouts. Under TBASE_HOME it avoids `cache`."""
+        return self.home / "checkouts" / self.cache.name if self.home else self.cache
+
+    @property
+    def downloads(self) -> Path:
+        """The objects that were fetched for a partial clone."""
+        return self.cache / "downloads"
+
+    @property
+    def large_files(self) -> Path:
+        """The blob ids of large uncommitted files."""
+        return self.cache / "large-files"
+
+    @property
+    def lfs(self) -> Path:
+        """Where git-lfs may put what it reads, which would otherwise go in `.git`."""
+        return self.cache / "lfs"
 
 
 def folders_for(common_dir: Path) -> Folders:
     """Name the folders of the repository with this common git directory. All its worktrees share them."""
     key = digest(str(common_dir))[:16]
     state, cache = _top_folders()
-    return Folders(state / key, cache / key, cache)
+    return Folders(state / key, cache / key, cache, _home())
 
 
 def common_cache() -> Path:
@@ -31,11 +53,15 @@ def common_cache() -> Path:
     return _top_folders()[1]
 
 
+def _home() -> Path | None:
+    home = os.environ.get("TBASE_HOME")
+    return Path(home).expanduser().resolve() if home else None
+
+
 def _top_folders() -> tuple[Path, Path]:
     """The state folder and the cache folder that hold those of every repository."""
-    if home := os.environ.get("TBASE_HOME"):
-        top = Path(home).expanduser().resolve()
-        return top / "state", top / "cache"
+    if home := _home():
+        return home / "state", home / "cache"
     import platformdirs
 
     state = platformdirs.user_state_path("git-tbase").resolve()

@@ -59,11 +59,26 @@ def test_shallow_clone(project):
         assert shell(context, "git rev-list --count HEAD") == "2"
 
 
-def test_partial_clone_gets_the_blobs_of_the_base_without_keeping_them(project):
+def test_clone_of_one_branch_has_no_base_until_the_printed_command_is_run(project):
+    project.commit(OLD_FAILURE)
+    project.switch("feature", new=True)
+    project.commit({"new.py": ""})
+    project.switch("main")
+    single = clone(project, "--depth=1", "-b", "feature")
+
+    run = single.delta()
+
+    assert (run.status, run.verdicts) == (1, {"new": ["test_old"]})
+    single.run("sh", "-c", run.stderr.partition("get it with: ")[2].partition("\n")[0])
+    assert single.delta().verdicts == {"unchanged": ["test_old"]}
+
+
+@pytest.mark.parametrize("missing", ["blob:none", "tree:0"])
+def test_partial_clone_gets_the_files_of_the_base_without_keeping_them(project, missing):
     project.commit(OLD_FAILURE)
     project.edit("calc.py", "a + b", "a + b + 1")
     project.commit()
-    partial = clone(project, "--filter=blob:none")
+    partial = clone(project, f"--filter={missing}")
     before = partial.bytes_on_disk()
 
     run = partial.delta("--base", "HEAD~1")

@@ -59,11 +59,11 @@ def test_a_setup_that_fails_cannot_measure_and_names_the_log(project):
 
 def test_composers_autoloader_knows_the_checkouts_own_classes(empty):
     tools.need("composer")
-    manifest = json.dumps({"autoload": {"classmap": ["src"]}})
+    manifest = json.dumps({"autoload-dev": {"classmap": ["src"]}})
     old = "<?php class Old { const AT = __FILE__; }"
     project = empty.init({"composer.json": manifest, ".gitignore": "vendor/", "src/Old.php": old})
     project.commit({"src/Old.php": None, "src/Renamed.php": "<?php class Renamed {}"})
-    assert project.run("composer", "dump-autoload", "--no-interaction").status == 0
+    assert project.run("composer", "dump-autoload", "--dev", "--no-interaction").status == 0
 
     with open_context(project, "HEAD~1") as context:
         assert (

@@ -86,7 +86,7 @@ def test_an_update_that_dies_half_way_is_made_good(repo, monkeypatch, steps):
 
 def test_damaged_notes_are_made_good(repo):
     with open_context(repo) as context:
-        place = context.root.parent.parent
+        place = context.temp.parent.parent
     for note in (place / "ledger", *place.glob("git/*/index")):
         note.write_text("garbage")
 
@@ -208,14 +208,14 @@ def test_it_is_for_its_owner_alone_yet_tests_keep_the_umask(repo):
     finally:
         os.umask(old)
 
-    above = [folder for folder in context.root.parents if repo.home / "cache" in folder.parents]
+    above = [folder for folder in context.root.parents if repo.home in folder.parents]
     assert {stat.S_IMODE(folder.stat().st_mode) for folder in above} == {0o700}
     assert not context.temp.exists()
 
 
-def test_a_cache_folder_that_cannot_be_used_costs_only_time(repo):
+def test_a_folder_for_checkouts_that_cannot_be_used_costs_only_time(repo):
     with as_user(repo) as (_, folders):
-        folders.cache.write_text("in the way")
+        folders.checkouts.parent.write_text("in the way")
 
     with open_context(repo) as context:
         assert contents(context.root) == FILES
@@ -231,5 +231,5 @@ def test_only_idle_checkouts_that_are_old_or_homeless_are_reclaimed(repo):
     assert not context.root.exists()
 
     checked_out(repo)
-    os.utime(context.root.parent.parent / "used", (0, 0))
+    os.utime(context.temp.parent.parent / "used", (0, 0))
     assert reclaim(folders, [repo.root], force=False) > 0

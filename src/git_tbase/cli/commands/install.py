@@ -4,11 +4,13 @@ import argparse
 from pathlib import Path
 
 from git_tbase.cli.render.console import Console
+from git_tbase.git.command import require_version
 from git_tbase.git.repository import discover
 from git_tbase.hooks.installation import install
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
+    require_version()
     files, in_config = install(discover(Path.cwd()), console)
     lines = [f"tbase: installed {', '.join(file.name for file in files)} in {files[0].parent}"]
     if in_config:

@@ -22,9 +22,12 @@ class ComposerEnvironment(Environment):
         return folder.name == "vendor" and os.path.isfile(folder / "autoload.php")
 
     def setup_steps(self, context: "RunContext", package_folders: Iterable[str]) -> Iterator[SetupStep]:
-        """Rebuild each autoloader. It lists the worktree's classes, and the checkout's may differ."""
+        """Rebuild each autoloader. It lists the worktree's classes, and the checkout's may differ.
+
+        Without `--dev`, Composer leaves out `autoload-dev` unless it finds that dev packages were installed.
+        """
         for folder in (context.root / path for path in package_folders):
             is_composers = folder.name == "vendor" and folder.with_name("composer.json").is_file()
             if is_composers and shutil.which("composer", path=context.env["PATH"]):
-                command = ("composer", "dump-autoload", "--no-interaction", "--no-scripts")
+                command = ("composer", "dump-autoload", "--no-interaction", "--no-scripts", "--dev")
                 yield SetupStep("`composer dump-autoload`", command, folder.parent)

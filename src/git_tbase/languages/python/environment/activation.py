@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from git_tbase.scratch.redirect import Redirect
     from git_tbase.scratch.slots import Slot
 
+_TBASE = Path(__file__).parents[3]
+"""Holds the probe, which the project's interpreter compiles too."""
+
 
 class PythonActivation(Environment):
     """Python's `Environment`. A suite of any runner gets it, since its command may start Python."""
@@ -86,7 +89,7 @@ class PythonActivation(Environment):
         bytecode.drop_stale(self._folders, Path(os.sep))
 
     def _use_bytecode_cache(self, env: dict[str, str], sources: list[Path]) -> None:
-        """Send bytecode to tbase's cache, and drop what is stale there for `sources` and the packages."""
+        """Send bytecode to tbase's cache, and drop what is stale or cut short there."""
         cache = bytecode.prefix(self._folders)
         env["PYTHONPYCACHEPREFIX"] = str(cache)
         with suppress_and_log(OSError):  # Python runs without it too.
@@ -94,6 +97,9 @@ class PythonActivation(Environment):
         packages = self.python.import_dirs if self.python else []
         for folder in (*sources, *map(Path, packages)):
             bytecode.drop_stale(self._folders, folder)
+        if self.python:
+            loaded = (*sources, *map(Path, packages), Path(self.python.interpreter.standard_library), _TBASE)
+            bytecode.drop_damaged(self._folders, self.python.executable, loaded)
 
 
 def _overlay_folder(slot: "Slot") -> Path:

@@ -24,6 +24,7 @@ if site.ENABLE_USER_SITE:
 sites.sort(key=lambda folder: sys.path.index(folder) if folder in sys.path else len(sys.path))
 library = sysconfig.get_path("purelib", "posix_prefix", {"base": "."})
 facts = [sys.executable, sys.implementation.name, sys.version_info[:3], sys.prefix, sites, scripts, library]
+facts.append(os.path.dirname(os.__file__))
 print("\\n" + json.dumps(facts))
 """
 
@@ -53,13 +54,14 @@ class Interpreter(NamedTuple):
     script_dirs: list[str]
     library: str
     """Where a virtual environment of this interpreter keeps its packages, relative to its top."""
+    standard_library: str
 
 
 def ask(program: Path, cwd: Path, env: Mapping[str, str], cache: Path) -> Interpreter | None:
     """Return what `program`, started in `cwd`, says about itself; None if it is no working Python."""
     if not os.path.isfile(program):
         return None
-    cache_file = cache / digest(repr(["interpreter", program, cwd, *map(env.get, _VARIABLES)]))
+    cache_file = cache / digest(repr([_QUESTION, program, cwd, *map(env.get, _VARIABLES)]))
     match disk.recall(cache_file):
         case {"stamps": stamps, "facts": facts} if all(
             disk.stamp(path) == old for path, old in stamps.items()

@@ -1,23 +1,28 @@
 """Finding, in a trace, the ignored files that a test looked for and a scratch checkout lacks."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from posixpath import dirname
 
 from git_tbase.scratch.context import RunContext
 from git_tbase.selection.dependencies import DependencyKind, split
+from git_tbase.system import disk
 
 
-def looked_for(dependencies: Iterable[str], context: RunContext) -> list[str]:
+def looked_for(dependencies: Collection[str], context: RunContext) -> list[str]:
     """Return the paths among `dependencies` that exist in the worktree but not under `context.root`."""
     candidates = {
         path for dependency in dependencies for path in _candidates(dependency, context.left_behind)
     }
-    return sorted(
-        path
-        for path in candidates
-        if os.path.exists(context.worktree / path) and not os.path.exists(context.root / path)
-    )
+    listed = {what for kind, what in map(split, dependencies) if kind == DependencyKind.FOLDER}
+
+    def is_lacking(path: str) -> bool:
+        # An ignored folder is there, but without its files.
+        if path in listed and os.path.isdir(context.root / path):
+            return disk.is_hollow(context.root / path) and not disk.is_hollow(context.worktree / path)
+        return os.path.exists(context.worktree / path) and not os.path.exists(context.root / path)
+
+    return sorted(filter(is_lacking, candidates))
 
 
 def _candidates(dependency: str, left_behind: tuple[str, ...]) -> Iterator[str]:
