@@ -42,3 +42,14 @@
   always_run: true
   pass_filenames: false
   verbose: true
+
+- id: tbase-ahead
+  name: "tbase: judge the commit in the background"
+  description: Runs a new commit's tests in the background, so that its push finds the answer ready.
+  entry: git-tbase hook post-commit
+  language: python
+  minimum_pre_commit_version: "3.2.0"
+  stages: [post-commit]
+  always_run: true
+  pass_filenames: false
+  verbose: true

@@ -57,6 +57,7 @@ def pushes(top: Path, options: argparse.Namespace) -> None:
     shell.git("remote", "add", "origin", top / "remote.git")
     shell.git("fetch", "-q")
     shell.tbase("baseline")
+    shell.git("config", "tbase.ahead", "false")
     shell.tbase("install")
 
     harmless = [push(shell, number, None) for number in range(options.harmless)]

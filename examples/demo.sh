@@ -8,6 +8,8 @@ trap 'rm -rf "$top"' EXIT
 export PATH="$here/../.venv/bin:$PATH" TBASE_HOME="$top/tbase" GIT_CONFIG_GLOBAL="$top/gitconfig"
 git config --global user.name Example
 git config --global user.email example@example.com
+# So that each push below runs its own tests, and nothing outlives this script.
+git config --global tbase.ahead false
 
 step() {
     printf '\n$ %s\n' "$*"

@@ -14,7 +14,8 @@ from support.project import Project, wait_until
 
 WAYS = ("native", "pre-commit", "prek")
 MANIFEST = yaml.safe_load((tools.CHECKOUT / ".pre-commit-hooks.yaml").read_text())
-STAGES = [hook["stages"][0] for hook in MANIFEST]
+# Only the tests of working ahead pay for a framework's start at every commit.
+STAGES = [hook["stages"][0] for hook in MANIFEST if hook["id"] != "tbase-ahead"]
 CONFIG = ".pre-commit-config.yaml"
 
 # The one run that finds the file `hold` renames it to `held`, and waits until that is gone.

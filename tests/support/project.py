@@ -124,6 +124,8 @@ class Project:
         (self.top / "home/.gitconfig").write_text(
             "[user]\nname = Test\nemail = test@example.com\n[advice]\ndetachedHead = false\n[gc]\nauto = 0\n"
             "[maintenance]\nauto = false\n"
+            # Or each commit of a scenario with hooks would start a background run.
+            "[tbase]\nahead = false\n"
         )
         # Compiling pytest anew for each test would double the suite's time.
         if not (self.home / "cache/pycache").exists():

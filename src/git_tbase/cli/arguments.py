@@ -127,7 +127,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
 
     hook = command("hook", "what the hooks call", reports=False)
-    hook.add_argument("stage", choices=("pre-push", "post-checkout", "post-merge", "post-rewrite"))
+    hook.add_argument(
+        "stage", choices=("pre-push", "post-checkout", "post-merge", "post-rewrite", "post-commit")
+    )
     hook.add_argument("args", metavar="ARGS", nargs=argparse.REMAINDER, help="what git gives the hook")
 
     command("completion", "print a shell's completion script", reports=False).add_argument(

@@ -48,4 +48,5 @@ class Settings:
     base_branches: tuple[str, ...] = ()
     fail_on: frozenset[Verdict] = frozenset({Verdict.NEW})
     record: str = "background"
+    ahead: bool = True
     push_budget: float | None = None

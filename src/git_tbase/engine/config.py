@@ -17,6 +17,9 @@ from git_tbase.runners.registry import runner_names
 FILE = ".tbase.toml"
 PYPROJECT = "pyproject.toml"
 MAX_BYTES = 4 << 20
+GIT_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
+    ("false", "no", "off", "0", ""), False
+)
 
 
 class _WrongValue(Exception):
@@ -108,6 +111,7 @@ REPOSITORY_KEYS: _Readers = {
     "base-branches": _texts,
     "fail-on": _verdicts,
     "record": _one_of(("background", "off")),
+    "ahead": _switch,
     "push-budget": _seconds,
 }
 SUITE_KEYS: _Readers = {
@@ -213,6 +217,8 @@ def _git_config(repo: Repository) -> dict[str, Any]:
             continue
         if key in ("base-branches", "fail-on"):
             table[key] = re.findall(r"""[^\s,"'\[\]]+""", " ".join(values))
+        elif key == "ahead":
+            table[key] = GIT_BOOLEANS.get(values[-1].lower(), values[-1])
         elif key == "push-budget" and re.fullmatch(r"\d+(\.\d+)?", values[-1]):
             table[key] = float(values[-1])
         else:

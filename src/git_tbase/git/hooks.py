@@ -102,6 +102,15 @@ def rebase_in_progress(repo: Repository) -> tuple[str, str] | None:
     return to_text(ref).removesuffix("\n"), to_text(commit).strip()
 
 
+def more_commits_follow(repo: Repository) -> bool:
+    """Whether a rebase or a bisect is under way, or a cherry-pick or revert with more commits to go."""
+    if any((repo.git_dir / name).exists() for name in ("rebase-merge", "rebase-apply", "BISECT_START")):
+        return True
+    # The list still holds the commit that was just made.
+    todo = repo.git_dir / "sequencer" / "todo"
+    return todo.exists() and len(todo.read_bytes().splitlines()) > 1
+
+
 def unstaged_files(repo: Repository) -> list[str]:
     """List the tracked files that differ from the index."""
     return fields(git(repo.root, "ls-files", "--modified", "-z"))

@@ -14,7 +14,7 @@ from git_tbase.git import hooks
 from git_tbase.git.repository import Repository
 from git_tbase.hooks import managers, shim_files
 from git_tbase.hooks.installation import active_shim
-from git_tbase.hooks.stages import GATE, STAGES
+from git_tbase.hooks.stages import AHEAD, GATE, STAGES
 
 FRAMEWORK_CONFIGS = (".pre-commit-config.yaml", ".pre-commit-config.yml", "prek.toml")
 FRAMEWORK_IDS = {
@@ -22,6 +22,7 @@ FRAMEWORK_IDS = {
     "post-checkout": "tbase-baseline",
     "post-merge": "tbase-baseline-merge",
     "post-rewrite": "tbase-baseline-rewrite",
+    "post-commit": "tbase-ahead",
 }
 # The first to call its stages by git's names.
 OLDEST_PRE_COMMIT = (3, 2)
@@ -34,8 +35,10 @@ def problems(repo: Repository) -> list[SetupError]:
     shims = {stage: active_shim(repo, folder, stage) for stage in STAGES}
     commands = {stage: _commands(repo, folder, stage, manager) for stage in STAGES}
     running = [stage for stage in STAGES if shims[stage] or _calls(commands[stage], stage)]
-    in_framework = _framework_stages(repo)
-    in_manager = [stage for stage in STAGES if manager and _calls(manager.scripts[stage], stage)]
+    # Working ahead is optional, so the lack of its hook is no problem.
+    needed = [stage for stage in STAGES if stage != AHEAD]
+    in_framework = [stage for stage in framework_stages(repo) if stage in needed]
+    in_manager = [stage for stage in needed if manager and _calls(manager.scripts[stage], stage)]
 
     found = []
     if in_framework and (version := _outdated_pre_commit(folder)):
@@ -79,6 +82,15 @@ def warnings(repo: Repository) -> list[str]:
     return []
 
 
+def is_hooked(repo: Repository, stage: str) -> bool:
+    """Whether git starts tbase at this stage, in any way."""
+    folder = hooks.hooks_folder(repo)
+    if active_shim(repo, folder, stage):
+        return True
+    commands = _commands(repo, folder, stage, managers.find(repo, folder))
+    return _calls(commands, stage) or ("hook-impl" in commands and stage in framework_stages(repo))
+
+
 def _not_installed(tool: str, stages: list[str], cure: str) -> SetupError:
     message = f"{tool}'s config has tbase at {', '.join(stages)}, but {tool} is not installed there"
     return SetupError("stage-not-installed", message, cure)
@@ -100,7 +112,7 @@ def _calls(script: str, stage: str) -> bool:
     return bool(re.search(rf'^[^#\n]*tbase"? hook ({stage}|"?\$)', script, re.MULTILINE))
 
 
-def _framework_stages(repo: Repository) -> list[str]:
+def framework_stages(repo: Repository) -> list[str]:
     """The stages at which the framework's config lists tbase.
 
     The config is searched as text: a YAML parser would be a dependency for this alone.

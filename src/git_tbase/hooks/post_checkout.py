@@ -39,7 +39,7 @@ def record_if_due(repo: Repository, folders: Folders, events: Events) -> tuple[s
         if _is_recorded(repo, store, settings, branch, commit):
             control.clear_failure(folders)
             return None
-    control.request(repo, folders, branch, commit)
+    control.request(repo, folders, control.Task.BASELINE, branch, commit)
     return branch, commit
 
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from git_tbase.core.errors import SetupError
 
 GATE = "pre-push"
-STAGES = (GATE, "post-checkout", "post-merge", "post-rewrite")
+AHEAD = "post-commit"
+STAGES = (GATE, "post-checkout", "post-merge", "post-rewrite", AHEAD)
 HEADS = "refs/heads/"
 # The local side is as the user typed it, so it may hold spaces: "HEAD@{1 hour ago}".
 PUSH_LINE = re.compile(r"(.+) ([0-9a-f]{40,64}) ([^ ]+) ([0-9a-f]{40,64})")
@@ -71,6 +72,11 @@ def only_files_checked_out(stage: str, args: Sequence[str], env: Mapping[str, st
     """Whether this is `git checkout -- FILE`, which does not move HEAD."""
     flag = args[2] if len(args) > 2 else env.get("PRE_COMMIT_CHECKOUT_TYPE")
     return stage == "post-checkout" and flag == "0"
+
+
+def ends_a_rebase(stage: str, args: Sequence[str], env: Mapping[str, str]) -> bool:
+    command = args[0] if args else env.get("PRE_COMMIT_REWRITE_COMMAND")
+    return stage == "post-rewrite" and command == "rebase"
 
 
 def strictest(updates: Sequence[Update], shared_branches: Sequence[str]) -> Update:

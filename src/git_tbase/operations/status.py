@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from git_tbase.core.model import Header
 from git_tbase.engine.resolve import DefaultBranch
 from git_tbase.engine.session import Session
+from git_tbase.operations.ahead import current_verdict
 from git_tbase.operations.delta import LAST_PUSH_NOTE
 
 
@@ -20,7 +21,7 @@ class Summary(NamedTuple):
 
 
 class Status(NamedTuple):
-    """The records of each branch and named baseline, and the last push."""
+    """The records of each branch and named baseline, the last push, and the verdict of the work ahead."""
 
     store: Path
     branch: str | None
@@ -28,6 +29,7 @@ class Status(NamedTuple):
     branches: dict[str, Summary]
     named: dict[str, Summary]
     last_push: dict[str, Any] | None
+    ahead: dict[str, Any] | None
 
 
 def status(session: Session) -> Status:
@@ -47,7 +49,8 @@ def status(session: Session) -> Status:
             for s in suites
         )
         named[name] = _summary(snapshot.commit, filter(None, own))
-    return Status(session.folders.state, session.branch, default, branches, named, store.note(LAST_PUSH_NOTE))
+    last_push, ahead = store.note(LAST_PUSH_NOTE), current_verdict(session)
+    return Status(session.folders.state, session.branch, default, branches, named, last_push, ahead)
 
 
 def _summary(commit: str, headers: Iterable[Header]) -> Summary:

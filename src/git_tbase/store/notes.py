@@ -4,6 +4,7 @@
 |---|---|---|
 | `default-branch` | the name of the default branch when it was last recorded | |
 | `last-push` | `{"ref", "commit", "time", "status", "blocking"}`, as `status` shows it | |
+| `ahead` | the verdict on the last commit that was judged in the background, as `status` shows it | |
 | `collected` | the time of the last gc, in seconds since the epoch | |
 | `snapshots` | commit -> the id of its snapshot, to save gc work | |
 | `branch-of:RECORD_ID` | the branch that a shard was recorded for | that shard |

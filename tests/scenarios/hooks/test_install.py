@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from git_tbase.git.repository import discover
+from git_tbase.hooks.diagnosis import problems
 from support import tools
 from support.hooks import break_add, configure, install, recorded, script, use_git
 
@@ -90,12 +92,31 @@ def test_uninstall_puts_everything_back(project, hooks, before):
         shutil.rmtree(hooks)
     original = on_disk(project)
 
-    assert len(project.tbase("install", "--json").json["hooks"]) == 4
+    assert len(project.tbase("install", "--json").json["hooks"]) == 5
     install(project, "native")
-    assert len(project.tbase("uninstall", "--json").json["hooks"]) == 4
+    assert len(project.tbase("uninstall", "--json").json["hooks"]) == 5
 
     assert on_disk(project) == original
     assert project.tbase("uninstall", "--json").json["hooks"] == []
+
+
+@pytest.mark.parametrize("again", [False, True])
+def test_an_installation_from_before_the_post_commit_hook(project, hooks, again):
+    script(hooks / "pre-push", "true")
+    script(hooks / "post-commit", SPY)
+    original = on_disk(project)
+    install(project, "native")
+    earlier = hooks.with_name("hooks.before-tbase") / "post-commit"
+    earlier.replace(hooks / "post-commit")
+    earlier.symlink_to("../hooks/post-commit")
+    assert problems(discover(project.root)) == []
+
+    if again:
+        install(project, "native")
+    project.run(hooks / "post-commit")
+    project.tbase("uninstall")
+
+    assert (seen(project), on_disk(project)) == ("post-commit \n", original)
 
 
 @pytest.mark.parametrize("order", ["framework first", "tbase first"])

@@ -7,6 +7,7 @@ from git_tbase.cli.render.delta import JSON_ON_ERROR, show
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import open_session
 from git_tbase.hooks import notices
+from git_tbase.hooks.background import control
 from git_tbase.operations.delta import delta
 
 
@@ -15,6 +16,9 @@ def run(args: Namespace, console: Console) -> int:
     with open_session(console, branch=args.branch, settings_from=args.rev) as session:
         for line in notices.pending(session.folders):
             console.warn(line)
-        result = delta(session, Options.from_flags(args), rev=args.rev, base=args.base, against=args.against)
+        with control.pausing_work_ahead(session.folders):
+            result = delta(
+                session, Options.from_flags(args), rev=args.rev, base=args.base, against=args.against
+            )
     show(console, result)
     return result.status

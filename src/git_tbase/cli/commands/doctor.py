@@ -10,6 +10,7 @@ from git_tbase.engine.session import open_session
 from git_tbase.git.repository import discover
 from git_tbase.hooks import diagnosis
 from git_tbase.hooks.background import control
+from git_tbase.hooks.stages import AHEAD
 from git_tbase.operations.doctor import Check, examine
 
 
@@ -21,6 +22,8 @@ def run(args: argparse.Namespace, console: Console) -> int:
     checks = [Check("hooks", problem=problem) for problem in problems]
     if not problems:
         checks.append(Check("hooks", "pushes are checked"))
+        if AHEAD in diagnosis.framework_stages(repo) and not diagnosis.is_hooked(repo, AHEAD):
+            console.warn(f"tbase-ahead is listed but does not run; to add it: pre-commit install -t {AHEAD}")
     log = None
     try:
         with open_session(console) as session:

@@ -28,9 +28,25 @@ def run(args: argparse.Namespace, console: Console) -> int:
             return _refuse(error, console)
     # A post-checkout hook that fails makes the checkout itself fail.
     with suppress_and_log(Exception, KeyboardInterrupt):
-        if not stages.only_files_checked_out(args.stage, args.args, os.environ):
+        if args.stage != stages.AHEAD and not stages.only_files_checked_out(
+            args.stage, args.args, os.environ
+        ):
             _after_head_moved(console)
+        if args.stage == stages.AHEAD or stages.ends_a_rebase(args.stage, args.args, os.environ):
+            _after_new_commit(args.stage, console)
     return 0
+
+
+def _after_new_commit(stage: str, console: Console) -> None:
+    """Have the commit judged in the background, if that is due. Only a failure is worth a line."""
+    from git_tbase.hooks import post_commit
+
+    try:
+        repo = discover(Path.cwd())
+        start = post_commit.after_commit if stage == stages.AHEAD else post_commit.after_rebase
+        start(repo, folders_for(repo.common_dir))
+    except Exception as error:
+        console.warn(f"this commit is not judged ahead of its push: {control.log_and_describe(error)}")
 
 
 def _after_head_moved(console: Console) -> None:

@@ -1,4 +1,4 @@
-"""The report of `status`: branches, baselines and the last push."""
+"""The report of `status`: branches, baselines, the work ahead and the last push."""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -8,6 +8,7 @@ from git_tbase.cli.render.console import Console
 from git_tbase.cli.render.text import Line, age, count
 from git_tbase.operations.status import Status, Summary
 
+FAILURES_NAMED = 5
 _VERDICTS = {0: "passed", 1: "blocked", 2: "blocked by a set-up error", 3: "blocked, could not measure"}
 
 
@@ -20,6 +21,7 @@ def show(console: Console, status: Status, recording: bool) -> None:
         "recording": recording,
         "branches": _table_json(status.branches),
         "named": _table_json(status.named),
+        "ahead": status.ahead,
         "last_push": status.last_push,
     }
     console.report(data, _lines(status, recording))
@@ -40,6 +42,8 @@ def _lines(status: Status, recording: bool) -> Iterator[Line]:
         yield "A recording is under way; to stop it: git tbase cancel", "yellow"
     elif default.name not in status.branches:
         yield f"{default.name} has no baseline yet; to record one: git tbase baseline", "yellow"
+    if status.ahead:
+        yield from _ahead(status.ahead)
     if push := status.last_push:
         what = f"{push['ref'].split('/', 2)[-1]} ({push['commit'][:7]}), {age(time.time() - push['time'])}"
         why = f" by {count(push['blocking'], 'test')}" if push["blocking"] else ""
@@ -48,6 +52,21 @@ def _lines(status: Status, recording: bool) -> Iterator[Line]:
     yield from _table("Named baselines", status.named, None)
     yield ""
     yield f"Store: {status.store}", "dim"
+
+
+def _ahead(verdict: Mapping[str, Any]) -> Iterator[Line]:
+    what = f"Last commit: {verdict['branch']} ({verdict['commit'][:7]}), {age(time.time() - verdict['time'])}"
+    if verdict["blocking"]:
+        yield (
+            f"{what}: {count(verdict['blocking'], 'test')} would block its push; see: git tbase delta",
+            "red",
+        )
+        yield from (f"  {failure['id']}" for failure in verdict["new_failures"][:FAILURES_NAMED])
+    elif error := verdict["error"]:
+        yield f"{what}: not judged", "yellow"
+        yield from (f"  {line}" for line in f"{error['message']}\n{error['cure']}".splitlines())
+    else:
+        yield f"{what}: nothing blocks its push", "green"
 
 
 def _table(title: str, table: Mapping[str, Summary], current: str | None) -> Iterator[Line]:

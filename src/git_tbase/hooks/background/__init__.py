@@ -1,1 +1,1 @@
-"""Recording the default branch in a background process."""
+"""Recording the default branch, and judging new commits, in a background process."""

@@ -6,14 +6,17 @@ Each request starts a worker. All that it shares with other processes is its job
 - the file is the worker's stdout and stderr, and stays locked until the worker exits;
 - a worker that succeeds removes it, so an unlocked file means a failure.
 
+A job supersedes only those of its own task, and one worker runs tests at a time.
+
 No process id is kept or signalled, and a kill at any moment leaves nothing to repair.
 """
 
 import os
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from enum import StrEnum
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -30,6 +33,19 @@ POLL_SECONDS = 0.1
 STOP_SECONDS = 15
 # Held by the one worker that is running tests.
 WORKER_LOCK = "turn.lock"
+
+
+class Task(StrEnum):
+    """What a job does with its commit."""
+
+    BASELINE = "baseline"
+    """Record it for the default branch."""
+    AHEAD = "ahead"
+    """Judge it, and then record it."""
+
+    @classmethod
+    def of(cls, job: Path) -> "Task":
+        return cls.AHEAD if job.name.startswith(f"{cls.AHEAD}-") else cls.BASELINE
 
 
 class RecordingState(NamedTuple):
@@ -49,7 +65,7 @@ def folder_of(folders: Folders) -> Path:
 
 def state(folders: Folders) -> RecordingState:
     failure = None
-    for job in _jobs(folders):
+    for job in _jobs(folder_of(folders)):
         if detached.is_running(job):
             return RecordingState(True, None)
         with suppress_and_log(OSError):  # The file is gone if the job has just succeeded.
@@ -58,17 +74,29 @@ def state(folders: Folders) -> RecordingState:
     return RecordingState(False, failure)
 
 
-def request(repo: Repository, folders: Folders, branch: str, commit: str) -> None:
-    """Start a worker that records `commit` for `branch`, and cancel the earlier jobs."""
+def is_pending(folder: Path, task: Task) -> bool:
+    """Whether a job of this task is queued or runs."""
+    return any(Task.of(job) is task and detached.is_running(job) for job in _jobs(folder))
+
+
+def request(
+    repo: Repository,
+    folders: Folders,
+    task: Task,
+    branch: str,
+    commit: str,
+    env: Mapping[str, str] = os.environ,
+) -> None:
+    """Start a worker that does `task` for `commit` of `branch`, and cancel that task's earlier jobs."""
     # Listed before the new job exists, so that two requests at once cannot remove each other.
-    earlier = _jobs(folders)
-    if any(job.name.startswith(commit) and detached.is_running(job) for job in earlier):
+    earlier = [job for job in _jobs(folder_of(folders)) if Task.of(job) is task]
+    if any(commit in job.name and detached.is_running(job) for job in earlier):
         return
-    job = private(folder_of(folders)) / f"{commit}-{os.urandom(4).hex()}.job"
+    job = private(folder_of(folders)) / f"{task}-{commit}-{os.urandom(4).hex()}.job"
     details = (job, branch, commit, repo.root, repo.git_dir, repo.common_dir)
     argv = [sys.executable, "-P", "-m", "git_tbase.hooks.background.worker", *map(str, details)]
     log.debug("starting %s in the background", argv)
-    detached.spawn(argv, job.parent, os.environ, job)
+    detached.spawn(argv, job.parent, env, job)
     for job in earlier:
         job.unlink(missing_ok=True)
 
@@ -76,7 +104,7 @@ def request(repo: Repository, folders: Folders, branch: str, commit: str) -> Non
 def cancel(folders: Folders) -> bool:
     """Stop any recording and forget any failure. Returns whether one was running."""
     recording = state(folders).recording
-    for job in _jobs(folders):
+    for job in _jobs(folder_of(folders)):
         job.unlink(missing_ok=True)
     _wait_until_idle(folder_of(folders))
     return recording
@@ -105,7 +133,7 @@ def note_failure(folders: Folders, cause: str) -> None:
 
 def clear_failure(folders: Folders) -> None:
     """Remove the files of failed jobs."""
-    for job in _jobs(folders):
+    for job in _jobs(folder_of(folders)):
         with suppress_and_log(OSError):
             status = job.stat()
             about_to_be_locked = not status.st_size and abs(time.time() - status.st_mtime) < 1
@@ -128,14 +156,19 @@ def pausing(folders: Folders) -> Iterator[None]:
         yield
 
 
+def pausing_work_ahead(folders: Folders) -> AbstractContextManager[None]:
+    """Like `pausing`, but only if a commit is being judged: a `delta` would run the same tests beside it."""
+    return pausing(folders) if is_pending(folder_of(folders), Task.AHEAD) else nullcontext()
+
+
 def paused(folder: Path) -> bool:
     """Whether any process is inside `pausing`."""
     return any(map(locks.is_held, folder.glob("pause-*.lock")))
 
 
-def _jobs(folders: Folders) -> list[Path]:
+def _jobs(folder: Path) -> list[Path]:
     try:
-        return sorted(path for path in folder_of(folders).iterdir() if path.suffix == ".job")
+        return sorted(path for path in folder.iterdir() if path.suffix == ".job")
     except FileNotFoundError:  # Nothing was ever requested.
         return []
     except OSError:

@@ -1,4 +1,4 @@
-"""The background process that records one commit. `control.py` starts it, and describes its job file."""
+"""The background process that works on one commit. `control.py` starts it, and describes its job file."""
 
 import os
 import signal
@@ -14,19 +14,39 @@ from git_tbase.core.debug import log
 from git_tbase.core.errors import Interrupted
 from git_tbase.git.repository import Repository
 from git_tbase.git.worktrees import worktrees
-from git_tbase.hooks.background.control import POLL_SECONDS, WORKER_LOCK, log_and_describe, paused
+from git_tbase.hooks.background.control import (
+    POLL_SECONDS,
+    WORKER_LOCK,
+    Task,
+    is_pending,
+    log_and_describe,
+    paused,
+)
 from git_tbase.system import debug_log, locks
 from git_tbase.system.posix import interrupt_on_stop_signals
+
+# How long a commit must stay the newest before it is judged, so that a burst of commits starts one run.
+SETTLE_SECONDS = 2
 
 
 @dataclass(frozen=True)
 class Job:
-    """A request to record `commit` for `branch`. It stands while `file` exists."""
+    """A request to work on `commit` of `branch`. It stands while `file` exists."""
 
     file: Path
     branch: str
     commit: str
     repo: Repository
+
+    @property
+    def task(self) -> Task:
+        return Task.of(self.file)
+
+    def has_its_turn(self, waited: float) -> bool:
+        """Whether the job may start. A baseline goes first, since judging a commit replays from it."""
+        if self.task is Task.BASELINE:
+            return True
+        return waited >= SETTLE_SECONDS and not is_pending(self.file.parent, Task.BASELINE)
 
     def may_run(self) -> bool:
         return self.file.exists() and not paused(self.file.parent)
@@ -45,9 +65,10 @@ class SilentEvents:
 
 
 def work(job: Job) -> None:
-    """Record the job's commit, waiting out pauses and other workers, until it is done or cancelled."""
+    """Do the job, waiting out pauses and other workers, until it is done or cancelled."""
+    started = time.monotonic()
     while job.file.exists():
-        if job.may_run():
+        if job.has_its_turn(time.monotonic() - started) and job.may_run():
             with locks.hold(job.file.with_name(WORKER_LOCK), wait=False) as locked:
                 if locked and job.may_run() and attempt(job):
                     job.file.unlink(missing_ok=True)
@@ -56,10 +77,11 @@ def work(job: Job) -> None:
 
 
 def attempt(job: Job) -> bool:
-    """Try once to record the commit. False means that it was stopped, and is worth trying again."""
+    """Try once to do the job. False means that it was stopped, and is worth trying again."""
     # Imported here, so that a job that is superseded while it waits costs next to nothing.
     from git_tbase.engine.options import Options
     from git_tbase.engine.session import open_session
+    from git_tbase.operations.ahead import work_ahead
     from git_tbase.operations.baseline import baseline
 
     worktree = next(filter(Path.is_dir, (job.repo.root, *worktrees(job.repo))), None)
@@ -73,7 +95,12 @@ def attempt(job: Job) -> bool:
                 SilentEvents(), settings_from=job.commit, branch=job.branch, folder=worktree
             ) as session,
         ):
-            if error := baseline(session, Options(slot="bg"), rev=job.commit).error:
+            options = Options(slot="bg")
+            if job.task is Task.AHEAD:
+                error = work_ahead(session, options, job.branch, job.commit)
+            else:
+                error = baseline(session, options, rev=job.commit).error
+            if error:
                 raise error
     except (Exception, KeyboardInterrupt):
         if stopped.is_set() or not worktree.is_dir():

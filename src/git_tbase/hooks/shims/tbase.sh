@@ -15,7 +15,7 @@ run_earlier() {
     for neighbour in "$hooks"/*; do
         name=${neighbour##*/}
         case ${name%.legacy} in
-        pre-push | post-checkout | post-merge | post-rewrite | tbase.sh) ;;
+        pre-push | post-checkout | post-merge | post-rewrite | post-commit | tbase.sh) ;;
         *) [ -e "$earlier/$name" ] || ln -s "../${hooks##*/}/$name" "$earlier/$name" 2>/dev/null ;;
         esac
     done
