@@ -4,6 +4,7 @@ Its library has one function, `works(name)`, which is false for the names that a
 """
 
 import json
+import os
 import subprocess
 
 from support import tools
@@ -11,20 +12,24 @@ from support import tools
 NPM_PACKAGES = ("jest@30", "vitest@4", "mocha@12")
 
 
-def npm_installation():
+def npm_installation(packages=NPM_PACKAGES):
     def install(folder):
         (folder / "package.json").write_text("{}")
-        command = [tools.need("npm"), "install", "--no-audit", "--no-fund", "--ignore-scripts", *NPM_PACKAGES]
+        command = [tools.need("npm"), "install", "--no-audit", "--no-fund", "--ignore-scripts", *packages]
         subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
-    return tools.cached(f"npm-{'-'.join(NPM_PACKAGES)}", install) / "node_modules"
+    return tools.cached(f"npm-{'-'.join(packages)}", install) / "node_modules"
 
 
-def link_package(folder, name):
+def link_package(folder, name, packages=NPM_PACKAGES):
     """Installs by a link, which a scratch checkout keeps: copying thousands of files would be slow."""
     for path in (name, f".bin/{name}"):
         (folder / "node_modules" / path).parent.mkdir(parents=True, exist_ok=True)
-        (folder / "node_modules" / path).symlink_to((npm_installation() / path).resolve())
+        (folder / "node_modules" / path).symlink_to((npm_installation(packages) / path).resolve())
+
+
+def use_newest_node(project):
+    project.env["PATH"] = os.pathsep.join([os.path.dirname(tools.tool("node", "node")), project.env["PATH"]])
 
 
 class Stack:
@@ -153,6 +158,17 @@ class Vitest(Jest):
         }
 
 
+class NewestNode(Node):
+    def install(self, folder):
+        use_newest_node(self.project)
+
+
+class NewestVitest(Vitest):
+    def install(self, folder):
+        use_newest_node(self.project)
+        link_package(folder, self.name, ("vitest@5",))
+
+
 class Go(Stack):
     name = "go"
     check = 'if !lib.Works(NAME) {\n\t\tt.Error("it does not work")\n\t}'
@@ -249,4 +265,5 @@ class Phpunit(Stack):
         return self.tests(TestAdd="register_shutdown_function(fn() => exit(1));" + self.checks("TestAdd"))
 
 
-STACKS = (Jest, Vitest, Node, Go, Phpunit)
+STACKS = (Jest, NewestVitest, NewestNode, Go, Phpunit)
+"""The tests of JavaScript alone use the system's Node and Vitest 4 as well."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
-from git_tbase.core.model import Outcome, Tier
+from git_tbase.core.model import Outcome, Result, Tier
 from git_tbase.core.settings import Command, Suite
 from git_tbase.runners.common.commands import as_text, quoted
 from git_tbase.runners.common.names import NAME_LIMIT, NUMBER, SEPARATOR, NameFilter
@@ -28,6 +28,8 @@ UNASKED = 10_000
 """A retry runs every test. Past so many cases, it keeps only failures and those that were asked for."""
 # An escaped character, a quoted string, or the placeholder outside quotes.
 QUOTED = r"""(?s)\\.|'[^']*'|"(?:\\.|[^"\\])*"|\{report\}"""
+# The ways in which a command says that it exits with 0 whatever its tests do.
+IGNORES_FAILURES = re.compile(r"(?:\|\||;|\n)\s*(?:true|:|exit 0)(?!\S)|failure\.ignore|ignoreFailures")
 # Python's xmlrunner ends each suite's name with the time.
 TIMESTAMP = re.compile(r"-\d{14}$")
 
@@ -83,7 +85,10 @@ class JunitRunner(BaseRunner):
             )
         reader = ReportReader(run, self.suite.root)
         problems = [reader.read(path, "the report" if path == target else path.name) for path in reports]
-        return abort or next(filter(None, problems), None)
+        abort = abort or next(filter(None, problems), None)
+        if not (abort or status or IGNORES_FAILURES.search(as_text(self.command))):
+            reader.drop_retried_failures()
+        return abort
 
     def report_stamps(self, run: ActiveRun) -> dict[Path, tuple[int, ...]]:
         """Return the files that match `report`, each with a stamp that changes when it is written again."""
@@ -99,6 +104,8 @@ class ReportReader:
         self.run = run
         self.folder = folder
         self.cases = self.characters = 0
+        self.tries: dict[str, list[Result]] = {}
+        """For each id that a failed case has, before numbering: the results of that name from then on."""
         only = run.request.only
         self.asked = None if only is None else {NUMBER.sub("", id) for id in only}
 
@@ -128,17 +135,56 @@ class ReportReader:
                 f"is past the limit of {CASE_LIMIT:,} cases or {NAMES_LIMIT:,} characters of names"
             )
         if case.outcome is Outcome.FAILED:
-            details = case.text.strip() or case.output
-            failure = self.run.failures.describe(case.kind, case.message, details, self.folder)
-            self.run.add(group, name, case.outcome, case.seconds, failure)
+            self.add_failure(case, group, name)
+        elif self.tries and self.id_of(group, name) in self.tries:
+            self.run.add(group, name, case.outcome, case.seconds)
+            self.tries[self.id_of(group, name)].append(self.run.results[-1])
         elif self.cases <= UNASKED or self.is_asked(group, name):
             self.run.add(group, name, case.outcome, case.seconds)
+
+    def add_failure(self, case: Case, group: str, name: str) -> None:
+        """Add a failed case. One with no name is an error of its suite, or else of the run."""
+        details = case.text.strip() or case.output
+        failure = self.run.failures.describe(case.kind, case.message, details, self.folder)
+        if name:
+            self.run.add(group, name, case.outcome, case.seconds, failure)
+            self.tries.setdefault(self.id_of(group, name), []).append(self.run.results[-1])
+        elif case.suites:
+            self.run.fail_file(group, failure)
+        else:
+            self.run.fail_run("error outside any suite", failure)
+
+    def drop_retried_failures(self) -> None:
+        """Keep only the last try of each test that the tool retried. Call it if the command succeeded.
+
+        Namesakes that fail until one passes are one test, but only if that accounts for every failure.
+        Otherwise the exit status does not follow the tests, and they may as well be several.
+        """
+        if not self.tries or any(result.failure and not result.is_test for result in self.run.results):
+            return
+        for id, (*earlier, last) in self.tries.items():
+            failed_at_first = earlier and earlier[0].id == id and all(result.failure for result in earlier)
+            if not failed_at_first or last.outcome is not Outcome.PASSED:
+                return
+        later = {result.id for results in self.tries.values() for result in results[1:]}
+        self.run.results[:] = [
+            self.tries[result.id][-1]._replace(id=result.id) if result.id in self.tries else result
+            for result in self.run.results
+            if result.id not in later
+        ]
+        self.run.events.warn(
+            f"{next(iter(self.tries))} failed and then passed, which counts as a retry since the command "
+            "succeeded; if those are two tests, rename one"
+        )
+
+    def id_of(self, group: str, name: str) -> str:
+        return f"{group}{SEPARATOR}{self.run.ids.stable(name)}"
 
     def is_asked(self, group: str, name: str) -> bool:
         """Return whether a retry asked for this case or for a namesake, which decides its number."""
         if self.asked is None or group in self.asked:
             return True
-        return NUMBER.sub("", f"{group}{SEPARATOR}{self.run.ids.stable(name)}") in self.asked
+        return NUMBER.sub("", self.id_of(group, name)) in self.asked
 
 
 def reports_at(target: Path) -> list[Path]:

@@ -4,7 +4,8 @@ Each `languages/NAME/__init__.py` defines one, as `LANGUAGE`. Most commands load
 import only what is cheap. A runner's own module is loaded when a suite uses it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from git_tbase.core.model import Files
@@ -44,6 +45,14 @@ class Detector(NamedTuple):
     """The last resort, from test files alone, given the folders below that have a runner of their own."""
 
 
+class Code(NamedTuple):
+    """A snapshot's files, and the worktree whose installed packages they run with."""
+
+    paths: Collection[str]
+    read: Callable[[Iterable[str]], Mapping[str, bytes]]
+    worktree: Path
+
+
 class Manifests(NamedTuple):
     """How to read the files in which a project declares its dependencies."""
 
@@ -57,6 +66,11 @@ class Manifests(NamedTuple):
     """Turns `Header.packages` into name -> version, with the names that `requirements` gives."""
     breaks_pin: Callable[[Requirements, str, str], bool] = lambda requirements, name, version: False
     """Whether the requirements rule out this version of the package with this name."""
+    packages_in_use: Callable[[Code], Mapping[str, str]] | None = None
+    """For runners that do not see what is loaded: name -> installed version, of all that the code may load.
+
+    It takes the place of `installed_versions`. An empty answer means that any package may be loaded.
+    """
 
 
 class Language(NamedTuple):

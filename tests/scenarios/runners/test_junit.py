@@ -100,6 +100,33 @@ def test_failure_is_not_hidden_by_a_pass_of_the_same_name(empty):
     assert ids(empty.delta()) == ["Cart::adds #2"]
 
 
+@pytest.mark.parametrize(
+    ("command", "others", "new"),
+    [
+        ("cp made.xml {report}", [], []),
+        ("cp made.xml {report}; ! grep -q failure made.xml", [], ["Cart::adds"]),
+        ("cp made.xml {report} || true", [], ["Cart::adds"]),
+        ("cp made.xml {report}", [FAILING], ["Cart::adds", "Cart::totals"]),
+    ],
+    ids=["retry", "command fails", "status is ignored", "status follows no test"],
+)
+def test_failure_before_a_pass_of_its_name_is_a_retry_only_if_the_status_says_so(empty, command, others, new):
+    start(empty, command=command)
+    empty.write(report(FAILING.replace("totals", "adds"), PASSING, *others))
+
+    run = empty.delta()
+
+    assert (run.status, ids(run)) == (1 if new else 0, new)
+    assert any("counts as a retry" in warning for warning in run.json["warnings"]) == (not new)
+
+
+def test_old_failure_in_a_class_with_colons_in_its_name_is_found_at_the_base(empty):
+    start(empty, PASSING, FAILING.replace("Cart", "shop::cart"))
+    empty.write({"other.txt": ""})
+
+    assert ids(empty.delta(), "unchanged_failures") == ["shop::cart::totals"]
+
+
 def test_cases_without_a_class_go_by_their_suites_and_a_suites_error_blocks(empty):
     start(empty)
     first = f'<testsuite name="a">{FAILING.replace("Cart", "")}</testsuite>'

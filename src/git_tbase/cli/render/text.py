@@ -8,6 +8,9 @@ Line = str | tuple[str, str]
 
 # Control characters, the marks that reverse or break a line, and bytes that were not UTF-8.
 _UNSAFE = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# The values that an assertion compared, as Jest and PHPUnit label them, and the heading of Jest's diff.
+_COMPARED = re.compile(r"\s*(?:Expected|Received|Actual)[\w ]*: +\S")
+_DIFF_HEADING = re.compile(r"- (?:Expected|Snapshot)\b")
 
 
 def safe(text: str) -> str:
@@ -37,10 +40,24 @@ def age(seconds: float) -> str:
 
 
 def clip(text: str, lines: int = 3, width: int = 200) -> list[str]:
-    """The first `lines` lines of a message that are not blank, each shortened to `width`."""
-    kept = [line.rstrip() for line in text.strip().split("\n") if line.strip()]
-    shown = [line if len(line) <= width else f"{line[:width]}..." for line in kept[:lines]]
-    return [*shown[:-1], f"{shown[-1]} ..."] if len(kept) > lines else shown
+    """The first `lines` lines of a message that are not blank, and those that show the compared values.
+
+    Each is shortened to `width`.
+    """
+    every = [line.rstrip() for line in text.strip().split("\n") if line.strip()]
+    values = _compared_values(every)
+    kept = [line for index, line in enumerate(every) if index < lines or index in values]
+    shown = [line if len(line) <= width else f"{line[:width]}..." for line in kept]
+    return [*shown[:-1], f"{shown[-1]} ..."] if len(every) > len(kept) else shown
+
+
+def _compared_values(lines: list[str]) -> list[int]:
+    """The indexes of the lines that say what was expected and received: of a diff, its first changes."""
+    if any(map(_DIFF_HEADING.match, lines)):
+        removed = [index for index, line in enumerate(lines) if line.startswith("- ")]
+        added = [index for index, line in enumerate(lines) if line.startswith("+ ")]
+        return removed[:2] + added[:2]
+    return [index for index, line in enumerate(lines) if _COMPARED.match(line)][:2]
 
 
 def some(names: list[str], most: int = 3) -> str:

@@ -13,7 +13,7 @@ from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.target import Target
 from git_tbase.git import snapshots
 from git_tbase.git.repository import Repository
-from git_tbase.runners.language import UNNAMED, Manifests, Requirements
+from git_tbase.runners.language import UNNAMED, Code, Manifests, Requirements
 from git_tbase.runners.registry import language_of, manifests_for, source_suffixes
 from git_tbase.scratch.generated import COMPILED_MODULES, built_from, is_native
 
@@ -36,11 +36,12 @@ class ChangedDependencies:
 
     def __init__(self, suite: OpenSuite, head: Target, base: Target) -> None:
         self._suite, self._head, self._base = suite, head, base
+        self._in_use: dict[Manifests, Mapping[str, str]] = {}
 
     def culprit(self, packages: Mapping[str, str]) -> str | None:
         """Name a changed package or built source that a run which imported `packages` may have used."""
         for path, change in self._manifests.items():
-            imported = change.reader.installed_versions(packages)
+            imported = self._versions(change, packages)
             for name in change.names:
                 if name in imported or name == UNNAMED or not imported:  # An untraced run lists none.
                     return f"{name} in {path}"
@@ -51,11 +52,28 @@ class ChangedDependencies:
         if any(path in self._manifests or path in self._built_sources for path in header.build_mismatches):
             return False
         for change in self._manifests.values():
-            versions = change.reader.installed_versions(header.packages)
+            versions = self._versions(change, header.packages) if self._knows_versions(change, header) else {}
             for name in change.names:
                 if name in versions and change.reader.breaks_pin(change.old, name, versions[name]):
                     return False
         return True
+
+    def _versions(self, change: _ManifestChange, packages: Mapping[str, str]) -> Mapping[str, str]:
+        """Return name -> version, for the packages that a run with this `Header.packages` may have loaded."""
+        reader = change.reader
+        if not (reader.packages_in_use and packages and change.names):
+            return reader.installed_versions(packages)
+        if reader not in self._in_use:
+            code = Code(self._base.snapshot.files, self._base.read, self._base.session.repo.root)
+            self._in_use[reader] = reader.packages_in_use(code)
+        return self._in_use[reader]
+
+    def _knows_versions(self, change: _ManifestChange, header: Header) -> bool:
+        """Return whether `_versions` holds for a record. If it has a digest alone, that must be today's."""
+        if not change.reader.packages_in_use:
+            return True
+        now = self._suite.records.installed(frozenset(header.packages))
+        return any(now.values()) and now == header.packages
 
     @cached_property
     def _changed(self) -> list[str]:

@@ -17,6 +17,11 @@ PACKAGE = re.compile(r"""['"]?(?:\.{1,2}(?:/.*)?|[^-].*\.\.\.|\w[\w-]*\.\w+/.*)[
 TAKES_PATH = re.compile(r"--?(?:\w+profile|coverpkg|o|outputdir|modfile|overlay|exec|trace|run|skip|bench)")
 LOGGED = re.compile(r"^\s+(?=\S+\.go:\d+: )", re.MULTILINE)
 ONLY_LOGS = re.compile(r"\.Logf?\(")
+# What `go test` itself prints about any package.
+ROUTINE = re.compile(
+    r"(?:FAIL|ok)\s|exit status \d+$|coverage: |-test\.shuffle |testing: warning: no tests|$"
+)
+TEST_MAIN = re.compile(r"\bfunc\s+TestMain\b")
 LISTING = "{{if or .Error .DepsErrors}}broken{{else}}sound{{end}} {{.ImportPath}}"
 
 
@@ -37,7 +42,22 @@ def pattern_for(folder: str, root: str) -> str:
 
 def name_pattern(names: Iterable[str]) -> str:
     """Return a -run pattern for these tests. Go matches each level of a subtest's name by itself."""
-    return "|".join("/".join(f"^{pattern_of(level)}$" for level in name.split("/")) for name in names)
+    patterns = []
+    for name in names:
+        # A path stands for an unknown number of levels, so nothing after it can be matched.
+        known = re.sub(r"(?s)(<root>|<parent>).*", r"\1", name)
+        patterns.append("/".join(f"^{pattern_of(level)}$" for level in known.split("/")))
+    return "|".join(patterns)
+
+
+def failed_by_itself(package: Package) -> bool:
+    """Return whether a package failed though none of its tests did."""
+    return package.action in ("fail", None) and all(test.action != "fail" for test in package.tests.values())
+
+
+def own_output(package: Package) -> str:
+    """Return what a package printed outside its tests."""
+    return "".join(package.panic or (line for line in package.output if not ROUTINE.match(line)))
 
 
 def top_level(name: str) -> str:
@@ -134,16 +154,20 @@ class GoTestRun:
         return {pair[1]: pair[0] == "sound" for pair in pairs}
 
     def fail_package(self, path: str, failure: Failure) -> None:
-        self.run.add(self.folder(path), "", Outcome.FAILED, failure=failure)
+        self.run.fail_file(self.folder(path), failure)
 
     def add_package(self, path: str, package: Package, names: Sequence[str]) -> None:
         """Add the results of a package that was built, after running any tests that a panic kept back."""
         folder = self.folder(path)
-        if package.action == "fail" and not package.tests and "signal: " not in "".join(package.output):
+        if (
+            package.action == "fail"
+            and not (package.tests or package.printed_summary)
+            and "signal: " not in "".join(package.output)
+        ):
             text = "".join(package.panic or package.output)
             return self.fail_package(path, self.run.failures.describe("start failed", text, text, folder))
         tests = self.finished_tests(path, package)
-        if package.panic and not self.abort:
+        if package.panic and not (package.printed_summary or self.abort):
             self.run_tests_after_panic(path, package, names, tests)
         failed = [name for name, test in tests.items() if test.action == "fail"]
         parents = {name[:at] for name in failed for at, character in enumerate(name) if character == "/"}
@@ -151,7 +175,27 @@ class GoTestRun:
             failure = self.failure(test, folder, name in parents) if test.action == "fail" else None
             outcome = Outcome.FAILED if failure else OUTCOMES.get(test.action or "", Outcome.PASSED)
             self.run.add(folder, name, outcome, test.seconds, failure)
+        if failed and not (names or self.filtered or self.abort) and self.can_fail_by_itself(folder, package):
+            package = self.test_without_failures(path, tests)
+        if package.printed_summary and failed_by_itself(package) and not self.abort:
+            text = own_output(package) or "the package fails though none of its tests does"
+            self.fail_package(path, self.run.failures.describe("failed after its tests", text, text, folder))
         return None
+
+    def can_fail_by_itself(self, folder: str, package: Package) -> bool:
+        """Return whether a package has a TestMain, or a data race outside its tests."""
+        files = (self.run.context.root / folder).glob("*_test.go")
+        has_main = any(TEST_MAIN.search(self.read(self.run.relative(str(file)))) for file in files)
+        return has_main or "WARNING: DATA RACE" in own_output(package)
+
+    def test_without_failures(self, path: str, tests: dict[str, Test]) -> Package:
+        """Run a package's other tests again, to see whether it also fails by itself.
+
+        Its exit status is the same either way, and a leak check looks only after tests that passed.
+        """
+        failed = {top_level(name) for name, test in tests.items() if test.action == "fail"}
+        others = if_short_enough([name for name in tests if "/" not in name and name not in failed])
+        return self.test([path], others).packages.get(path, Package()) if others else Package()
 
     def finished_tests(self, path: str, package: Package) -> dict[str, Test]:
         """Return the tests that finished, and the one that a panic ended. Other early ends abort the run."""
@@ -164,9 +208,7 @@ class GoTestRun:
             package.tests[victim] = Test("fail", output=package.panic)
         elif package.tests and not package.printed_summary:
             abort = fault(f"the tests of {path} exited midway, in {victim or next(reversed(package.tests))}")
-        elif package.action in ("fail", None) and all(
-            test.action != "fail" for test in package.tests.values()
-        ):
+        elif failed_by_itself(package) and not (package.printed_summary and own_output(package)):
             abort = fault(f"the tests of {path} exited with an error but reported no failure")
         self.abort = self.abort or abort
         finished = {name: test for name, test in package.tests.items() if test.action}

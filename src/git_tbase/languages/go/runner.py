@@ -40,11 +40,11 @@ class GoRunner(BaseRunner):
 
     def manual_command(self, name_filter: NameFilter) -> str:
         call = find_call(as_text(self.suite.command) or "go test", self.name)
-        words, _ = split_packages([*call.words, *quoted(self.suite.args)])
+        words, own = split_packages([*call.words, *quoted(self.suite.args)])
         names = all_names(name_filter)
         packages = [pattern_for(folder, self.suite.root) for folder in name_filter]
         by_name = ["-run", name_pattern(names)] if names else []
-        return call.text([*words, *quoted([*packages, *by_name])])
+        return call.text([*words, *(quoted(packages) or own or ["./..."]), *quoted(by_name)])
 
     def execute(self, run: ActiveRun, name_filter: NameFilter | None) -> Abort | None:
         if not (self.suite.command or shutil.which("go", path=run.context.env.get("PATH"))):

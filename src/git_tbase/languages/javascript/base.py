@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from typing import Any
 
 from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
-from git_tbase.core.model import Outcome
+from git_tbase.core.model import Failure, Outcome, to_text
 from git_tbase.languages.javascript.npm import NpmScript, module_folders, script_for
 from git_tbase.runners.common.commands import Flags, RunnerCall, as_text, called_by, find_call, quoted
 from git_tbase.runners.common.manifests import read_json
@@ -31,6 +32,10 @@ class JavaScriptRunner(BaseRunner):
     """The usual command."""
     replaced_flags: Flags
     """What a project's own command may not ask for: watching, stopping early, writing files."""
+    config_files: Sequence[str] = ()
+    """Globs for the tool's configuration, in the suite's folder."""
+    coverage_threshold: Sequence[str]
+    """Patterns that all occur in the command or the configuration if low coverage fails a plain run."""
     package_lists: Mapping[str, Sequence[str]] = {
         "node_modules": (".package-lock.json", ".pnpm/lock.yaml", ".yarn-integrity", ".yarn-state.yml")
     }
@@ -41,6 +46,10 @@ class JavaScriptRunner(BaseRunner):
 
     def fingerprint(self) -> Mapping[str, str]:
         return {"node": self.output_of("node", "--version")}
+
+    def tests_explain(self, status: int) -> bool:
+        """Never: our reporters make the tool exit with 0 when they have reported why it would not."""
+        return False
 
     def version(self) -> str:
         """Return the version of the tool in the nearest node_modules, or nothing."""
@@ -85,19 +94,36 @@ class JavaScriptRunner(BaseRunner):
     def manual_command(self, name_filter: NameFilter) -> str:
         call = self.call(self.repo_root)
         words = self.narrow(list(call.words), name_filter)
+        if self.script(self.repo_root).command == as_text(self.suite.command):
+            return call.text(words)
+        # What comes from a script needs the programs in node_modules.
+        if call.before:
+            return f"npx -c {shlex.quote(call.text(words))}"
         start = next(index for index, word in enumerate(words) if not re.match(r"\w+=", word))
-        if words[start] not in ("node", "npx") and not self.suite.command:
+        if words[start] not in ("node", "npx"):
             words.insert(start, "npx")
         return call.text(words)
 
-    def run_and_read(
-        self, run: ActiveRun, name_filter: NameFilter | None, flags: Sequence[str]
-    ) -> Abort | None:
-        """Run the tool with our `flags`, and add what our reporter wrote to `run`."""
-        if unused := self.script(run.context.root).unused:
+    def warn_of_what_is_left_out(self, run: ActiveRun) -> None:
+        """Say what a plain run checks and this one does not."""
+        script = self.script(run.context.root)
+        if script.unused:
             run.events.warn(
-                f"`{unused[0]}` in the test script is not run; if it holds tests, give it a suite"
+                f"`{script.unused[0]}` in the test script is not run; if it holds tests, give it a suite"
             )
+        paths = (path for pattern in self.config_files for path in run.folder.glob(pattern) if path.is_file())
+        manifest = read_json(run.folder / "package.json").get(self.name)
+        texts = [script.command, *self.suite.args, json.dumps(manifest)]
+        settings = "\n".join([*texts, *(to_text(path.read_bytes()) for path in paths)])
+        settings = re.sub(r"(?m)^\s*//.*", "", settings)
+        if all(re.search(pattern, settings) for pattern in self.coverage_threshold):
+            run.events.warn("coverage is switched off, so its threshold is not checked; check that in CI")
+
+    def run_and_read(
+        self, run: ActiveRun, name_filter: NameFilter | None, flags: Sequence[str], **env: str
+    ) -> Abort | None:
+        """Run the tool with our `flags` and `env`, and add what our reporter wrote to `run`."""
+        self.warn_of_what_is_left_out(run)
         call = self.call(run.context.root)
         words = self.narrow([*call.words, *quoted(run.request.args)], name_filter)
         programs = [str(folder / ".bin") for folder in module_folders(run.context.root, self.suite.root)]
@@ -108,13 +134,14 @@ class JavaScriptRunner(BaseRunner):
                 "PATH": os.pathsep.join([*programs, run.context.env.get("PATH", os.defpath)]),
                 "TBASE_REPORT": str(report),
                 "npm_config_yes": "false",  # A script's `npx` must not download.
+                **env,
             },
             ProgressFile(report, rb'"outcome":', rb'"outcome":"failed"'),
         )
         # The last piece is empty, or a line that a kill cut short.
         lines = [json.loads(line) for line in report.read_bytes().split(b"\n")[:-1]]
         tests = (line for line in lines if "outcome" in line)
-        for test in sorted(tests, key=lambda test: (test["file"], test.get("project") or "")):
+        for test in sorted(tests, key=lambda test: (test.get("file", ""), test.get("project") or "")):
             self.add(run, test)
         faults = [run.failures.portable(line["fault"]) for line in lines if "fault" in line]
         if not any("end" in line for line in lines):
@@ -127,16 +154,25 @@ class JavaScriptRunner(BaseRunner):
 
     def add(self, run: ActiveRun, test: dict[str, Any]) -> None:
         """Add one line of the report to `run`, as a result."""
-        outcome, failure = Outcome(test["outcome"]), None
-        if outcome is Outcome.FAILED:
-            text = run.failures.portable(test["error"])
-            message = STACK.split(text, 1)[0]
-            kind = ERROR_TYPE.search(message)
-            # Node and Jest put a source excerpt or a heading above the error of a file that does not load.
-            message = message[kind.start() :] if kind else message
-            failure = run.failures.describe(kind[1] if kind else "", message, text, self.suite.root)
-        name = SEPARATOR.join(test["names"]) or ("unnamed" if test["names"] else "")
-        run.add(run.relative(test["file"]), name, outcome, (test.get("ms") or 0) / 1000, failure)
+        outcome = Outcome(test["outcome"])
+        failure = self.failure(run, test["error"]) if outcome is Outcome.FAILED else None
+        cause = run.failures.portable(test.get("cause", ""))
+        if failure and "file" not in test:
+            run.fail_run(cause, failure)
+        elif failure and not test.get("names"):
+            run.fail_file(run.relative(test["file"]), failure, cause)
+        else:
+            name = SEPARATOR.join(test["names"]) or "unnamed"
+            run.add(run.relative(test["file"]), name, outcome, (test.get("ms") or 0) / 1000, failure)
+
+    def failure(self, run: ActiveRun, error: str) -> Failure:
+        """Describe an error from its text, as V8 prints it."""
+        text = run.failures.portable(error)
+        message = STACK.split(text, 1)[0]
+        kind = ERROR_TYPE.search(message)
+        # Node and Jest put a source excerpt or a heading above the error of a file that does not load.
+        message = message[kind.start() :] if kind else message
+        return run.failures.describe(kind[1] if kind else "", message, text, self.suite.root)
 
 
 def full_name_filter(names: list[str]) -> list[str]:

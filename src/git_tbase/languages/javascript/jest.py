@@ -22,7 +22,13 @@ class JestRunner(JavaScriptRunner):
     stopping_flags = Flags("-b --bail")
     replaced_flags = Flags(
         "--watch --watchAll --coverage --collectCoverage -u --updateSnapshot --ci --json --outputFile= "
-        "--reporters= --cacheDirectory= -o --onlyChanged --changedSince= --onlyFailures --passWithNoTests"
+        "--reporters= --cacheDirectory= -o --onlyChanged --changedSince= --onlyFailures --passWithNoTests "
+        "--testFailureExitCode="
+    )
+    config_files = ("jest.config.*",)
+    coverage_threshold = (
+        "coverageThreshold",
+        r"""--(?:coverage|collectCoverage)(?![\w-]|=false)|\bcollectCoverage["']?: *(?! |false)""",
     )
 
     def fingerprint(self) -> Mapping[str, str]:
@@ -44,6 +50,7 @@ class JestRunner(JavaScriptRunner):
             "--watchAll=false",
             "--watchman=false",
             "--passWithNoTests",
+            "--testFailureExitCode=0",
             "--reporters=default",
             f"--reporters={REPORTERS / 'jest.cjs'}",
             f"--cacheDirectory={run.context.cache / 'jest'}",

@@ -30,14 +30,25 @@ class NodeRunner(JavaScriptRunner):
     naming_flags = Flags("--test-name-pattern= --test-skip-pattern= --test-only")
     replaced_flags = Flags(
         "--watch --test-reporter= --test-reporter-destination= --test-update-snapshots "
-        "--experimental-test-coverage"
+        "--experimental-test-coverage --test-coverage-lines= --test-coverage-branches= "
+        "--test-coverage-functions="
     )
+    coverage_threshold = ("--experimental-test-coverage", "--test-coverage-(?:lines|branches|functions)")
 
     def add_filter(self, words: list[str], files: list[str], names: list[str]) -> list[str]:
         options, paths = split_paths(words)
         choices = if_short_enough(sorted({pattern_of(own) for name in names for own in own_names(name)}))
         pattern = [f"--test-name-pattern=^{either(choices)}$"] if choices else []
-        return [*options, *quoted(pattern), *(quoted(f"./{file}" for file in files) or paths)]
+        return [*options, *quoted(pattern), *(quoted(map(self.as_argument, files)) or paths)]
+
+    def as_argument(self, file: str) -> str:
+        """Return how to name a file after --test. Since version 21, Node reads a path there as a glob."""
+        # Its globs have no escape character, and braces are expanded even between brackets.
+        escaped = re.sub(r"[{}\\]", "?", re.sub(r"[][*?()]", r"[\g<0>]", file))
+        if escaped == file:
+            return f"./{file}"
+        major = re.search(r"\d+", self.fingerprint()["node"])
+        return f"./{file}" if major and int(major[0]) < 21 else f"./{escaped}"
 
     def with_flags(self, words: list[str], flags: list[str]) -> list[str]:
         options, paths = split_paths(words)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from posixpath import dirname
 
-from git_tbase.core.abort import Abort, AbortReason
+from git_tbase.core.abort import Abort
 from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.settings import SEED
 from git_tbase.languages.javascript.base import REPORTERS, JavaScriptRunner, full_name_filter
@@ -27,6 +27,11 @@ class VitestRunner(JavaScriptRunner):
     replaced_flags = Flags(
         "-w --watch --run --ui --coverage --coverage.enabled -u --update --reporter= --outputFile= "
         "--changed --passWithNoTests --cache --no-cache"
+    )
+    config_files = ("vitest.config.*", "vite.config.*")
+    coverage_threshold = (
+        r"\bthresholds\b",
+        r"--coverage(?:\.enabled)?(?![\w.-]|=false)|\bcoverage\b[\s\S]*\benabled: *true",
     )
 
     def fingerprint(self) -> Mapping[str, str]:
@@ -59,22 +64,14 @@ class VitestRunner(JavaScriptRunner):
         if request.shard and not name_filter:
             flags.append(f"--shard={request.shard}")
 
-        # Vite's usual loader bundles the configuration into node_modules. The other one writes nothing,
-        # but cannot load every configuration: it has no `__dirname`, for one.
-        needs_bundle = run.context.cache / "vitest-bundles-config"
-        if self.is_at_least(3, 1) and not (needs_bundle.exists() or Flags("--configLoader=").among(words)):
-            abort = self.run_and_read(run, name_filter, [*flags, "--configLoader=runner"])
-            reported = (run.temp / "report.jsonl").stat().st_size > 0
-            if reported or abort is None or abort.reason != AbortReason.FAULT:
-                return abort
-            run.status = 0
         absent = [folder for folder in bundle_folders(run) if not folder.exists()]
-        abort = self.run_and_read(run, name_filter, flags)
+        # Vitest 5 keeps transformed modules in node_modules, in spite of --no-cache.
+        abort = self.run_and_read(
+            run, name_filter, flags, VITEST_FS_MODULE_CACHE_PATH=str(run.temp / "modules")
+        )
         for folder in absent:
             with suppress_and_log(OSError):
                 folder.rmdir()
-        if abort is None:
-            needs_bundle.touch()
         return abort
 
 

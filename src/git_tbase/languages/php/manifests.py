@@ -1,7 +1,9 @@
 """Reading the dependencies that composer.json and composer.lock declare."""
 
-from git_tbase.runners.common.manifests import decode, requirements_in_json
-from git_tbase.runners.language import Manifests, Requirements
+from collections.abc import Mapping
+
+from git_tbase.runners.common.manifests import breaks_exact_pin, decode, requirements_in_json
+from git_tbase.runners.language import Code, Manifests, Requirements
 
 
 def requirements(path: str, content: bytes) -> Requirements:
@@ -9,4 +11,15 @@ def requirements(path: str, content: bytes) -> Requirements:
     return requirements_in_json(decode(content), r"(require|packages)(-dev)?")
 
 
-MANIFESTS = Manifests(r"(^|/)composer\.(json|lock)$", requirements)
+def _packages_in_use(code: Code) -> Mapping[str, str]:
+    from git_tbase.languages.php.usage import packages_in_use
+
+    return packages_in_use(code)
+
+
+MANIFESTS = Manifests(
+    r"(^|/)composer\.(json|lock)$",
+    requirements,
+    breaks_pin=breaks_exact_pin,
+    packages_in_use=_packages_in_use,
+)

@@ -11,7 +11,8 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.model import to_text
 from git_tbase.core.settings import SEED
 from git_tbase.languages.php.detection import PHPUNIT_CONFIGS
-from git_tbase.languages.php.restarts import FILTER, PhpunitRun, delimited
+from git_tbase.languages.php.issues import display_flags
+from git_tbase.languages.php.restarts import FATAL_STATUS, FILTER, PhpunitRun, delimited
 from git_tbase.runners.common.commands import Flags, RunnerCall, as_text, find_call, quoted
 from git_tbase.runners.common.manifests import read_json, table
 from git_tbase.runners.common.names import NameFilter, either, literal, pattern_of
@@ -21,7 +22,8 @@ from git_tbase.runners.common.tool import BaseRunner, if_short_enough
 # Dropped from the project's own command, since they would write files.
 REPLACED = Flags(
     "--log-junit= --log-teamcity= --coverage-clover= --coverage-cobertura= --coverage-html= --coverage-xml= "
-    "--coverage-php= --coverage-text --cache-result --cache-directory="
+    "--coverage-php= --coverage-text --cache-result --cache-directory= --log-events-text= --no-output "
+    "--no-results"
 )
 
 
@@ -39,6 +41,10 @@ class PhpunitRunner(BaseRunner):
 
     def fingerprint(self) -> Mapping[str, str]:
         return {"php": self.output_of("php", "-n", "-r", "echo PHP_VERSION;"), "phpunit": self.version()}
+
+    def tests_explain(self, status: int) -> bool:
+        """A wrapper may turn PHPUnit's status into any other."""
+        return status in (1, 2, FATAL_STATUS) or bool(self.suite.command)
 
     def program(self, root: Path) -> str:
         """Return the PHPUnit that Composer installed under `root`, or else the one on PATH."""
@@ -71,13 +77,11 @@ class PhpunitRunner(BaseRunner):
         if call.words[0] == "phpunit" and not shutil.which("phpunit", path=run.context.env.get("PATH")):
             raise SetupError("runner-missing", "phpunit is not installed", "run `composer install`")
         words = [*call.words, *quoted(run.request.args)]
-        configs = (run.folder / name for name in PHPUNIT_CONFIGS)
-        configuration = " ".join(
-            [*words, *(to_text(path.read_bytes()) for path in configs if path.is_file())]
-        )
+        configuration = " ".join([*words, configuration_file(run.folder, words)])
         words += ["--no-coverage", "--no-logging"]
         major = int(self.version().partition(".")[0] or 0)
         words += quoted([f"--cache-directory={run.temp}" if major >= 10 else "--do-not-cache-result"])
+        words += display_flags(configuration, major)
         if re.search(r"""(executionOrder=|--order-by[= ])["']?[\w,-]*random""", configuration):
             words.append(f"--random-order-seed={SEED}")
         wanted = (
@@ -85,8 +89,18 @@ class PhpunitRunner(BaseRunner):
             if FILTER.among(words)
             else "|".join(if_short_enough(name_patterns(run.context.root, name_filter or {})))
         )
-        phpunit = PhpunitRun(run, call._replace(words=words), self.suite.root, configuration)
+        phpunit = PhpunitRun(run, call._replace(words=words), self.suite.root, configuration, major)
         return phpunit.execute(wanted, to_the_end=not self.stopping_flags.among(words))
+
+
+def configuration_file(folder: Path, words: Sequence[str]) -> str:
+    """Return the XML that PHPUnit reads when `words` start it in `folder`, without its comments."""
+    named = re.search(r"""phpunit.*\s'?(?:-c|--configuration)[= ]\s*['"]?([^\s'"]+)""", " ".join(words))
+    place = folder / named[1] if named else folder
+    for path in (place, *(place / name for name in PHPUNIT_CONFIGS)):
+        if path.is_file():
+            return re.sub(r"(?s)<!--.*?-->", "", to_text(path.read_bytes()))
+    return ""
 
 
 def name_patterns(root: Path, name_filter: NameFilter) -> list[str]:

@@ -5,9 +5,12 @@ import re
 from pathlib import Path
 
 from git_tbase.core.abort import Abort
-from git_tbase.core.model import Outcome, to_bytes, to_text
+from git_tbase.core.model import Failure, Outcome, to_bytes, to_text
+from git_tbase.languages.php import event_log
+from git_tbase.languages.php.issues import Issue, fatal_kinds, issues_in
 from git_tbase.languages.php.teamcity import Case, TeamcityLog, parse
 from git_tbase.runners.common.commands import Flags, RunnerCall, quoted
+from git_tbase.runners.common.failures import normalised
 from git_tbase.runners.common.names import either, literal, pattern_of
 from git_tbase.runners.common.run import ActiveRun, ProgressFile, fault
 from git_tbase.runners.common.tool import if_short_enough
@@ -23,13 +26,15 @@ THROWN = re.compile(r"([A-Z][\w\\]*) ?: ")
 class PhpunitRun:
     """Carries out one run. Each restart leaves out the tests that have run and the files that do not load."""
 
-    def __init__(self, run: ActiveRun, call: RunnerCall, root: str, configuration: str) -> None:
+    def __init__(self, run: ActiveRun, call: RunnerCall, root: str, configuration: str, major: int) -> None:
         self.run = run
         self.call = call
         self.root = root
-        self.fails_risky = bool(re.search(r"""failOnRisky=["']true|--fail-on-risky""", configuration))
+        self.has_event_log = major >= 10
+        self.fatal_kinds = fatal_kinds(configuration)
         self.suffixes = ("Test.php", *re.findall(r"""suffix=["'](\w[^"']*)""", configuration))
-        self.output = ""
+        self.output = self.events = ""
+        self.unlogged: set[event_log.UnloggedError] = set()
         self.unloadable: list[str] | None = None
         """Not None once loading has failed: from then on our script runs ahead of PHPUnit."""
         self.done: dict[str, set[str] | None] = {}
@@ -46,9 +51,7 @@ class PhpunitRun:
             if not abort and log.expected is None and status and self.exclude_broken_file():
                 continue
             crashed = status == FATAL_STATUS and self.fail_crashed_test(log)
-            for case in log.cases:
-                if not self.has_run(case):
-                    self.add(case)
+            self.add_results(log, status)
             if abort:
                 return abort
             if not log.expected and "No tests executed!" in self.output:
@@ -62,7 +65,7 @@ class PhpunitRun:
                 last = log.unfinished.name if log.unfinished else "between tests"
                 return fault(f"PHPUnit exited midway with status {status} ({last})")
             failed = any(case.outcome is Outcome.FAILED for case in log.cases)
-            if not (failed and to_the_end and (crashed or len(log.cases) < log.expected)):
+            if not (failed and to_the_end and (crashed or self.count_reached(log) < log.expected)):
                 return None
             earlier, done = done, self.mark_done(log)
             if done == earlier or not if_short_enough(done) or FILTER.among(self.call.words):
@@ -72,8 +75,11 @@ class PhpunitRun:
     def launch(self, pattern: str) -> tuple[int, Abort | None, TeamcityLog]:
         """Start PHPUnit once, with `pattern` as its filter."""
         temp = self.run.temp
-        log, output = temp / "teamcity.log", temp / "output"
+        log, events, output = temp / "teamcity.log", temp / "events.log", temp / "output"
         flags = quoted([f"--log-teamcity={log}", *([f"--filter={delimited(pattern)}"] if pattern else [])])
+        events.write_bytes(b"")
+        if self.has_event_log:
+            flags += quoted([f"--log-events-text={events}"])
         env = {}
         if self.unloadable is not None:
             (temp / "tbase.ini").write_bytes(to_bytes(f'auto_prepend_file="{PREPENDED}"\n'))
@@ -88,7 +94,55 @@ class PhpunitRun:
         progress = ProgressFile(log, rb"\[testFinished ", rb"\[testFailed ")
         status, abort = self.run.launch(command, env, progress, output)
         self.output = to_text(output.read_bytes())
+        self.events = to_text(events.read_bytes()) if events.exists() else ""  # PHPUnit deletes it first.
         return status, abort, parse(to_text(log.read_bytes()))
+
+    def count_reached(self, log: TeamcityLog) -> int:
+        """Return how many tests have had their turn, with those that their class's set-up kept back."""
+        sizes = event_log.suite_sizes(self.events)
+        return len(log.cases) + sum(sizes.get(name, 1) - 1 for name in log.passed_over)
+
+    def add_results(self, log: TeamcityLog, status: int) -> None:
+        """Add the latest process's tests to the run, and every other cause of its exit status."""
+        by_title = {f"{case.class_name}::{case.name}": case for case in log.cases}
+        for issue in issues_in(self.output, self.fatal_kinds) if status else ():
+            case = next(filter(None, map(by_title.get, without_arguments(issue.title))), None)
+            if case is None:
+                self.add_issue(issue)
+            elif case.outcome is not Outcome.FAILED or case.risky:
+                case.outcome, case.risky, case.details = Outcome.FAILED, False, issue.text
+                case.message = f"{issue.label}: {first_line(issue.text)}"
+        for case in log.cases:
+            if not self.has_run(case):
+                self.add(case)
+        for error in event_log.errors_in(self.events):
+            if error not in self.unlogged:  # Data providers run again at each restart.
+                self.unlogged.add(error)
+                self.add_unlogged(error, log)
+        if status == FATAL_STATUS and log.ended and (fatal := self.fatal_error()):
+            self.run.fail_run("fatal error after the tests", self.failure(fatal, ""))
+
+    def add_issue(self, issue: Issue) -> None:
+        """Add an issue that PHPUnit puts down to no test, named by its message and its file, if any."""
+        if place := re.fullmatch(r"(/.*):\d+", issue.title):
+            where, message = f" in {self.run.relative(place[1])}", first_line(issue.text)
+        else:
+            where, message = "", f"{issue.title} {first_line(issue.text)}".strip()
+        failure = self.failure(f"{issue.label}: {message}", f"{issue.title}\n{issue.text}")
+        words = normalised(self.run.failures.portable(message))
+        self.run.fail_run(f"{issue.label}{where}: {words}", failure)
+
+    def add_unlogged(self, error: event_log.UnloggedError, log: TeamcityLog) -> None:
+        """Add an error from the event log. A class that has no other test is not in `log`."""
+        path = log.paths.get(error.class_name)
+        if path is None:
+            name = error.class_name.rpartition("\\")[2]
+            file = self.run.failures.by_name.get(f"{name}.php")
+            path = str(self.run.context.root / file) if file else None
+        if path:
+            self.add(Case(path, error.class_name, error.test, Outcome.FAILED, message=error.message))
+        else:
+            self.run.fail_run(f"{error.class_name}::{error.test}", self.failure(error.message, ""))
 
     def fatal_error(self) -> str:
         """Return the last fatal error in the latest output, or nothing."""
@@ -143,15 +197,25 @@ class PhpunitRun:
 
     def add(self, case: Case) -> None:
         """Add a case to the run. A risky test fails only if the project's settings say so."""
-        outcome = Outcome.PASSED if case.risky and not self.fails_risky else case.outcome
-        failure = None
-        if outcome is Outcome.FAILED:
-            kind = THROWN.match(case.message)
-            failure = self.run.failures.describe(
-                kind[1] if kind else "", case.message, case.details, self.root
-            )
-        if case.name or failure:
+        outcome = Outcome.PASSED if case.risky and "risky" not in self.fatal_kinds else case.outcome
+        failure = self.failure(case.message, case.details) if outcome is Outcome.FAILED else None
+        if case.name:
             self.run.add(self.run.relative(case.path), case.name, outcome, case.seconds, failure)
+        elif failure:
+            self.run.fail_file(self.run.relative(case.path), failure)
+
+    def failure(self, message: str, details: str) -> Failure:
+        kind = THROWN.match(message)
+        return self.run.failures.describe(kind[1] if kind else "", message, details, self.root)
+
+
+def without_arguments(title: str) -> list[str]:
+    """Return what a listed test may be called. Its data set's values follow in brackets, as its name may."""
+    return [title, *(title[: match.start()] for match in re.finditer(r" \(", title))]
+
+
+def first_line(text: str) -> str:
+    return text.partition("\n")[0]
 
 
 def delimited(pattern: str) -> str:

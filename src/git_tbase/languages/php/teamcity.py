@@ -44,12 +44,17 @@ class TeamcityLog:
     open_class: tuple[str, str] | None = None
     """The path and name of the class in which the log ends."""
     ended: bool = False
+    paths: dict[str, str] = field(default_factory=dict)
+    """Class -> its file."""
+    passed_over: set[str] = field(default_factory=set)
+    """The classes whose set-up failed or skipped them. Since PHPUnit 10 their tests are not in the log."""
 
 
 def parse(text: str) -> TeamcityLog:
     """Read a log, which may end anywhere."""
     log = TeamcityLog()
     suites: list[re.Match[str] | None] = []
+    names: list[str] = []
     for kind, rest in EVENT.findall(text):
         event = {key: unescaped(value) for key, value in ATTRIBUTE.findall(rest)}
         location = LOCATION.fullmatch(event.get("locationHint", ""))
@@ -57,20 +62,23 @@ def parse(text: str) -> TeamcityLog:
             log.expected = int(event["count"])
         elif kind == "testSuiteStarted":
             suites.append(location)
+            names.append(event.get("name", ""))
             if location and not location[3]:
                 log.open_class = location[1], location[2]
-        elif kind == "testSuiteFinished" and suites:
+                log.paths[location[2]] = location[1]
+        # A class whose set-up fails is finished twice.
+        elif kind == "testSuiteFinished" and names and names[-1] == event.get("name", ""):
+            names.pop()
             if (closed := suites.pop()) and not closed[3]:
                 log.open_class = None
             log.ended = not suites
         elif kind == "testStarted":
             log.unfinished = new_case(event.get("name", ""), location, suites)
         elif kind in ("testFailed", "testIgnored"):
-            # Since PHPUnit 10, a class hook that throws is reported outside any test.
-            case = log.unfinished or new_case(event.get("name", ""), None, suites)
+            if log.open_class and event.get("name") == log.open_class[1]:
+                log.passed_over.add(log.open_class[1])
+            case = log.unfinished or unstarted_case(event.get("name", ""), log, suites)
             set_outcome(case, kind, event, log.cases)
-            if case is not log.unfinished and case.outcome is Outcome.FAILED:
-                log.cases.append(case)
         elif kind == "testFinished" and log.unfinished:
             log.unfinished.seconds = float(event.get("duration") or 0) / 1000
             log.cases.append(log.unfinished)
@@ -93,6 +101,19 @@ def new_case(name: str, location: re.Match[str] | None, suites: list[re.Match[st
         # PHPUnit 9 makes up a test for each warning, bad data provider and failed class hook.
         return Case(suite[1], suite[2], suite[3] or "", Outcome.SKIPPED)
     return Case(name, "", name.rpartition("/")[2])  # A .phpt file.
+
+
+def unstarted_case(name: str, log: TeamcityLog, suites: list[re.Match[str] | None]) -> Case:
+    """Return the case of an event outside any test, and add it to `log` if it is not there yet.
+
+    PHPUnit 10 and 11 start a test only after its setUp, and report a class's own set-up under its name.
+    """
+    case = new_case(name, None, suites)
+    if case.class_name:
+        case.name = "" if name == case.class_name else name
+    if not log.cases or (log.cases[-1].class_name, log.cases[-1].name) != (case.class_name, case.name):
+        log.cases.append(case)
+    return log.cases[-1]
 
 
 def set_outcome(case: Case, kind: str, event: dict[str, str], earlier: list[Case]) -> None:

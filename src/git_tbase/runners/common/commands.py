@@ -31,6 +31,17 @@ def quoted(args: Iterable[str]) -> list[str]:
     return [shlex.quote(arg) for arg in args]
 
 
+def for_pasting(command: str, folder: str) -> str:
+    """Return `command` as one line that runs it in `folder`, and leaves the user's shell as it was."""
+    command = re.sub(r"(&&|\|\||\|) *\n\s*", r"\1 ", command)
+    if "\n" in command:
+        escaped = command.replace("\\", "\\\\").replace("\n", "\\n")
+        command = f'sh -c "$(printf %b {shlex.quote(escaped)})"'
+    if folder:
+        return f"(cd {shlex.quote(f'./{folder}')} && {command})"
+    return f"({command})" if re.search(r"(?:^|[;&|] *)(?:cd|exec|exit|export|set)\b", command) else command
+
+
 class RunnerCall(NamedTuple):
     """A shell command, split around the step that starts the runner."""
 

@@ -54,6 +54,13 @@ def requirements_in_lines(text: str) -> Requirements:
     return {(match[1], re.sub(r"""[\s"'\\]""", "", match[2])) for match in matches if match}
 
 
+def breaks_exact_pin(requirements: Requirements, name: str, version: str) -> bool:
+    """Return whether exact versions of a package are asked for, and this is none of them."""
+    asked = (re.match(r"v?(\d+\.\d+\.\d+\S*)(?: [^-|]|$)", text) for own, text in requirements if own == name)
+    pins = {match[1] for match in asked if match}
+    return bool(pins) and version.removeprefix("v") not in pins
+
+
 def _requirements_in_section(section: object) -> Iterator[tuple[str, str]]:
     for name, entry in _entries(section):
         if not name:  # A lock file lists the project itself under "".

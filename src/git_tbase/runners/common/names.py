@@ -5,15 +5,17 @@ import time
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from git_tbase.core.model import digest
+from git_tbase.core.model import WHOLE_RUN, digest
 from git_tbase.runners.protocol import Request
 
 SEPARATOR = "::"
 NAME_LIMIT = 1000
 ADDRESS = r"\b0x[0-9a-fA-F]{9,16}\b|(?<=[\w;]@)[0-9a-f]{6,8}\b(?!\.\w)"
 # The parts of an id whose original text is not known: placeholders and replaced characters.
-UNKNOWN = re.compile(r"<(?:root|address|now|cut \w+)>|[\x00-\x1f\ufffd]")
+UNKNOWN = re.compile(r"<(?:root|parent|address|now|cut \w+)>|[\x00-\x1f\ufffd]")
 NUMBER = re.compile(r" #\d+$")
+OF_THE_FILE = "(file) "
+"""Starts the name in an id that is no test's: one more failure of the file itself."""
 
 NameFilter = Mapping[str, Collection[str]]
 """File -> the names to run in it; no names stand for the whole file."""
@@ -22,8 +24,12 @@ NameFilter = Mapping[str, Collection[str]]
 class IdMaker:
     """Turns the names that a tool reports during one run into stable, unique ids."""
 
-    def __init__(self, root: Path) -> None:
-        self.root = str(root)
+    def __init__(self, *roots: Path) -> None:
+        """`roots` are the checkout and the worktree. Each side must replace the same words in a name."""
+        longest_first = sorted(set(roots), key=lambda root: -len(str(root)))
+        self.roots = re.compile("|".join(map(spellings_of, longest_first)))
+        # A test may name a neighbour of the repository. One such as /tmp would be in too many other names.
+        self.parents = [str(root.parent) for root in longest_first if len(root.parts) > 3]
         now = time.time()
         moments = (now, now - 3600)
         days = {
@@ -35,7 +41,9 @@ class IdMaker:
 
     def stable(self, name: str) -> str:
         """Return `name` with placeholders for what differs between runs: paths, addresses and the time."""
-        name = name.replace(self.root, "<root>")
+        name = self.roots.sub("<root>", name)
+        for parent in self.parents:
+            name = name.replace(f"{parent}/", "<parent>/")
         if "0x" in name or "@" in name:
             name = self.address.sub("<address>", name)
         if "-" in name:
@@ -52,21 +60,47 @@ class IdMaker:
         return candidate
 
 
+def spellings_of(path: Path) -> str:
+    """Return a pattern for `path` as it is, and in any case with any other marks between its words.
+
+    Tests and tools trim a path, quote it as a URL, or turn its slashes into dots or underscores.
+    """
+    words = re.findall(r"[A-Za-z0-9]+", str(path))
+    if len(words) < 2:
+        return re.escape(str(path))
+    between = r"(?:%[0-9a-f]{2}|[^a-z0-9])+"
+    return rf"{re.escape(str(path))}|(?i:(?:/|%2f|(?<![a-z0-9])){between.join(words)}(?![a-z0-9]))"
+
+
 def name_filter_of(request: Request) -> NameFilter | None:
     """Return the files and names that `request` asks for; None for the whole suite."""
     if request.only is None:
-        return None if request.files is None else dict.fromkeys(sorted(request.files), ())
-    chosen = by_file(request.only)
+        return None if request.files is None else dict.fromkeys(sorted(request.files - {WHOLE_RUN}), ())
+    chosen = by_file(request.only, request.files or ())
     return {file: names for file, names in chosen.items() if request.files is None or file in request.files}
 
 
-def by_file(ids: Iterable[str]) -> NameFilter:
-    """Group ids by their file. An id that is only a file asks for all of that file."""
+def by_file(ids: Iterable[str], files: Collection[str] = ()) -> NameFilter:
+    """Group ids by their file. A file's own failure asks for all of it, and the run's for nothing."""
     names: dict[str, list[str]] = {}
     for id in sorted(ids):
-        file, _, name = id.partition(SEPARATOR)
-        names.setdefault(file, []).append(name)
+        file, name = split_id(id, files)
+        if file != WHOLE_RUN:
+            names.setdefault(file, []).append(name if is_test_name(name) else "")
     return {file: () if "" in wanted else wanted for file, wanted in names.items()}
+
+
+def split_id(id: str, files: Collection[str]) -> tuple[str, str]:
+    """Split an id into its file and its name. One of the known `files` may hold the separator itself."""
+    parts = id.split(SEPARATOR)
+    starts = (SEPARATOR.join(parts[:count]) for count in range(len(parts), 0, -1))
+    file = next((start for start in starts if start in files), parts[0])
+    return file, id[len(file) + len(SEPARATOR) :]
+
+
+def is_test_name(name: str) -> bool:
+    """Return whether the name in an id is a test's, and not that of its file's own result."""
+    return bool(name) and not name.startswith(OF_THE_FILE)
 
 
 def all_names(name_filter: NameFilter) -> list[str]:

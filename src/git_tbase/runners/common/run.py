@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.events import Events
-from git_tbase.core.model import Failure, Kind, Outcome, Result
+from git_tbase.core.model import Failure, Kind, Outcome, Result, run_failure
 from git_tbase.core.settings import Command, Suite
 from git_tbase.runners.common.failures import FailureReader
-from git_tbase.runners.common.names import SEPARATOR, IdMaker
+from git_tbase.runners.common.names import OF_THE_FILE, SEPARATOR, IdMaker
 from git_tbase.runners.protocol import Request
 from git_tbase.scratch.context import RunContext
 from git_tbase.system import processes
@@ -45,9 +45,10 @@ class ActiveRun:
         self.events = events
         self.folder = context.root / suite.root
         self.temp = Path(tempfile.mkdtemp(dir=context.temp))
-        self.ids = IdMaker(context.root)
+        self.ids = IdMaker(context.root, context.worktree)
         self.failures = FailureReader(context)
         self.results: list[Result] = []
+        self._causes: set[tuple[str, str]] = set()
         self.writes: set[str] = set()
         self.status = 0
         """The last exit status that was not 0."""
@@ -104,8 +105,31 @@ class ActiveRun:
     def add(
         self, file: str, name: str, outcome: Outcome, seconds: float = 0.0, failure: Failure | None = None
     ) -> None:
-        """Record a test's result. With an empty `name` it is the file's own result, recorded once."""
-        if name or file not in self.ids.seen:
-            id = self.ids.unique(f"{file}{SEPARATOR}{self.ids.stable(name)}" if name else file)
-            kind = Kind.TEST if name else Kind.FILE
-            self.results.append(Result(id, sys.intern(file), outcome, seconds, failure, kind=kind))
+        """Record a test's result."""
+        id = self.ids.unique(f"{file}{SEPARATOR}{self.ids.stable(name)}")
+        self.results.append(Result(id, sys.intern(file), outcome, seconds, failure))
+
+    def fail_file(self, file: str, failure: Failure, cause: str = "") -> None:
+        """Record a failure that belongs to a file and to none of its tests: of loading, or of a teardown.
+
+        The first has the file as its id. Each other one has an id of its own, or an old one would hide it.
+        `cause` names it, where there are words for it that are the same in every run.
+        """
+        id = f"{file}{SEPARATOR}{OF_THE_FILE}{self.ids.stable(cause) or 'another failure'}"
+        if self._is_first(id, failure):
+            id = id if cause or file in self.ids.seen else file
+            self.results.append(
+                Result(self.ids.unique(id), file, Outcome.FAILED, 0.0, failure, kind=Kind.FILE)
+            )
+
+    def fail_run(self, cause: str, failure: Failure) -> None:
+        """Record a failure that belongs to no file. `cause` names it, in the same words in every run."""
+        result = run_failure(self.ids.stable(cause), failure)
+        if self._is_first(result.id, failure):
+            self.results.append(result._replace(id=self.ids.unique(result.id)))
+
+    def _is_first(self, id: str, failure: Failure) -> bool:
+        """Note a failure, and return whether it is no repetition. How often one repeats is left to chance."""
+        is_first = (id, failure.signature) not in self._causes
+        self._causes.add((id, failure.signature))
+        return is_first

@@ -1,6 +1,5 @@
 """`BaseRunner`: the base of the runners that start a tool and read its report."""
 
-import shlex
 import subprocess
 import time
 from abc import ABC, abstractmethod
@@ -10,10 +9,10 @@ from pathlib import Path
 from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.debug import log
 from git_tbase.core.events import Events
-from git_tbase.core.model import Kind, Outcome, Result, Tier, digest, to_text
+from git_tbase.core.model import Failure, Kind, Outcome, Result, Tier, digest, to_text
 from git_tbase.core.settings import Suite
-from git_tbase.runners.common.commands import Flags
-from git_tbase.runners.common.names import NameFilter, by_file, name_filter_of
+from git_tbase.runners.common.commands import Flags, for_pasting
+from git_tbase.runners.common.names import NameFilter, by_file, is_test_name, name_filter_of, split_id
 from git_tbase.runners.common.run import ActiveRun, fault
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.scratch.context import RunContext
@@ -62,11 +61,15 @@ class BaseRunner(ABC):
 
     @abstractmethod
     def manual_command(self, name_filter: NameFilter) -> str:
-        """Return a command for people that runs these tests from the suite's folder."""
+        """Return a command for people that runs these tests (all, if none) from the suite's folder."""
 
     def exists(self, file: str, context: RunContext) -> bool:
         """Return whether the content under test has this file of tests."""
         return (context.root / file).exists()
+
+    def tests_explain(self, status: int) -> bool:
+        """Return whether the tool exits with this status when all that went wrong is in its report."""
+        return True
 
     def installed(self, modules: Iterable[str]) -> Mapping[str, str]:
         """Describe each package folder, such as node_modules, by a digest of its `package_lists`."""
@@ -90,8 +93,7 @@ class BaseRunner(ABC):
         return not (self.reporting_flags | self.stopping_flags).removed(args)
 
     def reproduce(self, result: Result) -> str:
-        command = self.manual_command(by_file([result.id]))
-        return f"(cd {shlex.quote(f'./{self.suite.root}')} && {command})" if self.suite.root else command
+        return for_pasting(self.manual_command(by_file([result.id], [result.file])), self.suite.root)
 
     def run(self, request: Request, context: RunContext, events: Events) -> Report:
         name_filter = name_filter_of(request)
@@ -113,23 +115,32 @@ class BaseRunner(ABC):
 
         run = ActiveRun(self.suite, request, context, events)
         abort = self.execute(run, name_filter)
-        results = self.without_filtered_out(run.results, request)
-        failed = any(result.failure for result in results)
+        failed = any(result.failure for result in run.results)
         if failed and self.stopping_flags.among(request.args):
             abort = Abort(
                 AbortReason.ASKED, "the run stopped at a failure, as asked", "run it again to the end"
             )
-        elif not abort and not results and not name_filter and not (request.shard and self.can_shard):
+        has_results = bool(self.without_filtered_out(run.results, request))
+        if not abort and not has_results and not name_filter and not (request.shard and self.can_shard):
             abort = fault(f"{self.name} found no tests", self.no_tests_cure)
-        elif not abort and run.status and not failed:
-            abort = fault(f"the runner exited with status {run.status} but reported no failure")
+        abort = abort or self.explain_status(run)
+        results = self.without_filtered_out(run.results, request)
         if not abort:
-            # A file that was asked for by its own id, and has no result, has loaded.
-            loaded = set(name_filter or ()).intersection(request.only or ()) - {
-                result.id for result in results
-            }
-            results += (Result(file, file, Outcome.PASSED, kind=Kind.FILE) for file in sorted(loaded))
+            results += passes_of_files(request, name_filter or {}, results)
         return Report(results, abort, packages=frozenset(self.package_lists), writes=frozenset(run.writes))
+
+    def explain_status(self, run: ActiveRun) -> Abort | None:
+        """Check the exit status against the results, so that an old failure cannot hide another cause.
+
+        A status that the failures do not account for is a failure of the run. With none, it is a fault.
+        """
+        if run.status and not any(result.failure for result in run.results):
+            return fault(f"the runner exited with status {run.status} but reported no failure")
+        if run.status and not self.tests_explain(run.status):
+            cause = f"exit status {run.status}"
+            message = f"the command exited with status {run.status}, and the failed tests are not the cause"
+            run.fail_run(cause, Failure(message, cause))
+        return None
 
     def without_filtered_out(self, results: list[Result], request: Request) -> list[Result]:
         """Drop the tests that a name filter left out. Tools call them skipped, which reads as silenced."""
@@ -152,6 +163,16 @@ class BaseRunner(ABC):
             return ""
         log.debug("%s: status %d, %.3fs", list(argv), done.returncode, time.monotonic() - started)
         return " ".join(to_text(done.stdout).split())
+
+
+def passes_of_files(request: Request, name_filter: NameFilter, results: Sequence[Result]) -> list[Result]:
+    """Return a pass for each file's own failure that `request` asks about and that did not happen."""
+    passes = []
+    for id in sorted((request.only or frozenset()) - {result.id for result in results}):
+        file, name = split_id(id, name_filter)
+        if file in name_filter and not is_test_name(name):
+            passes.append(Result(id, file, Outcome.PASSED, kind=Kind.FILE))
+    return passes
 
 
 def if_short_enough(words: list[str]) -> list[str]:

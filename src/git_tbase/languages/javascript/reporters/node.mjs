@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import marks from "./node-child.cjs";
-import { describe, write } from "./report.cjs";
+import { clearExplainedStatus, describe, write } from "./report.cjs";
 
 const CRASHED = /^Node\.js v\d/m; // The last line of an uncaught error.
 const LATE_ERROR = /^(Error|Warning): .*(asynchronous activity after|uncaughtException|unhandledRejection)/s;
@@ -72,4 +72,5 @@ export default async function* reporter(events) {
   }
   for (const file of unfinished) write({ fault: `the process of ${file} exited before its tests had finished` });
   write({ end: true });
+  clearExplainedStatus();
 }

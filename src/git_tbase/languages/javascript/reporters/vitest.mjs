@@ -1,4 +1,7 @@
-import { describe, write } from "./report.cjs";
+import { clearExplainedStatus, describe, obsoleteSnapshot, write } from "./report.cjs";
+
+const DEAD_WORKER = /^\[vitest-(pool|worker)|Worker exited unexpectedly/;
+const isAboutSnapshots = (error) => /^Obsolete snapshots found/.test(error?.message);
 
 const ran = (task) => ["pass", "fail"].includes(task.result?.state);
 const testsIn = (task) => (task.tasks ? task.tasks.flatMap(testsIn) : [task]);
@@ -6,12 +9,17 @@ const testsIn = (task) => (task.tasks ? task.tasks.flatMap(testsIn) : [task]);
 // `inherited` is the error of a hook above. Vitest gives it to the suite alone, and skips the tests.
 function* lines(file, task, names, inherited) {
   const line = { file: file.filepath, project: file.projectName, names, ms: task.result?.duration };
-  const own = task.result?.state === "fail" ? task.result.errors?.[0] : undefined;
+  const all = task.result?.state === "fail" ? (task.result.errors ?? []) : [];
+  const errors = all.filter((error) => !isAboutSnapshots(error));
+  const [own] = errors;
   const failed = (error) => ({ ...line, outcome: "failed", error: describe(error ?? "failed") });
   if (task.tasks) {
     const tests = testsIn(task);
     const setUpFailed = own && !tests.some(ran);
-    if (own && (!setUpFailed || !tests.length)) yield { ...failed(own), names: [] };
+    for (const error of setUpFailed && tests.length ? [] : errors) yield { ...failed(error), names: [] };
+    for (const { message } of all.filter(isAboutSnapshots)) {
+      for (const [, key] of message.matchAll(/^· (.*)/gm)) yield { ...line, ...obsoleteSnapshot(key) };
+    }
     for (const child of task.tasks) {
       yield* lines(file, child, [...names, child.name], setUpFailed ? own : inherited);
     }
@@ -33,7 +41,32 @@ export default class Reporter {
     this.config = vitest.config;
     // Outside CI, Vitest would write each missing snapshot into the project and call that a pass.
     this.config.snapshotOptions.updateSnapshot = "none";
-    write({ start: true });
+    this.watchTeardown(vitest);
+  }
+
+  // The global teardown comes after the reporters. Whether its error fails the run depends on the version.
+  watchTeardown(vitest) {
+    const errors = [];
+    const { close, logger } = vitest;
+    const print = logger.error;
+    logger.error = (...words) => {
+      if (words[0] === "error during close") errors.push(words[1]);
+      return print.apply(logger, words);
+    };
+    let closing;
+    vitest.close = (...args) => {
+      if (!closing) {
+        clearExplainedStatus();
+        closing = close.apply(vitest, args);
+        closing.catch((error) => errors.push(error));
+      }
+      return closing;
+    };
+    process.on("exit", () => {
+      if (!process.exitCode || !errors.length) return;
+      write(...errors.map((error) => ({ cause: "global teardown", outcome: "failed", error: describe(error) })));
+      clearExplainedStatus();
+    });
   }
 
   onTestModuleEnd(module) {
@@ -51,11 +84,11 @@ export default class Reporter {
     for (const file of files) this.report(file);
     for (const error of this.config.dangerouslyIgnoreUnhandledErrors ? [] : errors) {
       const file = error.VITEST_TEST_PATH;
-      write(
-        file
-          ? { file, names: [], outcome: "failed", error: describe(error) }
-          : { fault: `Vitest met an error outside the tests: ${String(error.message).split("\n")[0]}` },
-      );
+      if (!file && DEAD_WORKER.test(error.message)) {
+        write({ fault: `Vitest met an error outside the tests: ${error.message.split("\n")[0]}` });
+      } else {
+        write({ file, cause: file ? undefined : "unhandled error", outcome: "failed", error: describe(error) });
+      }
     }
     write({ end: true });
   }

@@ -1,0 +1,37 @@
+"""Parsing the event log of PHPUnit 10 and later, for the errors that its TeamCity log leaves out."""
+
+import re
+from typing import NamedTuple
+
+# An event's message follows it on lines of its own, up to the next event.
+ERROR = re.compile(
+    r"^(Test Triggered PHPUnit Error|After Last Test Method (?:Errored|Failed)) \(([^:\n]+)::(\w+).*\)\n"
+    r"((?:(?!(?:Test|After Last Test|Before First Test|Data Provider|Event Facade|PHPUnit) [A-Z]).*\n)*)",
+    re.MULTILINE,
+)
+SUITE = re.compile(r"^Test Suite Started \((.+), (\d+) tests?\)$", re.MULTILINE)
+
+
+class UnloggedError(NamedTuple):
+    """A bad data provider, or a hook that failed after a class."""
+
+    class_name: str
+    test: str
+    """The method that could not be made into tests. Empty for a hook."""
+    message: str
+
+
+def errors_in(text: str) -> list[UnloggedError]:
+    """Return the errors that belong to no test that ran."""
+    errors = []
+    for event, class_name, method, message in ERROR.findall(text):
+        if event.startswith("After"):
+            errors.append(UnloggedError(class_name, "", f"{method} failed: {message.strip()}"))
+        else:
+            errors.append(UnloggedError(class_name, method, message.strip()))
+    return errors
+
+
+def suite_sizes(text: str) -> dict[str, int]:
+    """Return how many tests each class was to run."""
+    return {name: int(count) for name, count in SUITE.findall(text)}

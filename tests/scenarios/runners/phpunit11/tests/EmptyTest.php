@@ -1,0 +1,5 @@
+<?php namespace Shop;
+use PHPUnit\Framework\Attributes\DataProvider;
+class EmptyTest extends \PHPUnit\Framework\TestCase {
+
+}
