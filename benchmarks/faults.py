@@ -1,84 +1,156 @@
-"""Small seeded faults in a project's source, of five kinds."""
+"""Small seeded faults in a project's source and templates."""
 
 import ast
+import itertools
 import random
-from collections.abc import Iterator
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-KINDS = ("body", "constant", "default", "class attribute", "decorator")
+PYTHON_KINDS = ("body", "constant", "default", "class attribute", "decorator")
+# In a Django application, a fault outside a function's body is named for its file.
+DJANGO_KINDS = {"models": "model", "urls": "route", "forms": "form", "views": "view"}
+KINDS = (*PYTHON_KINDS, *DJANGO_KINDS.values(), "other declaration", "template")
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+NO_DECORATOR = "(lambda function: function)"
+OTHER_ON_DELETE = {"CASCADE": "PROTECT", "PROTECT": "CASCADE"}
+# A pattern in a Django template, and what it becomes.
+TEMPLATE_EDITS = (
+    (rb"\{\{.*?\}\}", ""),
+    (rb"\{% (include|url) .*?%\}", ""),
+    (rb"\{% if (?!not )", "{% if not "),
+)
+
+Places = Iterator[tuple[str, ast.expr, str]]
+"""Each has a kind of fault, an expression, and the text that replaces it."""
 
 
 class Fault(NamedTuple):
+    """The bytes of a file from `start` to `end` become `new`."""
+
     kind: str
     path: str
-    line: int
-    old: str
+    original: bytes
+    start: int
+    end: int
     new: str
-    source: str
-    """The whole file with the fault in it."""
+
+    @property
+    def source(self) -> bytes:
+        """The whole file with the fault in it."""
+        return self.original[: self.start] + self.new.encode() + self.original[self.end :]
 
     def __str__(self) -> str:
-        return f"{self.kind} {self.path}:{self.line} {self.old[:40]!r} -> {self.new[:40]!r}"
+        lines = self.original[: self.start].split(b"\n")
+        place = f"{self.path}:{len(lines)}:{len(lines[-1]) + 1}"
+        old = self.original[self.start : self.end].decode()
+        return f"{self.kind} {place} {old[:40]!r} -> {self.new[:40]!r}"
 
 
-def seeded(root: Path, package: Path, seed: int) -> Iterator[Fault]:
-    """The kinds take turns; within a kind every place is equally likely."""
-    pools: dict[str, list[tuple[Path, ast.expr, str]]] = {kind: [] for kind in KINDS}
-    for path in sorted(package.rglob("*.py")):
-        for kind, node, new in _places(ast.parse(path.read_bytes())):
-            pools[kind].append((path, node, new))
+def seeded(
+    root: Path, package: Path, places: Callable[[Path, ast.Module], Places], seed: int, kinds: Collection[str]
+) -> Iterator[Fault]:
+    """Yield the faults in a seeded order. The kinds take turns; within one, every place is equally likely."""
+    pools: dict[str, list[Fault]] = defaultdict(list)
+    for fault in itertools.chain(_in_python(root, package, places), _in_templates(root, package)):
+        pools[fault.kind].append(fault)
     for pool in pools.values():
         random.Random(seed).shuffle(pool)
-    while any(pools.values()):
-        for kind, pool in pools.items():
-            if pool:
-                yield _apply(root, kind, *pool.pop())
+    turns = itertools.zip_longest(*(reversed(pools[kind]) for kind in KINDS if kind in kinds))
+    return filter(None, itertools.chain.from_iterable(turns))
 
 
-def _places(module: ast.Module) -> Iterator[tuple[str, ast.expr, str]]:
+def library_places(path: Path, module: ast.Module) -> Places:
+    """Bodies, constants, default values, class attributes and decorators."""
     yield from _assigned("constant", module.body)
     for node in ast.walk(module):
         if isinstance(node, ast.ClassDef):
             yield from _assigned("class attribute", node.body)
         if isinstance(node, FUNCTIONS):
             for default in filter(None, (*node.args.defaults, *node.args.kw_defaults)):
-                yield from _literal("default", default)
-            for decorator in node.decorator_list:
-                if "overload" not in ast.unparse(decorator):
-                    yield "decorator", decorator, "(lambda function: function)"
-            for statement in node.body:
-                if isinstance(statement, ast.If | ast.While):
-                    yield "body", statement.test, f"not ({ast.unparse(statement.test)})"
-                elif isinstance(statement, ast.Return) and statement.value:
-                    yield "body", statement.value, "None"
+                yield from itertools.islice(_literals("default", default), 1)
+            yield from _decorators("decorator", node)
+            yield from _body(node)
 
 
-def _assigned(kind: str, body: list[ast.stmt]) -> Iterator[tuple[str, ast.expr, str]]:
-    for statement in body:
-        if isinstance(statement, ast.Assign | ast.AnnAssign) and statement.value:
-            yield from _literal(kind, statement.value)
+def django_places(path: Path, module: ast.Module) -> Places:
+    """Bodies, and every part of a declaration: its literals, list items, decorators and mixins."""
+    kind = DJANGO_KINDS.get(path.stem, "other declaration")
+    for node in ast.walk(module):
+        if isinstance(node, FUNCTIONS):
+            yield from _decorators(kind, node)
+            yield from _body(node)
+        if isinstance(node, ast.ClassDef):
+            for mixin in node.bases[:-1]:
+                yield kind, mixin, 'type("NoMixin", (), {})'
+        if isinstance(node, ast.Module | ast.ClassDef):
+            for value in _values(node.body):
+                yield from _literals(kind, value)
+                yield from _structure(kind, value)
 
 
-def _literal(kind: str, value: ast.expr) -> Iterator[tuple[str, ast.expr, str]]:
-    """Spoils the first literal in `value`."""
+def _body(function: ast.FunctionDef | ast.AsyncFunctionDef) -> Places:
+    for statement in function.body:
+        if isinstance(statement, ast.If | ast.While):
+            yield "body", statement.test, f"not ({ast.unparse(statement.test)})"
+        elif isinstance(statement, ast.Return) and statement.value:
+            yield "body", statement.value, "None"
+
+
+def _decorators(kind: str, function: ast.FunctionDef | ast.AsyncFunctionDef) -> Places:
+    for decorator in function.decorator_list:
+        if "overload" not in ast.unparse(decorator):
+            yield kind, decorator, NO_DECORATOR
+
+
+def _values(body: list[ast.stmt]) -> list[ast.expr]:
+    return [each.value for each in body if isinstance(each, ast.Assign | ast.AnnAssign) and each.value]
+
+
+def _assigned(kind: str, body: list[ast.stmt]) -> Places:
+    for value in _values(body):
+        yield from itertools.islice(_literals(kind, value), 1)
+
+
+def _literals(kind: str, value: ast.expr) -> Places:
+    """Spoil each literal in `value`, up to the first f-string."""
     for node in ast.walk(value):
         if isinstance(node, ast.JoinedStr):
             return
-        if isinstance(node, ast.Constant) and isinstance(old := node.value, int | str | None):
-            new = (
-                not old
-                if old is None or isinstance(old, bool)
-                else old + ("X" if isinstance(old, str) else 1)
-            )
-            yield kind, node, repr(new)
-            return
+        if not isinstance(node, ast.Constant):
+            continue
+        if node.value is None or isinstance(node.value, bool):
+            yield kind, node, repr(not node.value)
+        elif isinstance(node.value, int):
+            yield kind, node, repr(node.value + 1)
+        elif isinstance(node.value, str):
+            yield kind, node, repr(node.value + "X")
 
 
-def _apply(root: Path, kind: str, path: Path, node: ast.expr, new: str) -> Fault:
-    lines = path.read_bytes().splitlines(keepends=True)
-    before = b"".join(lines[: node.lineno - 1]) + lines[node.lineno - 1][: node.col_offset]
-    after = lines[node.end_lineno - 1][node.end_col_offset :] + b"".join(lines[node.end_lineno :])
-    source = f"{before.decode()}{new}{after.decode()}"
-    return Fault(kind, path.relative_to(root).as_posix(), node.lineno, ast.unparse(node), new, source)
+def _structure(kind: str, value: ast.expr) -> Places:
+    """Drop the last item of each list, and change what each foreign key does on deletion."""
+    for node in ast.walk(value):
+        if isinstance(node, ast.List) and node.elts:
+            yield kind, node, ast.unparse(ast.List(node.elts[:-1]))
+        elif isinstance(node, ast.Attribute) and node.attr in OTHER_ON_DELETE:
+            yield kind, node, f"{ast.unparse(node.value)}.{OTHER_ON_DELETE[node.attr]}"
+
+
+def _in_python(root: Path, package: Path, places: Callable[[Path, ast.Module], Places]) -> Iterator[Fault]:
+    for path in sorted(package.rglob("*.py")):
+        source = path.read_bytes()
+        line_starts = [0, *itertools.accumulate(map(len, source.splitlines(keepends=True)))]
+        for kind, node, new in places(path, ast.parse(source)):
+            start = line_starts[node.lineno - 1] + node.col_offset
+            end = line_starts[node.end_lineno - 1] + node.end_col_offset
+            yield Fault(kind, path.relative_to(root).as_posix(), source, start, end, new)
+
+
+def _in_templates(root: Path, package: Path) -> Iterator[Fault]:
+    for path in sorted(package.glob("**/templates/**/*.html")):
+        source = path.read_bytes()
+        for pattern, new in TEMPLATE_EDITS:
+            for found in re.finditer(pattern, source):
+                yield Fault("template", path.relative_to(root).as_posix(), source, *found.span(), new)

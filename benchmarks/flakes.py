@@ -53,9 +53,9 @@ def push(shell: Shell, number: int, broken: int | None) -> tuple[bool, str]:
 
 def pushes(top: Path, options: argparse.Namespace) -> None:
     shell = new_repository(top, suite(top, options.seed))
-    shell.git("clone", "-q", "--bare", ".", top / "remote.git")
-    shell.git("remote", "add", "origin", top / "remote.git")
-    shell.git("fetch", "-q")
+    shell.add_remote()
+    # Work ahead would take draws at moments of its own, and the pushes would not repeat from the seed.
+    shell.git("config", "tbase.ahead", "false")
     shell.tbase("baseline")
     shell.git("config", "tbase.ahead", "false")
     shell.tbase("install")

@@ -22,6 +22,23 @@ peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1 << 20 if sys.plat
 print(peak, file=sys.stderr)
 sys.exit(status)
 """
+# A pytest plugin that writes how many tests ran, and which failed, to the file that $WITNESS names.
+WITNESS = """
+import json, os
+ran, failed = set(), set()
+
+def pytest_runtest_logreport(report):
+    ran.add(report.nodeid)
+    pytest_collectreport(report)
+
+def pytest_collectreport(report):
+    if report.failed:
+        failed.add(report.nodeid)
+
+def pytest_sessionfinish():
+    with open(os.environ["WITNESS"], "w") as out:
+        json.dump({"ran": len(ran), "failed": sorted(failed)}, out)
+"""
 
 
 class Run(NamedTuple):
@@ -48,6 +65,10 @@ class Shell:
         self.env = os.environ | {"TBASE_HOME": str(home), "PATH": path, "PYTHONHASHSEED": "1729"}
         # tbase keeps bytecode in its own cache, so the peers must be able to keep theirs.
         self.env.pop("PYTHONDONTWRITEBYTECODE", None)
+
+    def activate(self, python: Path) -> None:
+        """Make the environment of `python` the active one, so that tbase runs the tests in it."""
+        self.env["VIRTUAL_ENV"] = str(python.parent.parent)
 
     def run(self, *argv: str | Path, timeout: float | None = None, **env: str) -> Run:
         start = time.perf_counter()
@@ -78,6 +99,13 @@ class Shell:
         self.git("add", "-A")
         self.git("commit", "-q", "-m", "change")
 
+    def add_remote(self) -> None:
+        """Make a bare copy beside the repository, and call it `origin`."""
+        remote = self.root.with_name("remote.git")
+        self.git("clone", "-q", "--bare", ".", remote)
+        self.git("remote", "add", "origin", remote)
+        self.git("fetch", "-q")
+
     def forget(self) -> None:
         """Drops the records. Bytecode stays, as it does for the peers."""
         shutil.rmtree(self.home / "state", ignore_errors=True)
@@ -104,10 +132,10 @@ def new_repository(top: Path, files: Mapping[str, str]) -> Shell:
     return shell
 
 
-def write(path: Path, text: str) -> None:
+def write(path: Path, content: str | bytes) -> None:
     """With a later second each time, so that no peer runs stale bytecode."""
     later = max(time.time(), path.stat().st_mtime + 1)
-    path.write_text(text)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
     os.utime(path, (later, later))
 
 
@@ -120,9 +148,19 @@ def alternate(rounds: int, **jobs: Callable[[], Run]) -> dict[str, float]:
     return {name: statistics.median(times) for name, times in seconds.items()}
 
 
-def show(work: str, value: float, target: float, detail: str = "") -> None:
+def recording_target(shell: Shell, python: Path) -> float:
+    """How many plain runs a recording may take. Tracing is cheaper from 3.12, with `sys.monitoring`."""
+    has_monitoring = shell.run(python, "-c", "import sys; sys.monitoring").status == 0
+    return 1.5 if has_monitoring else 1.8
+
+
+def beside_target(work: str, value: float, target: float, detail: str = "") -> str:
     verdict = "met" if value <= target else "MISSED"
-    print(f"{work:58} {value:8.3g}  target {target:<5g} {verdict:6}  {detail}", flush=True)
+    return f"{work:58} {value:8.3g}  target {target:<5g} {verdict:6}  {detail}"
+
+
+def show(work: str, value: float, target: float, detail: str = "") -> None:
+    print(beside_target(work, value, target, detail), flush=True)
 
 
 def compare(work: str, seconds: Mapping[str, float], peer: str, target: float) -> None:

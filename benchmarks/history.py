@@ -1,10 +1,12 @@
 """Replays a project's recent commits, and compares `git tbase delta` with plain pytest and pytest-testmon.
 
 python benchmarks/history.py CLONE --python PATH [--commits 15] [--json] [-- PYTEST_ARGS]
+python benchmarks/history.py --sum REPORT.json ...
 
 CLONE is a clean clone. PATH is an interpreter that has the project (installed editable), its test
 dependencies and pytest-testmon. The `git tbase` on PATH is the one measured. Commits are checked out in
 CLONE, so leave it alone meanwhile: at the end it is put back, and files that have appeared are deleted.
+--sum runs nothing: it gives the totals over the reports of several projects.
 
 Exits 1 if a verdict differs from a full run's, or if a commit cannot be measured.
 """
@@ -17,32 +19,26 @@ import shutil
 import signal
 import statistics
 import sys
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
-from audit import WITNESS
-from harness import Run, Shell, workbench
+from clones import Clone, Commit, refuse
+from harness import WITNESS, Run, Shell, beside_target, recording_target, workbench
 
 # On a detached HEAD, tbase stores a record only if it is given a branch's name. No such branch is made.
 BRANCH = ("--branch", "history-benchmark")
 # Without the second flag, a `-m` or `-k` switches testmon's selection off.
 TESTMON = ("--testmon", "--testmon-forceselect")
 RECHECKS = 2
+# No commit may take longer than this many plain runs, plus these seconds.
+WORST_RATIO, WORST_SLACK = 1.15, 0.5
 HEADING = f"{'commit':9} {'delta':>13} {'testmon':>13} {'pytest':>7}  {'verdict':7}  subject, and cause"
 
 
 class CannotMeasure(Exception):
     """One of the tools could not run the suite."""
-
-
-class Commit(NamedTuple):
-    id: str
-    parent: str
-    subject: str
 
 
 class PytestRun(NamedTuple):
@@ -91,78 +87,9 @@ class Row:
     causes: list[str]
     verdict: Verdict
 
-
-def refuse(cause: str, cure: str) -> NoReturn:
-    """Exit with a set-up error."""
-    print(f"history: {cause}\n         {cure}", file=sys.stderr)
-    raise SystemExit(2)
-
-
-class Clone:
-    """The project's checkout. git runs in it with the user's settings, such as filters, but no hooks."""
-
-    def __init__(self, root: Path, top: Path) -> None:
-        if not root.is_dir():
-            refuse(f"{root} is not a folder", "give the path of a clone")
-        self.root, self.shell = root, Shell(root, top / "unused")
-        if self.shell.run("git", "rev-parse", "--show-toplevel").stdout.strip() != str(root):
-            refuse(f"{root} is not the top of a git checkout", "give the path of a clone")
-        if self.shell.run("git", "rev-parse", "--verify", "HEAD").status:
-            refuse(f"{root} has no commits", "give the path of a clone with some history")
-        if changes := self.git("status", "--porcelain", "--untracked-files=normal").splitlines():
-            refuse(
-                f"{root} has uncommitted changes, such as {changes[0][3:]}",
-                "commit or stash them (git stash --include-untracked), or use a fresh clone",
-            )
-
-    def git(self, *args: str) -> str:
-        return self.shell.git("-c", f"core.hooksPath={os.devnull}", *args).stdout.rstrip("\n")
-
-    def recent_commits(self, count: int) -> list[Commit]:
-        """Return the last first-parent commits by people that change a Python file, oldest first."""
-        commits: list[Commit] = []
-        log = self.git("log", "--first-parent", "--format=%H%x00%P%x00%an %ae%x00%s", "HEAD", "--", "*.py")
-        for line in filter(None, log.split("\n")):
-            id, parents, author, subject = line.split("\0")
-            if parents and "[bot]" not in author:
-                commits.append(Commit(id, parents.split()[0], subject))
-        return commits[:count][::-1]
-
-    def check_out(self, commit: str) -> None:
-        """Detach HEAD at `commit`, dropping what the tests wrote to tracked files."""
-        self.git("reset", "-q", "--hard")
-        if self.git("rev-parse", "HEAD") != commit:
-            # Bytecode is checked against its source's size and whole seconds of modification time.
-            time.sleep(1 - time.time() % 1 + 0.02)
-            self.git("checkout", "-q", "--no-overwrite-ignore", "--detach", commit)
-
-    def untracked_files(self) -> set[str]:
-        """Return the files that git does not track, ignored ones too."""
-        return set(filter(None, self.git("ls-files", "-z", "--others").split("\0")))
-
-    @contextmanager
-    def restored(self) -> Iterator[None]:
-        """Put HEAD and the files back afterwards, however the block ends."""
-        branch, commit = self.git("branch", "--show-current"), self.git("rev-parse", "HEAD")
-        before = self.untracked_files()
-        try:
-            yield
-        finally:
-            handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-            self.git("checkout", "-q", "--force", branch or commit, "--")
-            for name in self.untracked_files() - before:
-                self.delete(self.root / name)
-            signal.signal(signal.SIGINT, handler)
-
-    @staticmethod
-    def delete(path: Path) -> None:
-        """Delete a file or a nested repository, and the folders that this leaves empty."""
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink()
-        with suppress(OSError):
-            os.removedirs(path.parent)
+    @property
+    def allowed_seconds(self) -> float:
+        return WORST_RATIO * self.pytest_seconds + WORST_SLACK
 
 
 class Tools:
@@ -188,24 +115,6 @@ class Tools:
             "PYTEST_ADDOPTS": shlex.join(pytest_args),
             "TESTMON_DATAFILE": str(top / "testmondata"),
         }
-        self.check_environment()
-
-    def check_environment(self) -> None:
-        """Refuse an interpreter that cannot run all three tools, or that tbase would not choose."""
-        if not self.python.is_file() or not os.access(self.python, os.X_OK):
-            refuse(f"{self.python} is not an interpreter", "give --python the environment's bin/python")
-        for module, package in (("pytest", "pytest"), ("testmon", "pytest-testmon")):
-            if self.shell.run(self.python, "-B", "-c", f"import {module}").status:
-                refuse(
-                    f"{self.python} cannot import {module}",
-                    f"install it with: {self.python} -m pip install {package}",
-                )
-        own = self.shell.root / ".venv"
-        if own.exists() and own.resolve() != self.python.parent.parent.resolve():
-            refuse(
-                f"tbase would run the tests in {own}, not with {self.python}",
-                f"move that folder away, or pass: --python {own}/bin/python",
-            )
 
     def tbase(self, *args: str) -> Run:
         run = self.shell.run("git", "tbase", *args, "--json")
@@ -356,8 +265,10 @@ def totals(rows: list[Row]) -> dict[str, Any]:
             "seconds": sum(seconds),
         }
 
+    worst = max(rows, key=lambda row: row.tbase_seconds / row.allowed_seconds)
     return {
         "commits": len(rows),
+        "worst": {"commit": worst.commit, "seconds": worst.tbase_seconds, "allowed": worst.allowed_seconds},
         "right_verdicts": sum(row.verdict.is_right for row in rows),
         "new_failures": sum(len(row.verdict.new_failures) for row in rows),
         "pytest_seconds": sum(row.pytest_seconds for row in rows),
@@ -385,6 +296,36 @@ def format_totals(total: dict[str, Any], recording: Recording) -> Iterator[str]:
     )
 
 
+def format_targets(total: dict[str, Any]) -> Iterator[str]:
+    """Yield tbase's figures beside their targets."""
+    tbase, worst = total["tbase"], total["worst"]
+    yield beside_target("verdicts that are not a full run's", total["commits"] - total["right_verdicts"], 0)
+    yield beside_target("total time / plain pytest", tbase["seconds"] / total["pytest_seconds"], 0.5)
+    yield beside_target("total time / testmon", tbase["seconds"] / total["testmon"]["seconds"], 1)
+    yield beside_target(
+        f"worst commit / ({WORST_RATIO} x plain pytest + {WORST_SLACK}s)",
+        worst["seconds"] / worst["allowed"],
+        1,
+        f"{worst['commit'][:9]}: {worst['seconds']:.1f}s against {worst['allowed']:.1f}s",
+    )
+    yield beside_target("mean share of tests run", tbase["mean_share"], 0.3)
+
+
+def sum_up(reports: list[str]) -> None:
+    """Print the targets over all the commits in the files that earlier runs wrote with --json."""
+    try:
+        rows = [
+            Row(**row | {"verdict": Verdict(**row["verdict"])})
+            for report in reports
+            for row in json.loads(Path(report).read_text())["commits"]
+        ]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        refuse(f"cannot read the reports: {error!r}", "give files that history.py --json wrote")
+    if not rows:
+        refuse("there is no measured commit to sum up", "give files that history.py --json wrote")
+    print(f"{len(rows)} commits", *format_targets(totals(rows)), sep="\n")
+
+
 def parse_arguments(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("clone", type=Path, metavar="CLONE")
@@ -399,6 +340,9 @@ def parse_arguments(argv: list[str]) -> argparse.Namespace:
 
 
 def main() -> int:
+    if sys.argv[1:2] == ["--sum"]:
+        sum_up(sys.argv[2:])
+        return 0
     options = parse_arguments(sys.argv[1:])
     table = sys.stderr if options.json else sys.stdout
     rows: list[Row] = []
@@ -407,6 +351,7 @@ def main() -> int:
         clone = Clone(options.clone.resolve(), top)
         # Resolving the interpreter's link would leave its environment.
         python = Path(os.path.abspath(options.python))
+        clone.check_environment(python, "pytest", "pytest-testmon")
         replay = Replay(clone, Tools(clone.root, top, python, options.pytest_args))
         commits = clone.recent_commits(options.commits)
         if not commits:
@@ -426,7 +371,12 @@ def main() -> int:
 
     total = totals(rows) if rows else None
     if total and replay.recording:
-        print(*format_totals(total, replay.recording), sep="\n", file=table)
+        print(*format_totals(total, replay.recording), "", *format_targets(total), sep="\n", file=table)
+        ratio = replay.recording.tbase_seconds / replay.recording.pytest_seconds
+        print(
+            beside_target("recording / plain pytest", ratio, recording_target(clone.shell, python)),
+            file=table,
+        )
     if unmeasured:
         print(f"not measured, and in no total: {len(unmeasured)} of {len(commits)} commits", file=table)
     if options.json:

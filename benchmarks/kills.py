@@ -81,7 +81,7 @@ class Trial:
         return {int(pid): command for pid, command in lines if f"{self.top}/" in command}
 
     def recorders(self) -> list[int]:
-        return [pid for pid, command in self.processes().items() if "triggers.recording" in command]
+        return [pid for pid, command in self.processes().items() if "hooks.background.worker" in command]
 
     def complete_records(self) -> list[str]:
         """The snapshots whose records load, newest first."""
@@ -125,11 +125,12 @@ class Trial:
             self.edit(self.root, broken, -1)
             return self.commit()
 
-        judges = victim in ("delta", "pre-push")
+        judges = victim in ("delta", "pre-push", "post-commit")
         refs = f"HEAD {break_a_test()} refs/heads/work {'0' * 40}\n" if judges else ""
         arguments = {
             "pre-push": ["hook", victim, "origin", "url"],
             "post-checkout": ["hook", victim, main, main, "1"],
+            "post-commit": ["hook", victim],
         }
         with self.harmless():
             outcome = self.kill(arguments.get(victim, [victim]), refs, after)
@@ -147,7 +148,7 @@ class Trial:
                 process.communicate(stdin.encode(), after)
             process.kill()
         killed = process.returncode == -signal.SIGKILL
-        # A checkout's hook returns at once; what is left to kill is its recorder.
+        # The hook of a checkout or a commit returns at once; what is left to kill is its worker.
         while recorders := self.recorders():
             if after is not None and time.monotonic() >= start + after:
                 with suppress(ProcessLookupError):
@@ -172,7 +173,7 @@ def main() -> int:
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         trial = Trial(Path(folder).resolve(), args.seed)
-        victims = ("baseline", "delta", "post-checkout", "pre-push")
+        victims = ("baseline", "delta", "post-checkout", "pre-push", "post-commit")
         seconds = {victim: trial.round(victim, None)[1] for victim in victims}
         kills: Counter[str] = Counter()
         while kills.total() < args.kills:

@@ -60,6 +60,13 @@ def download(name: str) -> Path:
     return archive
 
 
+def new_environment(folder: Path, python: str | Path | None, *packages: str | Path) -> Path:
+    """Make an environment with pytest and `packages`, and return its interpreter."""
+    run(*UV, "venv", "--python", python or sys.executable, folder)
+    run(*UV, "pip", "install", "--python", folder / "bin/python", "pytest", *packages)
+    return folder / "bin/python"
+
+
 def prepare(
     name: str, folder: Path, python: str | Path | None = None, packages: Sequence[str] = ()
 ) -> Checkout:
@@ -80,7 +87,5 @@ def prepare(
     checkout.git("add", "-A")
     checkout.git("commit", "-q", "-m", f"Import {name}")
 
-    run(*UV, "venv", "--python", python or sys.executable, checkout.venv)
-    needed = ("pytest", *PROJECTS[name][1], *packages)
-    run(*UV, "pip", "install", "--python", checkout.python, "--editable", checkout.root, *needed)
+    new_environment(checkout.venv, python, "--editable", checkout.root, *PROJECTS[name][1], *packages)
     return checkout

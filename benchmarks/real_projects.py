@@ -113,15 +113,23 @@ class User:
     def ask(self, command: str) -> Any:
         return json.loads(self.attempt("git", "tbase", command, "--json").stdout)
 
+    def status_when_idle(self) -> Any:
+        """Wait for the background work, whose job exists by the time that a hook returns."""
+        while (status := self.ask("status"))["recording"]:
+            time.sleep(1)
+        return status
+
     def commit(self, file: str, old: str, new: str) -> None:
         path = self.checkout.root / file
         expect(old in path.read_text(), f"{file} does not hold {old}")
         path.write_text(path.read_text().replace(old, new, 1))
         self.do("git", "commit", "-qam", f"Edit {file}")
 
-    def push(self, branch: str, *edit: str) -> tuple[bool, str]:
+    def branch_off(self, branch: str, *edit: str) -> None:
         self.do("git", "switch", "-qc", branch, "main")
         self.commit(*edit)
+
+    def push(self, branch: str) -> tuple[bool, str]:
         done = self.attempt("git", "push", "origin", branch)
         return done.returncode == 0, done.stdout + done.stderr
 
@@ -170,30 +178,39 @@ def steps(user: User, old: Fault, new: Fault) -> Iterator[str]:
     files = user.files()
 
     user.do("git", "switch", "-q", "main")
-    while (status := user.ask("status"))["recording"]:
-        time.sleep(1)
+    status = user.status_when_idle()
     entry = status["branches"].get("main", {})
     expect(entry.get("commit") == user.do("git", "rev-parse", "main"), status)
     expect(entry["failures"] == len(already) > 0, (entry, already))
     yield f"a checkout recorded {entry['tests']} tests, {entry['failures']} failing"
 
-    accepted, output = user.push("harmless", new.file, new.right, new.right.replace(")", " )", 1))
+    # This push and the last come at once, and take over from the work ahead.
+    user.branch_off("harmless", new.file, new.right, new.right.replace(")", " )", 1))
+    accepted, output = user.push("harmless")
     expect(accepted and f"{len(already)} already failing" in output, output)
     yield "a harmless branch was pushed"
 
-    accepted, output = user.push("breaking", *new)
+    user.branch_off("breaking", *new)
+    ahead = (status := user.status_when_idle())["ahead"]
     broken = user.failing() - already
+    expect(ahead and ahead["commit"] == user.do("git", "rev-parse", "HEAD"), status)
+    expect(ids(ahead, "new_failures") == broken, (ahead, broken))
+    yield "a breaking commit was judged ahead of its push"
+
+    accepted, output = user.push("breaking")
     expect(not accepted and any(test in output for test in broken), output)
     expect(not user.do("git", "ls-remote", "origin", "breaking"), "the remote has the branch")
     expect(ids(report := user.ask("delta"), "new_failures") == broken, (report, broken))
-    yield f"a breaking commit was refused, for the {len(broken)} tests that it broke"
+    yield f"it was refused, for the {len(broken)} tests that it broke"
 
-    accepted, output = user.push("fix", old.file, old.wrong, old.right)
+    user.branch_off("fix", old.file, old.wrong, old.right)
+    accepted, output = user.push("fix")
     fixed = already - user.failing()
     expect(accepted and f"{len(fixed)} resolved" in output, output)
     expect(ids(report := user.ask("delta"), "resolved_failures") == fixed, (report, fixed))
     yield f"the fix resolved {len(fixed)}"
 
+    user.status_when_idle()
     expect(user.files() == files, user.files() ^ files)
     expect(not (changes := user.do("git", "status", "--porcelain")), changes)
     yield "nothing was left in the worktree"
@@ -212,6 +229,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as top:
         for name, source, way in cases:
             print(f"{name} {PROJECTS[name][0]}, tbase from {source}, {way} hooks", flush=True)
+            user = None
             try:
                 user = set_up(name, source, way, Path(top).resolve())
                 for number, line in enumerate(steps(user, *FAULTS[name]), 1):
@@ -219,6 +237,9 @@ def main() -> int:
                 passed += 1
             except Missed as missed:
                 print(f"  MISSED: {missed}", flush=True)
+            finally:
+                if user:
+                    user.attempt("git", "tbase", "cancel")
     print(f"{passed} of {len(cases)} passed")
     return passed != len(cases)
 

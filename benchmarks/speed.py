@@ -8,7 +8,7 @@ import itertools
 import sys
 from pathlib import Path
 
-from harness import Run, Shell, alternate, compare, show, workbench, write
+from harness import Run, Shell, alternate, compare, recording_target, show, workbench, write
 from projects import PROJECTS, TESTMON, Checkout, prepare
 
 # A line in a function that few tests run.
@@ -55,10 +55,7 @@ def measure(name: str, top: Path, python: str, rounds: int) -> None:
     plain()
     peak = baseline().megabytes
     seconds = alternate(rounds, tbase=baseline, pytest=plain, testmon=testmon_afresh)
-    if tuple(map(int, version.split(".")[:2])) >= (3, 13):
-        compare("  recording", seconds, "pytest", 1.3)
-    else:
-        print(f"  recording / pytest: {seconds['tbase'] / seconds['pytest']:.2f} (no target)")
+    compare("  recording", seconds, "pytest", recording_target(shell, ours.python))
     compare("  recording", seconds, "testmon", 0.7)
     seconds = alternate(3 * rounds, tbase=lambda: shell.tbase("delta"), testmon=testmon)
     compare("  no change", seconds, "testmon", 0.5)

@@ -1,0 +1,1 @@
+"""A lending library: the Django application into which audit.py puts faults."""
