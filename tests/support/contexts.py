@@ -9,7 +9,7 @@ from unittest import mock
 from git_tbase.core.settings import Suite
 from git_tbase.git import snapshots
 from git_tbase.git.repository import discover
-from git_tbase.languages.python.environment.discovery import find_python
+from git_tbase.languages.python.environment.search import PythonSearch
 from git_tbase.runners.registry import open_environments
 from git_tbase.scratch.prepare import Workspace
 from git_tbase.system.folders import folders_for
@@ -25,7 +25,7 @@ def as_user(project):
 
 def python_of(project, **settings):
     with as_user(project) as (repo, folders):
-        return find_python(repo, Suite(**settings), folders)
+        return PythonSearch(repo, Suite(**settings), folders).find()
 
 
 @contextmanager

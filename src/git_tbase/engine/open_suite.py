@@ -5,7 +5,7 @@ from functools import cached_property
 
 from git_tbase.core.model import Files, Reason, Record, Tier, changed_paths
 from git_tbase.core.settings import Suite
-from git_tbase.engine import config
+from git_tbase.engine import config, shell_path
 from git_tbase.engine.fingerprint import fingerprint_of
 from git_tbase.engine.options import Options
 from git_tbase.engine.record_index import RecordIndex
@@ -63,6 +63,7 @@ class OpenSuite:
 def open_suite(session: Session, suite: Suite, options: Options, files: Files) -> OpenSuite:
     """Find the suite's runner and environment, going by `files` where the settings name none."""
     FileRules(suite).check(files, session.repo.root, session.events)
+    shell_path.restore(session.folders)
     by_language = open_environments(session.repo, suite, session.folders)
     name = suite.runner or detect(session.repo.root, suite, files)
     runner = open_runner(name, session.repo.root, suite, by_language)

@@ -79,7 +79,9 @@ def _suite(session: Session, suite: Suite) -> list[Check]:
 def _environment(suite: OpenSuite) -> str:
     parts = suite.records.fingerprint
     runner = f"{suite.runner.name} {parts.get(suite.runner.name, '')}".strip()
-    return f"{runner} on {parts['interpreter']}" if "interpreter" in parts else runner
+    found = f"{runner} on {parts['interpreter']}" if "interpreter" in parts else runner
+    interpreters = filter(None, (each.interpreter(suite.runner.name) for each in suite.environments))
+    return ", ".join([found, *map(str, interpreters)])
 
 
 def _scratch(session: Session, suite: OpenSuite) -> str:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from git_tbase.core.model import Files
+from git_tbase.core.settings import Command
+from git_tbase.scratch.moved_programs import with_programs
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,10 @@ class RunContext:
     env: Mapping[str, str]
     """All the environment variables for the tests, `TBASE_SLOT` among them."""
     programs: Mapping[str, Path]
-    """By name, the interpreters that were set up to load the code under `root` and no other copy."""
+    """By name, the interpreters that were set up to load the code under `root` and no other copy.
+
+    A key with a slash is a path as the `command` or `setup` setting spells it. See `adapted`.
+    """
     temp: Path
     """An empty folder outside `root`, removed after the run."""
     cache: Path
@@ -26,6 +31,10 @@ class RunContext:
     log: Path
     left_behind: tuple[str, ...] = ()
     """Ignored files, and folders (with a trailing slash), whose content is not under `root`."""
+
+    def adapted(self, command: Command) -> Command:
+        """Return `command`, changed to start `programs` in place of those that it names by their paths."""
+        return with_programs(command, self.programs)
 
     @property
     def scratch(self) -> bool:

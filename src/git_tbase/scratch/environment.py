@@ -54,6 +54,14 @@ class Environment(Protocol):
         """Return the names by which code imports the package at `project`, if its code is in `build`."""
         return ()
 
+    def interpreter(self, runner: str) -> Path | None:
+        """Return the program that was chosen to run the tests of the suite, which has this runner."""
+        return None
+
+    def warnings(self, runner: str) -> Iterable[str]:
+        """Return what to tell the user about that choice, whenever tests run."""
+        return ()
+
     def links(self, slot: "Slot") -> Mapping[str, Path]:
         """Return the symbolic links to add to the slot's scratch checkout, as path -> target."""
         return {}

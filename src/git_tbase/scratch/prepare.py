@@ -94,6 +94,8 @@ class Workspace:
         programs: dict[str, Path] = {}
         for environment in self._environments:
             programs.update(environment.activate(self._suite, slot, redirect, env))
+            for warning in environment.warnings(self._suite.runner or ""):
+                self._events.warn(warning)
         return RunContext(
             root=root,
             worktree=self._repo.root,
@@ -108,7 +110,7 @@ class Workspace:
 
     def _run_step(self, step: SetupStep, context: RunContext) -> None:
         status, abort = processes.run(
-            step.command,
+            context.adapted(step.command),
             cwd=step.cwd,
             env=context.env,
             log=context.log,

@@ -79,6 +79,7 @@ def work(job: Job) -> None:
 def attempt(job: Job) -> bool:
     """Try once to do the job. False means that it was stopped, and is worth trying again."""
     # Imported here, so that a job that is superseded while it waits costs next to nothing.
+    from git_tbase.engine import shell_path
     from git_tbase.engine.options import Options
     from git_tbase.engine.session import open_session
     from git_tbase.operations.ahead import work_ahead
@@ -95,6 +96,7 @@ def attempt(job: Job) -> bool:
                 SilentEvents(), settings_from=job.commit, branch=job.branch, folder=worktree
             ) as session,
         ):
+            shell_path.restore(session.folders, in_hook=True)
             options = Options(slot="bg")
             if job.task is Task.AHEAD:
                 error = work_ahead(session, options, job.branch, job.commit)

@@ -72,7 +72,7 @@ class ActiveRun:
             if stale:
                 stale.write_bytes(b"")
         status, abort = processes.run(
-            command,
+            self.context.adapted(command),
             cwd=self.folder,
             env={**self.context.env, **(env or {})},
             log=self.context.log,

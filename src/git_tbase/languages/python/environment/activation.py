@@ -1,12 +1,15 @@
 """Python's part in preparing a run: the project's environment is activated, for the code under test."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from git_tbase.core.debug import suppress_and_log
+from git_tbase.core.debug import log, suppress_and_log
+from git_tbase.core.errors import SetupError
+from git_tbase.core.model import digest
 from git_tbase.core.settings import Suite
 from git_tbase.git.repository import Repository
 from git_tbase.languages.python.environment import bytecode
@@ -16,11 +19,14 @@ from git_tbase.system.folders import Folders, private
 
 if TYPE_CHECKING:
     from git_tbase.languages.python.environment.discovery import PythonEnvironment
+    from git_tbase.languages.python.environment.search import PythonSearch
     from git_tbase.scratch.redirect import Redirect
     from git_tbase.scratch.slots import Slot
 
 _TBASE = Path(__file__).parents[3]
 """Holds the probe, which the project's interpreter compiles too."""
+
+_STARTS_PYTHON = re.compile(r"\b(python[\d.]*|pytest|unittest|coverage)\b")
 
 
 class PythonActivation(Environment):
@@ -40,13 +46,37 @@ class PythonActivation(Environment):
         self._repo = repo
         self._suite = suite
         self._folders = folders
+        self.problem: SetupError | None = None
+        """Why `python` is None, if the project has an environment."""
 
     @cached_property
     def python(self) -> "PythonEnvironment | None":
-        """The project's interpreter and its packages, if any can be found."""
-        from git_tbase.languages.python.environment.discovery import find_python
+        """The project's interpreter and its packages, if any can be found.
 
-        return find_python(self._repo, self._suite, self._folders)
+        An environment that cannot be used is an error only for a suite that is known to need Python.
+        """
+        from git_tbase.languages.python.environment.search import UNUSABLE
+
+        try:
+            return self._search.find()
+        except SetupError as error:
+            if error.code != UNUSABLE or _needs_python(self._suite, self._suite.runner):
+                raise
+            log.debug("going on without Python", exc_info=True)
+            self.problem = error
+            return None
+
+    @cached_property
+    def _search(self) -> "PythonSearch":
+        from git_tbase.languages.python.environment.search import PythonSearch
+
+        return PythonSearch(self._repo, self._suite, self._folders)
+
+    def interpreter(self, runner: str) -> Path | None:
+        return self.python.executable if self.python and _needs_python(self._suite, runner) else None
+
+    def warnings(self, runner: str) -> Iterable[str]:
+        return [self._search.warning] if self.interpreter(runner) and self._search.warning else []
 
     def links(self, slot: "Slot") -> Mapping[str, Path]:
         """Link `.venv` to the overlay: commands may name it, and `uv run` would change the real one."""
@@ -63,20 +93,50 @@ class PythonActivation(Environment):
 
         python, overlay_folder = self.python, _overlay_folder(slot)
         self._use_bytecode_cache(env, [redirect.root, overlay_folder])
+        named = self._redirect_named_programs(slot, redirect)
         if python is None:
-            return {}
+            return named
         if suite.runner in ("pytest", "junit"):
             refuse_copy(python, suite, redirect.root, env)
         if is_environment(python.prefix):
             _put_first_on_path(python.prefix, env)
         # A scratch checkout always gets an overlay: a `pip install -e .` there must not reach the user's own.
         if redirect.root == self._repo.root and not overlay.is_needed(python, redirect):
-            return {"python": python.executable}
+            return {"python": python.executable, **named}
         redirected = overlay.Overlay(python, redirect, overlay_folder)
         redirected.update()
         _put_first_on_path(overlay_folder, env)
         env |= {"UV_PROJECT_ENVIRONMENT": str(overlay_folder), "UV_NO_SYNC": "1"}
-        return {"python": redirected.executable}
+        return {"python": redirected.executable, **named}
+
+    def _redirect_named_programs(self, slot: "Slot", redirect: "Redirect") -> dict[str, Path]:
+        """Return an overlay's program for each one that `command` or `setup` names by its path.
+
+        The real one would import the worktree's code, whichever commit is under test.
+        """
+        from git_tbase.languages.python.environment import overlay
+        from git_tbase.languages.python.environment.named_programs import interpreter_of, named_programs
+
+        folder = self._repo.root / self._suite.root
+        named = named_programs(self._suite.command, folder) | named_programs(self._suite.setup, folder)
+        moved = {}
+        for spelling, program in named.items():
+            python = self._search.load(interpreter_of(program))
+            if python is None:
+                continue
+            is_main = self.python is not None and python.prefix.resolve() == self.python.prefix.resolve()
+            is_projects = is_main or self._repo.root in program.parents
+            if overlay.is_needed(python, redirect) or (is_projects and redirect.root != self._repo.root):
+                top = _overlay_folder(slot)
+                if self.python and is_main:
+                    python = self.python
+                else:
+                    top = top.with_name(f"overlay-{digest(str(python.prefix))[:8]}")
+                redirected = overlay.Overlay(python, redirect, top)
+                redirected.update()
+                script = redirected.executable.with_name(program.name)
+                moved[spelling] = redirected.executable if program == interpreter_of(program) else script
+        return moved
 
     def all_packages(self) -> Iterable[str]:
         folders = self.python.site_dirs if self.python else ()
@@ -102,6 +162,10 @@ class PythonActivation(Environment):
             bytecode.drop_damaged(self._folders, self.python.executable, loaded)
 
 
+def _needs_python(suite: Suite, runner: str | None) -> bool:
+    return runner == "pytest" or bool(_STARTS_PYTHON.search(str(suite.command)))
+
+
 def _overlay_folder(slot: "Slot") -> Path:
     return slot.folder / "overlay"
 
@@ -112,3 +176,6 @@ def _put_first_on_path(prefix: Path, env: dict[str, str]) -> None:
     env["PATH"] = os.pathsep.join(dict.fromkeys([scripts, *env["PATH"].split(os.pathsep)]))
     if is_venv(prefix):
         env["VIRTUAL_ENV"] = str(prefix)
+    else:
+        env["CONDA_PREFIX"] = str(prefix)
+        env.pop("VIRTUAL_ENV", None)

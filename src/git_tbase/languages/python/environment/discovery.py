@@ -1,27 +1,20 @@
-"""Finding the project's Python environment, and what it holds."""
+"""`PythonEnvironment`: an interpreter, and what is installed for it."""
 
 import os
-import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from git_tbase.core.debug import suppress_and_log
-from git_tbase.core.errors import SetupError
 from git_tbase.core.model import digest
-from git_tbase.core.settings import Suite
-from git_tbase.git.repository import Repository
-from git_tbase.git.worktrees import worktrees
 from git_tbase.languages.python.environment.distributions import (
     Distribution,
     Installation,
     installation,
 )
-from git_tbase.languages.python.environment.interpreter import Interpreter, ask
+from git_tbase.languages.python.environment.interpreter import Interpreter
 from git_tbase.scratch.redirect import within
-from git_tbase.scratch.variables import environment, venvs_on
 from git_tbase.system import disk
-from git_tbase.system.folders import Folders
 
 
 class PythonEnvironment:
@@ -121,79 +114,3 @@ def _content_digest(sources: Iterable[str]) -> str:
                     content = digest(Path(path).read_bytes()) if small else disk.stamp(path)
                     parts.append((path.removeprefix(source), content))
     return digest(repr(sorted(parts)))[:12]
-
-
-def find_python(repo: Repository, suite: Suite, folders: Folders) -> PythonEnvironment | None:
-    """Find the suite's Python: the `python` setting, or else the first candidate that works.
-
-    If the suite needs pytest, a candidate that has it is preferred.
-    """
-    env = environment(os.environ)
-    worktree_roots = worktrees(repo)
-    # This worktree, then the main one: a linked worktree seldom has an environment of its own.
-    project_folders = list(
-        dict.fromkeys(folder for top in (repo.root, worktree_roots[0]) for folder in (top / suite.root, top))
-    )
-    cache = folders.cache / "pythons"
-
-    def load(program: Path) -> PythonEnvironment | None:
-        found = ask(program, next(folder for folder in project_folders if folder.is_dir()), env, cache)
-        return found and PythonEnvironment(found, worktree_roots, env.get("PYTHONPATH", ""), cache)
-
-    if suite.python:
-        for program in _configured(suite.python, project_folders, env):
-            if python := load(program):
-                return python
-        cure = "create that environment, or correct or remove `python` in the settings"
-        raise SetupError(
-            "no-python", f"the `python` setting, {suite.python}, is no working interpreter", cure
-        )
-
-    needs_pytest = suite.runner in (None, "pytest") or "pytest" in str(suite.command)
-    fallback = None
-    for program, remember_in in _candidates(project_folders, env, cache, suite):
-        python = load(program)
-        if python and (python.version_of("pytest") or not needs_pytest):
-            if remember_in and disk.recall(remember_in) != str(python.executable):
-                disk.remember(remember_in, str(python.executable))
-            return python
-        fallback = fallback or python
-    return fallback
-
-
-def _configured(setting: str, project_folders: Sequence[Path], env: Mapping[str, str]) -> list[Path]:
-    """Return the programs that the `python` setting may mean: a relative path, or a name on PATH."""
-    if os.sep in setting:
-        return [folder / os.path.expanduser(setting) for folder in project_folders]
-    found = shutil.which(setting, path=env["PATH"])
-    return [Path(found).absolute()] if found else []
-
-
-def _candidates(
-    project_folders: Sequence[Path], env: Mapping[str, str], cache: Path, suite: Suite
-) -> Iterator[tuple[Path, Path | None]]:
-    """Yield each interpreter to try, best first, with the file in which to remember it, if any.
-
-    One that was found through the shell's variables is remembered, because an editor starts hooks without
-    them.
-    """
-    last_active = cache / f"last-active-{digest(suite.name)}"
-    last_on_path = cache / f"last-on-path-{digest(suite.name)}"
-    yield from ((folder / ".venv/bin/python", None) for folder in project_folders)
-    for prefix in (env.get("VIRTUAL_ENV"), *venvs_on(env["PATH"]), env.get("CONDA_PREFIX")):
-        if prefix:
-            yield Path(prefix, "bin/python").absolute(), last_active
-    if last := disk.recall(last_active):
-        yield Path(last), None
-    from git_tbase.languages.python.environment.poetry import poetry_environments
-
-    for folder in project_folders:
-        yield from (
-            (prefix / "bin/python", None)
-            for prefix in (*poetry_environments(folder, env, cache), folder / "venv")
-        )
-    for name in ("python", "python3"):
-        if found := shutil.which(name, path=env["PATH"]):
-            yield Path(found).absolute(), last_on_path
-    if last := disk.recall(last_on_path):
-        yield Path(last), None

@@ -15,13 +15,13 @@ from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.model import digest, to_bytes, to_text
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.environment.distributions import QUOTED_PATH, pth_lines
+from git_tbase.languages.python.environment.named_programs import INTERPRETER
 from git_tbase.scratch.redirect import Redirect
 from git_tbase.scratch.variables import is_environment
 from git_tbase.system import disk
 
 # A plain shebang, or the three lines that installers write when a path is too long for one or has spaces.
 _LAUNCHER = re.compile(rb"""#!/bin/sh\n'''exec' (.+) "\$0" "\$@"\n' '''\n|#!(.+)\n""")
-_INTERPRETER = re.compile(r"(python|pypy)[\d.]*t?")
 # How the .pth file of an old-style namespace package asks for the folder that it is in.
 _OWN_FOLDER = "sys._getframe(1).f_locals['sitedir']"
 _LARGEST_SCRIPT = 2**20
@@ -124,7 +124,7 @@ class Overlay:
     def _add_script(self, script: Path) -> None:
         """Add one of the environment's programs. A Python script is rewritten to use the overlay."""
         copy = self.executable.with_name(script.name)
-        if os.path.lexists(copy) or not script.is_file() or _INTERPRETER.fullmatch(script.name):
+        if os.path.lexists(copy) or not script.is_file() or INTERPRETER.fullmatch(script.name):
             return
         content = script.read_bytes() if script.stat().st_size < _LARGEST_SCRIPT else b""
         launcher = _LAUNCHER.match(content)
@@ -144,7 +144,7 @@ class Overlay:
         if "$(dirname" in command:  # uv's relocatable launcher
             return True
         program = Path(re.sub(r"( -\w+)*$", "", command).strip("'\" "))
-        if not _INTERPRETER.fullmatch(program.name):
+        if not INTERPRETER.fullmatch(program.name):
             return False
         ours = self._python.executable
         return (program.parent.resolve(), program.resolve()) == (ours.parent.resolve(), ours.resolve())

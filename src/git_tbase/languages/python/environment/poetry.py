@@ -11,13 +11,12 @@ import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 import platformdirs
-import tomli
 
 from git_tbase.core.debug import log, suppress_and_log
 from git_tbase.core.model import digest, to_text
+from git_tbase.languages.python.environment.toml import read_toml
 from git_tbase.system import disk
 
 _TIMEOUT = 30
@@ -38,7 +37,7 @@ def poetry_environments(project: Path, env: Mapping[str, str], cache: Path) -> I
 
 def _ask_poetry(project: Path, home: Path, env: Mapping[str, str], cache: Path) -> str:
     """Return what `poetry env info --path` prints, or "". Poetry is asked again when its files change."""
-    cache_file = cache / digest(repr(["poetry", project]))
+    cache_file = cache / digest(repr(["poetry with none active", project]))
     watched = (home, home / "envs.toml", project / "poetry.toml", project / "poetry.lock")
     stamps = [disk.stamp(path) for path in watched]
     match disk.recall(cache_file):
@@ -48,6 +47,8 @@ def _ask_poetry(project: Path, home: Path, env: Mapping[str, str], cache: Path) 
     if poetry is None:
         return ""
     with suppress_and_log(OSError, subprocess.TimeoutExpired):
+        # Poetry would answer with any environment that is active.
+        env = {name: value for name, value in env.items() if name not in ("VIRTUAL_ENV", "CONDA_PREFIX")}
         command = [poetry, "env", "info", "--path"]
         done = subprocess.run(command, cwd=project, env=env, input=b"", capture_output=True, timeout=_TIMEOUT)
         log.debug("poetry env info: status %d, %r, %r", done.returncode, done.stdout, done.stderr)
@@ -60,7 +61,7 @@ def _ask_poetry(project: Path, home: Path, env: Mapping[str, str], cache: Path) 
 def _find_by_hash(project: Path, home: Path) -> list[Path]:
     """Return the environments named after a hash of the project's path: the one in use, then the newest."""
     key = base64.urlsafe_b64encode(hashlib.sha256(os.fsencode(project.resolve())).digest()).decode()[:8]
-    in_use = {f"{name}-py{entry.get('minor')}" for name, entry in _table(home / "envs.toml").items()}
+    in_use = {f"{name}-py{entry.get('minor')}" for name, entry in read_toml(home / "envs.toml").items()}
     found = filter(Path.is_dir, home.glob(f"*-{key}-py*"))
     return sorted(found, key=lambda prefix: (prefix.name not in in_use, -prefix.stat().st_mtime))
 
@@ -68,16 +69,9 @@ def _find_by_hash(project: Path, home: Path) -> list[Path]:
 def _home(project: Path, env: Mapping[str, str]) -> Path:
     """Return the folder in which Poetry keeps its environments, by its variables and settings."""
     folder = env.get("POETRY_CONFIG_DIR") or platformdirs.user_config_dir("pypoetry")
-    configs = [_table(project / "poetry.toml"), _table(Path(folder, "config.toml"))]
+    configs = [read_toml(project / "poetry.toml"), read_toml(Path(folder, "config.toml"))]
     caches = [env.get("POETRY_CACHE_DIR"), *(config.get("cache-dir") for config in configs)]
     homes = [env.get("POETRY_VIRTUALENVS_PATH"), *(c.get("virtualenvs", {}).get("path") for c in configs)]
     cache = next(filter(None, caches), platformdirs.user_cache_dir("pypoetry"))
     home = next(filter(None, homes), "{cache-dir}/virtualenvs")
     return project / os.path.expanduser(home.replace("{cache-dir}", cache))
-
-
-def _table(path: Path) -> dict[str, Any]:
-    """Read a TOML file; a missing or broken one counts as empty."""
-    with suppress_and_log(OSError, ValueError):
-        return tomli.loads(path.read_text("utf-8-sig")) if path.is_file() else {}
-    return {}

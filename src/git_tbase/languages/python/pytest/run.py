@@ -55,7 +55,7 @@ def _run_once(
     args, variables = prepare_tracing(context, folder / "traces") if request.trace else ([], {})
     logged = context.log.stat().st_size if context.log.exists() else 0
     status, abort = processes.run(
-        launch.command(suite, context.programs["python"], folder),
+        context.adapted(launch.command(suite, context.programs["python"], folder)),
         cwd=context.root / suite.root,
         env=launch.environment(suite, request, context, folder, args, variables),
         log=context.log,

@@ -32,7 +32,7 @@ class PytestRunner:
     def __init__(self, repo_root: Path, suite: Suite, environment: PythonActivation) -> None:
         python = environment.python
         if python is None:
-            raise SetupError(
+            raise environment.problem or SetupError(
                 "no-python",
                 "cannot find the project's Python environment",
                 'activate it, or name it in .tbase.toml: python = ".venv/bin/python"',
@@ -78,14 +78,12 @@ class PytestRunner:
     def _check_environment(self) -> None:
         """Raise a `SetupError` if Python is too old, or pytest is missing or too old."""
         python = self._python
-        elsewhere = (
-            'activate the project\'s environment, or name it in .tbase.toml: python = ".venv/bin/python"'
-        )
+        elsewhere = 'name the right interpreter in .tbase.toml: python = "PATH/bin/python"'
         if python.version < OLDEST_PYTHON:
             message = f"{python.executable} is {python.identity}, and tbase needs 3.9 or newer"
             raise SetupError("old-python", message, elsewhere)
         if not self._version:
-            cure = f"install it there (pip install pytest), {elsewhere}"
+            cure = f"install it there (pip install pytest), or {elsewhere}"
             raise SetupError("no-pytest", f"pytest is not installed for {python.executable}", cure)
         major = self._version.partition(".")[0]
         # A build from source with no tags calls itself 0.1.

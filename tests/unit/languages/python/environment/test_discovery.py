@@ -1,3 +1,5 @@
+import base64
+import hashlib
 import subprocess
 import sys
 from unittest import mock
@@ -28,14 +30,68 @@ def install(venv, name, version="1.0", files=(), **metadata):
     return site
 
 
-def test_dot_venv_comes_before_the_active_environment_if_it_has_pytest(project):
-    venv = bare_venv(project.root / ".venv")
+def test_a_project_with_an_environment_gets_no_other_even_if_that_one_has_pytest(project):
     assert python_of(project).prefix == tools.shared_venv()
-    assert python_of(project, runner="junit", command="make test").prefix == venv
 
-    install(venv, "pytest")
+    venv = bare_venv(project.root / ".venv")
 
     assert python_of(project).prefix == venv
+
+
+def test_a_broken_environment_is_an_error_with_the_tools_own_cure(project):
+    (bare_venv(project.root / ".venv") / "bin/python").unlink()
+    project.write({"uv.lock": ""})
+
+    with pytest.raises(SetupError, match="does not start") as raised:
+        python_of(project)
+
+    assert "uv sync" in raised.value.cure
+
+
+def short_hash(algorithm, path):
+    return base64.urlsafe_b64encode(hashlib.new(algorithm, bytes(path)).digest()).decode()[:8]
+
+
+# The layouts are those that Hatch 1.18, PDM 2.29 and pixi make.
+@pytest.mark.skipif(sys.platform != "linux", reason="these are the folders of Linux")
+@pytest.mark.parametrize(
+    ("files", "place"),
+    [
+        ({".pdm-python": "{top}/chosen/bin/python"}, "chosen"),
+        ({"pdm.lock": ""}, "home/.local/share/pdm/venvs/repo-{md5}-3.11"),
+        (
+            {"pyproject.toml": '[project]\nname = "My_Shop"'},
+            "home/.local/share/hatch/env/virtual/my-shop/{sha256}/my-shop",
+        ),
+        ({"pixi.toml": ""}, "repo/.pixi/envs/default"),
+        ({"environment.yml": 'name: "shop" # ours\r\n'}, "home/miniforge3/envs/shop"),
+        ({}, "repo/venv"),
+    ],
+)
+def test_a_managers_environment_is_found_with_none_active(project, files, place):
+    hashes = {name: short_hash(name, project.root) for name in ("md5", "sha256")}
+    venv = bare_venv(project.top / place.format(**hashes), "pytest")
+    project.write({name: text.format(top=project.top) for name, text in files.items()})
+    project.activate(None)
+
+    assert python_of(project).prefix == venv
+
+
+def test_uvs_own_place_for_the_environment_is_remembered(project):
+    venv = bare_venv(project.top / "elsewhere", "pytest")
+    project.write({"pyproject.toml": ""})
+    project.env["UV_PROJECT_ENVIRONMENT"] = str(venv)
+    assert python_of(project).prefix == venv
+
+    del project.env["UV_PROJECT_ENVIRONMENT"]
+
+    assert python_of(project).prefix == venv
+
+
+def test_an_interpreter_that_the_command_names_is_the_projects(project):
+    venv = bare_venv(project.top / "my env", "pytest")
+
+    assert python_of(project, command=f"cd . && '{venv}/bin/python' -m pytest").prefix == venv
 
 
 def test_the_suites_own_dot_venv_comes_first(project):

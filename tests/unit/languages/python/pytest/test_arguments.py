@@ -34,13 +34,19 @@ def test_classifying_loses_no_word(args):
 @pytest.mark.parametrize(
     ("id", "settings", "command"),
     [
-        ("t/test_a.py::test_a", {}, "pytest t/test_a.py::test_a"),
-        ("t/test_a.py::test_a[1-<time>]<2>", {}, "pytest t/test_a.py::test_a"),
-        ("t/conftest.py", {}, "pytest t"),
-        ("t/test_a.py", {"args": ("t", "-v", "--ds", "site")}, "pytest --ds site t/test_a.py"),
+        ("t/test_a.py::test_a", {}, "env/bin/python -m pytest t/test_a.py::test_a"),
+        ("t/test_a.py::test_a[1-<time>]<2>", {}, "env/bin/python -m pytest t/test_a.py::test_a"),
+        ("t/conftest.py", {}, "env/bin/python -m pytest t"),
+        (
+            "t/test_a.py",
+            {"args": ("t", "-v", "--ds", "site")},
+            "env/bin/python -m pytest --ds site t/test_a.py",
+        ),
         ("t/test_a.py", {"command": ("uv", "run", "pytest")}, "uv run pytest t/test_a.py"),
-        ("t/test_a.py", {"command": "make test"}, "pytest t/test_a.py"),
+        ("t/test_a.py", {"command": "make test"}, "env/bin/python -m pytest t/test_a.py"),
     ],
 )
-def test_reproduce_is_as_plain_as_it_can_be(id, settings, command):
-    assert reproduce(Result(id, id.partition("::")[0], Outcome.FAILED), Suite(**settings)) == command
+def test_reproduce_is_as_plain_as_it_can_be(id, settings, command, tmp_path):
+    result = Result(id, id.partition("::")[0], Outcome.FAILED)
+
+    assert reproduce(result, Suite(**settings), tmp_path, tmp_path / "env/bin/python") == command
