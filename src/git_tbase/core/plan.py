@@ -43,6 +43,8 @@ class Plan:
     """What the runner must load; None is the whole suite."""
     everything: Reason | None = None
     """Why the whole suite is loaded."""
+    whole_files: bool = False
+    """The runner runs every test of a file that it loads, so none of those is replayed."""
 
     @property
     def idle(self) -> bool:
@@ -68,6 +70,26 @@ class Plan:
             return replace(self, replayed=replayed, tests=tests, files=None, everything=reason)
         files = None if self.files is None else self.files.union(dropped.values())
         return replace(self, replayed=replayed, tests=tests, files=files)
+
+    def by_whole_files(self) -> "Plan":
+        """Return this plan for a runner that cannot leave out some of a file's tests."""
+        reasons = {old.file: self.tests[old.id] for old in self.to_run()}
+        replayed = {
+            id: old
+            for id, old in self.replayed.items()
+            if self.files is not None and old.file not in self.files
+        }
+        tests = dict(self.tests)
+        for file, group in self.known.items():
+            reason = self.recollect.get(file) or self.everything
+            if reason is None and file in reasons:
+                reason = reasons[file]._replace(
+                    summary=f"is in a file with a test that {reasons[file].summary}"
+                )
+            if reason:
+                tests |= {old.id: reason for old in group.results if old.id not in tests}
+        recollect = {file: reason for file, reason in self.recollect.items() if file not in reasons}
+        return replace(self, replayed=replayed, tests=tests, recollect=recollect, whole_files=True)
 
     def to_run(self) -> list[Result]:
         """Return the last results of the known tests that run."""

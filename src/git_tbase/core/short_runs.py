@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Collection, Sequence
 
-from git_tbase.core.model import Outcome, Reason, Result
+from git_tbase.core.model import Kind, Outcome, Reason, Result
 from git_tbase.core.plan import Plan
 from git_tbase.core.verdict import failed, failure_of
 
 AMONG_OTHERS = Reason(
     "an earlier failure", "runs because a test that now passes has failed among other tests"
+)
+NEW_LOAD_FAILURE = Reason(
+    "a file that no longer loads", "runs because another file no longer loads, and may share the cause"
 )
 NEW_SKIP = Reason("a new skip", "runs because another test is now skipped, and may be waiting for this one")
 
@@ -27,6 +30,10 @@ def wider_plan(
         cleared = old is not None and failed(old) and not failed(result)
         if old and cleared and not failure_of(old).fails_alone and not is_old(old):
             return plan.running(plan.replayed.values(), AMONG_OTHERS)
+        # Only the runner's compiler sees some errors, and those break all that load the edited file.
+        is_new_load_failure = result.kind is Kind.FILE and failed(result) and not failed(old)
+        if plan.whole_files and is_new_load_failure and result.file not in edited:
+            return plan.running(plan.replayed.values(), NEW_LOAD_FAILURE)
 
     skipped_in = {
         result.file

@@ -9,6 +9,9 @@ UNNOTICED_SECONDS = 0.3
 SHARE_OF_DURATION = 0.3
 SECONDS_PER_TEST = 0.001
 SECONDS_PER_FILE = 0.005
+# Tracers that work file by file read the interpreter's own coverage, which slows all code down.
+COVERAGE_SHARE_OF_DURATION = 1.0
+COVERAGE_SECONDS_PER_FILE = 0.1
 
 
 def tracing_is_cheap(plan: Plan) -> bool:
@@ -16,5 +19,7 @@ def tracing_is_cheap(plan: Plan) -> bool:
     tests = plan.to_run()
     files = len(plan.known if plan.files is None else plan.files)
     seconds = sum(test.duration for test in tests)
+    if plan.whole_files:
+        return COVERAGE_SHARE_OF_DURATION * seconds + COVERAGE_SECONDS_PER_FILE * files <= UNNOTICED_SECONDS
     cost = SHARE_OF_DURATION * seconds + SECONDS_PER_TEST * len(tests) + SECONDS_PER_FILE * files
     return cost <= UNNOTICED_SECONDS

@@ -42,7 +42,7 @@ def plan(
         result = make_plan(sources, is_old_failure, unknown, wanted)
         if result.idle or (source.identical and source.record.header.complete):
             break
-    return result
+    return result if suite.runner.lists_tests else result.by_whole_files()
 
 
 def wanted_files(suite: OpenSuite, files: Files) -> Callable[[str], bool]:

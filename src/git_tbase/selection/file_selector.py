@@ -1,7 +1,7 @@
 """`FileSelector`: selection for a suite without traces, by the settings for files alone."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from posixpath import basename
 
 from git_tbase.core.model import Impact, Reason, Record, Result
@@ -9,7 +9,7 @@ from git_tbase.core.settings import Suite
 from git_tbase.core.verdict import failure_of
 from git_tbase.scratch.context import RunContext
 from git_tbase.selection.file_rules import FileRules
-from git_tbase.selection.protocol import Change
+from git_tbase.selection.protocol import Change, Function
 
 
 class FileSelector:
@@ -33,6 +33,9 @@ class FileSelector:
 
     def compares_content(self, path: str) -> bool:
         return False
+
+    def functions(self, path: str, source: bytes) -> Mapping[str, Function] | None:
+        return None
 
     def stale(self, record: Record) -> frozenset[str]:
         return frozenset()

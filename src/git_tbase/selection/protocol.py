@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from git_tbase.core.model import Files, Impact, Record, Result
 from git_tbase.scratch.context import RunContext
@@ -26,6 +26,14 @@ class Change:
     """Whether a changed path is known to matter to no test, unless a trace names it."""
 
 
+class Function(NamedTuple):
+    """One function of a source file."""
+
+    line: int
+    digest: str
+    """Of its body. Layout and plain comments do not count."""
+
+
 class Selector(Protocol):
     """One suite's selector. `FileSelector` is the simplest, and a language's own extends it."""
 
@@ -40,6 +48,9 @@ class Selector(Protocol):
 
     def compares_content(self, path: str) -> bool:
         """Return whether `assess` wants the old content of this file. If so, the store keeps it."""
+
+    def functions(self, path: str, source: bytes) -> Mapping[str, Function] | None:
+        """Return a file's functions by the names that traces give them; None if it is not traced so."""
 
     def stale(self, record: Record) -> frozenset[str]:
         """Return the record's dependencies outside the snapshot, such as variables, that have changed."""

@@ -7,9 +7,9 @@ from pathlib import Path
 from git_tbase.core.model import Impact, Record, Result
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.pytest.config_files import CONFIG_FILES
-from git_tbase.languages.python.traces import external_state, missing_files
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.variables import environment
+from git_tbase.selection import external_state, missing_files
 from git_tbase.selection.file_selector import FileSelector
 from git_tbase.selection.protocol import Change
 

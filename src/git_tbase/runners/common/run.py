@@ -16,6 +16,7 @@ from git_tbase.core.model import Failure, Kind, Outcome, Result, run_failure
 from git_tbase.core.settings import Command, Suite
 from git_tbase.runners.common.failures import FailureReader
 from git_tbase.runners.common.names import OF_THE_FILE, SEPARATOR, IdMaker
+from git_tbase.runners.common.traces import Observed
 from git_tbase.runners.protocol import Request
 from git_tbase.scratch.context import RunContext
 from git_tbase.system import processes
@@ -50,6 +51,8 @@ class ActiveRun:
         self.results: list[Result] = []
         self._causes: set[tuple[str, str]] = set()
         self.writes: set[str] = set()
+        self.observed = Observed()
+        """What the tracer saw. A runner whose selector uses traces fills it in if `request.trace` is set."""
         self.status = 0
         """The last exit status that was not 0."""
         self.started = time.monotonic()

@@ -14,6 +14,7 @@ from git_tbase.core.settings import Suite
 from git_tbase.runners.common.commands import Flags, for_pasting
 from git_tbase.runners.common.names import NameFilter, by_file, is_test_name, name_filter_of, split_id
 from git_tbase.runners.common.run import ActiveRun, fault
+from git_tbase.runners.common.traces import with_traces
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.environment import Environment
@@ -114,6 +115,7 @@ class BaseRunner(ABC):
             return Report(abort=None if name_filter else missing)
 
         run = ActiveRun(self.suite, request, context, events)
+        started = run.temp.stat().st_ctime_ns
         abort = self.execute(run, name_filter)
         failed = any(result.failure for result in run.results)
         if failed and self.stopping_flags.among(request.args):
@@ -127,7 +129,9 @@ class BaseRunner(ABC):
         results = self.without_filtered_out(run.results, request)
         if not abort:
             results += passes_of_files(request, name_filter or {}, results)
-        return Report(results, abort, packages=frozenset(self.package_lists), writes=frozenset(run.writes))
+        report = Report(results, abort, packages=frozenset(self.package_lists), writes=frozenset(run.writes))
+        is_traced = request.trace and self.selector.uses_traces
+        return with_traces(report, run.observed, context, started) if is_traced else report
 
     def explain_status(self, run: ActiveRun) -> Abort | None:
         """Check the exit status against the results, so that an old failure cannot hide another cause.

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from git_tbase.core.model import Impact, Reason, Record, Trace
 from git_tbase.languages.python.analysis.paths import Paths
 from git_tbase.languages.python.analysis.record_view import RecordView
+from git_tbase.selection import external_state
 from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.file_rules import FileRules
-from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
+from git_tbase.selection.invalidated import Everything, Invalidated
 from git_tbase.selection.protocol import Change
 from git_tbase.selection.reach import Reach
 
@@ -20,7 +21,7 @@ def assess(record: Record, change: Change, rules: FileRules) -> Impact:
     except Everything as everything:
         return Impact(everything.reason, notes=tuple(filter(None, [everything.note])))
     for dependency in sorted(change.stale):
-        invalidated.hit(dependency, _outside(dependency))
+        invalidated.hit(dependency, external_state.explanation_of(dependency))
     changed = Reach(invalidated.dependencies, record.shared)
     imports = _Imports(record, invalidated)
     forced = rules.forced(change.paths)
@@ -47,15 +48,6 @@ def assess(record: Record, change: Change, rules: FileRules) -> Impact:
         reason = next(iter(files.values()))
         files |= {path: reason for path in change.files if path not in files and _passed_over(known, path)}
     return Impact(None, tests, files, tuple(_notes(invalidated)))
-
-
-def _outside(dependency: str) -> Explanation:
-    kind, _, what = dependency.split(":", 2)
-    cause = {DependencyKind.VARIABLE: f"${what}", DependencyKind.ENVIRONMENT: "the environment"}.get(
-        DependencyKind(kind), what
-    )
-    cause = cause.replace("\0", "%")
-    return Explanation(cause, (f"{cause} is not as it was, outside what git tracks",), "which has changed")
 
 
 def _by_folder(file: str, invalidated: Invalidated) -> Reason | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.model import digest
 from git_tbase.selection.dependencies import EXTERNAL, DependencyKind
+from git_tbase.selection.invalidated import Explanation
 
 ABSENT = ""
 SHORTEST_SECRET = 6
@@ -39,6 +40,16 @@ def stale(dependencies: Iterable[str], worktree: Path, env: Mapping[str, str]) -
 
     prefixes = tuple(kind.of("") for kind in EXTERNAL)
     return frozenset(one for one in dependencies if one.startswith(prefixes) and is_stale(one))
+
+
+def explanation_of(dependency: str) -> Explanation:
+    """Say what has changed, given one of the dependencies that `stale` returns."""
+    kind, _, what = dependency.split(":", 2)
+    cause = {DependencyKind.VARIABLE: f"${what}", DependencyKind.ENVIRONMENT: "the environment"}.get(
+        DependencyKind(kind), what
+    )
+    cause = cause.replace("\0", "%")
+    return Explanation(cause, (f"{cause} is not as it was, outside what git tracks",), "which has changed")
 
 
 def is_ambient(name: str) -> bool:

@@ -1,0 +1,252 @@
+"""`FunctionSelector`: selection of whole test files, by the functions that each ran and the files it read.
+
+A language supplies its grammar and a few rules about paths. Its runner fills in `ActiveRun.observed`.
+"""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from pathlib import Path
+from posixpath import dirname
+
+from git_tbase.core.model import Impact, Reason, Record, Result
+from git_tbase.core.paths import folders_of, parents_of
+from git_tbase.core.settings import Suite
+from git_tbase.scratch.context import RunContext
+from git_tbase.scratch.variables import environment
+from git_tbase.selection import external_state, missing_files
+from git_tbase.selection.dependencies import DependencyKind, split
+from git_tbase.selection.file_selector import FileSelector
+from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
+from git_tbase.selection.outline import DoesNotParse, Grammar, outline_of
+from git_tbase.selection.protocol import Change, Function
+from git_tbase.selection.reach import Hit, Reach
+
+PROBLEMS = "problems"
+"""The key in `Record.discovery` for the lines that say why tests could not be traced."""
+_LINK = "120000"
+
+
+class FunctionSelector(FileSelector, ABC):
+    """Selects by one trace for each test file. What the run as a whole used is a shared dependency."""
+
+    uses_traces = True
+
+    def __init__(self, worktree: Path, suite: Suite) -> None:
+        super().__init__(suite)
+        self.worktree = worktree
+        self.suite = suite
+
+    @abstractmethod
+    def grammar_for(self, path: str) -> Grammar | None:
+        """Return the grammar of a source file, or None for any other file."""
+
+    @abstractmethod
+    def may_hold_tests(self, path: str, source: bytes, analysis: "Analysis") -> bool:
+        """Return whether to offer the runner a changed file in which the record knows of no test."""
+
+    def follow(self, path: str, explanation: Explanation, analysis: "Analysis") -> bool:
+        """Apply the language's own rules to a changed path, by `analysis.hit` or by raising `Everything`.
+
+        Return True if they, with the traces, account for every use of it. That is taken for granted of
+        source files. Any other file that no trace names runs everything, unless it is known to be unread.
+        """
+        return False
+
+    def can_select_from(self, record: Record) -> bool:
+        return record.traced and not record.header.lacks_traces
+
+    def relevant(self, paths: Iterable[str]) -> frozenset[str]:
+        if not self.suite.trace:
+            return super().relevant(paths)
+        # A path under `ignore` still matters to a test that was seen to read it.
+        return frozenset(path for path in self.rules.inputs_among(paths) if not self.rules.is_report(path))
+
+    def compares_content(self, path: str) -> bool:
+        return self.grammar_for(path) is not None
+
+    def functions(self, path: str, source: bytes) -> Mapping[str, Function] | None:
+        grammar = self.grammar_for(path)
+        try:
+            return outline_of(source, grammar).functions if grammar else None
+        except DoesNotParse:
+            return None
+
+    def stale(self, record: Record) -> frozenset[str]:
+        return external_state.stale(record.dependencies(), self.worktree, environment(os.environ))
+
+    def assess(self, record: Record, change: Change) -> Impact:
+        if not self.can_select_from(record) or not (change.paths or change.stale):
+            return super().assess(record, change)
+        try:
+            return Analysis(self, record, change).impact()
+        except Everything as everything:
+            return Impact(everything.reason, notes=tuple(filter(None, [everything.note])))
+
+    def missing_files(self, result: Result, dependencies: set[str] | None, context: RunContext) -> list[str]:
+        seen = missing_files.looked_for(dependencies or (), context)
+        return seen or super().missing_files(result, dependencies, context)
+
+
+class Analysis:
+    """What one change reaches in one record."""
+
+    def __init__(self, selector: FunctionSelector, record: Record, change: Change) -> None:
+        self.record = record
+        self.change = change
+        self.dependencies = record.dependencies()
+        self._selector = selector
+        self._invalidated = Invalidated()
+        self.hit = self._invalidated.hit
+
+    def all(self, kind: DependencyKind) -> Iterator[str]:
+        """Yield what follows the kind, in each of the record's dependencies of that kind."""
+        return (what for its_kind, what in map(split, self.dependencies) if its_kind == kind)
+
+    def is_loaded(self, path: str) -> bool:
+        return DependencyKind.MODULE.of(path) in self.dependencies
+
+    @cached_property
+    def sources(self) -> Mapping[str, bytes]:
+        """The content now of the changed files whose content is compared."""
+        present = (path for path in self.change.paths if path in self.change.files)
+        return self.change.new(list(filter(self._selector.compares_content, present)))
+
+    def impact(self) -> Impact:
+        """Return the test files that the change reaches, or raise `Everything`."""
+        for path in sorted(self.change.paths):
+            self._follow(path)
+        for dependency in sorted(self.change.stale):
+            self.hit(dependency, external_state.explanation_of(dependency))
+        self._check_whole_run()
+
+        reach = Reach(self._invalidated.dependencies, {})
+        groups = self.record.groups
+        files = {file: reason for file, group in groups.items() if (reason := reach.reason(group.collection))}
+        for path, explanation in self._invalidated.files.items():
+            files.setdefault(path, explanation.reason(f"is in {path}, {explanation.clause}"))
+        for path, explanation in self._invalidated.imports.items():
+            files |= self._one_loader(path, explanation, files)
+        notes = tuple(self._notes())
+        if notes and groups.keys() <= files.keys():
+            return Impact(next(iter(files.values())), notes=notes)
+        forced = self._selector.rules.forced(self.change.paths) or (lambda result: None)
+        reasons = ((result.id, files.get(result.file) or forced(result)) for result in self.record.results())
+        return Impact(None, {id: reason for id, reason in reasons if reason}, files, notes)
+
+    def _follow(self, path: str) -> None:
+        selector, rules = self._selector, self._selector.rules
+        before, now = (files.get(path, "")[:6] for files in (self.record.files, self.change.files))
+        verb = "removed" if not now else "changed" if before else "added"
+        explanation = Explanation(path, (f"{path} was {verb}",), f"which you {verb}")
+        if _LINK in (before, now) and not rules.is_ignored(path):
+            raise Everything(explanation, f"may go through the link {path}, {explanation.clause}")
+
+        is_source = selector.grammar_for(path) is not None
+        if is_source and before == now and self.is_loaded(path):
+            self._follow_edit(path, explanation)
+        else:
+            self.hit(DependencyKind.MODULE.of(path), explanation)
+        uses = [DependencyKind.FILE.of(path), DependencyKind.CODE.of(path)]
+        if before != now:
+            uses += self._ways_to_notice(path)
+        for dependency in uses:
+            self.hit(dependency, explanation)
+        if path in self.record.groups:
+            if not now or not self.is_loaded(path):
+                self._invalidated.files[path] = explanation
+        elif now and selector.may_hold_tests(path, self.sources.get(path, b""), self):
+            self._invalidated.files[path] = explanation
+
+        is_followed = selector.follow(path, explanation, self) or is_source or rules.is_watched(path)
+        if rules.is_ignored(path) or path in self.record.writes or self.change.unread(path):
+            return
+        if not is_source and rules.is_prose_or_ignored(path):
+            return
+        for program in self._programs:
+            self.hit(DependencyKind.OPAQUE.of(program), explanation)
+        if not (is_followed or self.is_loaded(path) or self._is_named(path, uses)):
+            cure = "name the tests that need it under `watch`, or list it under `ignore`"
+            note = f"every test runs, since no test was seen to read {path}: {cure}"
+            raise Everything(explanation, f"may depend on {path}, {explanation.clause}", note)
+
+    def _follow_edit(self, path: str, explanation: Explanation) -> None:
+        """Invalidate the functions of a loaded source file that differ, and its loading if more does."""
+        grammar, source = self._selector.grammar_for(path), self.change.old(path)
+        assert grammar is not None
+        try:
+            new = outline_of(self.sources[path], grammar)
+        except DoesNotParse as error:
+            cure = "fix it, or if its syntax is new, upgrade tbase's tree-sitter grammars"
+            note = f"every test runs, since {path} does not parse ({error}): {cure}"
+            raise Everything(explanation, f"may use {path}, which does not parse", note) from error
+        try:
+            difference = None if source is None else outline_of(source, grammar).difference_to(new)
+        except DoesNotParse:
+            difference = None
+        for name in difference.functions if difference else ():
+            cause = f"{path}:{name}"
+            self.hit(DependencyKind.FUNCTION.of(cause), Explanation(cause, (f"{cause} was changed",)))
+        if difference is None or difference.outside:
+            outside = Explanation(path, (f"{path} was changed outside the bodies of its functions",))
+            self.hit(DependencyKind.MODULE.of(path), outside)
+        elif difference.functions:
+            self._invalidated.imports[path] = explanation
+
+    def _ways_to_notice(self, path: str) -> Iterator[str]:
+        """Yield the dependencies that show that `path` has come or gone, with the folders that did."""
+        for entry in (path, *filter(self._moved_folders.__contains__, parents_of(path))):
+            for kind in (DependencyKind.EXISTS, DependencyKind.FILE, DependencyKind.FOLDER):
+                yield kind.of(entry)
+            yield DependencyKind.FOLDER.of(dirname(entry))
+
+    def _is_named(self, path: str, uses: Iterable[str]) -> bool:
+        """Return whether a trace shows how the path is used. Listing the top folder shows nothing."""
+        return path in self.record.groups or any(
+            use in self.dependencies for use in uses if use != DependencyKind.FOLDER.of("")
+        )
+
+    @cached_property
+    def _moved_folders(self) -> set[str]:
+        return folders_of(self.record.files) ^ folders_of(self.change.files)
+
+    @cached_property
+    def _programs(self) -> list[str]:
+        return sorted(self.all(DependencyKind.OPAQUE))
+
+    def _check_whole_run(self) -> None:
+        """Raise `Everything` if the change reaches what the runner used outside the test files."""
+        used = {dependency for members in self.record.shared.values() for dependency in members}
+        for dependency, explanation in self._invalidated.dependencies.items():
+            if dependency in used:
+                summary = f"is part of a run that {Hit(dependency, explanation).reason().summary}"
+                is_opaque = split(dependency)[0] == DependencyKind.OPAQUE
+                raise Everything(explanation, summary, next(self._notes(), None) if is_opaque else None)
+
+    def _one_loader(
+        self, path: str, explanation: Explanation, running: Mapping[str, Reason]
+    ) -> dict[str, Reason]:
+        """Return the quickest file that loads `path`, unless one runs anyway.
+
+        A function that nobody calls can still keep its file from compiling.
+        """
+        loads = Reach({DependencyKind.MODULE.of(path): explanation}, self.record.shared)
+        groups = self.record.groups
+        loaders = [file for file, group in groups.items() if loads.reason(group.collection)]
+        if not loaders or not running.keys().isdisjoint(loaders):
+            return {}
+        quickest = min(loaders, key=lambda file: sum(result.duration for result in groups[file].results))
+        return {quickest: explanation.reason(f"shows whether {path}, {explanation.clause}, still loads")}
+
+    def _notes(self) -> Iterator[str]:
+        """Yield a line about the tests that run only because their traces are incomplete."""
+        hit = self._invalidated.dependencies
+        programs = [program for program in self._programs if DependencyKind.OPAQUE.of(program) in hit]
+        if "" in programs:
+            yield from self.record.discovery.get(PROBLEMS, ())
+        if named := ", ".join([program for program in programs if program][:5]):
+            yield (
+                f"tests that rely on {named} run after every change, since no trace can follow"
+                " them there: list the files that no test needs under `ignore`"
+            )
