@@ -14,7 +14,6 @@ import argparse
 import ast
 import json
 import os
-import shutil
 import signal
 import statistics
 import subprocess
@@ -142,13 +141,12 @@ class Auditor:
         self.shell.activate(project.python)
         branch = self.shell.git("branch", "--show-current").stdout.strip() or "audit"
         self.total = self.shell.tbase("baseline", "HEAD", "--branch", branch).json["counts"]["total"]
-        shutil.copytree(self.shell.home / "state", self.shell.home / "baseline")
+        self.shell.save_records()
 
     def judge(self, fault: Fault, answer: dict[str, Any]) -> Row:
         """Run `delta` on the fault, and compare it with the peers' `answer`."""
         shell, broken, testmon = self.shell, set(answer["broken"]), answer["testmon"]
-        shell.forget()
-        shutil.copytree(shell.home / "baseline", shell.home / "state")
+        shell.restore_records()
         with applied(fault, shell.root):
             run = shell.tbase("delta", "--base", "HEAD", expect=(0, 1, 2, 3))
             named = {failure["id"] for failure in run.json["new_failures"]}

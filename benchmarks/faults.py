@@ -5,7 +5,7 @@ import itertools
 import random
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,13 +52,20 @@ class Fault(NamedTuple):
 def seeded(
     root: Path, package: Path, places: Callable[[Path, ast.Module], Places], seed: int, kinds: Collection[str]
 ) -> Iterator[Fault]:
-    """Yield the faults in a seeded order. The kinds take turns; within one, every place is equally likely."""
+    """Yield the faults in a package's source and templates, in a seeded order."""
+    in_source = (fault for path in sorted(package.rglob("*.py")) for fault in in_python(root, path, places))
+    faults = itertools.chain(in_source, _in_templates(root, package))
+    return in_turns(faults, seed, [kind for kind in KINDS if kind in kinds])
+
+
+def in_turns(faults: Iterable[Fault], seed: int, kinds: Iterable[str]) -> Iterator[Fault]:
+    """Shuffle the faults. The kinds take turns; within one, every place is equally likely."""
     pools: dict[str, list[Fault]] = defaultdict(list)
-    for fault in itertools.chain(_in_python(root, package, places), _in_templates(root, package)):
+    for fault in faults:
         pools[fault.kind].append(fault)
     for pool in pools.values():
         random.Random(seed).shuffle(pool)
-    turns = itertools.zip_longest(*(reversed(pools[kind]) for kind in KINDS if kind in kinds))
+    turns = itertools.zip_longest(*(reversed(pools[kind]) for kind in kinds))
     return filter(None, itertools.chain.from_iterable(turns))
 
 
@@ -138,14 +145,13 @@ def _structure(kind: str, value: ast.expr) -> Places:
             yield kind, node, f"{ast.unparse(node.value)}.{OTHER_ON_DELETE[node.attr]}"
 
 
-def _in_python(root: Path, package: Path, places: Callable[[Path, ast.Module], Places]) -> Iterator[Fault]:
-    for path in sorted(package.rglob("*.py")):
-        source = path.read_bytes()
-        line_starts = [0, *itertools.accumulate(map(len, source.splitlines(keepends=True)))]
-        for kind, node, new in places(path, ast.parse(source)):
-            start = line_starts[node.lineno - 1] + node.col_offset
-            end = line_starts[node.end_lineno - 1] + node.end_col_offset
-            yield Fault(kind, path.relative_to(root).as_posix(), source, start, end, new)
+def in_python(root: Path, path: Path, places: Callable[[Path, ast.Module], Places]) -> Iterator[Fault]:
+    source = path.read_bytes()
+    line_starts = [0, *itertools.accumulate(map(len, source.splitlines(keepends=True)))]
+    for kind, node, new in places(path, ast.parse(source)):
+        start = line_starts[node.lineno - 1] + node.col_offset
+        end = line_starts[node.end_lineno - 1] + node.end_col_offset
+        yield Fault(kind, path.relative_to(root).as_posix(), source, start, end, new)
 
 
 def _in_templates(root: Path, package: Path) -> Iterator[Fault]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import statistics
 import subprocess
@@ -46,6 +47,8 @@ class Run(NamedTuple):
     stdout: str
     stderr: str
     seconds: float
+    cpu_seconds: float = 0.0
+    """Of the process, and of those that it waited for."""
 
     @property
     def json(self) -> Any:
@@ -54,6 +57,11 @@ class Run(NamedTuple):
     @property
     def megabytes(self) -> float:
         return float(self.stderr.split()[-1])
+
+
+def _cpu_of_children() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 class Shell:
@@ -71,7 +79,7 @@ class Shell:
         self.env["VIRTUAL_ENV"] = str(python.parent.parent)
 
     def run(self, *argv: str | Path, timeout: float | None = None, **env: str) -> Run:
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), _cpu_of_children()
         done = subprocess.run(
             argv,
             cwd=self.root,
@@ -81,7 +89,8 @@ class Shell:
             errors="replace",
             timeout=timeout,
         )
-        return Run(done.returncode, done.stdout, done.stderr, time.perf_counter() - start)
+        seconds, cpu_seconds = time.perf_counter() - start, _cpu_of_children() - cpu_start
+        return Run(done.returncode, done.stdout, done.stderr, seconds, cpu_seconds)
 
     def tbase(self, *args: str, expect: tuple[int, ...] = (0,)) -> Run:
         run = self.run(sys.executable, "-P", "-c", _MEASURED, *args, "--json")
@@ -109,6 +118,14 @@ class Shell:
     def forget(self) -> None:
         """Drops the records. Bytecode stays, as it does for the peers."""
         shutil.rmtree(self.home / "state", ignore_errors=True)
+
+    def save_records(self) -> None:
+        shutil.copytree(self.home / "state", self.home / "saved")
+
+    def restore_records(self) -> None:
+        """Go back to the records as `save_records` found them."""
+        self.forget()
+        shutil.copytree(self.home / "saved", self.home / "state")
 
     @property
     def store_bytes(self) -> int:
