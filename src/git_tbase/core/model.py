@@ -303,6 +303,8 @@ class Reason(NamedTuple):
     """One clause about the test: "runs src/shop/cart.py:total, which you changed"."""
     chain: tuple[str, ...] = ()
     """The steps from the changed line to what the test used, one line each."""
+    rules: tuple[str, ...] = ()
+    """The name of the rule behind each step."""
 
 
 @dataclass(frozen=True)

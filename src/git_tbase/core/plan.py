@@ -3,6 +3,7 @@
 To replay a test is to take its result from a record instead of running it.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -15,6 +16,9 @@ IsOldFailure = Callable[[Result], bool]
 FAILED_BEFORE = Reason("earlier failures", "failed last time")
 RUN_FAILED = Reason("a failure of the whole run", "runs because the last run failed as a whole")
 NO_TRACE = Reason("tests without a trace", "has no trace to tell what it depends on")
+
+_SIZEABLE = 10
+"""Fewer tests than this are not worth a line on why they run."""
 
 
 class ReplaySource(NamedTuple):
@@ -56,6 +60,18 @@ class Plan:
         """What the selector could not follow, in the record that this plan rests on."""
         nearest = _nearest_complete(self.sources)
         return nearest.impact.notes if nearest else ()
+
+    def why_most_runs(self) -> str | None:
+        """Give the commonest reason in one line, if more than half of a sizeable suite runs."""
+        running, total = len(self.tests), len(self.tests) + len(self.replayed)
+        if running < _SIZEABLE or 2 * running <= total:
+            return None
+        cause, count = Counter(reason.cause for reason in self.tests.values()).most_common(1)[0]
+        test = next(id for id, reason in self.tests.items() if reason.cause == cause)
+        return (
+            f"{running:,} of {total:,} tests run, {count:,} of them for {cause}:"
+            f" {test}, for one, {self.tests[test].summary}"
+        )
 
     def usable_records(self) -> list[Record]:
         """Return the records that results or listings may be taken from."""

@@ -162,10 +162,12 @@ def _should_trace_gate(suite: OpenSuite, plan: Plan) -> bool:
 
 
 def _warn_if_slow(session: Session, suite: OpenSuite, plan: Plan, judging: bool) -> None:
-    """Say why the whole suite runs, unless the user asked for that or the runner always does."""
+    """Say why all or most of the suite runs, unless the user asked for that or the runner always does."""
     warn, reason = session.events.warn, plan.everything
     for note in plan.notes:
         warn(note)
+    if judging and reason is None and (most := plan.why_most_runs()):
+        warn(f"{most}; `git tbase why TEST` shows the steps")
     if reason is None or plan.replayed or plan.notes or suite.replays_nothing or suite.options.audit:
         return
     name = f"suite {suite.settings.name}" if len(session.settings.suites) > 1 else "the suite"

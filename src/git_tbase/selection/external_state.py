@@ -10,6 +10,7 @@ from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.model import digest
 from git_tbase.selection.dependencies import EXTERNAL, DependencyKind
 from git_tbase.selection.invalidated import Explanation
+from git_tbase.selection.rules import Rule
 
 ABSENT = ""
 SHORTEST_SECRET = 6
@@ -49,7 +50,8 @@ def explanation_of(dependency: str) -> Explanation:
         DependencyKind(kind), what
     )
     cause = cause.replace("\0", "%")
-    return Explanation(cause, (f"{cause} is not as it was, outside what git tracks",), "which has changed")
+    step = f"{cause} is not as it was, outside what git tracks"
+    return Explanation(cause, "which has changed").then(Rule.OUTSIDE_GIT, step)
 
 
 def is_ambient(name: str) -> bool:

@@ -1,6 +1,7 @@
 """The settings that speak of files, for every runner: `inputs`, `ignore`, `watch`, `always`, `report`."""
 
 import posixpath
+import re
 from collections.abc import Callable, Collection, Iterable
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from git_tbase.core.events import Events
 from git_tbase.core.globs import matcher
 from git_tbase.core.model import Files, Reason, Result
 from git_tbase.core.settings import Suite
+from git_tbase.selection.rules import Rule
 from git_tbase.selection.unmatched_patterns import matches_a_file, unmatched
 
 PROSE = ("*.md", "*.rst", "docs/**", "README", "README.txt", "LICEN[CS]E*", "COPYING*", "NOTICE", "AUTHORS")
@@ -20,6 +22,13 @@ class FileRules:
 
     def __init__(self, suite: Suite) -> None:
         self._suite = suite
+
+    @property
+    def launchers(self) -> frozenset[str]:
+        """The words of `command` and `setup`. The programs that they name may install or build anything."""
+        commands = filter(None, [self._suite.command, self._suite.setup])
+        texts = (command if isinstance(command, str) else " ".join(command) for command in commands)
+        return frozenset(word for text in texts for word in re.findall(r"\w+", text))
 
     def inputs_among(self, paths: Iterable[str]) -> frozenset[str]:
         """Return the paths that `inputs` or `watch` lists; all of them if `inputs` is not set."""
@@ -52,7 +61,7 @@ class FileRules:
             path = min(filter(matcher((pattern,)), changed), default=None)
             if path is not None:
                 summary = f"is set to `watch` {path}, which you changed"
-                rules.append((tests, Reason(path, summary, (f"{path} changed",))))
+                rules.append((tests, Reason(path, summary, (f"{path} changed",), (Rule.WATCH,))))
         if self._suite.always:
             rules.append((self._suite.always, ALWAYS))
 

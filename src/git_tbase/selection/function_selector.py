@@ -22,6 +22,7 @@ from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
 from git_tbase.selection.outline import DoesNotParse, Grammar, outline_of
 from git_tbase.selection.protocol import Change, Function
 from git_tbase.selection.reach import Hit, Reach
+from git_tbase.selection.rules import Rule
 
 PROBLEMS = "problems"
 """The key in `Record.discovery` for the lines that say why tests could not be traced."""
@@ -139,7 +140,7 @@ class Analysis:
         selector, rules = self._selector, self._selector.rules
         before, now = (files.get(path, "")[:6] for files in (self.record.files, self.change.files))
         verb = "removed" if not now else "changed" if before else "added"
-        explanation = Explanation(path, (f"{path} was {verb}",), f"which you {verb}")
+        explanation = Explanation(path, f"which you {verb}").then(Rule.FILE, f"{path} was {verb}")
         if _LINK in (before, now) and not rules.is_ignored(path):
             raise Everything(explanation, f"may go through the link {path}, {explanation.clause}")
 
@@ -187,9 +188,11 @@ class Analysis:
             difference = None
         for name in difference.functions if difference else ():
             cause = f"{path}:{name}"
-            self.hit(DependencyKind.FUNCTION.of(cause), Explanation(cause, (f"{cause} was changed",)))
+            edited = Explanation(cause).then(Rule.EDIT, f"{cause} was changed")
+            self.hit(DependencyKind.FUNCTION.of(cause), edited)
         if difference is None or difference.outside:
-            outside = Explanation(path, (f"{path} was changed outside the bodies of its functions",))
+            step = f"{path} was changed outside the bodies of its functions"
+            outside = Explanation(path).then(Rule.EDIT, step)
             self.hit(DependencyKind.MODULE.of(path), outside)
         elif difference.functions:
             self._invalidated.imports[path] = explanation
@@ -220,7 +223,7 @@ class Analysis:
         used = {dependency for members in self.record.shared.values() for dependency in members}
         for dependency, explanation in self._invalidated.dependencies.items():
             if dependency in used:
-                summary = f"is part of a run that {Hit(dependency, explanation).reason().summary}"
+                summary = f"is part of a run that {Hit(dependency, explanation).reason({}).summary}"
                 is_opaque = split(dependency)[0] == DependencyKind.OPAQUE
                 raise Everything(explanation, summary, next(self._notes(), None) if is_opaque else None)
 

@@ -4,22 +4,25 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from git_tbase.core.model import Reason
+from git_tbase.selection.rules import Rule
 
 
 class Explanation(NamedTuple):
     """The steps from a change to something that it affects."""
 
     cause: str
-    chain: tuple[str, ...]
     clause: str = "which you changed"
+    chain: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    """The rule behind each step of `chain`."""
 
-    def then(self, step: str) -> "Explanation":
+    def then(self, rule: Rule, step: str) -> "Explanation":
         """Return this explanation with one more step."""
-        return self._replace(chain=(*self.chain, step))
+        return Explanation(self.cause, self.clause, (*self.chain, step), (*self.rules, rule))
 
     def reason(self, summary: str) -> Reason:
         """Return the reason for running a test, of which `summary` is said."""
-        return Reason(self.cause, summary, self.chain)
+        return Reason(self.cause, summary, self.chain, self.rules)
 
 
 @dataclass
@@ -34,6 +37,11 @@ class Invalidated:
     """Files that may hold other tests."""
     folders: dict[str, Explanation] = field(default_factory=dict)
     """Folders all of whose tests must run."""
+    followed: set[tuple[str, str]] = field(default_factory=set)
+    """Shared work, each with a dependency whose effect on it was followed exactly.
+
+    That dependency does not invalidate the rest of the work.
+    """
 
     def hit(self, dependency: str, explanation: Explanation) -> None:
         """Note that `dependency` is invalidated."""

@@ -1,12 +1,17 @@
 """Finding the traces that hold an invalidated dependency, and saying why each test runs."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple
 
 from git_tbase.core.model import SHARED, Reason, Shared, Trace
 from git_tbase.selection.dependencies import EXTERNAL, DependencyKind, split
 from git_tbase.selection.invalidated import Explanation
+from git_tbase.selection.rules import Rule
 
+Followed = Container[tuple[str, str]]
+"""See `Invalidated.followed`."""
+
+_MOST_ORIGINS = 2
 _VERBS = {
     DependencyKind.FUNCTION: "runs",
     DependencyKind.BODY: "reads the code of",
@@ -32,30 +37,52 @@ class Hit(NamedTuple):
 
     dependency: str
     explanation: Explanation
-    is_shared: bool = False
-    """The trace holds it through work that was done once for many tests."""
+    through: tuple[str, ...] = ()
+    """The shared dependencies by way of which the trace holds it, from the one that has it itself."""
 
-    def reason(self) -> Reason:
+    def reason(self, shared: Shared) -> Reason:
         """Say why a test with this dependency runs."""
         kind, what = split(self.dependency)
-        cause, clause = self.explanation.cause, self.explanation.clause
+        why = self.explanation
         if kind == DependencyKind.OPAQUE:
-            summary = f"runs {what or 'code'} unseen, which may depend on {cause}"
-        elif what == cause or kind in EXTERNAL:
-            summary = f"{_VERBS[DependencyKind(kind)]} {cause}, {clause}"
+            summary = f"runs {what or 'code'} unseen, which may depend on {why.cause}"
+        elif what == why.cause or kind in EXTERNAL:
+            summary = f"{_VERBS[DependencyKind(kind)]} {why.cause}, {why.clause}"
         else:
             used = f"{_VERBS[DependencyKind(kind)]} {what or 'the top folder'}"
-            summary = f"{used}, which your change to {cause} reaches"
-        if self.is_shared and kind not in (DependencyKind.MODULE, DependencyKind.IMPORT):
-            summary = f"relies on an import, a fixture or a cache that {summary}"
-        return self.explanation.reason(summary)
+            summary = f"{used}, which your change to {why.cause} reaches"
+        if not self.through:
+            return why.reason(summary)
+
+        first = _origin(shared[self.through[0]])
+        is_own_import = (
+            kind == DependencyKind.MODULE
+            and DependencyKind.ORIGIN.of(f"import {what}") in shared[self.through[0]]
+        )
+        if not is_own_import:
+            work = first or "collection or set-up"
+            why = why.then(Rule.SHARED_WORK, f"done once for many tests: {work}")
+            summary = f"relies on shared work ({work}) that {summary}"
+        for origin in filter(None, (_origin(shared[name]) for name in self.through[1:])):
+            why = why.then(Rule.SHARED_WORK, f"which is part of: {origin}")
+        return why.reason(summary)
+
+
+def _origin(members: Iterable[str]) -> str:
+    """Say what a piece of shared work was; "" if the record does not tell."""
+    origins = [what for kind, what in map(split, members) if kind == DependencyKind.ORIGIN]
+    more = [f"{len(origins) - _MOST_ORIGINS} more"] if len(origins) > _MOST_ORIGINS else []
+    return " or ".join([*origins[:_MOST_ORIGINS], *more])
 
 
 class Reach:
     """Tells which traces hold one of the `invalidated` dependencies, directly or through a shared one."""
 
-    def __init__(self, invalidated: Mapping[str, Explanation], shared: Shared) -> None:
-        self._hits = _with_shared(invalidated, shared)
+    def __init__(
+        self, invalidated: Mapping[str, Explanation], shared: Shared, followed: Followed = ()
+    ) -> None:
+        self._shared = shared
+        self._hits = _with_shared(invalidated, shared, followed)
         self._rank = {dependency: index for index, dependency in enumerate(self._hits)}
         self._reasons: dict[str, Reason] = {}
         self._by_table: dict[int, list[tuple[int, Reason]]] = {}
@@ -76,11 +103,13 @@ class Reach:
 
     def _reason_for(self, dependency: str) -> Reason:
         if dependency not in self._reasons:
-            self._reasons[dependency] = self._hits[dependency].reason()
+            self._reasons[dependency] = self._hits[dependency].reason(self._shared)
         return self._reasons[dependency]
 
 
-def _with_shared(invalidated: Mapping[str, Explanation], shared: Shared) -> dict[str, Hit]:
+def _with_shared(
+    invalidated: Mapping[str, Explanation], shared: Shared, followed: Followed
+) -> dict[str, Hit]:
     """Return a hit for each invalidated dependency, then for the shared ones that hold it, nearest first."""
     hits = {dependency: Hit(dependency, explanation) for dependency, explanation in invalidated.items()}
     if not hits:
@@ -88,12 +117,13 @@ def _with_shared(invalidated: Mapping[str, Explanation], shared: Shared) -> dict
     holders: dict[str, list[str]] = {}
     for name, members in shared.items():
         for member in members:
-            if member in invalidated or member.startswith(SHARED):
+            if member.startswith(SHARED) or (member in invalidated and (name, member) not in followed):
                 holders.setdefault(member, []).append(name)
     queue = list(invalidated)
     for dependency in queue:
         for name in holders.get(dependency, ()):
             if name not in hits:
-                hits[name] = hits[dependency]._replace(is_shared=True)
+                hit = hits[dependency]
+                hits[name] = hit._replace(through=(*hit.through, name))
                 queue.append(name)
     return hits

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from itertools import zip_longest
 from typing import Any
 
 from git_tbase.cli.render.console import Console
@@ -43,6 +44,7 @@ def _answer_json(answer: Answer) -> dict[str, Any]:
         "runs": reason is not None,
         "reason": reason and reason.summary,
         "chain": reason.chain if reason else (),
+        "rules": reason.rules if reason else (),
         "record": record and {"id": record.id, "commit": record.commit, "created": record.created},
     }
 
@@ -81,7 +83,8 @@ def _answer_lines(why: Why) -> Iterator[Line]:
         yield answer.test.id, "bold"
         if answer.reason:
             yield f"  would run: it {answer.reason.summary}"
-            yield from (f"    {step}" for step in answer.reason.chain)
+            for step, rule in zip_longest(answer.reason.chain, answer.reason.rules):
+                yield f"    {step} [{rule}]" if rule else f"    {step}"
         elif record := answer.record:
             origin = f"the record of {record.commit[:7]}, {age(time.time() - record.created)}"
             yield f"  is replayed ({answer.test.outcome}) from {origin}: nothing it depends on has changed"

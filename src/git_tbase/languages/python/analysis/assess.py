@@ -1,10 +1,12 @@
-"""What the difference between a record and a snapshot can do to that record's tests."""
+"""Which of a record's tests a change can affect: the analyser from start to end."""
 
 from collections.abc import Iterator
 
 from git_tbase.core.model import Impact, Reason, Record, Trace
-from git_tbase.languages.python.analysis.paths import Paths
+from git_tbase.languages.python.analysis.paths import ChangedPaths
+from git_tbase.languages.python.analysis.propagation import Pair, Propagation, Side
 from git_tbase.languages.python.analysis.record_view import RecordView
+from git_tbase.languages.python.analysis.rules import RULES
 from git_tbase.selection import external_state
 from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.file_rules import FileRules
@@ -12,42 +14,81 @@ from git_tbase.selection.invalidated import Everything, Invalidated
 from git_tbase.selection.protocol import Change
 from git_tbase.selection.reach import Reach
 
+_MOST_NAMES = 5
+
 
 def assess(record: Record, change: Change, rules: FileRules) -> Impact:
-    known, invalidated = RecordView(record), Invalidated()
-    paths = Paths(known, change, rules, invalidated)
+    """Start from the changed paths, follow the rules to dependencies, and find the traces that hold those."""
+    view = RecordView(record)
+    paths = ChangedPaths(view, change, rules)
+    run = paths.run
     try:
         paths.follow()
+        run.follow(RULES)
+        for dependency in sorted(change.stale):
+            run.invalidated.hit(dependency, external_state.explanation_of(dependency))
+        impacts = [_impact(view, change, run.invalidated)]
+        impacts += [_impact_of_pairs(run, change, pairs) for pairs in run.pairs.values()]
     except Everything as everything:
         return Impact(everything.reason, notes=tuple(filter(None, [everything.note])))
-    for dependency in sorted(change.stale):
-        invalidated.hit(dependency, external_state.explanation_of(dependency))
-    changed = Reach(invalidated.dependencies, record.shared)
-    imports = _Imports(record, invalidated)
-    forced = rules.forced(change.paths)
 
     tests: dict[str, Reason] = {}
-    files = {
-        path: explanation.reason(f"is in {path}, {explanation.clause}")
-        for path, explanation in invalidated.files.items()
-    }
+    files: dict[str, Reason] = {}
+    if forced := rules.forced(change.paths):
+        tests = {result.id: reason for result in record.results() if (reason := forced(result))}
+    for impact in reversed(impacts):  # The first reason is the most direct.
+        tests |= impact.tests
+        files |= impact.files
+    return Impact(None, tests, files, tuple(_notes(run)))
+
+
+def _impact_of_pairs(run: Propagation, change: Change, pairs: list[Pair]) -> Impact:
+    """Return what both sides of the pairs reach. Either side alone holds every test that can notice."""
+    sides: list[Impact] = []
+    for side in Side:
+        try:
+            one_side = run.side_of(pairs, side)
+            one_side.follow(RULES)
+        except Everything:
+            if side is Side.HOLDERS and not sides:
+                raise
+            continue
+        sides.append(_impact(run.project.record, change, one_side.invalidated))
+        if not (sides[0].tests or sides[0].files):
+            break
+    first, last = sides[0], sides[-1]
+    return Impact(
+        tests={id: reason for id, reason in first.tests.items() if id in last.tests},
+        files={path: reason for path, reason in first.files.items() if path in last.files},
+    )
+
+
+def _impact(view: RecordView, change: Change, invalidated: Invalidated) -> Impact:
+    """Return the tests whose traces hold something invalidated, and the files to collect again."""
+    record = view.record
+    changed = Reach(invalidated.dependencies, record.shared, invalidated.followed)
+    imports = [
+        Reach({DependencyKind.MODULE.of(path): explanation}, record.shared)
+        for path, explanation in invalidated.imports.items()
+    ]
+    tests: dict[str, Reason] = {}
+    files = {path: why.reason(f"is in {path}, {why.clause}") for path, why in invalidated.files.items()}
     for file, group in record.groups.items():
         whole = changed.reason(group.collection) or _by_folder(file, invalidated)
-        reloaded, untried = imports.split(group.collection)
-        if reloaded := whole or reloaded:
-            files.setdefault(file, reloaded)
+        reimported, untried = _tried_by_collection(imports, group.collection)
+        if collect_again := whole or reimported:
+            files.setdefault(file, collect_again)
         tables = {id(result.trace.table): result.trace.table for result in group.results if result.trace}
         reaches = [reach for reach in (changed, *untried) if any(map(reach.hits_in, tables.values()))]
-        for result in group.results if reaches or whole or forced else ():
+        for result in group.results if reaches or whole else ():
             own = (reach.reason(result.trace) for reach in reaches)
-            reason = next(filter(None, own), whole) or (forced(result) if forced else None)
-            if reason:
+            if reason := next(filter(None, own), whole):
                 tests[result.id] = reason
     if any(changed.reason(group.collection) for group in record.groups.values()):
         # What has changed may be what kept pytest from collecting these.
-        reason = next(iter(files.values()))
-        files |= {path: reason for path in change.files if path not in files and _passed_over(known, path)}
-    return Impact(None, tests, files, tuple(_notes(invalidated)))
+        passed_over = (path for path in change.files if path not in record.groups and view.is_test_file(path))
+        files = dict.fromkeys(passed_over, next(iter(files.values()))) | files
+    return Impact(None, tests, files)
 
 
 def _by_folder(file: str, invalidated: Invalidated) -> Reason | None:
@@ -57,37 +98,27 @@ def _by_folder(file: str, invalidated: Invalidated) -> Reason | None:
     return None
 
 
-class _Imports:
-    """The modules that may no longer import. Collection tries those that it loads, a test the others."""
+def _tried_by_collection(imports: list[Reach], collection: Trace | None) -> tuple[Reason | None, list[Reach]]:
+    """Split the modules that may no longer import: collecting a file tries some, and its tests the others.
 
-    def __init__(self, record: Record, invalidated: Invalidated) -> None:
-        self._each = [
-            Reach({DependencyKind.MODULE.of(path): explanation}, record.shared)
-            for path, explanation in invalidated.imports.items()
-        ]
-
-    def split(self, collection: Trace | None) -> tuple[Reason | None, list[Reach]]:
-        """Why to collect a file again, and the modules that this would not try."""
-        reasons = [reach.reason(collection) for reach in self._each]
-        untried = [reach for reach, reason in zip(self._each, reasons, strict=True) if reason is None]
-        return next(filter(None, reasons), None), untried
+    Returns the reason to collect the file again, if any, and the modules that this would not try.
+    """
+    reasons = [reach.reason(collection) for reach in imports]
+    untried = [reach for reach, reason in zip(imports, reasons, strict=True) if reason is None]
+    return next(filter(None, reasons), None), untried
 
 
-def _passed_over(known: RecordView, path: str) -> bool:
-    return path not in known.record.groups and known.is_test_file(path)
-
-
-def _notes(invalidated: Invalidated) -> Iterator[str]:
+def _notes(run: Propagation) -> Iterator[str]:
+    """Yield a line for each thing that could not be followed, and so made more tests run."""
     prefix = DependencyKind.OPAQUE.of("")
-    programs = sorted(
-        {
-            dependency.removeprefix(prefix) or "python"
-            for dependency in invalidated.dependencies
-            if dependency.startswith(prefix)
-        }
-    )
-    if programs:
+    opaque = (entry for entry in run.invalidated.dependencies if entry.startswith(prefix))
+    if programs := sorted({entry.removeprefix(prefix) or "python" for entry in opaque}):
         yield (
-            f"tests that start {', '.join(programs[:5])} run after every change, since no trace can follow"
-            " them there: list the files that no test needs under `ignore`"
+            f"tests that start {', '.join(programs[:_MOST_NAMES])} run after every change, since no trace can"
+            " follow them there: list the files that no test needs under `ignore`"
+        )
+    if unparsed := sorted(run.project.references.unparsed):
+        yield (
+            f"every test that imports {', '.join(unparsed[:_MOST_NAMES])} runs, since tbase's Python cannot"
+            " parse that: install tbase with the Python that runs the tests"
         )

@@ -1,33 +1,58 @@
-"""Whether an edit to a file that may configure pytest can matter to a test."""
+"""Which parts of a settings file an edit changed, and whether those decide how the tests run."""
 
 import configparser
-from posixpath import basename
+import re
+from collections.abc import Collection
 
 import tomli
 
 from git_tbase.core.model import to_text
 
-# They check or format source. tbase's own settings are part of the fingerprint.
-_BYSTANDERS = frozenset({"tbase", "ruff", "black", "isort", "flake8", "codespell", "pyright", "pycodestyle"})
+_INSTALLED = ("project", "build-system", "dependency-groups", "metadata", "options")
+"""The sections that say what is installed, in pyproject.toml and setup.cfg."""
+_ENTRY_POINTS = re.compile(r"entry.points|scripts|poetry\.plugins")
 
 
-def matters(path: str, old: bytes | None, new: bytes | None) -> bool:
-    if old is None or new is None:
-        return True
+def changed_sections(path: str, old: bytes, new: bytes) -> set[str] | None:
+    """Return the dotted names of the sections that differ; None if either version does not parse."""
     try:
-        return _settings(path, old) != _settings(path, new)
+        before, after = _sections(path, old), _sections(path, new)
     except (ValueError, configparser.Error):
+        return None
+    return {name for name in before.keys() | after.keys() if before.get(name) != after.get(name)}
+
+
+def governs_tests(path: str, section: str, launchers: Collection[str]) -> bool:
+    """Return whether pytest, or one of the `launchers` that start it, acts on this section.
+
+    A plugin that reads another section shows in the traces. Entry points are read by libraries, unseen.
+    """
+    if "pytest" in section or _ENTRY_POINTS.search(section):
         return True
+    words = re.split(r"[.:/]", f"{path}:{section}")
+    return bool(launchers) and (describes_package(section) or any(word in launchers for word in words))
 
 
-def _settings(path: str, content: bytes) -> object:
-    if basename(path).endswith(".toml"):
-        document = tomli.loads(to_text(content))
-        tools = document.pop("tool", {})
-        if not isinstance(tools, dict):
-            raise ValueError("[tool] is not a table")
-        return document, {name: table for name, table in tools.items() if name not in _BYSTANDERS}
+def describes_package(section: str) -> bool:
+    """Return whether this section ends up in the metadata of the installed project."""
+    return section.partition(".")[0] in _INSTALLED or section.startswith(("tool.poetry", "tool.setuptools"))
+
+
+def _sections(path: str, content: bytes) -> dict[str, object]:
+    if path.endswith(".toml"):
+        return _flattened(tomli.loads(to_text(content)), depth=3)
     parser = configparser.RawConfigParser()
     parser.optionxform = str  # type: ignore[assignment, method-assign]
     parser.read_string(to_text(content))
-    return {name: dict(section) for name, section in parser.items() if name not in _BYSTANDERS}
+    return {name: dict(section) for name, section in parser.items()}
+
+
+def _flattened(table: dict[str, object], depth: int) -> dict[str, object]:
+    """Return the values of nested tables by dotted name, such as "tool.pytest.ini_options"."""
+    flat: dict[str, object] = {}
+    for name, value in table.items():
+        if isinstance(value, dict) and value and depth > 1:
+            flat |= {f"{name}.{inner}": item for inner, item in _flattened(value, depth - 1).items()}
+        else:
+            flat[name] = value
+    return flat

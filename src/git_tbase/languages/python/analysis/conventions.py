@@ -3,8 +3,9 @@
 import io
 from collections.abc import MutableMapping, MutableSequence
 
-DOCSTRING_READERS = ("__doc__", "getdoc", "pydoc", "doctest")
+DOCSTRING_READERS = ("getdoc", "pydoc", "doctest")
 ANNOTATION_READERS = ("__annotations__", "get_type_hints", "get_annotations")
+METADATA_READERS = ("importlib.metadata", "importlib_metadata", "pkg_resources")
 
 _PROTOCOLS = frozenset(
     {*dir(io.TextIOWrapper), *dir(io.RawIOBase), *dir(MutableMapping), *dir(MutableSequence), "copy", "send"}
@@ -14,16 +15,18 @@ _SET_UP = ("setup", "teardown", "pytest_")
 
 
 def is_special_member(name: str) -> bool:
-    is_marked = name.startswith("_") and name.endswith("_")
+    """Return whether Python, its library or pytest may use a member of this name by convention."""
+    is_marked = name.startswith("__") or (name.startswith("_") and name.endswith("_"))
     return is_marked or name in _PROTOCOLS or name.lower().startswith(_SET_UP)
 
 
 def is_hook(name: str) -> bool:
-    """These can change what is collected, and how any test runs."""
+    """Return whether this name, in a plugin or a conftest.py, can change how any test is collected or run."""
     return name.startswith(("pytest_", "collect_ignore"))
 
 
-def rules_its_module(name: str, in_tests: bool) -> bool:
-    if name in ("__getattr__", "__dir__", "__path__", "__class__"):
+def governs_its_module(name: str, in_tests: bool) -> bool:
+    """Return whether this top-level name affects every use of its module."""
+    if name in ("__getattr__", "__dir__", "__path__", "__class__", "__lazy_modules__"):
         return True
     return in_tests and (name in ("pytestmark", "__test__") or name.lower().startswith(_SET_UP))

@@ -9,6 +9,8 @@ from git_tbase.languages.python.analysis.outline import Aspect, Outline, Part
 
 
 class Edit(NamedTuple):
+    """A part that only one of the two versions has, with that version."""
+
     outline: Outline
     part: Part
     line: int
@@ -17,7 +19,7 @@ class Edit(NamedTuple):
 
 
 def edits(old: Outline, new: Outline) -> Iterator[Edit]:
-    """The new parts first, then the old ones, each of which can have had effects of its own."""
+    """Yield the new parts, and then the old ones, whose side effects are now gone."""
     matcher = SequenceMatcher(None, [part.key for part in old.parts], [part.key for part in new.parts], False)
     before: list[Part] = []
     after: list[Part] = []
@@ -28,15 +30,15 @@ def edits(old: Outline, new: Outline) -> Iterator[Edit]:
     earlier = {(part.aspect, part.qualname): part for part in before}
     for part in after:
         counterpart = earlier.get((part.aspect, part.qualname))
-        known = counterpart or part.qualname in old.definitions
+        existed = counterpart or part.qualname in old.definitions
         line = _first_difference(counterpart.code, part.code) if counterpart else None
-        yield Edit(new, part, line or part.line, "changed" if known else "was added")
+        yield Edit(new, part, line or part.line, "changed" if existed else "was added")
     for part in before:
         yield Edit(old, part, part.line, "changed" if part.qualname in new.definitions else "was removed")
 
 
 def _first_difference(old: object, new: object) -> int | None:
-    """The line of the innermost node of `new` that differs; 0 if it has none, None if they are alike."""
+    """Return the line of the innermost node of `new` that differs; 0 if it has none, None if all is alike."""
     if isinstance(old, list) and isinstance(new, list):
         lines = (_first_difference(*pair) for pair in zip(old, new, strict=False))
         line = next((line for line in lines if line is not None), None)
@@ -44,16 +46,16 @@ def _first_difference(old: object, new: object) -> int | None:
             return int(getattr(new[min(len(old), len(new) - 1)], "lineno", 0)) if new else 0
         return line
     if isinstance(old, ast.AST) and type(old) is type(new):
-        line = _first_difference(
-            *([getattr(node, name, None) for name in old._fields] for node in (old, new))
-        )
+        old_fields = [getattr(old, name, None) for name in old._fields]
+        new_fields = [getattr(new, name, None) for name in old._fields]
+        line = _first_difference(old_fields, new_fields)
     else:
         line = None if old == new else 0
     return int(getattr(new, "lineno", 0)) if line == 0 else line
 
 
 def exported(outline: Outline) -> set[str]:
-    """What `from module import *` binds."""
+    """Return the names that `from module import *` binds."""
     lists = [part for part in outline.definitions.get("__all__", ()) if part.aspect is Aspect.STATEMENT]
     if lists:
         return {text for part in lists for text in part.mentions.texts}

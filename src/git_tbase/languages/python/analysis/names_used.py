@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 _DOTTED = re.compile(r"[\w.:]+")
 _WORD = re.compile(r"\w+")
 _FIELD = re.compile(r"(?<=[.{(])\w+")
-_BY_NAME = frozenset({"getattr", "hasattr", "getattr_static", "__getattribute__"})
+_BY_NAME = frozenset({"getattr", "hasattr", "setattr", "getattr_static", "__getattribute__"})
 _LISTS_MEMBERS = frozenset({"dir", "vars", "getmembers", "getmembers_static", "__dict__"})
 _OWN_MODULE = frozenset({"globals", "eval", "exec"})
 _OWN_VARIABLES = frozenset({"f_globals", "__globals__"})
@@ -16,6 +16,8 @@ _OWN_VARIABLES = frozenset({"f_globals", "__globals__"})
 
 @dataclass
 class NamesUsed:
+    """The names in one piece of code, by how it uses them."""
+
     names: set[str] = field(default_factory=set)
     """Variables that are not local."""
     attributes: dict[str, set[str]] = field(default_factory=dict)
@@ -27,18 +29,36 @@ class NamesUsed:
     """The variables that are used whole, not just for one attribute."""
     tails: dict[str, set[str]] = field(default_factory=dict)
     """Likewise for attributes, each with the variables that its dotted name starts from."""
+    passed: set[str] = field(default_factory=set)
+    """The variables and attributes that it reads for anything but calling them on the spot."""
     patterns: set[str] = field(default_factory=set)
     """Globs for the attributes that are looked up by a computed name."""
     own_patterns: set[str] = field(default_factory=set)
     """Likewise for the names of its own module."""
     any_module: bool = False
+    """It takes a module from `sys.modules` by a computed name."""
+
+    def has(self, word: str) -> bool:
+        """Return whether `word` is among its variables or attributes."""
+        return word in self.names or word in self.attributes
 
 
-def mentions_in(nodes: Iterable[ast.AST], local: frozenset[str]) -> NamesUsed:
+def mentions_in(nodes: Iterable[ast.AST], local: frozenset[str], decorators: Iterable[ast.AST]) -> NamesUsed:
+    """Return the names that `nodes` use, apart from the `local` variables."""
     found = NamesUsed()
     bases: set[ast.AST] = set()
     explained: set[ast.AST] = set()
+    called: set[ast.AST] = set(decorators)
+    in_lambdas: set[ast.AST] = set()
     for node in (inner for outer in nodes for inner in ast.walk(outer)):
+        if isinstance(node, ast.Lambda):
+            in_lambdas.update(ast.walk(node))
+        elif isinstance(node, ast.Call) and node not in in_lambdas:
+            called.add(node.func)
+        elif isinstance(node, ast.Attribute) and node not in called:
+            found.passed.add(node.attr)
+        elif isinstance(node, ast.Name) and node not in called and node.id not in local:
+            found.passed.add(node.id)
         match node:
             case ast.Subscript(value=ast.Call(func=ast.Name(id="globals") as function), slice=key):
                 found.own_patterns.add(_pattern(key))
@@ -84,7 +104,7 @@ def mentions_in(nodes: Iterable[ast.AST], local: frozenset[str]) -> NamesUsed:
 
 
 def _start(node: ast.expr) -> str:
-    """The variable that a dotted name starts from; "" for any other expression."""
+    """Return the variable that a dotted name starts from; "" for any other expression."""
     while isinstance(node, ast.Attribute):
         node = node.value
     return node.id if isinstance(node, ast.Name) else ""
@@ -101,6 +121,7 @@ def _note_module(found: NamesUsed, key: ast.expr) -> None:
 
 
 def _pattern(name: ast.expr) -> str:
+    """Return a glob for the strings that the expression `name` can give."""
     match name:
         case ast.JoinedStr(values=[ast.Constant(value=str(start)), *_]):
             return re.split(r"\W", start)[0] + "*"

@@ -16,6 +16,8 @@ _YIELDS = (ast.Yield, ast.YieldFrom)
 
 
 class Aspect(Enum):
+    """The kinds of part."""
+
     BODY = auto()
     """What runs when a function is called, without the bodies of the functions inside it."""
     DEFAULTS = auto()
@@ -33,9 +35,13 @@ class Aspect(Enum):
 
 
 class Imported(NamedTuple):
+    """What an import statement asks for: `from module import member`, with `level` leading dots."""
+
     module: str
     level: int
     member: str | None
+    is_lazy: bool = False
+    """It loads nothing until the name is used (Python 3.15)."""
 
     @property
     def dotted(self) -> list[str]:
@@ -45,6 +51,8 @@ class Imported(NamedTuple):
 
 @dataclass(eq=False)
 class Part:
+    """A piece of a file that can change on its own."""
+
     aspect: Aspect
     owner: str
     """The qualified name of the class or function that holds it; "" at the top level."""
@@ -57,10 +65,21 @@ class Part:
     guards: tuple[tuple[str, Sequence[ast.AST]], ...] = ()
     """The `if`, `try`, `for` and `with` around it: which branch, and what decides."""
     local: frozenset[str] = frozenset()
+    """The local variables of a body, with those of the functions around it."""
 
     @property
     def qualname(self) -> str:
         return ".".join(filter(None, [self.owner, *self.names[:1]]))
+
+    @property
+    def title(self) -> str:
+        """What to call it in an explanation."""
+        if self.aspect is Aspect.IMPORT:
+            return f"the import of {self.qualname}"
+        what = {Aspect.DOCSTRING: "the docstring", Aspect.ANNOTATIONS: "an annotation"}.get(self.aspect)
+        if what:
+            return f"{what} of {self.qualname or 'the module'}"
+        return self.qualname or "a statement"
 
     @property
     def line(self) -> int:
@@ -72,15 +91,38 @@ class Part:
 
     @cached_property
     def key(self) -> object:
+        """Equal for two parts that mean the same."""
         branches = tuple(branch for branch, _ in self.guards)
         return self.aspect, self.owner, self.names, self.detail, branches, *map(ast.dump, self.nodes)
 
     @cached_property
     def mentions(self) -> NamesUsed:
-        return mentions_in(self.nodes, self.local)
+        decorators = () if self.aspect is Aspect.BODY else getattr(self.node, "decorator_list", ())
+        return mentions_in(self.nodes, self.local, decorators)
+
+    def walk(self) -> Iterator[ast.AST]:
+        """Yield every node of its code and of the conditions around it."""
+        for node in self.nodes:
+            yield from ast.walk(node)
+
+    @cached_property
+    def reads(self) -> dict[str, list[ast.AST]]:
+        """The expressions `name` and `something.name` that it reads, by name. Local variables too."""
+        found: dict[str, list[ast.AST]] = {}
+        for node in self.walk():
+            match node:
+                case ast.Name(id=name, ctx=ast.Load()) | ast.Attribute(attr=name, ctx=ast.Load()):
+                    found.setdefault(name, []).append(node)
+        return found
+
+    @cached_property
+    def parents(self) -> dict[ast.AST, ast.AST]:
+        return {child: node for node in self.walk() for child in ast.iter_child_nodes(node)}
 
 
 class Outline:
+    """The parts of one file, in order. Making it takes the function bodies out of `tree`."""
+
     def __init__(self, path: str, tree: ast.Module, warnings: frozenset[str] = frozenset()) -> None:
         self.path = path
         self.warnings = warnings
@@ -99,6 +141,11 @@ class Outline:
                 for name in part.names:
                     found.setdefault(_join(part.owner, name), []).append(part)
         return found
+
+    def bodies_within(self, qualname: str) -> list[Part]:
+        """Return the body of the function `qualname`, and of every function inside that function or class."""
+        bodies = (part for part in self.parts if part.aspect is Aspect.BODY)
+        return [body for body in bodies if f"{body.qualname}.".startswith(f"{qualname}.")]
 
     def _add_block(
         self,
@@ -157,16 +204,16 @@ class Outline:
                 for number, block in enumerate(blocks):
                     self._add_block(block, owner, (*guards, (f"try {number}", deciding)))
             case _:
-                yield from self._bodies_within([node], owner, frozenset())
+                yield from self._inner_bodies([node], owner, frozenset())
                 yield Part(Aspect.STATEMENT, owner, _bound([node]), node, [node])
 
     def _function(self, node: Definition, owner: str) -> Iterator[Part]:
         args, name = node.args, (node.name,)
-        parameters = _parameters(node)
+        parameters = parameters_of(node)
         shape = (
-            *(parameter.arg for parameter in parameters),
-            *(len(args.posonlyargs), len(args.args), len(args.defaults), bool(args.vararg), bool(args.kwarg)),
-            *(default is None for default in args.kw_defaults),
+            tuple(parameter.arg for parameter in parameters),
+            (len(args.posonlyargs), len(args.args), len(args.defaults), bool(args.vararg), bool(args.kwarg)),
+            tuple(default is None for default in args.kw_defaults),
         )
         bodies = list(self._body(node, owner, frozenset()))  # leaves the function's kind as its body
         yield Part(Aspect.FUNCTION, owner, name, node, node.decorator_list, (ast.dump(node.body[-1]), shape))
@@ -180,16 +227,18 @@ class Outline:
         yield from bodies
 
     def _body(self, node: Definition, owner: str, outer: frozenset[str]) -> Iterator[Part]:
-        """Cuts the body out of the tree, so that the code around it keeps only the kind of function."""
+        """Yield the bodies of a function and of those inside it. Only its kind stays in the tree."""
         start = int(ast.get_docstring(node, clean=False) is not None)
         body = node.body[start:]
         scope = list(_in_scope(body))
-        kind = type(node).__name__ + " yield" * any(isinstance(step, _YIELDS) for step in scope)
+        kind = type(node).__name__
+        if any(isinstance(step, _YIELDS) for step in scope):
+            kind += " yield"
         declared = {name for step in scope if isinstance(step, ast.Global) for name in step.names}
-        own = {*(parameter.arg for parameter in _parameters(node)), *_stored(scope, imports=False)}
+        own = {*(parameter.arg for parameter in parameters_of(node)), *_stored(scope, imports=False)}
         local = (outer | own) - declared
         node.body = [*node.body[:start], ast.Expr(ast.Constant(kind))]
-        inner = list(self._bodies_within(body, _join(owner, node.name), local))
+        inner = list(self._inner_bodies(body, _join(owner, node.name), local))
         # In a function, the annotation of a variable is never evaluated, and so uses no name.
         annotations = []
         for step in scope:
@@ -199,7 +248,7 @@ class Outline:
         yield Part(Aspect.BODY, owner, (node.name,), node, body, tuple(annotations), local=local)
         yield from inner
 
-    def _bodies_within(self, nodes: Iterable[ast.AST], owner: str, local: frozenset[str]) -> Iterator[Part]:
+    def _inner_bodies(self, nodes: Iterable[ast.AST], owner: str, local: frozenset[str]) -> Iterator[Part]:
         for node in nodes:
             if isinstance(node, Definition):
                 yield from self._body(node, owner, local)
@@ -207,17 +256,16 @@ class Outline:
                 self._note_import(node)
             elif not isinstance(node, ast.expr):
                 inside = _join(owner, node.name) if isinstance(node, ast.ClassDef) else owner
-                yield from self._bodies_within(ast.iter_child_nodes(node), inside, local)
+                yield from self._inner_bodies(ast.iter_child_nodes(node), inside, local)
 
     def _note_import(self, node: ast.Import | ast.ImportFrom) -> list[tuple[str, Imported]]:
-        found = []
+        found, is_lazy = [], bool(getattr(node, "is_lazy", False))
         for alias in node.names:
             if isinstance(node, ast.ImportFrom):
-                found.append(
-                    (alias.asname or alias.name, Imported(node.module or "", node.level, alias.name))
-                )
+                imported = Imported(node.module or "", node.level, alias.name, is_lazy)
             else:
-                found.append((alias.asname or alias.name.partition(".")[0], Imported(alias.name, 0, None)))
+                imported = Imported(alias.name, 0, None, is_lazy)
+            found.append((alias.asname or alias.name.partition(".")[0], imported))
         for name, imported in found:
             self.imports.setdefault(name, []).append(imported)
         return found
@@ -227,13 +275,14 @@ def _join(owner: str, name: str) -> str:
     return f"{owner}.{name}" if owner else name
 
 
-def _parameters(node: Definition) -> list[ast.arg]:
+def parameters_of(node: Definition | ast.Lambda) -> list[ast.arg]:
+    """Return all the parameters of a function, in order."""
     args = node.args
     return [*args.posonlyargs, *args.args, *filter(None, [args.vararg, *args.kwonlyargs, args.kwarg])]
 
 
 def _in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    """`nodes` and what is in them, but for what has variables of its own."""
+    """Yield `nodes` and what is in them, without entering what has variables of its own."""
     queue = list(nodes)
     while queue:
         node = queue.pop()

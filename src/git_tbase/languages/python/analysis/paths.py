@@ -6,197 +6,261 @@ from functools import cached_property
 from posixpath import basename, dirname
 
 from git_tbase.core.paths import folders_of, parents_of
-from git_tbase.languages.python.analysis import configuration
+from git_tbase.languages.python.analysis import configuration, facts
 from git_tbase.languages.python.analysis.outline import Outline
-from git_tbase.languages.python.analysis.propagate import Propagation
+from git_tbase.languages.python.analysis.propagation import Project, Propagation
 from git_tbase.languages.python.analysis.record_view import RecordView
+from git_tbase.languages.python.analysis.rules.parts import file_edited, new_test_file
 from git_tbase.languages.python.analysis.sources import Sources, Unreadable, module_of, parse
 from git_tbase.languages.python.manifests import is_manifest
-from git_tbase.languages.python.pytest.config_files import CONFIG_FILES
+from git_tbase.languages.python.pytest.config_files import CONFIG_FILES, SHARED
 from git_tbase.scratch.generated import is_native
 from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.file_rules import FileRules
-from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
+from git_tbase.selection.invalidated import Everything, Explanation
 from git_tbase.selection.protocol import Change
+from git_tbase.selection.rules import Rule
 
 _LINK = "120000"
 
 
-class Paths:
-    def __init__(self, known: RecordView, change: Change, rules: FileRules, invalidated: Invalidated) -> None:
-        self.known, self.change, self.rules, self.invalidated = known, change, rules, invalidated
-        self.before = known.record.files
-        self.paths = sorted(change.paths)
-        self.sources = Sources({path for path in known.modules if path in change.files}, change.new)
-        self.spread = Propagation(known, self.sources, invalidated)
+class ChangedPaths:
+    """Gives `run` the facts from which it starts. Raises `Everything` where a path can affect any test."""
+
+    def __init__(self, view: RecordView, change: Change, rules: FileRules) -> None:
+        self._view, self._change, self._rules = view, change, rules
+        self._before = view.record.files
+        self._paths = sorted(change.paths)
+        edited = (path for path in self._paths if self._is_source(path) and not self._is_ignored(path))
+        modules = {path for path in (*view.modules, *edited) if path in change.files}
+        data = (
+            path for path in view.all(DependencyKind.FILE) if path in change.files and path not in modules
+        )
+        every_module = Sources({path for path in change.files if path.endswith(".py")}, (), change.new)
+        self.run = Propagation(Project(view, Sources(modules, data, change.new), every_module))
+        self._invalidated = self.run.invalidated
 
     def follow(self) -> None:
-        edited = []
-        for path in self.paths:
-            verb = "changed" if path in self.before else "added"
-            verb = verb if path in self.change.files else "removed"
-            explanation = Explanation(path, (f"{path} was {verb}",), f"which you {verb}")
-            self._follow_file(path, explanation)
-            if self._is_source(path):
-                edited += self._follow_source(path, explanation)
+        project = self.run.project
+        new_files = []
+        for path in self._paths:
+            verb = "changed" if path in self._before else "added"
+            verb = verb if path in self._change.files else "removed"
+            why = Explanation(path, f"which you {verb}").then(Rule.FILE, f"{path} was {verb}")
+            self._follow_file(path, why)
+            if not self._is_source(path):
+                self._follow_data(path, why)
+            elif path not in self._change.files:
+                self._follow_removed_source(path, why)
             else:
-                self._follow_data(path, explanation)
-        for old, new in edited:
-            self.spread.edited(old, new)
-        self.spread.run()
+                self._follow_source(path, why)
+                if path not in self._before and self._view.is_test_file(path):
+                    new_files.append((path, why))
+            if basename(path) == "setup.py" and path not in self._view.modules:
+                self._follow_setup_script(path, why)
+        # These rules look into other files, so they come when all the changed ones are parsed.
+        for path, why in new_files:
+            if outline := project.sources.outlines.get(path):
+                new_test_file(self.run, outline, why)
+        for path, old in project.old_outlines.items():
+            if outline := project.sources.outlines.get(path):
+                file_edited(self.run, old, outline)
 
     def _is_source(self, path: str) -> bool:
-        modes = (files.get(path, "") for files in (self.before, self.change.files))
+        modes = (files.get(path, "") for files in (self._before, self._change.files))
         return path.endswith(".py") and not any(mode.startswith(_LINK) for mode in modes)
 
     def _is_ignored(self, path: str) -> bool:
         # Few changes touch prose, and the matcher is slow to import.
         may_be_prose = not path.endswith(".py") or path.startswith("docs/")
-        return self.rules.is_prose_or_ignored(path) if may_be_prose else self.rules.is_ignored(path)
+        return self._rules.is_prose_or_ignored(path) if may_be_prose else self._rules.is_ignored(path)
 
     @cached_property
     def _texts(self) -> Mapping[str, bytes]:
-        wanted = (path for path in self.paths if path.endswith(".py") or basename(path) in CONFIG_FILES)
-        return self.change.new([path for path in wanted if path in self.change.files])
+        wanted = (path for path in self._paths if path.endswith(".py") or basename(path) in CONFIG_FILES)
+        return self._change.new([path for path in wanted if path in self._change.files])
 
     @cached_property
     def _moved_folders(self) -> set[str]:
         """Those that have come or gone."""
-        return folders_of(self.before) ^ folders_of(self.change.files)
+        return folders_of(self._before) ^ folders_of(self._change.files)
 
     @cached_property
-    def _unfollowed(self) -> list[str]:
-        return list(self.known.all(DependencyKind.OPAQUE))
+    def _programs(self) -> list[str]:
+        """Those that tests started, and that no trace could follow."""
+        return list(self._view.all(DependencyKind.OPAQUE))
 
-    def _follow_file(self, path: str, explanation: Explanation) -> None:
-        hit = self.invalidated.hit
-        hit(DependencyKind.FILE.of(path), explanation)
-        if self.before.get(path, "")[:6] != self.change.files.get(path, "")[:6]:
+    def _follow_file(self, path: str, why: Explanation) -> None:
+        """Reach the tests that read the file, looked for it or listed its folder."""
+        hit = self.run.hit
+        hit(DependencyKind.FILE, path, explanation=why)
+        if self._before.get(path, "")[:6] != self._change.files.get(path, "")[:6]:
             for entry in (path, *filter(self._moved_folders.__contains__, parents_of(path))):
-                for dependency in (
-                    DependencyKind.EXISTS.of(entry),
-                    DependencyKind.FILE.of(entry),
-                    DependencyKind.FOLDER.of(entry),
-                ):
-                    hit(dependency, explanation)
-                hit(DependencyKind.FOLDER.of(dirname(entry)), explanation)
-                if entry != path and path in self.change.files:
-                    self._follow_new_module(entry, explanation, shadows=False)
-        if self._unfollowed and not (self._is_ignored(path) or path in self.known.record.writes):
-            for program in self._unfollowed:
-                hit(DependencyKind.OPAQUE.of(program), explanation)
+                for kind in (DependencyKind.EXISTS, DependencyKind.FILE, DependencyKind.FOLDER):
+                    hit(kind, entry, explanation=why)
+                hit(DependencyKind.FOLDER, dirname(entry), explanation=why)
+                if entry != path and path in self._change.files:
+                    self._follow_new_module(entry, why, shadows=False)
+        if self._programs and self._may_be_read_unseen(path):
+            for program in self._programs:
+                hit(DependencyKind.OPAQUE, program, explanation=why)
 
-    def _follow_source(self, path: str, explanation: Explanation) -> list[tuple[Outline, Outline]]:
-        known, invalidated = self.known, self.invalidated
-        is_loaded, is_conftest = path in known.modules, basename(path) == "conftest.py"
-        if basename(path) == "setup.py" and not is_loaded:
-            self._follow_data(path, explanation)
-        if path not in self.change.files:
-            if is_conftest and is_loaded:
-                raise Everything(explanation, f"ran under {path}, which you removed")
-            invalidated.hit(DependencyKind.MODULE.of(path), explanation)
-            if is_loaded:
-                self.spread.subclasses_changed(explanation)
-            if path in known.record.groups:
-                invalidated.files[path] = explanation
-            return []
-        if path not in self.before:
-            self._follow_new_source(path, explanation)
-        if not is_loaded and known.may_hold_tests(path):
-            invalidated.files[path] = explanation
-            self.spread.subclasses_changed(explanation)
+    def _may_be_read_unseen(self, path: str) -> bool:
+        """Return whether C code or another program may use the file. Prose counts only if it was read."""
+        if path in self._view.record.writes or self._change.unread(path):
+            return False
+        if not self._is_ignored(path):
+            return True
+        return not self._is_source(path) and self._view.was_read(path) and not self._rules.is_ignored(path)
+
+    # Python files
+
+    def _follow_removed_source(self, path: str, why: Explanation) -> None:
+        self.run.hit(DependencyKind.MODULE, path, explanation=why)
+        if path in self._view.modules:
+            if basename(path) == "conftest.py":
+                raise Everything(why, f"ran under {path}, which you removed")
+            self.run.add(facts.SubclassesChanged(), why)
+        if path in self._view.record.groups:
+            self._invalidated.files[path] = why
+
+    def _follow_source(self, path: str, why: Explanation) -> None:
+        project, is_loaded = self.run.project, path in self._view.modules
+        if path not in self._before:
+            self._follow_new_source(path, why)
+        if not is_loaded and self._view.may_hold_tests(path):
+            self._invalidated.files[path] = why
+            self.run.add(facts.SubclassesChanged(), why)
         if not is_loaded and self._is_ignored(path):
-            return []
-        new = self.sources.outlines[path] = self._parse(path, self._texts[path], explanation)
+            return
+        new = project.sources.outlines[path] = self._parse(path, why)
         if not is_loaded:
-            if path not in self.before and known.is_test_file(path):
-                self.spread.collected_anew(new, explanation)
-            return []
-        old = self.change.old(path) if path in self.before else None
-        try:
-            if old is not None:
-                before = parse(path, old, check=bool(new.warnings))
-                if new.warnings - before.warnings:  # pytest may be set to turn them into errors
-                    invalidated.hit(DependencyKind.MODULE.of(path), explanation)
-                return [(before, new)]
-        except Unreadable:
-            pass
-        invalidated.hit(DependencyKind.MODULE.of(path), explanation)
-        return []
+            return
+        old = self._old_outline(path, check=bool(new.warnings))
+        if old:
+            project.old_outlines[path] = old
+        if old is None or new.warnings - old.warnings:  # pytest may be set to turn warnings into errors.
+            self.run.hit(DependencyKind.MODULE, path, explanation=why)
 
-    def _parse(self, path: str, source: bytes, explanation: Explanation) -> Outline:
+    def _old_outline(self, path: str, check: bool) -> Outline | None:
+        source = self._change.old(path)
         try:
-            return parse(path, source, self.known.version, check=True)
+            return None if source is None else parse(path, source, check=check)
+        except Unreadable:
+            return None
+
+    def _parse(self, path: str, why: Explanation) -> Outline:
+        version = self._view.version
+        try:
+            return parse(path, self._texts[path], version, check=True)
         except Unreadable as error:
             cure = "fix it, or list it under `ignore`"
-            if (version := self.known.version) and version > sys.version_info[:2]:
-                cure = "if its syntax is newer than tbase's Python, install tbase with Python {}.{}".format(
-                    *version
-                )
+            if version and version > sys.version_info[:2]:
+                python = f"Python {version[0]}.{version[1]}"
+                cure = f"if its syntax is newer than tbase's Python, install tbase with {python}"
             note = f"every test runs, since {path} does not parse ({error}): {cure}"
-            raise Everything(explanation, f"may use {path}, which does not parse", note) from error
+            why = why.then(Rule.UNPARSED, "it does not parse")
+            raise Everything(why, f"may use {path}, which does not parse", note) from error
 
-    def _follow_new_source(self, path: str, explanation: Explanation) -> None:
+    def _follow_new_source(self, path: str, why: Explanation) -> None:
         folder, name = dirname(path), basename(path)
         if name == "conftest.py" and (b"pytest_" in self._texts[path] or not folder):
-            raise Everything(explanation, f"runs under {path}, which you added")
+            raise Everything(why, f"runs under {path}, which you added")
         if name in ("conftest.py", "__init__.py"):
-            self.invalidated.folders[folder] = explanation
-        self._follow_new_module(module_of(path), explanation, shadows=True)
+            self._invalidated.folders[folder] = why
+        self._follow_new_module(module_of(path), why, shadows=True)
 
     @cached_property
     def _import_path(self) -> set[str]:
         # pytest adds the folder of each test file that is in no package.
-        folders = {dirname(path) for path in self.paths if self.known.is_test_file(path)}
-        bare = (folder for folder in folders if f"{folder}/__init__.py".lstrip("/") not in self.change.files)
-        return {*self.known.fact("paths"), *bare}
+        folders = {dirname(path) for path in self._paths if self._view.is_test_file(path)}
+        bare = (folder for folder in folders if f"{folder}/__init__.py".lstrip("/") not in self._change.files)
+        return {*self._view.fact("paths"), *bare}
 
-    def _follow_new_module(self, module: str, explanation: Explanation, shadows: bool) -> None:
-        """It may be found where another module was, or where none was."""
+    def _follow_new_module(self, module: str, why: Explanation, shadows: bool) -> None:
+        """A new module may be found where another one was, or where none was."""
         parts = module.split("/")
         for start in range(len(parts) - 1):
-            self.invalidated.hit(DependencyKind.IMPORT.of(".".join(parts[start:])), explanation)
+            self.run.hit(DependencyKind.IMPORT, ".".join(parts[start:]), explanation=why)
         if dirname(module) in self._import_path:
-            if shadows and parts[-1] in self.known.fact("modules"):
-                raise Everything(
-                    explanation, f"may import {explanation.cause} in place of the module {parts[-1]}"
-                )
-            self.invalidated.hit(DependencyKind.IMPORT.of(parts[-1]), explanation)
+            if shadows and parts[-1] in self._view.fact("modules"):
+                raise Everything(why, f"may import {why.cause} in place of the module {parts[-1]}")
+            self.run.hit(DependencyKind.IMPORT, parts[-1], explanation=why)
 
-    def _follow_data(self, path: str, explanation: Explanation) -> None:
-        known, name = self.known, basename(path)
-        if name in CONFIG_FILES and not self._is_sample(path):
-            old = self.change.old(path) if path in self.before else None
-            if not self._is_ignored(path) and configuration.matters(path, old, self._texts.get(path)):
-                raise Everything(explanation, f"runs under the settings in {path}, {explanation.clause}")
+    # Other files
+
+    def _follow_data(self, path: str, why: Explanation) -> None:
+        view = self._view
+        if basename(path) in CONFIG_FILES and not self._is_sample(path):
+            if not self._is_ignored(path):
+                self._follow_settings(path, why)
+        elif view.may_hold_tests(path):
+            self._invalidated.files[path] = why
+        elif path in view.record.writes or self._rules.is_watched(path):
             return
-        if known.may_hold_tests(path):
-            self.invalidated.files[path] = explanation
+        elif is_native(path) and not self._is_ignored(path):
+            raise _unseen(path, why, "no trace can follow")
+        elif not self._may_be_read_unseen(path):
             return
-        if self._is_ignored(path) or self.rules.is_watched(path):
-            return
-        is_listed = path not in self.before and any(
-            DependencyKind.FOLDER.of(up) in known.dependencies for up in self._listable(path)
-        )
-        is_built = is_native(path) or (is_manifest(path) and name not in CONFIG_FILES)
-        if is_built or not (
-            DependencyKind.FILE.of(path) in known.dependencies or is_listed or path in known.record.writes
+        elif is_manifest(path) and self._rules.launchers:
+            raise _unseen(path, why, "the suite's own command may install from")
+        elif DependencyKind.FILE.of(path) in view.dependencies or self._is_listed(path):
+            if not self._is_ignored(path):
+                self.run.add(facts.DataChanged(path), why)
+        elif view.was_read(path):
+            if not (self._programs and self._is_ignored(path)):
+                raise _unseen(path, why, "C code or another program read")
+        elif not is_manifest(path):  # What is installed counts, and the record's header has that.
+            raise _unseen(path, why, "no test was seen to read")
+
+    def _follow_settings(self, path: str, why: Explanation) -> None:
+        """Follow a file that pytest may take settings from. One that other tools share counts by section."""
+        old = self._change.old(path) if path in self._before else b""
+        # pytest takes its top folder from a pyproject.toml, even from an empty one.
+        moves_root = path.endswith(".toml") and not (path in self._before and path in self._change.files)
+        sections = None
+        if old is not None and not moves_root:
+            sections = configuration.changed_sections(path, old, self._texts.get(path, b""))
+        is_shared = basename(path) in SHARED
+        if (
+            sections is None
+            or (not is_shared and (sections or not old or path not in self._change.files))
+            or any(configuration.governs_tests(path, name, self._rules.launchers) for name in sections)
         ):
-            what = "no trace can follow" if is_built else "no test was seen to read"
-            cure = "name the tests that need it under `watch`, or list it under `ignore`"
-            note = f"every test runs, since {what} {path}: {cure}"
-            raise Everything(explanation, f"may depend on {path}, {explanation.clause}", note)
-        if path not in known.record.writes:
-            self.spread.data_changed(path, explanation)
+            why = why.then(Rule.SETTINGS, "it may decide how the tests are run")
+            raise Everything(why, f"runs under the settings in {path}, {why.clause}")
+        if any(map(configuration.describes_package, sections)):
+            self.run.add(facts.MetadataChanged(), why)
+
+    def _follow_setup_script(self, path: str, why: Explanation) -> None:
+        """A setup.py counts by what is installed, but libraries read entry points unseen."""
+        if self._is_ignored(path) or self._rules.is_watched(path):
+            return
+        texts = (self._change.old(path) or b"", self._texts.get(path, b""))
+        if self._rules.launchers or any(b"entry_points" in text for text in texts):
+            raise _unseen(path, why, "no trace can follow")
+        self.run.add(facts.MetadataChanged(), why)
 
     def _is_sample(self, path: str) -> bool:
-        """Whether this is a file that tests read, in a folder that pytest takes no settings from."""
-        governs = any(file.startswith(f"{dirname(path)}/".lstrip("/")) for file in self.known.modules)
-        return not governs and DependencyKind.FILE.of(path) in self.known.dependencies
+        """Return whether this is a file that tests read, in a folder that pytest takes no settings from."""
+        governs = any(file.startswith(f"{dirname(path)}/".lstrip("/")) for file in self._view.modules)
+        return not governs and DependencyKind.FILE.of(path) in self._view.dependencies
+
+    def _is_listed(self, path: str) -> bool:
+        """Return whether this is a new file that shows in a listing which some test made."""
+        listings = (DependencyKind.FOLDER.of(folder) for folder in self._listable(path))
+        return path not in self._before and not self._view.dependencies.isdisjoint(listings)
 
     def _listable(self, path: str) -> Iterator[str]:
-        """The folders, but for the top one, in whose listing a new file shows."""
+        """Yield the folders, but for the top one, in whose listing a new file shows."""
         for folder in parents_of(path):
             yield folder
             if folder not in self._moved_folders:
                 return
+
+
+def _unseen(path: str, why: Explanation, what: str) -> Everything:
+    """Return the end of the analysis for a file whose users cannot be told. `what` goes before the path."""
+    cure = "name the tests that need it under `watch`, or list it under `ignore`"
+    note = f"every test runs, since {what} {path}: {cure}"
+    return Everything(why.then(Rule.UNSEEN_FILE, f"{what} it"), f"may depend on {path}, {why.clause}", note)

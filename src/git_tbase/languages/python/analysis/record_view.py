@@ -1,15 +1,30 @@
 """What a record knows of its suite, arranged for looking things up."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from posixpath import basename
+from typing import NamedTuple
 
 from git_tbase.core.model import Record, reachable
 from git_tbase.selection.dependencies import DependencyKind
 
+Function = tuple[str, str]
+"""A file and a qualified name."""
+
+
+class RecordedImport(NamedTuple):
+    """What ran while one module was imported, or a cycle of them."""
+
+    name: str
+    """The shared dependency that stands for it."""
+    modules: frozenset[str]
+    functions: frozenset[Function]
+
 
 class RecordView:
+    """Answers the analyser's questions about a record."""
+
     def __init__(self, record: Record) -> None:
         self.record = record
         self._loaded: dict[str, set[str]] = {}
@@ -19,44 +34,57 @@ class RecordView:
         return self.record.dependencies()
 
     def all(self, kind: DependencyKind) -> Iterator[str]:
-        """What follows the kind, in each need of that kind."""
-        prefix = kind.of("")
-        return (
-            dependency[len(prefix) :] for dependency in self.dependencies if dependency.startswith(prefix)
-        )
+        """Yield what follows the kind, in each dependency of that kind."""
+        return _of_kind(kind, self.dependencies)
 
     def fact(self, name: str) -> tuple[str, ...]:
         return self.record.discovery.get(name, ())
 
     @cached_property
     def modules(self) -> set[str]:
+        """The source files that were loaded."""
         return set(self.all(DependencyKind.MODULE))
 
-    @cached_property
-    def collected(self) -> set[str]:
-        """The needs of collection, which every test comes after in a full run."""
-        traces = filter(None, (group.collection for group in self.record.groups.values()))
-        return reachable(
-            (dependency for trace in traces for dependency in trace.dependencies()), self.record.shared
-        )
+    def is_collected(self, path: str) -> bool:
+        """Return whether collection imports `path`. In a full run, every test then comes after it."""
+        return DependencyKind.MODULE.of(path) in self._collection
 
     @cached_property
-    def methods(self) -> dict[str, list[str]]:
-        """The needs for functions inside a class or function, by their own name."""
-        found: dict[str, list[str]] = {}
-        for what in self.all(DependencyKind.FUNCTION):
-            owner, _, name = what.rpartition(":")[2].rpartition(".")
+    def _collection(self) -> set[str]:
+        traces = filter(None, (group.collection for group in self.record.groups.values()))
+        return reachable((entry for trace in traces for entry in trace.dependencies()), self.record.shared)
+
+    @cached_property
+    def methods(self) -> dict[str, list[Function]]:
+        """The functions that ran and lie inside a class or function, by their own name."""
+        found: dict[str, list[Function]] = {}
+        for path, qualname in sorted(_functions(self.dependencies)):
+            owner, _, name = qualname.rpartition(".")
             if owner:
-                found.setdefault(name, []).append(DependencyKind.FUNCTION.of(what))
+                found.setdefault(name, []).append((path, qualname))
+        return found
+
+    @cached_property
+    def imports_that_ran(self) -> dict[Function, list[RecordedImport]]:
+        """For each function that ran on import, those imports."""
+        found: dict[Function, list[RecordedImport]] = {}
+        for name, members in self.record.shared.items():
+            origins = [origin.partition(" ") for origin in _of_kind(DependencyKind.ORIGIN, members)]
+            if origins and all(work == "import" for work, _, _ in origins):
+                modules = frozenset(path for _, _, path in origins)
+                recorded = RecordedImport(name, modules, frozenset(_functions(members)))
+                for function in recorded.functions:
+                    found.setdefault(function, []).append(recorded)
         return found
 
     @cached_property
     def version(self) -> tuple[int, int] | None:
+        """The version of Python that ran the tests."""
         versions = (version.partition(".") for version in self.fact("python"))
         return min(((int(major), int(minor)) for major, _, minor in versions), default=None)
 
     def already_loads(self, importer: str, path: str) -> bool:
-        """Whether `path` was imported wherever `importer` was."""
+        """Return whether `path` was imported wherever `importer` was."""
         if importer not in self._loaded:
             group, own = self.record.groups.get(importer), DependencyKind.MODULE.of(importer)
             if group and group.collection:
@@ -67,16 +95,27 @@ class RecordView:
             self._loaded[importer] = set.intersection(*closures) if closures else set()
         return DependencyKind.MODULE.of(path) in self._loaded[importer]
 
+    def was_read(self, path: str) -> bool:
+        """Return whether access times showed that some process read this file, which is not source."""
+        record = self.record
+        return record.header.reads_observed and path in record.files and path not in record.unread
+
     def is_test_file(self, path: str) -> bool:
         return path.endswith(".py") and self._matches(path, "python_files")
+
+    def is_read_by_pytest(self, path: str) -> bool:
+        """Return whether pytest searches this file for fixtures and marks."""
+        return basename(path) == "conftest.py" or self.is_test_file(path)
 
     def may_hold_tests(self, path: str) -> bool:
         named = path in self.record.groups or path in self.fact("targets")
         return named or self.is_test_file(path) or self._matches(path, "doctests")
 
-    def is_test_name(self, name: str) -> bool:
+    def is_test(self, path: str, name: str) -> bool:
+        """Return whether a function called `name` in this file is a test."""
         patterns = ("test", *self.fact("python_functions"))
-        return any(name.startswith(pattern) or fnmatchcase(name, pattern) for pattern in patterns)
+        is_named = any(name.startswith(pattern) or fnmatchcase(name, pattern) for pattern in patterns)
+        return is_named and self.is_test_file(path)
 
     def _matches(self, path: str, fact: str) -> bool:
         return any(
@@ -85,3 +124,14 @@ class RecordView:
             else fnmatchcase(basename(path), pattern)
             for pattern in self.fact(fact)
         )
+
+
+def _of_kind(kind: DependencyKind, dependencies: Iterable[str]) -> Iterator[str]:
+    prefix = kind.of("")
+    return (dependency[len(prefix) :] for dependency in dependencies if dependency.startswith(prefix))
+
+
+def _functions(dependencies: Iterable[str]) -> Iterator[Function]:
+    for what in _of_kind(DependencyKind.FUNCTION, dependencies):
+        path, _, qualname = what.rpartition(":")
+        yield path, qualname

@@ -6,28 +6,61 @@ from fnmatch import fnmatchcase
 from functools import cache
 from posixpath import basename, dirname
 
+from git_tbase.languages.python.analysis.definitions import bases_of, last_name
 from git_tbase.languages.python.analysis.outline import Aspect, Imported, Outline, Part
 from git_tbase.languages.python.analysis.sources import Sources, module_of
 
-Found = Iterator[tuple[Outline, Part]]
+Found = Iterable[tuple[Outline, Part]]
 _REFLECTION = ("attr", "dir(", "vars(", "getmembers", "__dict__", "methodcaller")
+"""A file that looks members up by a computed name has one of these in its text."""
 
 
-class Users:
-    def __init__(self, sources: Sources, unreadable: Callable[[str], None]) -> None:
-        """`unreadable` is told of each file that might be a user, but does not parse."""
-        self.sources, self.unreadable = sources, unreadable
+class References:
+    """Searches the files that the tests loaded. In doubt, a part counts as a user."""
 
-    def _parts(self, paths: Iterable[str]) -> Found:
+    def __init__(self, sources: Sources) -> None:
+        self.sources = sources
+        self.unparsed: set[str] = set()
+        """The files that some search should have looked into, but that do not parse."""
+        self._of_name: dict[tuple[str, str], list[tuple[Outline, Part]]] = {}
+
+    def parts_of(self, paths: Iterable[str]) -> Found:
+        """Yield every part of these files."""
         for path in paths:
             if outline := self.sources.outline(path):
                 yield from ((outline, part) for part in outline.parts)
             else:
-                self.unreadable(path)
+                self.unparsed.add(path)
 
-    def of_name(self, path: str, name: str) -> Found:
-        """The users of a top-level name of `path`."""
-        for outline, part in self._parts(self.sources.holding(name)):
+    def parts_near(self, *words: str) -> Found:
+        """Yield every part of the files whose text has one of the `words`."""
+        return self.parts_of(self.sources.holding(*words))
+
+    def aliases(self, name: str) -> set[str]:
+        """Return `name`, and the other names that any file imports it as."""
+        names = [name]
+        for original in names:
+            for outline in filter(None, map(self.sources.outline, self.sources.holding(f"{original} as "))):
+                for alias, imports in outline.imports.items():
+                    if alias not in names and any(imported.member == original for imported in imports):
+                        names.append(alias)
+        return set(names)
+
+    def subclasses(self, name: str) -> Found:
+        """Yield the classes that have a base called `name`."""
+        names = self.aliases(name)
+        for outline, part in self.parts_near(*sorted(names)):
+            if part.aspect is Aspect.CLASS and any(last_name(base) in names for base in bases_of(part)):
+                yield outline, part
+
+    def of_name(self, path: str, name: str) -> list[tuple[Outline, Part]]:
+        """Return the users of a top-level name of `path`."""
+        if (path, name) not in self._of_name:
+            self._of_name[path, name] = list(self._find_name(path, name))
+        return self._of_name[path, name]
+
+    def _find_name(self, path: str, name: str) -> Found:
+        for outline, part in self.parts_near(name):
             if isinstance(part.detail, Imported):
                 uses = part.detail.member == name and self._may_be(
                     outline, part.detail._replace(member=None), path
@@ -43,6 +76,7 @@ class Users:
                 yield outline, part
 
     def _may_hold(self, outline: Outline, variable: str, path: str) -> bool:
+        """Return whether `variable` may be the module at `path`."""
         if variable not in outline.imports:
             return variable not in ("self", "cls")
         # `import a.b` binds the package a.
@@ -54,30 +88,31 @@ class Users:
         )
 
     def _may_be(self, outline: Outline, imported: Imported, path: str) -> bool:
-        """A module that cannot be placed may be any: `sys.modules` takes aliases."""
+        """Return whether an import may give the module at `path`. One that cannot be placed may be any."""
         if files := self.sources.modules(outline.path, imported):
             return path in files
         return bool(imported.level) or imported.module.partition(".")[0] not in sys.stdlib_module_names
 
     def of_module(self, path: str) -> Found:
-        """Those that may use any name of `path`, since they take the module as a whole."""
+        """Yield the code that may use any name of `path`, since it takes the module as a whole."""
 
         @cache
         def is_passed_around() -> bool:
             """Whether a variable may hold the package, or another module that has this one as a name."""
             package = f"{dirname(module_of(path))}/__init__.py".lstrip("/")
-            holders = {package, *self._binding(path)}.intersection(self.sources.paths)
-            return any(any(self._takers(holder, lambda: False)) for holder in holders)
+            holders = {package, *self._importers(path)}.intersection(self.sources.paths)
+            return any(any(self._taking_whole(holder, lambda: False)) for holder in holders)
 
-        return self._takers(path, is_passed_around)
+        return self._taking_whole(path, is_passed_around)
 
     def of_computed_name(self, path: str, name: str) -> Found:
-        for outline, part in self._parts([path]):
+        """Yield the code in `path` that looks up its own module's names in a way that may give `name`."""
+        for outline, part in self.parts_of([path]):
             if any(fnmatchcase(name, pattern) for pattern in part.mentions.own_patterns):
                 yield outline, part
 
-    def _binding(self, path: str) -> Iterator[str]:
-        """The files that import `path` under its own name."""
+    def _importers(self, path: str) -> Iterator[str]:
+        """Yield the files that import `path` under its own name."""
         own = basename(module_of(path))
         for file in self.sources.holding(own):
             outline = self.sources.outline(file)
@@ -86,9 +121,9 @@ class Users:
             ):
                 yield file
 
-    def _takers(self, path: str, is_passed_around: Callable[[], bool]) -> Found:
+    def _taking_whole(self, path: str, is_passed_around: Callable[[], bool]) -> Found:
         own = basename(module_of(path))
-        for outline, part in self._parts(self.sources.holding(own, "sys.modules")):
+        for outline, part in self.parts_near(own, "sys.modules"):
             values = part.mentions.values
             imports = (imported for name in values for imported in outline.imports.get(name, ()))
             if (
@@ -110,11 +145,11 @@ class Users:
         )
 
     def of_all_names(self, path: str) -> Iterator[str]:
-        """The files that say `from module import *` of `path`."""
+        """Yield the files that say `from module import *` of `path`."""
         for importer in self.sources.holding("import *", "import*"):
             outline = self.sources.outline(importer)
             if outline is None:
-                self.unreadable(importer)
+                self.unparsed.add(importer)
             elif any(
                 self._may_be(outline, star._replace(member=None), path)
                 for star in outline.imports.get("*", ())
@@ -122,24 +157,39 @@ class Users:
                 yield importer
 
     def of_member(self, path: str, owner: str, name: str) -> Found:
-        for outline, part in self._parts(self.sources.holding(name)):
-            beside = outline.path == path and part.owner == owner and part.aspect is not Aspect.BODY
+        """Yield the code that names a member of the class `owner`, on whatever object."""
+        for outline, part in self.parts_near(name):
+            is_sibling = outline.path == path and part.owner == owner and part.aspect is not Aspect.BODY
             mentions = part.mentions
-            if name in mentions.attributes or name in mentions.words or (beside and name in mentions.names):
+            if name in mentions.attributes or name in mentions.words or (is_sibling and name in part.reads):
                 yield outline, part
 
     def of_computed_member(self, name: str) -> Found:
-        for outline, part in self._parts(self.sources.holding(*_REFLECTION)):
+        """Yield the code that looks up attributes in a way that may give `name`."""
+        for outline, part in self.parts_near(*_REFLECTION):
             if any(fnmatchcase(name, pattern) for pattern in part.mentions.patterns):
                 yield outline, part
 
     def of_word(self, word: str) -> Found:
-        for outline, part in self._parts(self.sources.holding(word)):
-            mentions = part.mentions
-            if word in mentions.names or word in mentions.attributes or word in mentions.words:
+        """Yield the code that has `word` as a variable, as an attribute or in a string."""
+        for outline, part in self.parts_near(word):
+            if part.mentions.has(word) or word in part.mentions.words:
                 yield outline, part
 
+    def of_library(self, module: str) -> Found:
+        """Yield the code that uses a library's `module`, by whatever name it was imported."""
+        own = module.rpartition(".")[2]
+        for outline, part in self.parts_near(own):
+            for name in part.mentions.names:
+                for imported in outline.imports.get(name, ()):
+                    is_package = imported.module.startswith(f"{name}.") and not imported.member
+                    if f"{'.'.join(imported.dotted)}.".startswith(f"{module}.") and (
+                        not is_package or own in part.mentions.attributes
+                    ):
+                        yield outline, part
+
     def of_text(self, text: str) -> Found:
-        for outline, part in self._parts(self.sources.holding(text)):
+        """Yield the code with a string that contains `text`."""
+        for outline, part in self.parts_near(text):
             if any(text in other for other in part.mentions.texts):
                 yield outline, part

@@ -1,266 +1,338 @@
-"""Whether running a statement at import does more than give names their values. In doubt, it does."""
+"""What running a statement on import changes, besides the names that it defines. In doubt, anything."""
 
 import ast
-import builtins
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from git_tbase.languages.python.analysis.outline import Aspect, Imported, Outline, Part
+from git_tbase.languages.python.analysis import libraries
+from git_tbase.languages.python.analysis.definitions import (
+    Meaning,
+    ancestry,
+    last_name,
+    meaning,
+)
+from git_tbase.languages.python.analysis.outline import (
+    Aspect,
+    Definition,
+    Imported,
+    Outline,
+    Part,
+    parameters_of,
+)
 from git_tbase.languages.python.analysis.sources import Sources
 
-_HARMLESS = (
-    *(
-        "abc",
-        "argparse.Namespace",
-        "array",
-        "ast",
-        "collections",
-        "contextlib",
-        "contextvars.ContextVar",
-        "copy",
-    ),
-    *("dataclasses", "datetime", "decimal.Decimal", "enum", "fractions", "functools", "io", "ipaddress"),
-    *("itertools", "json", "logging.getLogger", "math", "operator", "os.environ.get", "os.getenv", "os.path"),
-    *(
-        "pathlib",
-        "platform",
-        "re",
-        "string",
-        "struct",
-        "textwrap",
-        "threading",
-        "types",
-        "typing",
-        "unittest",
-    ),
-    *("urllib.parse", "uuid", "weakref", "zoneinfo", "attr", "attrs", "hypothesis", "markupsafe", "mock"),
-    *("pydantic", "pytest", "pytest_asyncio", "typing_extensions", "builtins"),
-)
-_ACTING = frozenset(
-    {
-        f"builtins.{name}"
-        for name in ("setattr", "delattr", "exec", "eval", "next", "globals", "locals", "vars")
-    }
-    | {"builtins.__import__", "builtins.open", "builtins.exit", "builtins.quit", "builtins.input"}
-    | {"pytest.skip", "pytest.importorskip", "pytest.register_assert_rewrite", "pytest.exit"}
-)
-_ASKING_METHODS = frozenset(
-    {
-        *dir(str),
-        *dir(bytes),
-        *dir(frozenset),
-        *dir(tuple),
-        "get",
-        "keys",
-        "values",
-        "items",
-        "getter",
-        "setter",
-    }
-    | {"deleter", "resolve", "absolute", "joinpath", "with_name", "with_suffix", "read_text", "read_bytes"}
-).difference(dir(object))
-# Nothing but the class's own code reads the members of a class with these bases.
-_PLAIN_BASES = ("builtins.object", "abc.ABC", "typing.Generic", "typing_extensions.Generic")
-_CONSTRUCTORS = ("__new__", "__init__", "__post_init__")
+CONSTRUCTORS = ("__new__", "__init__", "__post_init__", "__set_name__")
+_DISPLAYS = (ast.Dict, ast.List, ast.Set, ast.DictComp, ast.ListComp, ast.SetComp)
 
 
-class Meaning(NamedTuple):
-    """What a dotted name stands for: definitions in the project, or something outside it."""
+class Variable(NamedTuple):
+    """A top-level name whose object is changed in place."""
 
-    definitions: tuple[tuple[Outline, Part], ...] = ()
-    outside: str = ""
+    path: str
+    name: str
 
 
-class Effects:
+ANYTHING = Variable("", "")
+"""Stands for an effect that cannot be followed."""
+
+
+class Call(NamedTuple):
+    """A call of one of the project's functions."""
+
+    outline: Outline
+    function: Part
+    owns_argument: bool = False
+    """Its first argument is what is being made or decorated, so setting an attribute there is no effect."""
+
+
+class _Scope(NamedTuple):
+    """The variables of the code that is being read."""
+
+    outline: Outline
+    local: frozenset[str] = frozenset()
+    new_objects: frozenset[str] = frozenset()
+    """The local variables that hold only containers and functions made here."""
+    owned: frozenset[str] = frozenset()
+    """The parameters whose attributes it may set."""
+    is_deferred: bool = False
+    """It is an inner function that is only handed back, as a decorator's wrapper is."""
+
+
+_Steps = Iterator[Variable | Call]
+
+
+class SideEffects:
+    """Reads statements, and the functions that they call, for what they change."""
+
     def __init__(self, sources: Sources) -> None:
-        self.sources = sources
-        self._contained: dict[tuple[Part, bool], bool] = {}
-        self._inert: dict[str, bool] = {}
+        self._sources = sources
+        self._of_part: dict[Part, frozenset[Variable]] = {}
+        self._of_call: dict[Call, list[Variable | Call]] = {}
+        self._only_defines: dict[str, bool] = {}
 
-    def acts(self, outline: Outline, part: Part) -> bool:
-        node = part.node
-        if part.aspect in (Aspect.FUNCTION, Aspect.CLASS):
-            decorators = getattr(node, "decorator_list", ())
-            callees = [item.func if isinstance(item, ast.Call) else item for item in decorators]
-            if not all(self._is_harmless(outline, callee, True) for callee in callees):
-                return True
-            if isinstance(node, ast.ClassDef) and not self._is_made_quietly(outline, part):
-                return True
-            code = [inner for item in part.code for inner in _arguments(item, item in decorators)]
-            return self._calls_out(outline, code, frozenset())
-        return is_for_effect(part) or self._calls_out(outline, part.code, frozenset())
+    def of(self, outline: Outline, part: Part) -> frozenset[Variable]:
+        """Return what `part` changes when its module is imported."""
+        if part not in self._of_part:
+            self._of_part[part] = self._total(self._in_part(outline, part))
+        return self._of_part[part]
 
-    def is_inert(self, path: str) -> bool:
-        """Whether importing this file only defines things."""
-        if path not in self._inert:
-            self._inert[path] = True
-            outline = self.sources.outline(path)
-            self._inert[path] = outline is not None and not any(
-                not all(map(self.is_inert, self.sources.loaded_by(path, part.detail)))
+    def of_call(self, call: Call) -> frozenset[Variable]:
+        """Return what calling a function changes."""
+        return self._total([call])
+
+    def changes_unknown_state(self, outline: Outline, part: Part) -> bool:
+        """Return whether the point of this statement is an effect, and the effect cannot be followed."""
+        is_for_effect = part.aspect is Aspect.STATEMENT and any(map(_is_for_effect, _run_now(part.code)))
+        return is_for_effect and ANYTHING in self.of(outline, part)
+
+    def only_defines(self, path: str) -> bool:
+        """Return whether importing this file, with all that it imports, has no side effect."""
+        if path not in self._only_defines:
+            self._only_defines[path] = True  # Imports have cycles.
+            outline = self._sources.outline(path)
+            self._only_defines[path] = outline is not None and all(
+                all(map(self.only_defines, self._sources.loaded_by(path, part.detail)))
                 if isinstance(part.detail, Imported)
-                else part.aspect not in (Aspect.BODY, Aspect.SCRIPT) and self.acts(outline, part)
+                else not self.of(outline, part)
                 for part in outline.parts
             )
-        return self._inert[path]
+        return self._only_defines[path]
 
-    def is_plain(self, outline: Outline, part: Part) -> bool:
-        """Whether only the project's own code, and Python itself, look at this class's members."""
-        for _, ancestor, outside in self._ancestry(outline, part):
-            node = ancestor and ancestor.node
-            if (
-                (node.decorator_list or node.keywords)
-                if isinstance(node, ast.ClassDef)
-                else outside not in _PLAIN_BASES
-            ):
-                return False
-        return True
+    def _total(self, steps: Iterable[Variable | Call]) -> frozenset[Variable]:
+        """Return the variables among `steps`, and among the steps of each call in turn."""
+        queue = list(dict.fromkeys(steps))
+        seen = set(queue)
+        for step in queue:
+            if ANYTHING in seen:
+                break
+            if isinstance(step, Call):
+                if step not in self._of_call:
+                    self._of_call[step] = list(dict.fromkeys(self._in_function(step)))
+                queue += [inner for inner in self._of_call[step] if inner not in seen]
+                seen.update(self._of_call[step])
+        return frozenset(step for step in seen if isinstance(step, Variable))
 
-    def meaning(self, outline: Outline, node: ast.AST, depth: int = 0) -> Meaning:
-        attributes: list[str] = []
-        while isinstance(node, ast.Attribute | ast.Subscript):
-            attributes[:0] = [node.attr] if isinstance(node, ast.Attribute) else []
-            node = node.value
-        return (
-            self._meaning(outline, [node.id, *attributes], depth) if isinstance(node, ast.Name) else Meaning()
-        )
+    def _in_part(self, outline: Outline, part: Part) -> _Steps:
+        if part.aspect in (Aspect.BODY, Aspect.SCRIPT):
+            return
+        # In a class body, the other members hide the module's names.
+        siblings = (name for name in part.mentions.names if f"{part.owner}.{name}" in outline.definitions)
+        scope = _Scope(outline, frozenset(siblings))
+        if part.aspect in (Aspect.FUNCTION, Aspect.CLASS):
+            yield from self._in_definition(scope, part.node)
+        yield from self._in_code(scope, part.code, skipped=getattr(part.node, "decorator_list", ()))
 
-    def _meaning(self, outline: Outline, names: list[str], depth: int) -> Meaning:
-        first, *rest = names
-        parts = outline.definitions.get(first, [])
-        if not parts and first not in outline.imports:
-            return Meaning(outside=".".join(["builtins", *names]) if hasattr(builtins, first) else "")
-        if first not in outline.imports:
-            return Meaning(tuple((outline, part) for part in outline.definitions.get(".".join(names), ())))
-        imported = outline.imports[first][0]
-        if imported.member is None and imported.module.startswith(f"{first}."):
-            imported = Imported(first, 0, None)
-        dotted = [*imported.dotted, *rest]
-        for count in range(len(dotted) - 1, -1 if imported.level else 0, -1):
-            if files := self.sources.files(outline.path, ".".join(dotted[:count]), imported.level):
-                other = self.sources.outline(files[0]) if len(files) == 1 and depth < 10 else None
-                return self._meaning(other, dotted[count:], depth + 1) if other else Meaning()
-        return Meaning(outside="" if imported.level else ".".join(dotted))
+    def _in_function(self, call: Call) -> _Steps:
+        outline, function = call.outline, call.function
+        # Calling a decorated function runs the decorators' wrappers too.
+        yield from self._in_definition(_Scope(outline), function.node)
+        bodies = outline.bodies_within(function.qualname)
+        nodes = [node for body in bodies for node in _run_now(body.code)]
+        called = {last_name(node.func) for node in nodes if isinstance(node, ast.Call)}
+        new_objects = self._new_objects(outline, bodies, nodes)
+        for body in bodies:
+            assert isinstance(body.node, Definition)
+            is_inner = body.qualname != function.qualname
+            first = [parameter.arg for parameter in parameters_of(body.node)[:1]]
+            owned = frozenset(first if is_inner or call.owns_argument else ()) - {"cls"}
+            scope = _Scope(outline, body.local, new_objects, owned, is_inner and body.names[0] not in called)
+            yield from self._in_code(scope, body.code)
 
-    def _ancestry(self, outline: Outline, part: Part) -> Iterator[tuple[Outline, Part | None, str]]:
-        """The class and all its bases. One that is not the project's comes by its name, if that is known."""
-        seen, queue = {part}, [(outline, part)]
-        while queue:
-            outline, part = queue.pop()
-            yield outline, part, ""
-            for base in getattr(part.node, "bases", ()):
-                definitions, outside = self.meaning(outline, base)
-                classes = [found for found in definitions if found[1].aspect is Aspect.CLASS]
-                if not classes:
-                    yield outline, None, outside
-                queue += [found for found in classes if found[1] not in seen]
-                seen.update(found for _, found in classes)
-
-    def _is_made_quietly(self, outline: Outline, part: Part) -> bool:
-        """A metaclass, `__init_subclass__` or a framework's base may put a new class on some list."""
-        for home, ancestor, outside in self._ancestry(outline, part):
-            if ancestor is None:
-                if not _is_known_harmless(outside):
-                    return False
-                continue
-            makers = [
-                word.value for word in getattr(ancestor.node, "keywords", ()) if word.arg == "metaclass"
-            ]
-            if not all(_is_known_harmless(self.meaning(home, maker).outside) for maker in makers):
-                return False
-            if ancestor is not part and f"{ancestor.qualname}.__init_subclass__" in home.definitions:
-                return False
-        return True
-
-    def _calls_out(self, outline: Outline, code: Iterable[ast.AST], local: frozenset[str]) -> bool:
-        for node in _run_now(code):
-            if isinstance(node, ast.Call) and not (isinstance(node.func, ast.Name) and node.func.id in local):
-                base = node.func.value if isinstance(node.func, ast.Attribute) else None
-                is_local = isinstance(base, ast.Name) and base.id in local
-                if not self._is_harmless(outline, node.func, False, is_local):
-                    return True
-        return False
-
-    def _is_harmless(
-        self, outline: Outline, callee: ast.expr, decorates: bool, is_local: bool = False
-    ) -> bool:
-        if isinstance(callee, ast.Lambda):
-            return not self._calls_out(outline, [callee.body], frozenset())
-        definitions, outside = Meaning() if is_local else self.meaning(outline, callee)
-        if definitions:
-            return all(self._is_contained(home, part, decorates) for home, part in definitions)
-        asks = isinstance(callee, ast.Attribute) and callee.attr in _ASKING_METHODS and not decorates
-        is_accessor = isinstance(callee, ast.Attribute) and callee.attr in ("getter", "setter", "deleter")
-        return _is_known_harmless(outside) if outside else asks or is_accessor
-
-    def _is_contained(self, outline: Outline, part: Part, owns_argument: bool) -> bool:
-        """Whether calling this changes nothing but what it makes, or with `owns_argument` is given."""
-        if (part, owns_argument) not in self._contained:
-            self._contained[part, owns_argument] = True
-            if part.aspect is Aspect.CLASS:
-                contained = all(
-                    _is_known_harmless(outside)
-                    if ancestor is None
-                    else all(
-                        self._is_contained(home, method, True)
-                        for name in _CONSTRUCTORS + ("__call__",) * owns_argument
-                        for method in home.definitions.get(f"{ancestor.qualname}.{name}", ())
-                    )
-                    for home, ancestor, outside in self._ancestry(outline, part)
-                )
-            else:
-                contained = part.aspect is Aspect.FUNCTION and not any(
-                    self._leaks(outline, body, owns_argument)
-                    for body in outline.parts
-                    if body.aspect is Aspect.BODY and f"{body.qualname}.".startswith(f"{part.qualname}.")
-                )
-            self._contained[part, owns_argument] = contained
-        return self._contained[part, owns_argument]
-
-    def _leaks(self, outline: Outline, body: Part, owns_argument: bool) -> bool:
-        for node in _run_now(body.code):
+    def _new_objects(self, outline: Outline, bodies: list[Part], nodes: list[ast.AST]) -> frozenset[str]:
+        """Return the variables of a function that hold nothing but what the function itself makes."""
+        made = {node.name for node in nodes if isinstance(node, Definition)}
+        harmless_targets: set[ast.AST] = set()
+        for node in nodes:
             match node:
-                case ast.Attribute(value=ast.Name(id=name), ctx=ast.Store()) if (
-                    owns_argument and name != "cls"
+                case ast.Assign(targets=[ast.Name() as target]) | ast.AnnAssign(target=ast.Name() as target):
+                    if self._is_new_container(outline, node.value):
+                        made.add(target.id)
+                        harmless_targets.add(target)
+                case ast.AugAssign():
+                    harmless_targets.add(node.target)
+        for node in nodes:
+            if (
+                isinstance(node, ast.Name)
+                and isinstance(node.ctx, ast.Store)
+                and node not in harmless_targets
+            ):
+                made.discard(node.id)
+        for body in bodies:
+            assert isinstance(body.node, Definition)
+            made.difference_update(parameter.arg for parameter in parameters_of(body.node))
+        return frozenset(made)
+
+    def _in_code(self, scope: _Scope, code: Iterable[ast.AST], skipped: Iterable[ast.AST] = ()) -> _Steps:
+        """Yield the effects and calls of `code`. `skipped` are decorators that have been seen to already."""
+        decorators, dropped = set(skipped), set()
+        for node in _run_now(code):
+            match node:
+                case ast.Global(names=names):
+                    yield from (Variable(scope.outline.path, name) for name in names)
+                case ast.Nonlocal() | ast.Import() | ast.ImportFrom():
+                    yield ANYTHING
+                case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+                    decorators.update(node.decorator_list)
+                    yield from self._in_definition(scope, node)
+                case ast.Attribute(ctx=ast.Store() | ast.Del()):
+                    yield from self._setting_attribute(scope, node)
+                case ast.Subscript(ctx=ast.Store() | ast.Del()):
+                    yield from self._changing(scope, node.value)
+                # `names += [...]` changes the list in place, and it may be another module's.
+                case ast.AugAssign(target=ast.Name(id=name)) if name != "__all__":
+                    if name not in scope.local or isinstance(node.value, _DISPLAYS):
+                        yield from self._changing(scope, node.target)
+                case ast.Expr(value=ast.Call()):
+                    dropped.add(node.value)
+                case ast.Expr() if _is_for_effect(node):
+                    yield ANYTHING
+                case ast.Call() if node not in decorators:
+                    yield from self._in_call(scope, node, is_result_used=node not in dropped)
+
+    def _in_definition(self, scope: _Scope, node: ast.AST) -> _Steps:
+        """Yield what decorating a function or class does, and what making a class does."""
+        for decorator in getattr(node, "decorator_list", ()):
+            callee = decorator.func if isinstance(decorator, ast.Call) else decorator
+            if last_name(callee) not in ("getter", "setter", "deleter"):
+                yield from self._calling(scope, callee, decorates=True, owns_argument=callee is decorator)
+        if not isinstance(node, ast.ClassDef):
+            return
+        # A metaclass, `__init_subclass__` or a library's base may put the new class on some list.
+        classes, bases = ancestry(self._sources, scope.outline, Part(Aspect.CLASS, "", (), node, []))
+        for home, ancestor in classes:
+            keywords = getattr(ancestor.node, "keywords", ())
+            metaclasses = [keyword.value for keyword in keywords if keyword.arg == "metaclass"]
+            bases += [meaning(self._sources, home, metaclass).library for metaclass in metaclasses]
+            for hook in home.definitions.get(f"{ancestor.qualname}.__init_subclass__", ()):
+                yield Call(home, hook) if hook.aspect is Aspect.FUNCTION else ANYTHING
+        if not all(map(libraries.is_harmless, bases)):
+            yield ANYTHING
+
+    def _in_call(self, scope: _Scope, call: ast.Call, is_result_used: bool) -> _Steps:
+        callee = call.func
+        definitions, library = self._meaning(scope, callee)
+        if library in libraries.CALLS_ITS_ARGUMENTS:
+            for argument in [*call.args, *(keyword.value for keyword in call.keywords)]:
+                found = self._meaning(scope, argument).definitions
+                if isinstance(argument, ast.Lambda) or any(
+                    part.aspect is Aspect.FUNCTION for _, part in found
                 ):
-                    if name not in body.local:
-                        return True
-                case ast.Global() | ast.Nonlocal() | ast.Import() | ast.ImportFrom():
-                    return True
-                case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
-                    return True
-        return self._calls_out(outline, body.code, body.local)
+                    yield from self._calling(scope, argument)
+        if library and not is_result_used and library != "functools.update_wrapper":
+            yield ANYTHING
+        elif definitions or library or not isinstance(callee, ast.Attribute):
+            yield from self._calling(scope, callee)
+        elif callee.attr in libraries.CHANGING_METHODS:
+            yield from self._changing(scope, callee.value)
+        elif callee.attr in CONSTRUCTORS and ast.unparse(callee.value) == "super()":
+            return  # Calling a class counts the constructors of all its bases.
+        elif not is_result_used or (
+            callee.attr not in libraries.READING_METHODS and not self._is_computed(scope, callee.value)
+        ):
+            yield ANYTHING
 
+    def _calling(
+        self, scope: _Scope, callee: ast.expr, decorates: bool = False, owns_argument: bool = False
+    ) -> _Steps:
+        if isinstance(callee, ast.Lambda):
+            parameters = {parameter.arg for parameter in parameters_of(callee)}
+            yield from self._in_code(scope._replace(local=scope.local | parameters), [callee.body])
+            return
+        if isinstance(callee, ast.Name) and callee.id in scope.local:
+            if not (scope.is_deferred or callee.id in scope.new_objects):
+                yield ANYTHING
+            return
+        definitions, library = self._meaning(scope, callee)
+        if not definitions and not libraries.is_harmless(library):
+            yield ANYTHING
+        for home, part in definitions:
+            if part.aspect is Aspect.FUNCTION:
+                yield Call(home, part, owns_argument)
+            elif part.aspect is Aspect.CLASS:
+                yield from self._constructing(home, part, decorates)
+            else:
+                yield ANYTHING
 
-def is_for_effect(part: Part) -> bool:
-    """Whether this is a statement whose point is to change something that exists already."""
-    if part.aspect is not Aspect.STATEMENT:
-        return False
-    for node in _run_now(part.code):
-        match node:
-            case ast.Expr(
-                value=ast.Call() | ast.Await() | ast.ListComp() | ast.BoolOp() | ast.IfExp() | ast.BinOp()
+    def _constructing(self, outline: Outline, part: Part, decorates: bool) -> _Steps:
+        classes, bases = ancestry(self._sources, outline, part)
+        if not all(map(libraries.is_harmless, bases)):
+            yield ANYTHING
+        names = [*CONSTRUCTORS, "__call__"] if decorates else CONSTRUCTORS
+        for home, ancestor in classes:
+            for name in names:
+                for method in home.definitions.get(f"{ancestor.qualname}.{name}", ()):
+                    yield Call(home, method, True) if method.aspect is Aspect.FUNCTION else ANYTHING
+
+    def _changing(self, scope: _Scope, container: ast.expr) -> _Steps:
+        """Yield the variable whose container is changed, if no other variable can have made it."""
+        if isinstance(container, ast.Name) and container.id in scope.new_objects & scope.local:
+            return
+        definitions = self._meaning(scope, container).definitions
+        assignments = [found for found in definitions if not isinstance(found[1].node, ast.AugAssign)]
+        if not assignments:
+            yield ANYTHING
+        for home, part in assignments:
+            match part.code:
+                case [ast.Assign(targets=[ast.Name(id=name)], value=value)] if (
+                    not part.owner and name != "__all__" and self._is_new_container(home, value)
+                ):
+                    yield Variable(home.path, name)
+                case _:
+                    yield ANYTHING
+
+    def _setting_attribute(self, scope: _Scope, target: ast.Attribute) -> _Steps:
+        holder = target.value
+        if isinstance(holder, ast.Name) and holder.id in (scope.new_objects | scope.owned) & scope.local:
+            return
+        definitions = self._meaning(scope, holder).definitions
+        if not definitions:
+            yield ANYTHING
+        for home, part in definitions:
+            # Decorators and bases can put the object where a library finds it without its name.
+            is_bare = not part.code
+            if part.aspect in (Aspect.FUNCTION, Aspect.CLASS) and (is_bare or target.attr == "__doc__"):
+                yield Variable(home.path, part.qualname.partition(".")[0])
+            else:
+                yield ANYTHING
+
+    def _is_new_container(self, outline: Outline, value: ast.expr | None) -> bool:
+        if isinstance(value, ast.Call):
+            return meaning(self._sources, outline, value.func).library in libraries.CONTAINERS
+        return isinstance(value, _DISPLAYS)
+
+    def _is_computed(self, scope: _Scope, value: ast.expr) -> bool:
+        """Return whether `value` comes straight from a library function that only computes."""
+        while isinstance(value, ast.Call | ast.Attribute):
+            if isinstance(value, ast.Call) and libraries.only_computes(
+                self._meaning(scope, value.func).library
             ):
                 return True
-            case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
-                return True
-            # `names += [...]` changes the list in place, and it may be another module's.
-            case ast.AugAssign(target=ast.Name(id=name)) if name != "__all__":
-                return True
-    return False
+            value = value.func if isinstance(value, ast.Call) else value.value
+        return False
+
+    def _meaning(self, scope: _Scope, node: ast.AST) -> Meaning:
+        start = node
+        while isinstance(start, ast.Attribute):
+            start = start.value
+        if isinstance(start, ast.Name) and start.id in scope.local:
+            return Meaning()
+        return meaning(self._sources, scope.outline, node)
 
 
-def _is_known_harmless(dotted: str) -> bool:
-    return dotted not in _ACTING and any(f"{dotted}.".startswith(f"{known}.") for known in _HARMLESS)
-
-
-def _arguments(node: ast.AST, is_decorator: bool) -> list[ast.AST]:
-    return [*node.args, *node.keywords] if is_decorator and isinstance(node, ast.Call) else [node]
+def _is_for_effect(node: ast.AST) -> bool:
+    match node:
+        case ast.Expr(value=value):
+            return isinstance(value, ast.Call | ast.Await | ast.ListComp | ast.BoolOp | ast.IfExp | ast.BinOp)
+        case ast.Attribute(ctx=context) | ast.Subscript(ctx=context):
+            return not isinstance(context, ast.Load)
+    return isinstance(node, ast.AugAssign)
 
 
 def _run_now(code: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    queue = list(code)
-    while queue:
-        node = queue.pop()
+    """Yield the nodes of `code`, each before those inside it, but not the inside of a lambda."""
+    stack = list(code)
+    while stack:
+        node = stack.pop()
         yield node
         if not isinstance(node, ast.Lambda):
-            queue.extend(ast.iter_child_nodes(node))
+            stack.extend(ast.iter_child_nodes(node))

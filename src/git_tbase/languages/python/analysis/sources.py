@@ -1,6 +1,7 @@
 """The Python files that a record's tests loaded. Each is parsed only if it holds a word that matters."""
 
 import ast
+import re
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -11,11 +12,11 @@ from git_tbase.languages.python.analysis.outline import Imported, Outline
 
 
 class Unreadable(Exception):
-    pass
+    """The source does not parse."""
 
 
 def parse(path: str, source: bytes, version: tuple[int, int] | None = None, check: bool = False) -> Outline:
-    """`check` finds the errors that only the compiler does, such as a misplaced `await`."""
+    """Return the outline of a file. `check` also finds the compiler's errors, such as a misplaced `await`."""
     try:
         with warnings.catch_warnings(record=True, action="always") as warned:
             tree = ast.parse(source, path, feature_version=version and min(version, sys.version_info[:2]))
@@ -29,19 +30,30 @@ def parse(path: str, source: bytes, version: tuple[int, int] | None = None, chec
 
 
 def module_of(path: str) -> str:
-    """The path of the module itself: that of its folder for a package."""
+    """Return the path of a module without ".py", or of its folder for a package."""
     return dirname(path) if basename(path) == "__init__.py" else path.removesuffix(".py")
 
 
 class Sources:
-    def __init__(self, paths: Collection[str], read: Callable[[Iterable[str]], Mapping[str, bytes]]) -> None:
-        self.paths, self._read = paths, read
+    """The modules at `paths`, and the `data` files that tests read, as they are now."""
+
+    def __init__(
+        self,
+        paths: Collection[str],
+        data: Iterable[str],
+        read: Callable[[Iterable[str]], Mapping[str, bytes]],
+    ) -> None:
+        self.paths, self._data, self._read = paths, data, read
         self.outlines: dict[str, Outline | None] = {}
         self._holding: dict[str, list[str]] = {}
 
     @cached_property
     def texts(self) -> Mapping[str, bytes]:
-        return self._read(self.paths)
+        return self._read(sorted(self.paths))
+
+    @cached_property
+    def _data_texts(self) -> Mapping[str, bytes]:
+        return self._read(sorted(self._data))
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
@@ -51,7 +63,7 @@ class Sources:
         return found
 
     def outline(self, path: str) -> Outline | None:
-        """None if this Python cannot parse it."""
+        """Return the outline of a module; None if this Python cannot parse it."""
         if path not in self.outlines:
             try:
                 self.outlines[path] = parse(path, self.texts[path])
@@ -60,14 +72,21 @@ class Sources:
         return self.outlines[path]
 
     def holding(self, *words: str) -> list[str]:
+        """Return the modules whose text has one of the `words`."""
         for word in set(words).difference(self._holding):
             # Other letters can be written in more than one way.
             wanted = word.encode() if word.isascii() else b""
             self._holding[word] = [path for path, text in self.texts.items() if wanted in text]
         return list(dict.fromkeys(path for word in words for path in self._holding[word]))
 
+    def data_holding(self, word: str) -> list[str]:
+        """Return the data files that have `word` as a whole word."""
+        wanted = word.encode()
+        whole = re.compile(rb"(?<!\w)%s(?!\w)" % re.escape(wanted))
+        return [path for path, text in self._data_texts.items() if wanted in text and whole.search(text)]
+
     def files(self, importer: str, module: str, level: int) -> list[str]:
-        """The files that this module name may stand for."""
+        """Return the files that this module name may stand for."""
         wanted = module.replace(".", "/")
         if level:
             folder = importer
@@ -85,11 +104,11 @@ class Sources:
         return outermost or ([] if module.partition(".")[0] in sys.stdlib_module_names else found)
 
     def modules(self, importer: str, imported: Imported) -> list[str]:
-        """The files that an imported name stands for, if it is a module."""
+        """Return the files that an imported name stands for, if it is a module."""
         return self.files(importer, ".".join(imported.dotted), imported.level)
 
     def loaded_by(self, importer: str, imported: Imported) -> Iterator[str]:
-        """The files that an import runs, its packages among them."""
+        """Yield the files that an import runs, its packages among them."""
         parts = imported.dotted
         for count in range(0 if imported.level else 1, len(parts) + 1):
             yield from self.files(importer, ".".join(parts[:count]), imported.level)

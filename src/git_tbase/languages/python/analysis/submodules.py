@@ -11,7 +11,7 @@ from git_tbase.languages.python.analysis.sources import Sources
 def borrowers(
     sources: Sources, path: str, removed: Imported
 ) -> Iterator[tuple[str, list[tuple[Outline, Part]]]]:
-    """Each submodule that `path` may no longer load, with the code that uses it without importing it."""
+    """Yield each submodule that `path` may no longer load, with the code that uses it unimported."""
     kept = cache(lambda: _loaded(sources, _imports(sources, path, surely=True), surely=True))
     for package, name in sorted(_loaded(sources, [(path, removed)], surely=False)):
         found = list(_users(sources, package, name))
@@ -20,14 +20,15 @@ def borrowers(
 
 
 def _imports(sources: Sources, path: str, surely: bool) -> list[tuple[str, Imported]]:
-    """`surely` leaves out those under an `if` or a `try`."""
+    """Return the top-level imports of a file. `surely` leaves out the conditional and the lazy ones."""
     parts = outline.parts if (outline := sources.outline(path)) else ()
     wanted = (part for part in parts if not (surely and part.guards))
-    return [(path, part.detail) for part in wanted if isinstance(part.detail, Imported)]
+    imports = (part.detail for part in wanted if isinstance(part.detail, Imported))
+    return [(path, imported) for imported in imports if not (surely and imported.is_lazy)]
 
 
 def _loaded(sources: Sources, queue: list[tuple[str, Imported]], surely: bool) -> set[tuple[str, str]]:
-    """Each package and submodule that these imports lead to. A member of a library may be a submodule."""
+    """Return each package and submodule that these imports load. A library's member may be a submodule."""
     pairs: set[tuple[str, str]] = set()
     seen = {path for path, _ in queue}
     for path, imported in queue:

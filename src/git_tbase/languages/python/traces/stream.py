@@ -99,7 +99,8 @@ class TraceBuilder:
     def _words(self, label: str) -> set[str]:
         kind, _, what = label.partition(":")
         if kind == "@module":
-            return {DependencyKind.MODULE.of(what), *self.scopes.get(label, ())}
+            own = (DependencyKind.MODULE.of(what), DependencyKind.ORIGIN.of(f"import {what}"))
+            return {*own, *self.scopes.get(label, ())}
         # A child that wrote no trace, or work that the run was aborted in.
         return self.scopes.get(label, {DependencyKind.OPAQUE.of("python")})
 

@@ -1,0 +1,88 @@
+"""A changed member reaches its readers, unless a library may read it: then it changes the whole class."""
+
+from git_tbase.languages.python.analysis import conventions, facts
+from git_tbase.languages.python.analysis.classes import ClassView
+from git_tbase.languages.python.analysis.escapes import escapes
+from git_tbase.languages.python.analysis.outline import Aspect
+from git_tbase.languages.python.analysis.propagation import Propagation
+from git_tbase.languages.python.analysis.rules.names import hit_outside_users
+from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.selection.invalidated import Explanation
+from git_tbase.selection.rules import Rule
+
+
+def class_changed(run: Propagation, fact: facts.ClassChanged, why: Explanation) -> None:
+    """Reach the class's methods and the code that names it: nothing gets at an instance another way."""
+    path, qualname = fact.path, fact.qualname
+    owner = qualname.rpartition(".")[0]
+    run.add(facts.ClassChanged(path, owner) if owner else facts.NameChanged(path, qualname), why)
+    outline = run.project.sources.outline(path)
+    if outline is None:
+        return
+    for body in outline.bodies_within(qualname):
+        step = f"{path}:{body.line}: {body.qualname} belongs to {qualname}"
+        run.add(facts.FunctionChanged(path, body.qualname), why.then(Rule.CLASS, step))
+    for part in outline.definitions.get(qualname, ()):
+        if part.aspect is Aspect.CLASS:
+            run.add(facts.ImportRunsOtherwise(outline, part), why)
+            if part.code:
+                run.add(facts.SubclassesChanged(), why)
+
+
+def subclasses_changed(run: Propagation, fact: facts.SubclassesChanged, why: Explanation) -> None:
+    users = run.project.references.of_word("__subclasses__")
+    run.add_users(users, Rule.SUBCLASSES, "lists the subclasses of a class", why)
+
+
+def member_changed(run: Propagation, fact: facts.MemberChanged, why: Explanation) -> None:
+    path, owner, name = fact.outline.path, fact.owner, fact.name
+    run.invalidated.imports.setdefault(path, why)
+    run.add(facts.FunctionChanged(path, f"{owner}.{name}"), why)
+    for outline, part in run.project.references.subclasses(owner.rpartition(".")[2]):
+        step = why.then(Rule.MEMBER, f"{outline.path}:{part.line}: {part.qualname} inherits {name}")
+        run.add(facts.MemberChanged(outline, part.qualname, name, fact.is_method), step)
+    if fact.is_method and run.project.record.is_test(path, name):
+        return
+    whole = facts.ClassChanged(path, owner)
+    reader = _unseen_reader(run, fact)
+    if reader:
+        run.add(whole, why.then(Rule.CLASS, f"{reader}, so all of {owner} counts as changed"))
+    else:
+        run.add_pair(Rule.MEMBER, facts.MemberRead(fact.outline, owner, name, fact.is_method), whole, why)
+
+
+def _unseen_reader(run: Propagation, member: facts.Member) -> str | None:
+    """Say who may use the member without the project's source showing it, if anyone."""
+    outline, owner, name, references = member.outline, member.owner, member.name, run.project.references
+    if conventions.is_special_member(name):
+        return f"Python or pytest may use {name}"
+    # Libraries take their options from inner classes, such as `Meta`.
+    if "." in owner or ClassView(run.project.sources, outline, owner).library_reads(name):
+        return f"a library may read {name}"
+    if any(part.names == (name,) for _, part in references.of_word("abstractmethod")):
+        return f"{name} may be abstract"
+    if not member.is_method and not any(references.of_member(outline.path, owner, name)):
+        return f"only a library can be reading {name}"
+    return None
+
+
+def member_read(run: Propagation, fact: facts.MemberRead, why: Explanation) -> None:
+    path, owner, name = fact.outline.path, fact.owner, fact.name
+    record, sources, references = run.project.record, run.project.sources, run.project.references
+    run.add_users(references.of_member(path, owner, name), Rule.MEMBER, f"uses {name}", why)
+    computed = references.of_computed_member(name)
+    run.add_users(computed, Rule.COMPUTED_NAME, f"uses a computed name that may be {name}", why)
+    for other, qualname in record.methods.get(name, ()):
+        step = why.then(Rule.MEMBER, f"{owner}.{name} may override {other}:{qualname}")
+        run.add(facts.FunctionChanged(other, qualname), step)
+    for file in sources.holding(name):  # A doctest may use it.
+        run.hit(DependencyKind.CODE, file, explanation=why)
+    for file in sources.data_holding(name):  # So may a template.
+        run.hit(DependencyKind.FILE, file, explanation=why.then(Rule.MEMBER, f"{file} has the word {name}"))
+    if fact.is_method and name.startswith("_"):
+        return
+    hit_outside_users(run, path, owner, why)
+    # Libraries copy the attributes of any object, but call only the methods of what is meant for them.
+    found = escapes(references, ClassView(sources, fact.outline, owner), owner)
+    users = ((escape.outline, escape.part) for escape in found if escape.to_library or not fact.is_method)
+    run.add_users(users, Rule.HANDED_ON, f"hands {owner} to code that may read {name}", why)

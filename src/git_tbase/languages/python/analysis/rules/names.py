@@ -1,0 +1,82 @@
+"""A changed top-level name reaches the code that uses it."""
+
+import ast
+
+from git_tbase.languages.python.analysis import conventions, facts, libraries
+from git_tbase.languages.python.analysis.outline import Aspect, Part
+from git_tbase.languages.python.analysis.propagation import Propagation
+from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.selection.invalidated import Everything, Explanation
+from git_tbase.selection.rules import Rule
+
+
+def name_changed(run: Propagation, fact: facts.NameChanged, why: Explanation) -> None:
+    path, name, references = fact.path, fact.name, run.project.references
+    hit_outside_users(run, path, name, why)
+    _follow_into_pytest(run, path, name, why)
+
+    users = references.of_name(path, name)
+    if fact.in_place:
+        users = [(outline, part) for outline, part in users if not _only_stores_into(part, name)]
+    outline = run.project.sources.outline(path)
+    if outline is None or name not in outline.definitions:  # Importing it now fails.
+        for importer, part in users:
+            if part.aspect is Aspect.IMPORT:
+                run.invalidated.imports.setdefault(importer.path, why)
+    run.add_users(users, Rule.NAME, f"uses {name}", why)
+    computed = references.of_computed_name(path, name)
+    run.add_users(computed, Rule.COMPUTED_NAME, f"uses a computed name that may be {name}", why)
+    run.add(facts.ModuleChanged(path), why)
+    run.add(facts.ExportsChanged(path, frozenset([name])), why)
+
+
+def hit_outside_users(run: Propagation, path: str, name: str, why: Explanation) -> None:
+    """Invalidate the uses of a top-level name that no source shows: by a library, pytest or a doctest."""
+    run.hit(DependencyKind.NAME, path, name, explanation=why)
+    run.hit(DependencyKind.NAME, path, "*", explanation=why)
+    run.hit(DependencyKind.NAMES, path, explanation=why)
+    run.hit(DependencyKind.CODE, path, explanation=why)
+
+
+def _follow_into_pytest(run: Propagation, path: str, name: str, why: Explanation) -> None:
+    """Follow the names that pytest and Python look for by convention."""
+    record = run.project.record
+    if conventions.is_hook(name) and not record.is_test_file(path) and record.is_collected(path):
+        why = why.then(Rule.PYTEST, f"{name} can change how any test is collected or run")
+        raise Everything(why, f"runs under {path}:{name}, which your change reaches")
+    if conventions.governs_its_module(name, record.is_read_by_pytest(path)):
+        step = f"{name} governs the whole of {path}"
+        run.hit(DependencyKind.MODULE, path, explanation=why.then(Rule.PYTEST, step))
+    if record.is_read_by_pytest(path):
+        run.hit(DependencyKind.FIXTURE, name, explanation=why)
+    if record.may_hold_tests(path):
+        run.invalidated.files.setdefault(path, why)
+
+
+def _only_stores_into(part: Part, name: str) -> bool:
+    """Return whether `part` at most adds to the container `name`, and so cannot notice its contents."""
+    if part.aspect is Aspect.IMPORT or name in part.mentions.words:
+        return False
+    for node in part.reads.get(name, ()):
+        match part.parents.get(node):
+            case ast.Subscript(value=container, ctx=ast.Store()) as target if container is node:
+                if isinstance(part.parents.get(target), ast.AugAssign):
+                    return False
+            case ast.Attribute(attr=method) if method in libraries.STORING_METHODS:
+                pass
+            case _:
+                return False
+    return True
+
+
+def module_changed(run: Propagation, fact: facts.ModuleChanged, why: Explanation) -> None:
+    users = run.project.references.of_module(fact.path)
+    run.add_users(users, Rule.COMPUTED_NAME, f"may use any name in {fact.path}", why)
+
+
+def exports_changed(run: Propagation, fact: facts.ExportsChanged, why: Explanation) -> None:
+    for importer in run.project.references.of_all_names(fact.path):
+        run.invalidated.imports.setdefault(importer, why)
+        step = why.then(Rule.NAME, f"{importer} imports * from {fact.path}")
+        for name in sorted(fact.names):
+            run.add(facts.NameChanged(importer, name), step)

@@ -1,0 +1,137 @@
+"""What follows from an edit to a file, and from a change to each kind of part."""
+
+import ast
+
+from git_tbase.languages.python.analysis import facts
+from git_tbase.languages.python.analysis.edits import edits, exported
+from git_tbase.languages.python.analysis.outline import Aspect, Imported, Outline, Part
+from git_tbase.languages.python.analysis.propagation import Propagation
+from git_tbase.languages.python.analysis.rules.imports import import_edited
+from git_tbase.languages.python.analysis.side_effects import ANYTHING
+from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.selection.invalidated import Everything, Explanation
+from git_tbase.selection.rules import Rule
+
+_BESIDE_A_DEFINITION = (Aspect.DEFAULTS, Aspect.ANNOTATIONS, Aspect.DOCSTRING)
+_UNFOLLOWED = "has a side effect on import that cannot be followed"
+
+
+def file_edited(run: Propagation, old: Outline, new: Outline) -> None:
+    """Start from each part that differs between two versions of a file."""
+    path, project = new.path, run.project
+    for edit in edits(old, new):
+        outline, part = edit.outline, edit.part
+        cause = f"{path}:{part.qualname or edit.line}"
+        why = Explanation(cause).then(Rule.EDIT, f"{path}:{edit.line}: {part.title} {edit.verb}")
+        if isinstance(part.detail, Imported):
+            import_edited(run, edit, part.detail, old if outline is new else new, why)
+        elif project.effects.changes_unknown_state(outline, part) and project.record.is_collected(path):
+            summary = f"runs after {cause}, a statement that you changed and that {_UNFOLLOWED}"
+            raise Everything(why.then(Rule.SIDE_EFFECT, f"it {_UNFOLLOWED}"), summary)
+
+        if edit.verb != "changed" and part.aspect in _BESIDE_A_DEFINITION and part.names:
+            # The definition itself is new or gone, which says all but whether this still evaluates.
+            if not _cannot_fail(part):
+                run.add(facts.ImportRunsOtherwise(outline, part), why)
+        else:
+            has_users = not part.owner or all(part.owner in side.definitions for side in (old, new))
+            run.add(facts.PartChanged(outline, part, has_users), why)
+        if part.aspect is Aspect.STATEMENT and "__all__" in part.mentions.names:
+            run.add(facts.ExportsChanged(path, frozenset(exported(old) ^ exported(new))), why)
+
+
+def new_test_file(run: Propagation, outline: Outline, why: Explanation) -> None:
+    """Follow the side effects of a new test file: in a full run, every test comes after them."""
+    for part in outline.parts:
+        if part.owner or part.mentions.has("pytest"):
+            continue
+        place = f"{outline.path}:{part.line}"
+        if run.project.effects.changes_unknown_state(outline, part):
+            why = why.then(Rule.SIDE_EFFECT, f"{place}: {part.title} {_UNFOLLOWED}")
+            raise Everything(why, f"runs after {place}, which {_UNFOLLOWED}")
+        follow_contents(run, outline, part, why)
+
+
+def part_changed(run: Propagation, fact: facts.PartChanged, why: Explanation) -> None:
+    outline, part = fact.outline, fact.part
+    path, aspect = outline.path, part.aspect
+    run.hit(DependencyKind.CODE, path, explanation=why)
+    if aspect in (Aspect.BODY, Aspect.FUNCTION, Aspect.DEFAULTS):
+        run.add(facts.FunctionChanged(path, part.qualname), why)
+    if aspect in (Aspect.BODY, Aspect.SCRIPT):
+        return
+    if run.project.record.may_hold_tests(path):
+        run.invalidated.files.setdefault(path, why)
+    if not _cannot_fail(part):
+        run.add(facts.ImportRunsOtherwise(outline, part), why)
+    if aspect is Aspect.FUNCTION or aspect in _BESIDE_A_DEFINITION:
+        run.hit(DependencyKind.HEAD, path, part.qualname, explanation=why)
+    if aspect in (Aspect.ANNOTATIONS, Aspect.DOCSTRING):
+        run.add(facts.DescriptionChanged(outline, part), why)
+    elif aspect is not Aspect.DEFAULTS and fact.has_users:
+        _definition_changed(run, outline, part, why)
+
+
+def _definition_changed(run: Propagation, outline: Outline, part: Part, why: Explanation) -> None:
+    path, is_function = outline.path, part.aspect is Aspect.FUNCTION
+    if is_function and part.mentions.has("fixture"):
+        _fixture_changed(run, path, part, why)
+    if part.aspect is Aspect.CLASS:
+        run.add(facts.ClassChanged(path, part.qualname), why)
+    elif not part.owner:
+        for name in part.names:
+            run.add(facts.NameChanged(path, name), why)
+    elif part.names and not part.mentions.has("abstractmethod"):
+        for name in part.names:
+            run.add(facts.MemberChanged(outline, part.owner, name, is_function), why)
+    else:
+        run.add(facts.ClassChanged(path, part.owner), why)
+
+
+def _fixture_changed(run: Propagation, path: str, part: Part, why: Explanation) -> None:
+    for name in (*part.names, *part.mentions.texts):
+        run.hit(DependencyKind.FIXTURE, name, explanation=why)
+    if any(isinstance(node, ast.keyword) and node.arg == "autouse" for node in part.walk()):
+        why = why.then(Rule.PYTEST, f"{part.qualname} is a fixture that tests use without asking for it")
+        if part.owner:
+            run.add(facts.ClassChanged(path, part.owner), why)
+        else:
+            run.hit(DependencyKind.MODULE, path, explanation=why)
+
+
+def import_runs_otherwise(run: Propagation, fact: facts.ImportRunsOtherwise, why: Explanation) -> None:
+    """Import the module again. If the part's side effects cannot be followed, select every importer."""
+    outline, part, record = fact.outline, fact.part, run.project.record
+    path = outline.path
+    if part.aspect is not Aspect.IMPORT:
+        run.invalidated.imports.setdefault(path, why)
+    follow_contents(run, outline, part, why)
+    # What decorates a test concerns that test.
+    is_test = part.aspect is not Aspect.STATEMENT and any(record.is_test(path, name) for name in part.names)
+    if not is_test and ANYTHING in run.project.effects.of(outline, part):
+        step = f"{path}:{part.line}: {part.title} may have a side effect on import that cannot be followed"
+        run.hit(DependencyKind.MODULE, path, explanation=why.then(Rule.SIDE_EFFECT, step))
+
+
+def follow_contents(run: Propagation, outline: Outline, part: Part, why: Explanation) -> None:
+    """Follow the top-level objects that `part` changes in place."""
+    for variable in sorted(run.project.effects.of(outline, part) - {ANYTHING}):
+        step = f"{outline.path}:{part.line}: {part.title} changes {variable.path}:{variable.name}"
+        run.add(facts.NameChanged(*variable, in_place=True), why.then(Rule.CONTENTS, step))
+
+
+def _cannot_fail(part: Part) -> bool:
+    """Return whether the part holds only literals and names of built-in types, and so is sure to import."""
+    if part.owner and part.aspect not in (Aspect.DOCSTRING, Aspect.DEFAULTS):
+        return False  # The class's maker may refuse any member.
+    for node in part.walk():
+        match node:
+            case ast.Name(ctx=ast.Store()) | ast.Assign(targets=[ast.Name()]):
+                pass
+            case ast.Name(id="int" | "str" | "bool" | "float" | "bytes") if part.aspect is Aspect.ANNOTATIONS:
+                pass
+            case ast.Constant() | ast.List() | ast.Tuple() | ast.expr_context():
+                pass
+            case _:
+                return False
+    return True
