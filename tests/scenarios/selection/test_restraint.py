@@ -57,7 +57,7 @@ def test_a_baseline_costs_only_what_the_pull_changed(project):
     assert len(project.baseline("--all").executed) == 3
 
 
-def test_unexplained_file_runs_everything_unless_settings_place_it(project):
+def test_settings_place_the_files_that_no_trace_names(project):
     settings = 'ignore = ["assets/**"]\nalways = ["tests/e2e/**"]\nwatch = {"schema/**" = ["tests/db/**"]}'
     tests = {"tests/e2e/test_e.py": "def test_e2e(): pass", "tests/db/test_d.py": "def test_db(): pass"}
     project.commit({".tbase.toml": settings, **tests})
@@ -67,10 +67,10 @@ def test_unexplained_file_runs_everything_unless_settings_place_it(project):
     assert project.delta().executed == ["test_e2e"]
     project.write({"schema/1.sql": "--"})
     assert project.delta().executed == ["test_db", "test_e2e"]
-    project.write({"mystery.bin": b"\0"})
+    project.write({"mystery.c": "int n;"})
     run = project.delta()
     assert run.counts["replayed"] == 0
-    assert any("mystery.bin" in line and "ignore" in line for line in run.json["warnings"])
+    assert any("mystery.c" in line and "ignore" in line for line in run.json["warnings"])
 
 
 def test_an_attribute_that_is_called_like_a_module_is_not_that_module(project):
