@@ -116,7 +116,7 @@ def test_faults_in_the_tracer_reach_the_runs_log(project):
             sys.audit("os.listdir")
 
         def test_cache_watcher():
-            tracer().recorder.memory.watch(broken)
+            tracer().recorder.guard(broken)
 
         def test_child():
             settings = os.environ["TBASE_TRACE"].replace('"root"', '"toor"')

@@ -7,6 +7,7 @@ from pathlib import Path
 from git_tbase.core.model import Impact, Record, Result
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.pytest.config_files import CONFIG_FILES
+from git_tbase.languages.python.traces import TRACER
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.variables import environment
 from git_tbase.selection import external_state, missing_files
@@ -24,7 +25,7 @@ class PythonSelector(FileSelector):
         self._worktree = worktree
 
     def can_select_from(self, record: Record) -> bool:
-        return record.traced and not record.header.lacks_traces
+        return TRACER.items() <= record.discovery.items() and not record.header.lacks_traces
 
     def relevant(self, paths: Iterable[str]) -> frozenset[str]:
         # A path under `ignore` still matters to a test that was seen to read it.

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from git_tbase.core.model import Shared, Trace
+from git_tbase.languages.python.traces import TRACER
 from git_tbase.languages.python.traces.faults import log_faults
 from git_tbase.scratch.context import RunContext
 from git_tbase.selection.translator import Translator, changed_since
@@ -66,7 +67,7 @@ def read_traces(context: RunContext, folder: Path) -> Traces:
         tests,
         collection,
         builder.shared,
-        {name: tuple(sorted(facts[name])) for name in _DISCOVERY},
+        {name: tuple(sorted(facts[name])) for name in _DISCOVERY} | TRACER,
         frozenset(facts["packages"] - sys.stdlib_module_names - {"tbase_probe", "__main__"}),
         translator.writes,
     )

@@ -45,7 +45,9 @@ class Streams:
                     kind, key, old, new = json.loads(line)
                     words = [*map(known.__getitem__, old), *new]
                 except (ValueError, IndexError):  # the process was killed as it wrote
-                    self.scopes[f"@child:{path.stem}"].add(DependencyKind.OPAQUE.of("python"))
+                    self.scopes[f"@child:{path.name.partition('.')[0]}"].add(
+                        DependencyKind.OPAQUE.of("python")
+                    )
                     return
                 known += new
                 if kind == "process":

@@ -14,7 +14,7 @@ from typing import Any
 import pytest
 from _pytest.assertion import rewrite
 
-from ..tracing.heap import Root
+from ..tracing.functions import identity
 from ..tracing.imports import variables_of
 from ..tracing.project_paths import Caller
 from ..tracing.recorder import Scope
@@ -87,7 +87,7 @@ class Tracing:
         if isinstance(collector, pytest.Session):
             yield
             return
-        scope = self.recorder.open(Scope(self.recorder.label()))
+        scope = self.recorder.open(Scope(f"the collection of {collector.name}", self.recorder.label()))
         yield
         if isinstance(collector, pytest.Package) or not _is_in_file(collector):
             self.folders[collector] = scope.label
@@ -102,35 +102,42 @@ class Tracing:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self) -> None:
-        self._publish_session()
+        self.recorder.settle(self.session)
+        self.recorder.publish(self.session)
         for file, labels in self.files.items():
             self.recorder.stream.write("collection", file, [self.session.label, *labels])
 
     def pytest_unconfigure(self) -> None:
-        self._publish_session()
-
-    def _publish_session(self) -> None:
+        self.recorder.guard(self.recorder.watcher.libraries.finish)
         self.recorder.settle(self.session)
-        self.recorder.publish(self.session)
+        self.recorder.publish_afterwards(self.session, self.session.label)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
         recorder = self.recorder
-        self.test = scope = recorder.open(Scope(own=self._definition(item)))
-        scope.own.update(self.tracer.children.running(), recorder.threads.running())
+        self.test = scope = recorder.open(Scope(id_of(item), needs=self._definition(item)), is_between=True)
+        scope.needs.update(self.tracer.children.running(), recorder.threads.running())
+        recorder.guard(self._reach_parameters, item)
         if doctest := getattr(item, "dtest", None):
             self._use_modules(doctest)
         yield
         recorder.close(scope)
         if not recorder.flat:
-            recorder.stream.write("test", [file_of(item), id_of(item)], recorder.needs_of(scope))
+            recorder.publish_test([file_of(item), id_of(item)], scope)
+
+    def _reach_parameters(self, item: Any) -> None:
+        """Watch the test's class and its parameters, if they are long-lived. Its code does not name them."""
+        values = getattr(getattr(item, "callspec", None), "params", {}).values()
+        for value in (getattr(item, "cls", None), *values):
+            self.recorder.watcher.reach(value, "a parameter of the test")
 
     def _use_modules(self, doctest: Any) -> None:
         """Make a doctest depend on the modules that its examples name: it may take anything from them."""
         words = {word for example in doctest.examples for word in re.findall(r"\w+", example.source)}
         for word in words.intersection(doctest.globs):
-            if name := variables_of(doctest.globs[word]).get("__name__"):
-                self.tracer.imports.imported(name, (), Caller.PROJECT)
+            name = variables_of(doctest.globs[word]).get("__name__")
+            if name and self.tracer.imports.imported(name, ()):
+                self.tracer.imports.taken(name, (), Caller.PROJECT, None)
 
     def _definition(self, item: Any) -> Iterator[str]:
         """The dependencies that define `item` as a test. They count even if it is skipped."""
@@ -156,35 +163,43 @@ class Tracing:
     def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
         recorder = self.recorder
         if fixturedef.scope == "function":
-            recorder.scopes[-1].own.add(f"fixture:{fixturedef.argname}")
+            recorder.need(f"fixture:{fixturedef.argname}")
             yield
             return
-        scope = recorder.open(Scope(recorder.label(), own=[f"fixture:{fixturedef.argname}"]))
+        name = fixturedef.argname
+        needs = [f"fixture:{name}", f"origin:fixture {name}"]
+        scope = recorder.open(Scope(f"the fixture {name}", recorder.label(), needs))
         self.fixtures[fixturedef] = scope.label
         outcome = yield
         self._use_fixtures(scope, request)
         recorder.close(scope)
         if outcome.excinfo is None:
-            recorder.memory.watch(recorder.memory.heap.add_fixture, scope.label, outcome.get_result())
+            recorder.guard(recorder.watcher.remember, outcome.get_result(), f"in the fixture {name}")
         # Finalizers run in reverse, so this one runs before the fixture's own teardown.
         request.addfinalizer(partial(self._begin_teardown, fixturedef, scope.label))
 
-    def _begin_teardown(self, fixturedef: object, label: str) -> None:
+    def _begin_teardown(self, fixturedef: Any, label: str) -> None:
         """Count a shared fixture's teardown for the current test too, which pytest blames if it fails."""
-        self.recorder.scopes[-1].own.add(label)
-        self.ending[fixturedef] = self.recorder.open(Scope(label))
+        scope = Scope(f"the fixture {fixturedef.argname}", self.recorder.label())
+        self.recorder.scopes[-1].needs.update([label, scope.label])
+        self.ending[fixturedef] = self.recorder.open(scope, is_between=True)
 
     def pytest_fixture_post_finalizer(self, fixturedef: object) -> None:
         if scope := self.ending.pop(fixturedef, None):
             self.recorder.close(scope)
-        if label := self.fixtures.get(fixturedef):
-            self.recorder.memory.heap.drop(label)
+            self.recorder.publish_afterwards(scope, self.fixtures[fixturedef])
 
     def _use_fixtures(self, scope: Scope, request: Any) -> None:
         """Add the shared fixtures that `request` used. Only it knows those from `getfixturevalue`."""
         for definition in getattr(request, "_fixture_defs", {}).values():
             if label := self.fixtures.get(definition):
-                scope.own.update(
-                    filter(None, [label, self.recorder.memory.labels.get(Root("fixture", label))])
+                scope.needs.add(label)
+                scope.roots[identity(definition)] = (
+                    f"in the fixture {definition.argname}",
+                    partial(_value, definition),
                 )
-                scope.watches.add(label)
+
+
+def _value(fixturedef: Any) -> object:
+    """A shared fixture's value, for as long as pytest holds it."""
+    return fixturedef.cached_result and fixturedef.cached_result[0]

@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from io import FileIO
 from typing import Any
 
@@ -44,6 +45,8 @@ class Children:
     def install(self, patches: Patches) -> None:
         """Wrap the functions that start a process. Their audit events come too early to tell its pid."""
         patches.add("_posixsubprocess", self._wrap_fork_exec)
+        for name in ("_interpreters", "_xxsubinterpreters"):
+            patches.add(name, self._wrap_interpreters)
         for name in ("posix_spawn", "posix_spawnp"):
             setattr(
                 real, name, self._starting(getattr(os, name), lambda args: (_on_path(args[0]), None), "os")
@@ -56,6 +59,18 @@ class Children:
         module.fork_exec = self._starting(original, lambda args: (args[1], args[4]), "_posixsubprocess")
         if getattr(sys.modules.get("subprocess"), "_fork_exec", None) is original:
             vars(sys.modules["subprocess"])["_fork_exec"] = module.fork_exec
+
+    def _wrap_interpreters(self, module: Any) -> None:
+        """No trace follows code into a subinterpreter, and starting one raises no audit event."""
+
+        def run(original: Callable[..., Any], *args: Any, **named: Any) -> Any:
+            __tracebackhide__ = True
+            self.recorder.need("opaque:a subinterpreter")
+            return original(*args, **named)
+
+        for name in {"exec", "call", "run_string", "run_func"}.intersection(vars(module)):
+            original = getattr(module, name)
+            setattr(module, name, as_builtin(partial(run, original), original, module.__name__))
 
     def _starting(self, original: Callable[..., int], program: Callable[[Any], Any], module: str) -> Any:
         def start(*args: Any, **named: Any) -> int:
@@ -97,9 +112,6 @@ class Children:
                 recorder.stream.file.close()
                 recorder.stream = Stream(recorder.stream.folder)
                 recorder.flatten(child_label(os.getpid()))
-                # It has its parent's caches, and no way to tell which of them it reads.
-                for label in recorder.memory.labels.values():
-                    recorder.need(label)
             return result
 
         return as_builtin(fork, original, "os")

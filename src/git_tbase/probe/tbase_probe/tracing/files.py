@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from .heap import Root
 from .patches import Patches
 from .project_paths import Caller, caller
 from .recorder import Recorder
@@ -104,9 +103,8 @@ class Files:
         """Record that `path` was read or, without `content`, only asked about."""
         names = self.project_paths.inside(path)
         if not names:
-            made = self.recorder.memory.made
-            if made and (maker := made.get(_absolute(path))):
-                self.recorder.need(maker)
+            if self.recorder.leavings.files:
+                self.recorder.leavings.read_file(_absolute(path))
             return
         caller_kind = self.project_paths.caller_kind()
         for name in names:
@@ -114,9 +112,17 @@ class Files:
             if caller_kind is Caller.TOOL or (caller_kind is Caller.LOADER and is_source):
                 continue
             # Whoever asks about a data file may go by its size or time, or hand it to C code.
-            self.recorder.need(f"{'exists' if is_source and not content else 'file'}:{name}")
-            if writers := self.recorder.memory.labels.get(Root("file", name)):
-                self.recorder.need(writers)
+            need = f"{'exists' if is_source and not content else 'file'}:{name}"
+            self._depend(need, f"file {name}", caller_kind)
+            self.recorder.leavings.read_file(name)
+
+    def _depend(self, need: str, what: str, caller_kind: Caller) -> None:
+        """Record `need`, and for later tests too if a library may keep what it found."""
+        recorder = self.recorder
+        recorder.need(need)
+        is_shown = any(call.shows_users for call in recorder.scopes[-1].calls)
+        if caller_kind is Caller.LIBRARY and not is_shown and self.project_paths.may_keep(caller(1)):
+            recorder.keep({need}, recorder.kept_now(what))
 
     def write(self, path: object, fact: str = "writes", appends: bool = False) -> None:
         if names := self.project_paths.inside(path):
@@ -136,9 +142,10 @@ class Files:
 
     def on_list(self, path: object) -> None:
         names = self.project_paths.inside("." if path is None else path)
-        if names and self.project_paths.caller_kind() in (Caller.PROJECT, Caller.LIBRARY):
+        caller_kind = self.project_paths.caller_kind() if names else Caller.TOOL
+        if caller_kind in (Caller.PROJECT, Caller.LIBRARY):
             for name in names:
-                self.recorder.need(f"dir:{name}")
+                self._depend(f"dir:{name}", f"folder {name or '.'}", caller_kind)
 
     def on_database(self, database: Any) -> None:
         if isinstance(database, (bytes, os.PathLike)):

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from opcode import opmap
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 identity: Callable[[Any], int] = object.__hash__
@@ -26,6 +25,8 @@ class Function(bytes):
     qualname: str
     need: str
     code: CodeType
+    is_deferred = False
+    """Whether it is an annotation or a type alias, which Python evaluates once, on first use."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return bytes, (bytes(self),)
@@ -40,7 +41,10 @@ class Functions(ABC):
     def __init__(self) -> None:
         self.by_code: dict[int, Function] = {}
         self.hits: set[Function] = set()
-        self.hit: Callable[[Function], None] = self.hits.add
+        self.report: Callable[[Function, FrameType], bool] = lambda function, frame: False
+        """Is told of a function's first call after a `rearm`, and of the next one if it returns true."""
+        self.returns: dict[int, Callable[[FrameType, object], None]] = {}
+        """By the frame whose return is awaited."""
 
     def new(self, file: str, qualname: str, code: CodeType) -> Function:
         # A property and its setter are one dependency, but differ in the names that they use.
@@ -59,16 +63,28 @@ class Functions(ABC):
     def rearm(self) -> None:
         """Makes functions that have run report again."""
 
-    def report_to(self, hit: Callable[[Function], None]) -> None:
-        self.hit = hit
+    def started(self, function: Function, frame: FrameType) -> bool:
+        """Note a call, and return whether the function must report its next one too."""
+        try:
+            return self.report(function, frame)
+        except RecursionError:  # The stack has no room for the tracer, and the test may not mind.
+            return True
+        finally:
+            self.hits.add(function)
 
     def take(self) -> set[Function]:
-        """Return the functions called since the last time, and start afresh."""
+        """Return the functions that have reported since the last time."""
         taken = self.hits.copy()
-        if taken:
-            self.hits -= taken
-            self.rearm()
+        self.hits -= taken
         return taken
+
+    @abstractmethod
+    def await_return(self, frame: FrameType, then: Callable[[FrameType, object], None]) -> bool:
+        """Have `then` called with the frame and its result, or None if it raises. False if it cannot be."""
+
+    def returned(self, frame: FrameType, result: object) -> None:
+        if then := self.returns.pop(identity(frame), None):
+            then(frame, result)
 
     @abstractmethod
     def watch(self, module: CodeType, file: str) -> bool:
@@ -88,20 +104,3 @@ def qualify(outer: str, code: CodeType) -> str:
     if code.co_name.startswith("<"):
         return outer
     return f"{outer}.{code.co_name}" if outer else code.co_name
-
-
-def rebound_in(code: CodeType) -> set[str]:
-    """The names in those functions of `code` that assign to a global."""
-    names: set[str] = set()
-    for child in children(code):
-        names.update(child.co_names if opmap["STORE_GLOBAL"] in child.co_code[::2] else (), rebound_in(child))
-    return names
-
-
-def words_in(code: CodeType, nested: bool = False) -> set[str]:
-    """The names that `code` can look up, and with `nested` those of the functions that it defines."""
-    words = {*code.co_names, *(constant for constant in code.co_consts if type(constant) is str)}
-    for child in children(code):
-        if nested or not is_definition(child):
-            words |= words_in(child, nested)
-    return words

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import builtins
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from importlib import _bootstrap, _bootstrap_external
-from types import CodeType, ModuleType
+from opcode import opmap
+from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from .patches import Patches
 from .project_paths import Caller, caller
 from .recorder import Recorder, Scope, module_label
 from .wrapping import as_builtin, as_import_machinery
+
+_ENTRY_POINTS = ("importlib.metadata", "importlib_metadata")
 
 
 def variables_of(module: object) -> dict[str, Any]:
@@ -58,14 +61,12 @@ class Imports:
                 return by_name(name, package, level)
             finally:
                 self.patches.apply()
-                self.imported(
-                    _absolute(name, package, level), (), self.project_paths.caller_kind_from(caller(2))
-                )
+                self.imported_by(_absolute(name, package, level), caller(2))
 
         @as_import_machinery
         def _find_spec(name: str, path: Any, target: Any = None) -> Any:
             spec = find(name, path, target)
-            self.sought(name, spec)
+            self.sought(name, path, spec)
             return spec
 
         builtins.__import__ = as_builtin(__import__, statement, "builtins")
@@ -83,27 +84,26 @@ class Imports:
             file = self.project_paths.source(variables_of(module).get("__file__"))
             if not file:
                 return run(this, module)
-            self.use(
-                module, file, self.project_paths.owner(frame.f_globals) if (frame := caller(1)) else None
-            )
-            scope = self.recorder.open(Scope(module_label(file)))
-            self.recorder.need(f"mod:{file}")
+            recorder = self.recorder
+            self.use(module, file, caller(1))
+            scope = recorder.open(Scope(f"the import of {file}", module_label(file)))
+            recorder.need(f"mod:{file}")
+            recorder.guard(recorder.watcher.start_module, file, module)
             self.starting[file] = None
             try:
                 return run(this, module)
             finally:
                 code = self.starting.pop(file, None)
-                self.recorder.close(scope)
-                if not self.recorder.flat:
-                    memory = self.recorder.memory
-                    memory.watch(memory.heap.add_module, file, module, code)
+                recorder.close(scope)
+                recorder.guard(recorder.watcher.end_module, file, module, code)
 
         loader.exec_module = exec_module
 
-    def use(self, module: ModuleType, file: str, loaded_by: Caller | None) -> None:
+    def use(self, module: ModuleType, file: str, loader: FrameType | None) -> None:
         self.recorder.need(module_label(file))
-        if loaded_by in (Caller.PROJECT, Caller.LIBRARY):
+        if loader and self.project_paths.owner(loader.f_globals) in (Caller.PROJECT, Caller.LIBRARY):
             self.recorder.need(f"names:{file}")
+            self.keep({module_label(file), f"names:{file}"}, file, loader)
         # A link may be pointed at another file.
         for link in self.project_paths.inside(variables_of(module)["__file__"])[:-1]:
             self.recorder.need(f"file:{link}")
@@ -117,7 +117,7 @@ class Imports:
             self.starting[file] = code
             # The module's own statements can read a cache, as a function can.
             body = recorder.functions.new(file, "", code)
-            body.code = code
+            body.code, body.need = code, ""
             recorder.scopes[-1].functions.add(body)
         if not (recorder.functions.watch(code, file) and is_import):
             recorder.need(f"code:{file}")
@@ -129,38 +129,69 @@ class Imports:
     def after_statement(self, name: str, namespace: object, fromlist: Any, level: int) -> None:
         if type(name) is not str:
             return
-        frame = caller(2)
-        if frame is None or type(namespace) is not dict:
-            self.imported(name, fromlist or (), self.project_paths.caller_kind_from(frame))
-            return
-        caller_kind = self.project_paths.owner(namespace)
-        if level:
-            if caller_kind is not Caller.PROJECT:
+        if level and type(namespace) is dict:
+            if self.project_paths.owner(namespace) is not Caller.PROJECT:
                 return
             name = _absolute(name, namespace.get("__package__"), level)
+        if not self.imported(name, fromlist or ()):
+            return
+        frame = caller(2)
+        if frame is None or type(namespace) is not dict:
+            self.taken(name, fromlist or (), self.project_paths.caller_kind_from(frame), frame)
+            return
         # What the project's own statements use of a module can be read from their source.
-        code = frame.f_code
+        code, caller_kind = frame.f_code, self.project_paths.owner(namespace)
         is_call = type(fromlist) is list or "__import__" in code.co_names
         is_statement = (
             caller_kind is Caller.PROJECT and not is_call and self.project_paths.source(code.co_filename)
         )
-        self.imported(name, fromlist or (), None if is_statement else caller_kind)
+        if not is_statement:
+            self.taken(name, fromlist or (), caller_kind, frame)
+        if (
+            sys.version_info >= (3, 15)
+            and not is_call
+            and code.co_code[frame.f_lasti] != opmap["IMPORT_NAME"]
+        ):
+            self.resolved_lazily(name, fromlist or (), namespace)
 
-    def imported(self, name: str, members: Iterable[object], dynamic_caller: Caller | None) -> None:
-        """Record an import of `members` from `name`.
+    def resolved_lazily(self, name: str, members: Iterable[object], importer: dict[str, Any]) -> None:
+        """Count a lazy import for the module that declares it. Only the first use of the name shows."""
+        if file := self.project_paths.source(importer.get("__file__")):
+            names = (name, *(f"{name}.{member}" for member in members))
+            needs = [need for one in names if one in self.known for need in self.known[one][1]]
+            self.recorder.stream.write("scope", module_label(file), needs)
 
-        `dynamic_caller` is who imported it, or None for an import statement in the project, whose use of
-        the module can be read from the source.
-        """
-        if not self.add(name):
+    def imported_by(self, name: str, frame: FrameType | None) -> None:
+        """Record an import through a call, such as that of `import_module`."""
+        if not self.imported(name, ()):
             return
-        if "*" in members:
-            members = variables_of(sys.modules.get(name)).get("__all__", ())
-        for member in members if "__path__" in variables_of(sys.modules.get(name)) else ():
+        # An entry point is loaded for whoever asked.
+        while frame is not None and str(frame.f_globals.get("__name__")).startswith(_ENTRY_POINTS):
+            frame = frame.f_back
+        self.taken(name, (), self.project_paths.caller_kind_from(frame), frame)
+
+    def imported(self, name: str, members: Iterable[object]) -> bool:
+        """Record an import of `members` from `name`. Returns whether the module is the project's."""
+        if not self.add(name):
+            return False
+        for member in _members(name, members) if "__path__" in variables_of(sys.modules.get(name)) else ():
             if f"{name}.{member}" in sys.modules:
                 self.add(f"{name}.{member}")
-        if dynamic_caller in (Caller.PROJECT, Caller.LIBRARY):
-            self.add_names(name, members)
+        return True
+
+    def taken(self, name: str, members: Iterable[object], by: Caller | None, frame: FrameType | None) -> None:
+        """Depend on the names that an importer may use, when its source does not show them."""
+        if by in (Caller.PROJECT, Caller.LIBRARY):
+            needs = set(self.names(name, _members(name, members)))
+            for need in needs:
+                self.recorder.need(need)
+            _, own, file = self.known[name]
+            self.keep(needs.union(own), file or name, frame)
+
+    def keep(self, needs: set[str], module: str, importer: FrameType | None) -> None:
+        """Count a module for the later tests if a library took it, which need not import it again."""
+        if self.project_paths.may_keep(importer):
+            self.recorder.keep(needs, self.recorder.kept_now(f"module {module}"))
 
     def add(self, name: str) -> bool:
         """Record a dependency on a module and its packages. Returns whether it is the project's."""
@@ -171,7 +202,8 @@ class Imports:
         for need in needs:
             self.recorder.need(need)
         if file:
-            self.recorder.scopes[-1].watches.add(file)
+            for work in self.recorder.current():
+                work.files.add(file)
         parent = name.rpartition(".")[0]
         if parent and (needs or module is None):
             self.add(parent)
@@ -187,24 +219,20 @@ class Imports:
         is_namespace = origin is None and any(map(self.project_paths.inside, _folders(variables)))
         return spec, [f"import:{name}"] if is_namespace else [], None
 
-    def add_names(self, name: str, members: Iterable[object]) -> None:
-        """Depend on `members`, or else on every name of the module and of its submodules.
-
-        This is for importers whose source tbase does not analyse.
-        """
+    def names(self, name: str, members: Iterable[object]) -> Iterator[str]:
+        """The dependencies on `members`, or else on every name of the module and of its submodules."""
         file = self.known[name][2]
         if file and members and "__path__" not in variables_of(sys.modules.get(name)):
-            for member in members:
-                self.recorder.need(f"name:{file}:{member}")
+            yield from (f"name:{file}:{member}" for member in members)
             return
         if file is None or file.endswith("__init__.py"):
             for other, (_, _, below) in self.known.copy().items():
                 if below and other.startswith(f"{name}."):
-                    self.recorder.need(f"names:{below}")
+                    yield f"names:{below}"
         if file:
-            self.recorder.need(f"names:{file}")
+            yield f"names:{file}"
 
-    def sought(self, name: str, spec: Any) -> None:
+    def sought(self, name: str, path: Any, spec: Any) -> None:
         """Record a search for a module, whether or not it was found."""
         if spec is not None:
             self.patches.expect(name)
@@ -221,6 +249,9 @@ class Imports:
         in_project = any(map(self.project_paths.inside, locations))
         if in_project or spec is None:
             self.recorder.need(f"import:{name}")
+        # A library looks for an optional module of an app, such as its `admin`, only once.
+        if spec is None and any(map(self.project_paths.inside, path or ())):
+            self.keep({f"import:{name}"}, name, caller(2))
         if not in_project and "." not in name:
             self.recorder.fact("packages", name)
             if spec is not None:
@@ -230,6 +261,11 @@ class Imports:
         if "." not in name and not self.describe(name, variables_of(sys.modules.get(name)))[1]:
             self.recorder.fact("packages", name)
             self.recorder.fact("modules", name)
+
+
+def _members(name: str, members: Iterable[object]) -> Iterable[object]:
+    """The names that `from name import members` takes."""
+    return variables_of(sys.modules.get(name)).get("__all__", ()) if "*" in members else members
 
 
 def _folders(variables: dict[str, Any]) -> list[str]:

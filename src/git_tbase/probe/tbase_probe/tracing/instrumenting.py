@@ -2,7 +2,8 @@
 
 The statement is `b"...".isalpha`. As it stands it does nothing, so the code still works wherever it is
 cached, pickled or copied to. On loading, the constant is swapped for a `Function`, on which that
-attribute is a property that notes the run. No Python frame is added, and `sys.settrace` stays free.
+attribute is a descriptor that reports the call, and then hides itself until the next `rearm`.
+`sys.settrace` stays free.
 """
 
 from __future__ import annotations
@@ -11,12 +12,13 @@ import ast
 import marshal
 import re
 import sys
+from _thread import _count
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER, source_hash
 from io import FileIO
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any
 
 from .functions import MARK, Function, Functions, children, identity, is_definition, qualify
@@ -25,6 +27,7 @@ from .unpatched_os import os
 from .wrapping import as_import_machinery
 
 ATTRIBUTE = "isalpha"
+_getframe = sys._getframe
 # These translate or inspect a function's bytecode, and would trip over the statement.
 _READS_BYTECODE = re.compile(
     rb"^\s*(?:import|from)\s+(?:numba|dis|bytecode|xdis|pony|torch)\b|\bn?jit\b|\.co_(?:code|consts|names)\b",
@@ -68,13 +71,26 @@ def _statement(beside: ast.stmt) -> ast.stmt:
     return ast.Expr(ast.Attribute(ast.Constant(MARK, **at), ATTRIBUTE, ast.Load(), **at), **at)
 
 
+class _Reporter:
+    """The attribute that the statement asks for. An entry in the function's own dictionary hides it."""
+
+    def __init__(self, functions: Instrumented) -> None:
+        self.functions = functions
+
+    def __get__(self, function: Function | None, owner: object = None) -> None:
+        if function is not None and not self.functions.started(function, _getframe(1)):
+            vars(function)[ATTRIBUTE] = None
+            self.functions.disarmed.append(function)
+
+
 class Instrumented(Functions):
     """Compiles the project's modules with the statement in each function."""
 
     def __init__(self, project_paths: ProjectPaths, cache: str) -> None:
         super().__init__()
         self.project_paths, self.cache = project_paths, cache
-        self.report_to(self.hit)
+        self.disarmed: list[Function] = []
+        setattr(Function, ATTRIBUTE, _Reporter(self))
         load = SourceFileLoader.get_code
 
         @as_import_machinery
@@ -86,10 +102,22 @@ class Instrumented(Functions):
         SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
 
     def rearm(self) -> None:
-        """Do nothing: instrumented functions report every call."""
+        while self.disarmed:
+            vars(self.disarmed.pop()).pop(ATTRIBUTE, None)
 
-    def report_to(self, hit: Callable[[Function], None]) -> None:
-        setattr(Function, ATTRIBUTE, property(hit))
+    def await_return(self, frame: FrameType, then: Callable[[FrameType, object], None]) -> bool:
+        # Before 3.11, a profile function can undo another thread's assignment to a closure's variable.
+        if sys.getprofile() not in (None, self._profile) or (sys.version_info < (3, 11) and _count()):
+            return False
+        self.returns[identity(frame)] = then
+        sys.setprofile(self._profile)
+        return True
+
+    def _profile(self, frame: FrameType, event: str, result: object) -> None:
+        if event == "return" and (identity(frame) in self.returns or not self.returns):
+            self.returned(frame, result)
+            if not self.returns:
+                sys.setprofile(None)
 
     def watch(self, module: CodeType, file: str) -> bool:
         return all(

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import sys
-from types import CodeType
+from collections.abc import Callable
+from opcode import opmap
+from types import CodeType, FrameType
 from typing import Any
 
 from .functions import Functions, children, identity, is_definition, qualify
@@ -11,6 +13,9 @@ from .project_paths import ProjectPaths
 
 # The others are set aside for debuggers, coverage, profilers and optimizers.
 FREE_TOOLS = (4, 3)
+# The instructions that make a type alias, and a type variable with a bound, constraints or a default.
+_DEFERRING = {(opmap.get("CALL_INTRINSIC_1"), 11), *((opmap.get("CALL_INTRINSIC_2"), n) for n in (2, 3, 5))}
+_getframe = sys._getframe
 
 
 class Monitored(Functions):
@@ -26,17 +31,46 @@ class Monitored(Functions):
         self.monitoring.use_tool_id(self.tool, "tbase")
         events, disable, by_code = self.monitoring.events, self.monitoring.DISABLE, self.by_code
 
+        self.is_armed = True
+
         def started(code: CodeType, offset: int) -> object:
-            self.hit(by_code[identity(code)])
+            if self.started(by_code[identity(code)], _getframe(1)):
+                return None
+            self.is_armed = False
             return disable
+
+        def returning(code: CodeType, offset: int, result: object) -> object:
+            if not self.returns:
+                self.is_armed = False
+                return disable
+            self.returned(_getframe(1), result)
+            return None
+
+        def unwinding(code: CodeType, offset: int, error: BaseException) -> None:
+            if self.returns:
+                self.returned(_getframe(1), None)
 
         # A generator that one test started may be resumed by the next.
         self.events = events.PY_START | events.PY_RESUME
-        for event in (events.PY_START, events.PY_RESUME):
-            self.monitoring.register_callback(self.tool, event, started)
+        for event, callback in {
+            events.PY_START: started,
+            events.PY_RESUME: started,
+            events.PY_RETURN: returning,
+            events.PY_UNWIND: unwinding,
+        }.items():
+            self.monitoring.register_callback(self.tool, event, callback)
+        self.monitoring.set_events(self.tool, events.PY_UNWIND)
 
     def rearm(self) -> None:
-        self.monitoring.restart_events()
+        if not self.is_armed:
+            self.is_armed = True
+            self.monitoring.restart_events()
+
+    def await_return(self, frame: FrameType, then: Callable[[FrameType, object], None]) -> bool:
+        self.returns[identity(frame)] = then
+        events = self.events | self.monitoring.events.PY_RETURN
+        self.monitoring.set_local_events(self.tool, frame.f_code, events)
+        return True
 
     def watch(self, module: CodeType, file: str) -> bool:
         self._watch(module, file, "")
@@ -46,6 +80,15 @@ class Monitored(Functions):
         for child in children(code):
             qualname = qualify(outer, child)
             if is_definition(child):
-                self.adopt(self.new(file, qualname, child), child)
+                function = self.new(file, qualname, child)
+                function.is_deferred = child.co_name == "__annotate__" or _is_lazy_type(child, code)
+                self.adopt(function, child)
                 self.monitoring.set_local_events(self.tool, child, self.events)
             self._watch(child, file, qualname)
+
+
+def _is_lazy_type(code: CodeType, outer: CodeType) -> bool:
+    """Whether `code` is the value in `type X = ...` or `[T: ...]`, whose name is a constant of `outer`."""
+    if code.co_name not in [constant for constant in outer.co_consts if type(constant) is str]:
+        return False
+    return not _DEFERRING.isdisjoint(zip(outer.co_code[::2], outer.co_code[1::2]))

@@ -79,6 +79,15 @@ _KIND_OF_MODULE: dict[str, Caller | None] = {
     **dict.fromkeys(("_pytest.pytester", "_pytest.outcomes"), Caller.LIBRARY),
 }
 
+# The parts of the standard library that remember what they have loaded.
+_STANDARD_KEEPERS = ("gettext", "mimetypes", "zoneinfo", "logging.config")
+
+
+def is_standard(namespace: dict[str, Any]) -> bool:
+    """Whether the module with these globals is built in, or part of the standard library."""
+    file = namespace.get("__file__")
+    return type(file) is not str or (file.startswith(STANDARD_LIBRARY) and "-packages" not in file)
+
 
 def caller(depth: int) -> FrameType | None:
     """Like `sys._getframe`, but C code may call with no Python frame above it."""
@@ -139,6 +148,17 @@ class ProjectPaths:
                 return caller_kind
             frame = frame.f_back
         return Caller.TOOL
+
+    def may_keep(self, frame: FrameType | None) -> bool:
+        """Whether what is loaded in `frame` goes to a library, which may hold on to it."""
+        while frame is not None:
+            owner, name = self.owner(frame.f_globals), str(frame.f_globals.get("__name__"))
+            if owner is Caller.PROJECT or name.startswith("_pytest"):
+                return False
+            if owner and (name.startswith(_STANDARD_KEEPERS) or not is_standard(frame.f_globals)):
+                return owner is Caller.LIBRARY
+            frame = frame.f_back
+        return False
 
     def owner(self, namespace: dict[str, Any]) -> Caller | None:
         """The kind of the module with these globals, or None if it acts for its caller."""

@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 from _thread import RLock
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
+from types import FrameType
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from .faults import describe_fault
 from .functions import Function, Functions
-from .memory import VARIABLES, Memory
+from .leavings import VARIABLES, Leavings
 from .project_paths import ProjectPaths
 from .stream import Stream
 from .threads import Threads
 
+if TYPE_CHECKING:
+    from .caches.watcher import Watcher
+
 _need_of, _file_of = attrgetter("need"), attrgetter("file")
 MOST_FAULTS = 20
+FAULT = "opaque:"
+"""The dependency of a scope in which the tracer failed."""
 
 
 def module_label(file: str) -> str:
@@ -25,37 +32,92 @@ def module_label(file: str) -> str:
     return f"@module:{file}"
 
 
-class Scope:
-    """A stretch of the run: a test, an import, the set-up of a shared fixture, a file's collection."""
+class Work:
+    """What was used during some stretch of the run."""
 
-    def __init__(self, label: str = "", own: Iterable[str] = ()) -> None:
-        self.label = label
+    def __init__(self) -> None:
         self.needs: set[str] = set()
-        self.own = set(own)
-        """Dependencies of this scope alone: the readers of a cache that it fills do not inherit them."""
         self.functions: set[Function] = set()
-        self.watches: set[str] = set()
-        """Files and fixtures whose long-lived objects were within reach."""
+        self.files: set[str] = set()
+        """The project's modules that it imported."""
+        self.roots: dict[int, tuple[str, Callable[[], object]]] = {}
+        """Long-lived objects that it got without naming them: each with a name, and a way to get it again."""
+
+    def all_needs(self) -> set[str]:
+        functions = self.functions.copy()
+        modules = map(module_label, set(map(_file_of, functions)))
+        return {*self.needs, *modules, *filter(None, map(_need_of, functions))}
+
+
+class Scope(Work):
+    """A test, an import, the set-up of a shared fixture, or a file's collection."""
+
+    def __init__(self, name: str, label: str = "", needs: Iterable[str] = ()) -> None:
+        super().__init__()
+        self.name, self.label = name, label
+        self.is_test = not label
+        self.needs.update(needs)
+        self.calls: list[Call] = []
+        """The calls that are being followed."""
+        self.counts: dict[object, int] = {}
         self.written: set[str] = set()
         self.made: set[str] = set()
         """Files that it wrote outside the project."""
         self.variables = VARIABLES.copy()
         """The environment variables when it began."""
+        self.is_faulty = self.is_closed = False
+        self.is_settled = False
+        """Whether none of the project's code has run in it since its caches were last looked at."""
+
+    def count(self, key: object) -> int:
+        """Count one more call of `key`, and return how many that makes."""
+        count = self.counts[key] = self.counts.get(key, 0) + 1
+        return count
+
+
+class Call(Work):
+    """A call that may fill a cache. What it uses counts for its scope as well."""
+
+    def __init__(self, key: object, scope: Scope, shows_users: bool) -> None:
+        super().__init__()
+        self.key, self.scope = key, scope
+        self.shows_users = shows_users
+        """Whether an adapter will show which tests use the files that a library reads in it."""
+        self.on_end: list[Callable[[Call, object], None]] = []
+        """Each is called with this call and its result."""
+        self.frame: FrameType | None = None
+        """Only while it returns. A call that outlasts its scope ends without one."""
+
+
+class Fill(NamedTuple):
+    """All the work that went into one cache."""
+
+    label: str
+    needs: set[str]
+    """What the label holds. The next fill of the cache goes on with the same set."""
+    size: int
 
 
 class Recorder:
     """Keeps the stack of open scopes. In a test's child process it is `flat`: one scope takes everything."""
 
+    watcher: Watcher
+
     def __init__(self, project_paths: ProjectPaths, functions: Functions, stream: Stream) -> None:
         self.project_paths, self.functions, self.stream = project_paths, functions, stream
-        self.memory = Memory(project_paths, functions, self.store, self.note_fault)
-        self.threads = Threads(functions, self.store)
-        self.scopes = [Scope(f"@session:{stream.pid}")]
-        self.flat = False
+        self.leavings = Leavings(self)
+        self.threads = Threads(functions, self.whole)
+        self.scopes = [Scope("pytest's start-up", f"@session:{stream.pid}")]
+        self.kept: Fill | None = None
+        """What libraries took from the project and may still hold. It counts for all later tests."""
+        self.filled: set[str] = set()
+        """The labels of all that is in any cache."""
+        self.flat = self.is_busy = False
         self.facts: set[tuple[str, str]] = set()
         self.lock = RLock()
         self.count = 0
         self.faults = 0
+        functions.report = self._on_call
 
     def need(self, need: str) -> None:
         """Add a dependency to the innermost open scope."""
@@ -63,6 +125,13 @@ class Recorder:
         if self.flat and need not in scope.needs:
             self.stream.write("scope", scope.label, [need])
         scope.needs.add(need)
+        for call in scope.calls:
+            call.needs.add(need)
+
+    def current(self) -> list[Work]:
+        """The innermost open scope, and the calls in it that are being followed."""
+        scope = self.scopes[-1]
+        return [scope, *scope.calls]
 
     def fact(self, name: str, value: str) -> None:
         """Record something that is true of the whole run, such as a package that it imported."""
@@ -70,8 +139,28 @@ class Recorder:
             self.facts.add((name, value))
             self.stream.write("fact", name, [value])
 
+    def guard(self, function: Callable[..., Any], *args: Any) -> Any:
+        """Call a part of the cache watcher. A fault in it must not reach the test."""
+        if self.flat:
+            return None
+        with self.lock:
+            # The garbage collector can run the project's finalizers in the middle of the watcher.
+            if self.is_busy:
+                return None
+            self.is_busy = True
+            try:
+                return function(*args)
+            except Exception as error:
+                self.note_fault(error)
+                return None
+            finally:
+                self.is_busy = False
+
     def note_fault(self, error: Exception) -> None:
-        """Send a fault in the tracer to tbase's log. The first few of a process are enough."""
+        """Give up on the current scope, and log why. The first few faults of a process are enough."""
+        self.scopes[-1].is_faulty = True
+        if self.flat:
+            self.need(FAULT)
         if self.faults >= MOST_FAULTS:
             return
         self.faults += 1
@@ -91,11 +180,46 @@ class Recorder:
         self.stream.write("scope", label, needs)
         return label
 
-    def open(self, scope: Scope) -> Scope:
+    def whole(self, scope: Scope) -> str:
+        """A label for all that `scope` uses, from its start to its end."""
+        if not scope.label:
+            scope.label = self.label()
+            if scope.is_closed:
+                self.publish(scope)
+        return scope.label
+
+    def fill(self, earlier: Fill | None, needs: set[str], origin: str) -> Fill | None:
+        """Add work to a cache that held `earlier`. `origin` says what the work was, if it needs saying."""
+        known = earlier.needs if earlier and earlier.size == len(earlier.needs) else set()
+        new = needs - known
+        if not new:
+            return earlier
+        label = self.store([*new, f"origin:{origin}"] if origin else new)
+        self.filled.add(label)
+        if earlier:
+            label = self.store([earlier.label, label])
+        known.update(new, [label])
+        return Fill(label, known, len(known))
+
+    def filled_now(self, what: str) -> str:
+        return f"{what}, filled by {self.scopes[-1].name}"
+
+    def keep(self, needs: set[str], origin: str) -> None:
+        """Count `needs` for all later tests."""
         if not self.flat:
             with self.lock:
-                self.settle(self.scopes[-1])
+                self.kept = self.fill(self.kept, needs, origin)
+
+    def kept_now(self, what: str) -> str:
+        return f"{what}, which a library took during {self.scopes[-1].name}"
+
+    def open(self, scope: Scope, is_between: bool = False) -> Scope:
+        """Begin `scope`. `is_between` says that none of the project's functions is under way."""
+        if not self.flat:
+            with self.lock:
+                self._look(self.scopes[-1], is_between)
                 self.scopes.append(scope)
+                self.functions.rearm()
         return scope
 
     def close(self, scope: Scope) -> None:
@@ -104,43 +228,111 @@ class Recorder:
             return
         with self.lock:
             self.settle(scope)
-            self.memory.keep_leavings(scope)
-            self.threads.adopt(scope.needs)
+            self.guard(self.watcher.libraries.after_scope)
+            self.leavings.note(scope)
+            self.threads.adopt(scope)
+            if scope.is_faulty:
+                self.keep(
+                    {self.whole(scope)}, f"whatever {scope.name} left behind, since the tracer failed in it"
+                )
             # Imports in other threads need not end in the order in which they began.
             self.scopes.remove(scope)
+            self.functions.rearm()
+            scope.is_closed = True
             if scope.label:
                 self.publish(scope)
 
-    def publish(self, scope: Scope) -> None:
-        self.stream.write("scope", scope.label, self.needs_of(scope))
-
-    def needs_of(self, scope: Scope) -> set[str]:
-        return {*scope.needs, *scope.own, *map(module_label, set(map(_file_of, scope.functions)))}
-
     def settle(self, scope: Scope) -> None:
-        """Add the functions called since the last checkpoint to `scope`, and the caches that it used."""
-        ran = self.functions.take()
-        scope.functions |= ran
-        scope.needs.update(map(_need_of, ran))
-        scope.watches.update(map(_file_of, ran))
-        self.memory.exchange(scope)
+        """Bring `scope` up to date with the functions that ran, and the caches that they read or filled."""
+        for call in scope.calls[::-1]:
+            self.guard(self.end, call, None)
+        self._look(scope, is_between=scope.is_test)
+
+    def _look(self, scope: Scope, is_between: bool) -> None:
+        self._checkpoint(scope)
+        if not scope.is_settled:
+            self.guard(self.watcher.settle, scope)
+            scope.is_settled = is_between
+
+    def publish(self, scope: Scope) -> None:
+        # The tests after a faulty one need only what it did. Those that rely on other work cannot tell.
+        faults = [FAULT] if scope.is_faulty and not scope.is_test else []
+        self.stream.write("scope", scope.label, [*scope.all_needs(), *faults])
+
+    def publish_afterwards(self, scope: Scope, label: str) -> None:
+        """Add work that comes after the tests, such as a teardown, to a label that those tests have.
+
+        The caches that it read are left out. Tests filled them, and would all come to depend on each other.
+        """
+        needs = [need for need in scope.all_needs() if not need.startswith(f"@{self.stream.pid}.")]
+        self.stream.write("scope", label, [*needs, FAULT] if scope.is_faulty else needs)
+
+    def publish_test(self, key: object, scope: Scope) -> None:
+        faults = [FAULT] if scope.is_faulty else []
+        kept = [self.kept.label] if self.kept else []
+        self.stream.write("test", key, [*scope.all_needs(), *faults, *kept])
+
+    def _checkpoint(self, scope: Scope) -> None:
+        """Add the functions called and the caches hit since the last checkpoint."""
+        if ran := self.functions.take():
+            scope.is_settled = False
+            for work in (scope, *scope.calls):
+                work.functions |= ran
+        self.watcher.memoized.poll()
+
+    def begin(self, key: object, rearm: bool = True, shows_users: bool = False) -> Call:
+        """Start to follow a call. Without `rearm`, it misses the functions that its scope has run before."""
+        scope = self.scopes[-1]
+        self._checkpoint(scope)
+        if rearm:
+            self.functions.rearm()
+        scope.calls.append(call := Call(key, scope, shows_users))
+        return call
+
+    def follow(self, function: Function, frame: FrameType) -> Call | None:
+        """Follow the call of `function` that is starting in `frame`, if its return can be seen."""
+        calls = self.scopes[-1].calls
+        if calls and calls[-1].key is function:
+            return calls[-1]
+        call = self.begin(function)
+        if self.functions.await_return(frame, lambda at, result: self.guard(self.end, call, result, at)):
+            return call
+        calls.remove(call)
+        return None
+
+    def end(self, call: Call, result: object, frame: FrameType | None = None) -> None:
+        if call not in call.scope.calls:
+            return
+        self._checkpoint(self.scopes[-1])
+        if call.scope is not self.scopes[-1]:  # Another thread is importing, and got some of its calls.
+            call.needs.add(self.whole(self.scopes[-1]))
+        call.frame = frame
+        try:
+            for then in call.on_end:
+                then(call, result)
+        finally:
+            call.frame = None
+            call.scope.calls.remove(call)
+
+    def _on_call(self, function: Function, frame: FrameType) -> bool:
+        """Note that a function starts. Returns whether to be told of its next call too."""
+        if self.flat:
+            if function.need not in self.scopes[0].needs:
+                self.need(function.need)
+                self.need(module_label(function.file))
+            return False
+        return bool(self.guard(self.watcher.on_call, function, frame))
 
     def flatten(self, label: str) -> None:
         """Write each dependency at once from now on, since a child process can end without warning."""
         self.lock = RLock()
-        self.scopes = [Scope(label)]
+        self.scopes = [Scope("a child process", label)]
         self.flat = True
-        self.stream.write("scope", label, ())
-        self.functions.report_to(self._ran)
+        # A forked child has its parent's caches, and no way to tell which of them it reads.
+        self.stream.write("scope", label, self.filled)
         self.functions.rearm()
-
-    def _ran(self, function: Function) -> None:
-        if function.need not in self.scopes[0].needs:
-            self.need(function.need)
-            self.need(module_label(function.file))
 
     def unflatten(self) -> None:
         """Undo `flatten` in a child that turns out to run tests itself: a worker of pytest-xdist."""
         self.flat = False
-        self.scopes[0].label = f"@session:{self.stream.pid}"
-        self.functions.report_to(self.functions.hits.add)
+        self.scopes[0].name, self.scopes[0].label = "pytest's start-up", f"@session:{self.stream.pid}"

@@ -21,7 +21,8 @@ class Stream:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.pid = os.getpid()
-        self.file = FileIO(f"{folder}/{self.pid}.trace", "a")
+        # A subinterpreter has the same pid.
+        self.file = FileIO(f"{folder}/{self.pid}.{id(self)}.trace", "a")
         self.numbers: dict[str, int] = {}
         self.lock = RLock()
         # A pid may be used again, and exec keeps it.

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 import sys
 from _thread import _count, get_ident
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from types import FrameType
+from typing import TYPE_CHECKING
 
 from .functions import Functions
+
+if TYPE_CHECKING:
+    from .recorder import Scope
 
 _current_frames = sys._current_frames
 
@@ -15,15 +19,15 @@ _current_frames = sys._current_frames
 class Threads:
     """Makes each test depend on the threads that are running the project's code when it starts."""
 
-    def __init__(self, functions: Functions, store: Callable[[Iterable[str]], str]) -> None:
-        self.functions, self.store = functions, store
+    def __init__(self, functions: Functions, whole: Callable[[Scope], str]) -> None:
+        self.functions, self.whole = functions, whole
         self.origins: dict[int, str] = {}
         """Thread -> the label for the work that started it."""
 
-    def adopt(self, needs: Iterable[str]) -> None:
-        """Note the scope that is ending, by its dependencies, as the origin of any new thread."""
+    def adopt(self, scope: Scope) -> None:
+        """Note the scope that is ending as the origin of any new thread."""
         busy = self._busy()
-        self.origins = {thread: self.origins.get(thread) or self.store(needs) for thread in busy}
+        self.origins = {thread: self.origins.get(thread) or self.whole(scope) for thread in busy}
 
     def running(self) -> Iterator[str]:
         for thread, needs in self._busy().items():

@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from . import introspection, variables
+from .caches.watcher import Watcher
 from .children import Children, child_label
 from .files import Files
 from .imports import Imports
@@ -51,12 +52,13 @@ class Tracer:
                     handlers[event](*args)
                 except Exception as error:
                     # A mock, or the recursion limit, got in the way. That must not reach the test.
-                    recorder.scopes[-1].needs.add("opaque:")
+                    recorder.scopes[-1].is_faulty = True
                     try:
                         recorder.note_fault(error)
                     except RecursionError:  # The stack has no room for any call, even to `suppress`.
                         return
 
+        Watcher(recorder).install(patches)
         self.imports.install()
         self.children.install(patches)
         files.install(patches)

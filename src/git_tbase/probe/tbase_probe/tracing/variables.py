@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from .heap import Root
 from .project_paths import Caller, caller
 from .recorder import Recorder
 from .unpatched_os import os
@@ -42,8 +41,7 @@ def install(recorder: Recorder) -> None:
             caller_kind, name = project_paths.caller_kind(), os.fsdecode(key)
             if caller_kind in (Caller.PROJECT, Caller.LIBRARY):
                 recorder.need(f"env:{name}" if caller_kind is Caller.PROJECT else f"library-env:{name}")
-                if setters := recorder.memory.labels.get(Root("variable", name)):
-                    recorder.need(setters)
+                recorder.leavings.read_variable(name)
         return get_item(this, key)
 
     def __iter__(this: Any) -> Iterator[Any]:

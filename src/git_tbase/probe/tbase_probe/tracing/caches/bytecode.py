@@ -1,0 +1,238 @@
+"""Reading from bytecode which names a function uses, and where it stores values. `dis` is too slow."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from opcode import HAVE_ARGUMENT, opmap, opname, stack_effect
+from types import CodeType
+from typing import NamedTuple
+
+from ..functions import children, is_definition
+
+_ADDERS = frozenset({"append", "appendleft", "add", "extend", "insert", "update", "put"})
+"""Methods that store into their object without telling what it held."""
+_SETTERS = frozenset({"setattr", "setdefault", "set", "__setattr__", "__setitem__"})
+_REFLECTION = frozenset({"setattr", "__setattr__", "globals", "vars", "__dict__"})
+_METHODS = _ADDERS | _SETTERS
+_STORES = frozenset({"STORE_ATTR", "STORE_SUBSCR", "STORE_GLOBAL", "STORE_DEREF"})
+_STORE_CODES = frozenset(map(opmap.__getitem__, _STORES))
+_LOADS = frozenset({"LOAD_FAST", "LOAD_GLOBAL", "LOAD_DEREF", "LOAD_NAME"})
+_NAMED = frozenset({"LOAD_GLOBAL", "LOAD_NAME", "LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR", "STORE_GLOBAL"})
+# The lowest bit of their argument is a flag.
+_SHIFTED = {"LOAD_GLOBAL": sys.version_info >= (3, 11), "LOAD_ATTR": sys.version_info >= (3, 12)}
+_SKIPPED = frozenset({"CACHE", "EXTENDED_ARG", "NOP", "NOT_TAKEN", "RESUME", "SWAP", "ROT_TWO", "ROT_THREE"})
+_STEPS = ("BINARY_OP", "INPLACE_ADD", "INPLACE_SUBTRACT")
+_NEW_CONTAINERS = frozenset({"BUILD_LIST", "BUILD_MAP", "BUILD_SET", "BUILD_CONST_KEY_MAP"})
+# These may come between a value and the instruction that stores it.
+_ON_THE_WAY = ("LOAD_", "BUILD_TUPLE", "BINARY_SUBSCR", "PRECALL", "YIELD_", "JUMP_", "END_SEND", "UNPACK_")
+
+
+class Instruction(NamedTuple):
+    """One instruction, in the same words on every Python."""
+
+    offset: int
+    op: str
+    name: str = ""
+    effect: int = 0
+    """How much it grows the stack."""
+
+
+def instructions(code: CodeType) -> Iterator[Instruction]:
+    data, argument = code.co_code, 0
+    cells = code.co_cellvars + code.co_freevars
+    if sys.version_info >= (3, 11):
+        cells = tuple(dict.fromkeys(code.co_varnames + cells))
+    variables = cells if sys.version_info >= (3, 11) else code.co_varnames
+    for offset in range(0, len(data), 2):
+        if not data[offset]:
+            continue
+        op, argument = opname[data[offset]], argument | data[offset + 1]
+        if op.count("_FAST") == 2:  # Two in one, such as STORE_FAST_LOAD_FAST.
+            first, second = (word + "_FAST" for word in op.split("_") if word in ("LOAD", "STORE"))
+            yield Instruction(offset, first, variables[argument >> 4], 1 if first == "LOAD_FAST" else -1)
+            yield Instruction(offset, second, variables[argument & 15], 1 if second == "LOAD_FAST" else -1)
+        elif op.startswith("LOAD_FAST"):
+            yield Instruction(offset, "LOAD_FAST", variables[argument], 1)
+        elif op not in _SKIPPED:
+            name = ""
+            if op in _NAMED:
+                name = code.co_names[argument >> _SHIFTED.get(op, 0)]
+            elif op in ("STORE_FAST", "LOAD_DEREF", "STORE_DEREF"):
+                name = (variables if op == "STORE_FAST" else cells)[argument]
+            effect = stack_effect(data[offset], argument if data[offset] >= HAVE_ARGUMENT else None)
+            yield Instruction(offset, op, name, effect)
+        argument = argument << 8 if op == "EXTENDED_ARG" else 0
+
+
+class Usage:
+    """The names that some code uses."""
+
+    def __init__(self) -> None:
+        self.words: set[str] = set()
+        """All its globals, attributes and strings."""
+        self.reads: set[str] = set()
+        """The words, without those that it only assigns or adds to."""
+        self.stored: set[str] = set()
+        """The words of those functions in it that can store into something which they did not make."""
+        self.targets: set[str] = set()
+        """The names of the objects that it stores into."""
+        self.assigned: set[str] = set()
+        """The globals and attributes that it assigns, and the names of the objects that get those."""
+        self.counted: set[str] = set()
+        """The names that it steps by a constant, which puts nothing into them that was computed."""
+        self.reflected: set[str] = set()
+        """The words of those functions in it that can set an attribute without spelling its name."""
+        self.is_getter = False
+        """Whether it makes a test and returns something other than a constant, as a cache's code does."""
+
+    def add(self, other: Usage) -> None:
+        self.words |= other.words
+        self.reads |= other.reads
+        if not other.stored:
+            return
+        self.stored |= other.stored
+        self.targets |= other.targets
+        self.assigned |= other.assigned
+        self.counted |= other.counted
+        self.reflected |= other.reflected
+
+
+def usage_of(code: CodeType) -> Usage:
+    """What `code` uses, with its lambdas, comprehensions and class bodies."""
+    usage = Usage()
+    texts = {constant for constant in code.co_consts if type(constant) is str}
+    usage.words = {*code.co_names, *texts}
+    usage.reads = usage.words.copy()
+    if not (_METHODS.isdisjoint(code.co_names) and _STORE_CODES.isdisjoint(code.co_code[::2])):
+        _add_stores(usage, code, texts)
+    for child in children(code):
+        if not is_definition(child):
+            usage.add(usage_of(child))
+    return usage
+
+
+def _add_stores(usage: Usage, code: CodeType, texts: set[str]) -> None:
+    steps = list(instructions(code))
+    targets = set(_targets(code, steps))
+    # Not the built-in `set`.
+    setters = [
+        i for i, step in enumerate(steps) if step.name in _SETTERS and step[1:3] != ("LOAD_GLOBAL", "set")
+    ]
+    if not (targets or setters):
+        return
+    usage.stored = {*usage.words, code.co_name}
+    answers = any(
+        step.op == "RETURN_VALUE" and "CONST" not in last.op for last, step in zip(steps, steps[1:])
+    )
+    usage.is_getter = answers and any("JUMP_IF" in step.op or "EXC_MATCH" in step.op for step in steps)
+    receivers = [steps[index] for index in targets] + [steps[index - 1] for index in setters]
+    usage.targets = {step.name for step in receivers}
+    # A local variable or the result of a call may be anything that the function names.
+    arguments = code.co_varnames[: code.co_argcount]
+    if any(not step.name or (step.op == "LOAD_FAST" and step.name not in arguments) for step in receivers):
+        usage.targets = usage.words.copy()
+    read = {step.name for index, step in enumerate(steps) if index not in targets}
+    usage.reads -= {steps[index].name for index in targets} - read - texts
+    if not _REFLECTION.isdisjoint(code.co_names):
+        usage.reflected = usage.words.copy()
+        usage.assigned.update(
+            texts, (step.name for index in setters for step in steps[index + 1 : index + 3])
+        )
+    for index in targets:
+        before, store = [step.op for step in steps[max(index - 2, 0) : index]], steps[index]
+        if store.op not in _STORES:
+            continue
+        if before[-1] in _STEPS and before[0] in ("LOAD_CONST", "LOAD_SMALL_INT") and store.name in read:
+            usage.counted.add(store.name)
+        else:
+            usage.assigned.update([store.name, steps[index - 1].name if store.op == "STORE_ATTR" else ""])
+
+
+def _targets(code: CodeType, steps: list[Instruction]) -> Iterator[int]:
+    """Yield the index of each instruction that names what is assigned or added to.
+
+    Stores into what the function has just made are left out.
+    """
+    assigned = [(step.name, last.op) for last, step in zip(steps, steps[1:]) if step.op == "STORE_FAST"]
+    fresh = {name for name, op in assigned if op in _NEW_CONTAINERS}
+    fresh -= {name for name, op in assigned if op not in _NEW_CONTAINERS}
+    fresh -= set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+    if code.co_name == "__init__":
+        fresh.add("self")
+    for index, step in enumerate(steps):
+        if step.op == "STORE_SUBSCR":
+            target = _before_operand(steps, index)
+        elif step.op == "STORE_ATTR" or (step.op in ("LOAD_ATTR", "LOAD_METHOD") and step.name in _ADDERS):
+            target = index - 1
+        else:
+            if step.op == "STORE_GLOBAL" or (step.op == "STORE_DEREF" and step.name in code.co_freevars):
+                yield index
+            continue
+        if not (steps[target].op == "LOAD_FAST" and steps[target].name in fresh):
+            yield index if step.op == "STORE_ATTR" else target
+
+
+def _before_operand(steps: list[Instruction], index: int) -> int:
+    """The index of the last instruction before those that compute the top operand of `steps[index]`."""
+    height = 0
+    while index > 1 and height < 1:
+        index -= 1
+        height += steps[index].effect
+    return index - 1
+
+
+def keeper_of(code: CodeType, offset: int) -> Instruction | None:
+    """If `code` stores the result of its call at `offset`, the instruction that names where.
+
+    That is the load of the variable whose attribute or item is set, or the store to a global or a cell.
+    """
+    steps = list(instructions(code))
+    start = sum(step.offset <= offset for step in steps)
+    if steps[start - 1].op == "PRECALL":
+        start += 1
+    copies = {""}
+    for index in range(start, len(steps)):
+        if index == start:
+            found = _follow_value(steps, index, copies)
+        elif steps[index].op == "LOAD_FAST" and steps[index].name in copies:
+            found = _follow_value(steps, index + 1, copies)
+        else:
+            continue
+        # A cell that was not looked at first only hands a result to the enclosing function.
+        if found and (found.op != "STORE_DEREF" or any(step.name == found.name for step in steps[:start])):
+            return found
+    return None
+
+
+def _follow_value(steps: list[Instruction], start: int, copies: set[str]) -> Instruction | None:
+    """Follow the value on top of the stack to a store. Adds the local variables that get it to `copies`."""
+    target, is_doubled = None, False
+    for step in steps[start:]:
+        if step.op in _STORES:
+            return target or (step if step.op in ("STORE_GLOBAL", "STORE_DEREF") else None)
+        if step.op == "STORE_FAST":
+            copies.add(step.name)
+            if not is_doubled:
+                return None
+            is_doubled = False
+        elif step.op in ("COPY", "DUP_TOP"):
+            is_doubled = True
+        elif step.op.startswith("CALL"):
+            return _setter_before(steps, start)
+        elif not step.op.startswith(_ON_THE_WAY):
+            return None
+        elif step.op in _LOADS:
+            target = target or step
+    return None
+
+
+def _setter_before(steps: list[Instruction], end: int) -> Instruction | None:
+    """The variable in `setattr(variable, ...)` or `variable.setdefault(...)`, just before `end`."""
+    for index in range(end - 1, max(end - 12, 0), -1):
+        if steps[index].name in _SETTERS:
+            nearby = steps[index + 1 :] if steps[index].op == "LOAD_GLOBAL" else steps[index::-1]
+            return next((step for step in nearby if step.op in _LOADS), None)
+        if steps[index].op in ("POP_TOP", "STORE_FAST"):
+            break
+    return None

@@ -1,0 +1,134 @@
+"""functools' caches, in the project and in libraries. Each depends on the calls that filled it."""
+
+from __future__ import annotations
+
+from _weakref import ref
+from functools import partial
+from types import FrameType, FunctionType, MethodType
+from typing import Any
+
+from ..functions import Function
+from ..project_paths import Caller, caller, is_standard
+from ..recorder import Call, Fill, Recorder
+from ..wrapping import as_import_machinery
+
+MOST_MISSES = 50
+"""How many misses of one cache a test follows one by one. After that, the whole test fills the cache."""
+
+
+class Memo:
+    """The caches of one function. It has several if it is defined inside another."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.fill: Fill | None = None
+        self.counts: dict[ref[Any], tuple[int, int]] = {}
+        """Each cache's hits and misses at the last look."""
+
+
+class Memoized:
+    """Sees a miss as a call of the cached function, and a hit in the cache's own statistics."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.by_function: dict[Function, Memo] = {}
+        self.filled: set[Memo] = set()
+
+    def patch(self, functools: Any) -> None:
+        """Stand in for the class that `lru_cache` calls. Others still find the real one in the module."""
+        real, maker = functools._lru_cache_wrapper, functools.lru_cache
+
+        def make(function: Any, *settings: Any) -> Any:
+            frame = caller(1)
+            while frame is not None and frame.f_globals.get("__name__") == "functools":
+                frame = frame.f_back
+            memo, filler = self._memo_for(function, frame)
+            cache = real(filler, *settings)
+            if memo:
+                memo.counts[ref(cache, partial(_forget, memo.counts))] = (0, 0)
+            return cache
+
+        variables = {**vars(functools), "_lru_cache_wrapper": make}
+        patched = FunctionType(maker.__code__, variables, maker.__name__, maker.__defaults__)
+        functools.lru_cache = patched
+
+    def _memo_for(self, function: Any, maker: FrameType | None) -> tuple[Memo | None, Any]:
+        """The memo for a new cache of `function`, if it needs one, and what the cache is to call."""
+        recorder = self.recorder
+        if recorder.flat or maker is None or is_standard(maker.f_globals):
+            return None, function
+        # The project's own functions report their calls, and so are spared a frame in their recursion.
+        if type(function) is FunctionType and (own := recorder.functions.of(function.__code__)):
+            return self.by_function.setdefault(own, Memo(f"{own.file}:{own.qualname}")), function
+        if recorder.project_paths.owner(maker.f_globals) is Caller.TOOL:
+            return None, function
+        inner = function.__func__ if type(function) is MethodType else function
+        name = inner.__qualname__ if type(inner) is FunctionType else maker.f_lineno
+        memo = Memo(f"{maker.f_globals.get('__name__')}:{name}")
+
+        @as_import_machinery
+        def filler(*args: Any, **named: Any) -> Any:
+            __tracebackhide__ = True
+            call, result = recorder.guard(self._begin, memo), None
+            try:
+                result = function(*args, **named)
+                return result
+            finally:
+                if call:
+                    recorder.guard(recorder.end, call, result)
+
+        return memo, filler
+
+    def _begin(self, memo: Memo) -> Call | None:
+        """Start to follow a miss in a cache of a library's function. Few of them ever reach the project."""
+        recorder = self.recorder
+        if any(call.key is memo for call in recorder.scopes[-1].calls):
+            return None
+        count = recorder.scopes[-1].count(memo)
+        if count > MOST_MISSES and memo.fill:
+            self.overflow(memo)
+            return None
+        return self.follow(memo, recorder.begin(memo, rearm=count <= MOST_MISSES))
+
+    def follow(self, memo: Memo, call: Call) -> Call:
+        """Have `call`, which is a miss, fill `memo`."""
+        if not any(type(cache).cache_info(cache).currsize for cache in _alive(memo)):
+            memo.fill = None
+        call.on_end.append(partial(self._end, memo))
+        return call
+
+    def _end(self, memo: Memo, call: Call, result: object) -> None:
+        watcher = self.recorder.watcher
+        if needs := watcher.needs_of(call):
+            # Whoever gets the result may go on to fill it in.
+            watcher.remember(result, memo.name)
+            self._fill(memo, needs, f"cache {memo.name}")
+
+    def overflow(self, memo: Memo) -> None:
+        """Have the whole of the current scope fill `memo`, whose misses can no longer be followed."""
+        whole = self.recorder.whole(self.recorder.scopes[-1])
+        self._fill(memo, {whole}, f"cache {memo.name} (too many calls to tell apart)")
+
+    def _fill(self, memo: Memo, needs: set[str], what: str) -> None:
+        memo.fill = self.recorder.fill(memo.fill, needs, self.recorder.filled_now(what))
+        self.filled.add(memo)
+
+    def poll(self) -> None:
+        """Depend on the caches that were hit since the last look, or cleared, which resets their counts."""
+        for memo in self.filled.copy():
+            if not (memo.fill and memo.counts):
+                self.filled.discard(memo)
+                continue
+            for reference, (hits, misses) in memo.counts.copy().items():
+                if cache := reference():
+                    now = memo.counts[reference] = type(cache).cache_info(cache)[:2]
+                    if now[0] != hits or now[1] < misses:
+                        self.recorder.need(memo.fill.label)
+
+
+def _alive(memo: Memo) -> list[Any]:
+    return [cache for reference in memo.counts.copy() if (cache := reference())]
+
+
+def _forget(counts: dict[ref[Any], tuple[int, int]], reference: ref[Any]) -> None:
+    counts.pop(reference, None)

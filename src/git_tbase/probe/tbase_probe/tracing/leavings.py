@@ -1,0 +1,46 @@
+"""The files and variables that a scope leaves behind, which may serve later tests as caches."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from .unpatched_os import os
+
+if TYPE_CHECKING:
+    from .recorder import Fill, Recorder, Scope
+
+VARIABLES: dict[bytes, bytes] = vars(os.environ)["_data"]
+
+
+class Leavings:
+    """Makes whoever reads such a file or variable depend on the scopes that wrote it."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
+        self.files: dict[str, Fill | None] = {}
+        """By the name in the project, or else by the absolute path."""
+        self.variables: dict[str, Fill | None] = {}
+
+    def note(self, scope: Scope) -> None:
+        for name in scope.written.copy():
+            self._leave(self.files, name, f"file {name}", scope)
+        for path in scope.made.copy():
+            if path not in self.files and os.access(path, os.F_OK):
+                self._leave(self.files, path, "a file outside the project", scope)
+        if scope.variables != VARIABLES:
+            for variable, _ in VARIABLES.copy().items() - scope.variables.items():
+                if variable != b"PYTEST_CURRENT_TEST":
+                    name = os.fsdecode(variable)
+                    self._leave(self.variables, name, f"variable {name}", scope)
+
+    def _leave(self, fills: dict[str, Fill | None], key: str, what: str, scope: Scope) -> None:
+        whole = self.recorder.whole(scope)
+        fills[key] = self.recorder.fill(fills.get(key), {whole}, f"{what}, written by {scope.name}")
+
+    def read_file(self, name: str) -> None:
+        if fill := self.files.get(name):
+            self.recorder.need(fill.label)
+
+    def read_variable(self, name: str) -> None:
+        if fill := self.variables.get(name):
+            self.recorder.need(fill.label)
