@@ -115,6 +115,10 @@ def build_parser() -> argparse.ArgumentParser:
     _add_comparison(why)
     _add_selection(why)
 
+    tests = command("tests", "list the tests that use a file or a function", "Runs nothing.")
+    tests.add_argument("subject", metavar="PATH[:NAME]", type=_name, help="such as shop/cart.py:Cart.total")
+    tests.add_argument("--suite", metavar="NAME", help="this suite alone")
+
     command("status", "show branches, baselines, any recording and the last push")
     command("install", "add native hooks beside the existing ones")
     command("uninstall", "remove the native hooks")

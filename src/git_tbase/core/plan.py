@@ -49,6 +49,8 @@ class Plan:
     """Why the whole suite is loaded."""
     whole_files: bool = False
     """The runner runs every test of a file that it loads, so none of those is replayed."""
+    watched: frozenset[str] = frozenset()
+    """Source files with a changed function that no test is known to run."""
 
     @property
     def idle(self) -> bool:

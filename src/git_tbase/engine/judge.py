@@ -7,6 +7,7 @@ from git_tbase.core.abort import AbortReason
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
 from git_tbase.core.model import Counts, Kind, Outcome, Reason, Result, Tier, Verdict
 from git_tbase.core.plan import Plan
+from git_tbase.core.untested import UntestedByFile
 from git_tbase.core.verdict import Finding
 from git_tbase.engine import planning
 from git_tbase.engine.base_results import BaseResults
@@ -21,6 +22,7 @@ from git_tbase.engine.options import Push
 from git_tbase.engine.persist import persist, write_tier
 from git_tbase.engine.session import Session
 from git_tbase.engine.stale_builds import StaleBuilds
+from git_tbase.engine.untested import UntestedFunctions
 from git_tbase.runners.protocol import Runner
 
 AUDIT = Reason("--audit", "runs because of --audit")
@@ -41,6 +43,7 @@ class SuiteDelta:
     """Files and tests that reached no test's body on either side."""
     missed: list[Finding] = field(default_factory=list)
     """Under `--audit`, the new failures that selection would have replayed."""
+    untested: UntestedByFile = field(default_factory=dict)
     seconds_saved: float = 0.0
     """How long the replayed tests took when they last ran."""
     tier: Tier = Tier.READ_ONLY
@@ -56,6 +59,8 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
     sides = stale_builds.avoided()
     selected, base_results = sides.plan(suite)
     plan = selected.running(selected.replayed.values(), AUDIT) if suite.options.audit else selected
+    untested = UntestedFunctions(suite, sides.head, sides.base, plan) if sides.base else None
+    plan = untested.watching(plan) if untested else plan
     deadline = push.deadline if push else None
     is_old = base_results.fails_at_base if base_results else lambda result: False
     title = f"testing {sides.head_label}"
@@ -94,6 +99,9 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
             session.store.add(confirmation.learned)
         if header and not error:
             base_results.remember(confirmation.fresh, header)
+    untested_by_file = untested.after(first_run) if untested else {}
+    if untested and header:
+        untested.remember(untested_by_file, header)
     missed = _missed(findings, selected) if suite.options.audit else []
     if error and (missed or any(found.verdict in session.settings.fail_on for found in findings)):
         # What blocks is proven all the same, so the verdict stands and the error is only a warning.
@@ -108,6 +116,7 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
         reasons=_reasons(first_run),
         unmeasured=not_run,
         missed=missed,
+        untested=untested_by_file,
         seconds_saved=sum(old.duration for old in head.results.values() if old.id not in head.ran),
         tier=tier,
         error=error,

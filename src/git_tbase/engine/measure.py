@@ -131,6 +131,8 @@ def _request(
     """Turn the plan into a request, as finely as the runner can follow it."""
     trace = suite.is_traced and (base is None or _should_trace_gate(suite, plan))
     request = replace(suite.tests.request(deadline), files=plan.files, trace=trace)
+    if not trace:
+        request = replace(request, watched=plan.watched)
     shard, files = suite.options.shard, target.snapshot.files
     if not suite.runner.lists_tests:
         return replace(request, shard=shard)

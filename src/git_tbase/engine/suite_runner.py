@@ -107,7 +107,8 @@ class SuiteRunner:
                     self.written.update(report.writes)
         finally:
             events.end()
-        results = [_seen(result, not request.trace, not context.scratch) for result in report.results]
+        is_unobserved = not (request.trace or request.watched)
+        results = [_seen(result, is_unobserved, not context.scratch) for result in report.results]
         return replace(report, results=results)
 
     def _unread(self, context: RunContext, started: int) -> frozenset[str] | None:

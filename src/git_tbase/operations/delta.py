@@ -6,6 +6,7 @@ from pathlib import Path
 
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
 from git_tbase.core.model import Verdict
+from git_tbase.core.untested import Untested, over_all_suites
 from git_tbase.core.verdict import Finding
 from git_tbase.engine.comparison import compare
 from git_tbase.engine.judge import SuiteDelta, judge
@@ -47,6 +48,11 @@ class Delta:
     @property
     def missed(self) -> list[tuple[SuiteDelta, Finding]]:
         return [(suite, found) for suite in self.suites for found in suite.missed]
+
+    @property
+    def untested(self) -> list[Untested]:
+        """The changed functions that no suite was seen to run."""
+        return over_all_suites([suite.untested for suite in self.suites])
 
     @property
     def error(self) -> TbaseError | None:

@@ -37,6 +37,8 @@ class Request:
     deadline: float | None = None
     """When the push budget ends, on the clock of `time.monotonic`."""
     trace: bool = True
+    watched: frozenset[str] = frozenset()
+    """Source files for `Report.called`, if the run is not traced."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Report:
     """Top-level modules, not the project's or the standard library's, that were imported or sought."""
     writes: frozenset[str] = frozenset()
     """Paths under the run's root that the suite was seen to create, change or remove."""
+    called: frozenset[str] | None = None
+    """What ran of the watched files, as a trace would say it. None if the runner cannot watch them."""
     unread: frozenset[str] | None = None
     """The files that no process read; None if that could not be seen. The engine fills it in."""
 

@@ -61,6 +61,9 @@ EXTERNAL = (
 )
 """The kinds that lie outside the snapshot."""
 
+UNSEEN = DependencyKind.OPAQUE.of("")
+"""The dependency of tests that could not be traced. Every change reaches it."""
+
 
 def split(dependency: str) -> tuple[str, str]:
     """Return a dependency's kind, and what follows it."""

@@ -9,7 +9,8 @@ from git_tbase.core.settings import Suite
 from git_tbase.core.verdict import failure_of
 from git_tbase.scratch.context import RunContext
 from git_tbase.selection.file_rules import FileRules
-from git_tbase.selection.protocol import Change, Function
+from git_tbase.selection.protocol import Change, Function, Reader, Subject, Users
+from git_tbase.selection.users import users_in
 
 
 class FileSelector:
@@ -49,6 +50,14 @@ class FileSelector:
             return Impact()
         reasons = ((result.id, forced(result)) for result in record.results())
         return Impact(tests={id: reason for id, reason in reasons if reason})
+
+    def users(self, record: Record, subject: Subject, read: Reader) -> Users:
+        return users_in(record, subject, self._functions_of(subject, read))
+
+    def _functions_of(self, subject: Subject, read: Reader) -> list[str]:
+        """Return the functions among which to look for the subject's name."""
+        sources = read(subject.paths) if subject.name else {}
+        return [name for path, source in sources.items() for name in self.functions(path, source) or ()]
 
     def missing_files(self, result: Result, dependencies: set[str] | None, context: RunContext) -> list[str]:
         # With no trace, all there is to go by is whether the failure names such a file.

@@ -1,11 +1,14 @@
 """`Selector`: what decides which of a record's tests a change can affect."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 from git_tbase.core.model import Files, Impact, Record, Result
 from git_tbase.scratch.context import RunContext
+
+Reader = Callable[[Iterable[str]], Mapping[str, bytes]]
+"""Gives the content now of any files. Each call may start a process."""
 
 
 @dataclass(frozen=True)
@@ -18,8 +21,7 @@ class Change:
     """The relevant paths that differ."""
     old: Callable[[str], bytes | None]
     """The old content of a changed file whose content is compared; None if it is lost."""
-    new: Callable[[Iterable[str]], Mapping[str, bytes]]
-    """The content now of any files. Each call may start a process."""
+    new: Reader
     stale: frozenset[str]
     """What `Selector.stale` gave for the record."""
     unread: Callable[[str], bool]
@@ -32,6 +34,26 @@ class Function(NamedTuple):
     line: int
     digest: str
     """Of its body. Layout and plain comments do not count."""
+
+
+class Subject(NamedTuple):
+    """What `git tbase tests` asks about: some files, or one name in one file."""
+
+    paths: tuple[str, ...]
+    name: str | None
+
+
+class Users(NamedTuple):
+    """The tests that use a subject."""
+
+    tests: Collection[str]
+    """Their ids."""
+    is_known: bool = True
+    """Whether the file has something of the subject's name."""
+    names: Collection[str] = ()
+    """The names that the file does have."""
+    note: str | None = None
+    """One line, if the answer is coarser than the question."""
 
 
 class Selector(Protocol):
@@ -57,6 +79,9 @@ class Selector(Protocol):
 
     def assess(self, record: Record, change: Change) -> Impact:
         """Return which of the record's tests the change can affect. In doubt, that is more of them."""
+
+    def users(self, record: Record, subject: Subject, read: Reader) -> Users:
+        """Return the tests of a traced record that use a file or a function."""
 
     def missing_files(self, result: Result, dependencies: set[str] | None, context: RunContext) -> list[str]:
         """Return the ignored files that a failed test looked for in a scratch checkout which lacks them.

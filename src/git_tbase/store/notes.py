@@ -9,6 +9,7 @@
 | `snapshots` | commit -> the id of its snapshot, to save gc work | |
 | `branch-of:RECORD_ID` | the branch that a shard was recorded for | that shard |
 | `old:DIGEST` | test id -> `{"verdict", "signature", "outside", "base"}` | the head's record |
+| `untested:DIGEST` | changed file -> its changed functions that no test runs | the head's record |
 | `control:SUITE` | `{"conditions", "tests"}`: a digest of each failure that a control run bore out | |
 | `skips:SUITE` | the same, with the outcome in the worktree of each test that scratch skips | |
 

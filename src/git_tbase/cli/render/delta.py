@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from git_tbase.cli.render import results
+from git_tbase.cli.render import results, untested
 from git_tbase.cli.render.console import Console, error_lines
 from git_tbase.cli.render.text import Line, clip, count, duration
 from git_tbase.core.model import Kind, Result, Verdict
@@ -26,6 +26,7 @@ JSON_ON_ERROR: dict[str, Any] = {
     "regressed": False,
     **dict.fromkeys(("log", "branch", "default_branch", "base")),
     **dict.fromkeys((*KEYS.values(), "missed", "unmeasured", "worktree_writes"), ()),
+    **untested.as_json([]),
 }
 
 _TITLES = {
@@ -76,6 +77,7 @@ def as_json(delta: Delta) -> dict[str, Any]:
         },
         "missed": [_finding_json(delta, found) for found in delta.missed],
         "unmeasured": _unmeasured_files(delta),
+        **untested.as_json(delta.untested),
         "worktree_writes": delta.writes,
     }
 
@@ -142,6 +144,7 @@ def _lines(delta: Delta, push: bool) -> Iterator[Line]:
         yield f"  {tally}"
     yield from _old_failure_lines(delta, detailed)
     yield from _unmeasured_lines(delta)
+    yield from untested.lines(delta.untested)
     yield from results.writes_lines(delta.writes)
     if blocking := delta.blocking:
         suite, first = blocking[0]

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Iterator
 
-from git_tbase.cli.render import results
+from git_tbase.cli.render import results, untested
 from git_tbase.cli.render.console import Console
 from git_tbase.cli.render.text import clip, count, safe
 from git_tbase.core.model import Verdict
@@ -58,6 +58,9 @@ def summary(delta: Delta) -> Iterator[str]:
         if entries := delta.findings(verdict):
             yield f"### {len(entries):,} {verdict.value}{' (blocks)' if verdict in delta.fail_on else ''}"
             yield from _section(delta, entries, detailed=verdict in {Verdict.NEW, *delta.fail_on})
+    if functions := [function for function in delta.untested if function.is_certain]:
+        yield f"### {untested.title(len(functions), is_certain=True)}"
+        yield from (f"- {_code(f'{one.file}:{one.line} {one.name}')}" for one in functions[:MOST_IN_SUMMARY])
 
 
 def _section(delta: Delta, entries: list[tuple[SuiteDelta, Finding]], detailed: bool) -> Iterator[str]:

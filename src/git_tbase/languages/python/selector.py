@@ -1,7 +1,7 @@
 """`PythonSelector`: selection test by test, from the probe's traces."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from git_tbase.core.model import Impact, Record, Result
@@ -12,7 +12,7 @@ from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.variables import environment
 from git_tbase.selection import external_state, missing_files
 from git_tbase.selection.file_selector import FileSelector
-from git_tbase.selection.protocol import Change
+from git_tbase.selection.protocol import Change, Function
 
 
 class PythonSelector(FileSelector):
@@ -33,6 +33,11 @@ class PythonSelector(FileSelector):
 
     def compares_content(self, path: str) -> bool:
         return path.endswith((".py", *CONFIG_FILES))
+
+    def functions(self, path: str, source: bytes) -> Mapping[str, Function] | None:
+        from git_tbase.languages.python.functions import functions_in
+
+        return functions_in(source) if path.endswith(".py") else None
 
     def stale(self, record: Record) -> frozenset[str]:
         return external_state.stale(record.dependencies(), self._worktree, environment(os.environ))

@@ -37,6 +37,8 @@ class Plan(NamedTuple):
     """None leaves it to the project."""
     seed: int
     traced: bool
+    watched: list[str]
+    """Of an untraced run: the source files whose functions report that they ran."""
     hypothesis_folders: list[str]
     """Where Hypothesis keeps its files in this run, and where it does in a plain run."""
     addopts: str | None

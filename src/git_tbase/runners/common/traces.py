@@ -7,12 +7,9 @@ from dataclasses import dataclass, field, replace
 from git_tbase.core.model import SHARED, WHOLE_RUN, Trace, digest
 from git_tbase.runners.protocol import Report
 from git_tbase.scratch.context import RunContext
-from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.selection.dependencies import UNSEEN
 from git_tbase.selection.function_selector import PROBLEMS
 from git_tbase.selection.translator import Translator
-
-UNSEEN = DependencyKind.OPAQUE.of("")
-"""The dependency of tests that could not be traced. Every change reaches it."""
 
 
 @dataclass

@@ -10,11 +10,11 @@ from git_tbase.scratch.context import RunContext
 
 
 def with_footprint(report: Report, journals: Journals, context: RunContext, started: int) -> Report:
-    """Return `report` with its `packages` and `writes`. `started` is the run's start, as a file's time."""
+    """Return `report` with its `packages`, `writes` and `called`. The run `started` at this file time."""
     packages = journals.packages - sys.stdlib_module_names - {"tbase_probe", "__main__"}
-    return replace(
-        report, packages=frozenset(packages), writes=frozenset(_writes(journals, context, started))
-    )
+    writes = frozenset(_writes(journals, context, started))
+    called = None if journals.called is None else frozenset(journals.called)
+    return replace(report, packages=frozenset(packages), writes=writes, called=called)
 
 
 def _writes(journals: Journals, context: RunContext, started: int) -> Iterator[str]:

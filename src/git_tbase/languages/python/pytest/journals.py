@@ -30,6 +30,8 @@ class Journals:
         """Of an untraced run: the top-level modules, not the project's, that were imported or sought."""
         self.changed: set[tuple[str, str]] = set()
         """Of an untraced run: the audit events that may have changed a project's path, each with the path."""
+        self.called: set[str] | None = None
+        """Of an untraced run that watched some files: which of their functions ran."""
         self.rests_on: dict[str, list[str] | None] = {}
         """A failure of the run -> the files that must run whole for it to be certain. None is all."""
         self.doubted: set[str] = set()
@@ -97,6 +99,8 @@ class Journals:
                 self.imported |= modules
             case ["packages", names]:
                 self.packages.update(names)
+            case ["called", dependencies]:
+                self.called = (self.called or set()).union(dependencies)
             case ["changed", event, path]:
                 self.changed.add((event, path))
             case ["started"]:

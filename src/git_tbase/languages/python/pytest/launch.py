@@ -132,5 +132,6 @@ def _plan(request: Request, context: RunContext, folder: Path) -> dict[str, obje
         "workers": workers,
         "seed": SEED,
         "traced": request.trace,
+        "watched": sorted(request.watched),
         "addopts": context.env.get("PYTEST_ADDOPTS"),
     }

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import posix
 import sys
+from collections.abc import Callable
 from pathlib import PurePath
 from types import ModuleType
 from typing import Any
@@ -42,6 +43,9 @@ class Footprint:
         self.changes: list[tuple[str, str]] = []
         """Audit events, each with an absolute path."""
         self.known_changes: set[tuple[str, str]] = set()
+        self.take_calls = _watch_calls(plan) if plan.watched else None
+        if self.take_calls:
+            journal.write("called", [])
         sys.meta_path.insert(0, self)
 
         # A closure is called faster than a method, and Python calls this one even for `id()`.
@@ -80,6 +84,8 @@ class Footprint:
             self.known_modules |= names
             if packages := [name for name in names if self.is_package(name)]:
                 self.journal.write("packages", packages)
+        if self.take_calls and (called := self.take_calls()):
+            self.journal.write("called", called)
         if self.changes:
             changes, self.changes = self.changes, []
             for event, path in set(changes) - self.known_changes:
@@ -104,3 +110,15 @@ class Footprint:
         """`path` from the repository root, unless it is outside, installed or bytecode."""
         file = self.plan.relative(os.path.normpath(path))
         return file if file and _NOT_THE_PROJECTS.isdisjoint(file.split("/")) else None
+
+
+def _watch_calls(plan: Plan) -> Callable[[], list[str]] | None:
+    """Start watching the plan's files, and return what gives their new calls; None if they cannot be seen."""
+    if sys.implementation.name != "cpython":
+        return None
+    from ..tracing.calls import Calls
+
+    try:
+        return Calls(plan.root, plan.watched, plan.folder).take
+    except RuntimeError:  # Other tools hold every slot of sys.monitoring. The verdict says what is not known.
+        return None

@@ -1,0 +1,85 @@
+"""Seeing which functions of a few files run, in a process that is otherwise untraced."""
+
+from __future__ import annotations
+
+import sys
+from types import CodeType, FrameType
+from typing import Any
+
+from .project_paths import ProjectPaths
+
+if sys.version_info >= (3, 12):
+    from .monitoring import Monitored as Observed
+else:
+    from .instrumenting import Instrumented as Observed
+
+UNSEEN = "opaque:"
+_STARTS = ("subprocess.Popen", "os.fork", "os.forkpty", "os.system")
+# pytest-xdist's workers watch for themselves, and the others only ask the system about itself.
+_HARMLESS_STARTERS = ("execnet", "ctypes", "platform", "uuid")
+# These start a process without an audit event.
+_SILENT_STARTERS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
+_getframe = sys._getframe
+
+
+class _WatchedPaths(ProjectPaths):
+    """Counts only the `watched` files as the project's source."""
+
+    def __init__(self, root: str, watched: list[str]) -> None:
+        super().__init__(root)
+        self.watched = frozenset(watched)
+        self.names = tuple(path.rpartition("/")[2] for path in watched)
+
+    def source(self, filename: object) -> str | None:
+        file = super().source(filename) if type(filename) is str and filename.endswith(self.names) else None
+        return file if file in self.watched else None
+
+
+class Calls:
+    """Has each function of the `watched` files report its first call. No other code is touched."""
+
+    def __init__(self, root: str, watched: list[str], cache: str) -> None:
+        self.paths = _WatchedPaths(root, watched)
+        self.functions = Observed(self.paths, cache)
+        self.blind_spots: set[str] = set()
+        self.taken: set[str] = set()
+        for module in list(sys.modules.values()):
+            # Going through `object` does not make a lazy module load.
+            if isinstance(module, type(sys)) and self.paths.source(_variables(module).get("__file__")):
+                self.blind_spots.add(UNSEEN)
+
+        def audit(event: str, args: tuple[Any, ...]) -> None:
+            if event == "exec":
+                self.note_exec(args[0])
+            elif event in _STARTS and _starter(_getframe(1)) not in _HARMLESS_STARTERS:
+                self.blind_spots.add(UNSEEN)
+
+        sys.addaudithook(audit)
+
+    def note_exec(self, code: object) -> None:
+        if type(code) is CodeType:
+            file = self.paths.source(code.co_filename)
+            if file and not self.functions.watch(code, file):
+                self.blind_spots.add(f"code:{file}")
+
+    def take(self) -> list[str]:
+        """Return what is new since the last time, in the words of a trace."""
+        if any(name in sys.modules for name in _SILENT_STARTERS):
+            self.blind_spots.add(UNSEEN)
+        hits = self.functions.hits.copy()
+        self.functions.hits -= hits
+        new = {*self.blind_spots, *(f"fn:{hit.file}:{hit.qualname}" for hit in hits)} - self.taken
+        self.taken |= new
+        return list(new)
+
+
+def _variables(module: object) -> dict[str, Any]:
+    variables: dict[str, Any] = object.__getattribute__(module, "__dict__")
+    return variables
+
+
+def _starter(frame: FrameType | None) -> str:
+    """Return the top-level package of the nearest caller outside `subprocess`."""
+    while frame and frame.f_globals.get("__name__") == "subprocess":
+        frame = frame.f_back
+    return str(frame.f_globals.get("__name__")).partition(".")[0] if frame else ""
