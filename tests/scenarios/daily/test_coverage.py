@@ -65,6 +65,8 @@ def shop(tmp_path_factory):
         ("shop/cart.py:Cart.total", "", ["test_total"]),
         ("cart.py:total", "shop", ["test_total"]),
         ("shop/cart.py::Cart::clear", "tests", []),
+        ("shop/cart.py:RATE", "", ["test_rate"]),
+        ("shop/cart.py", "", ["test_total", "test_rates", "test_rate"]),
         ("shop/rates.txt", "", ["test_rates"]),
         ("shop/odd:name.py", "", []),
     ],

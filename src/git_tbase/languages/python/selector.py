@@ -12,7 +12,8 @@ from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.variables import environment
 from git_tbase.selection import external_state, missing_files
 from git_tbase.selection.file_selector import FileSelector
-from git_tbase.selection.protocol import Change, Function
+from git_tbase.selection.protocol import Change, Function, Reader, Subject, Users
+from git_tbase.selection.users import users_in
 
 
 class PythonSelector(FileSelector):
@@ -49,6 +50,12 @@ class PythonSelector(FileSelector):
         from git_tbase.languages.python.analysis.assess import assess
 
         return assess(record, change, self.rules)
+
+    def users(self, record: Record, subject: Subject, read: Reader) -> Users:
+        from git_tbase.languages.python.analysis.readers import readers
+
+        found = readers(record, subject, read, self.rules)
+        return users_in(record, subject, self._functions_of(subject, read), found)
 
     def missing_files(self, result: Result, dependencies: set[str] | None, context: RunContext) -> list[str]:
         if dependencies is None:

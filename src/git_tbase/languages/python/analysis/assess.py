@@ -1,8 +1,9 @@
 """Which of a record's tests a change can affect: the analyser from start to end."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from git_tbase.core.model import Impact, Reason, Record, Trace
+from git_tbase.languages.python.analysis.facts import Fact
 from git_tbase.languages.python.analysis.paths import ChangedPaths
 from git_tbase.languages.python.analysis.propagation import Pair, Propagation, Side
 from git_tbase.languages.python.analysis.record_view import RecordView
@@ -10,18 +11,23 @@ from git_tbase.languages.python.analysis.rules import RULES
 from git_tbase.selection import external_state
 from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.file_rules import FileRules
-from git_tbase.selection.invalidated import Everything, Invalidated
+from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
 from git_tbase.selection.protocol import Change
 from git_tbase.selection.reach import Reach
 
 _MOST_NAMES = 5
 
 
-def assess(record: Record, change: Change, rules: FileRules) -> Impact:
-    """Start from the changed paths, follow the rules to dependencies, and find the traces that hold those."""
+def assess(record: Record, change: Change, rules: FileRules, supposed: Iterable[Fact] = ()) -> Impact:
+    """Start from the changed paths, follow the rules to dependencies, and find the traces that hold those.
+
+    The `supposed` facts are followed as if the change had brought them.
+    """
     view = RecordView(record)
     paths = ChangedPaths(view, change, rules)
     run = paths.run
+    for fact in supposed:
+        run.add(fact, Explanation("", ""))
     try:
         paths.follow()
         run.follow(RULES)
