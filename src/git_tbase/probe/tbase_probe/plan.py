@@ -1,4 +1,4 @@
-"""What tbase asks of this test process. `languages/python/pytest/launch.py` writes it."""
+"""What tbase asks of this test process. `languages/python/runs/plan.py` writes it."""
 
 from __future__ import annotations
 
@@ -29,8 +29,6 @@ class Plan(NamedTuple):
     """Ids and files to run before the others, in this order."""
     asked: list[str]
     """The user's arguments after `--`."""
-    named: dict[str, list[str]]
-    """File -> the only classes and tests to run in it."""
     may_stop: bool
     """Whether the user's own `-x` holds."""
     workers: int | None
@@ -41,12 +39,19 @@ class Plan(NamedTuple):
     """Of an untraced run: the source files whose functions report that they ran."""
     hypothesis_folders: list[str]
     """Where Hypothesis keeps its files in this run, and where it does in a plain run."""
-    addopts: str | None
-    """PYTEST_ADDOPTS as the user had it."""
+    named: dict[str, list[str]] | None = None
+    """For pytest: file -> the only classes and tests to run in it."""
+    addopts: str | None = None
+    """For pytest: PYTEST_ADDOPTS as the user had it."""
 
     def relative(self, path: str) -> str | None:
         """`path` from the repository root, or None if it is outside."""
         return path[len(self.root) + 1 :] if (path + os.sep).startswith(self.root + os.sep) else None
+
+
+def read_plan(path: str) -> Plan:
+    with open(path, "rb") as file:
+        return Plan(**json.load(file))
 
 
 def take_plan() -> tuple[Plan, dict[str, str]]:
@@ -55,8 +60,7 @@ def take_plan() -> tuple[Plan, dict[str, str]]:
     Those variables are removed, so that a pytest which a test starts does not follow the plan too.
     """
     variables = {name: os.environ.pop(name) for name in (PLAN_VARIABLE, "PYTEST_ADDOPTS")}
-    with open(variables[PLAN_VARIABLE], "rb") as file:
-        plan = Plan(**json.load(file))
+    plan = read_plan(variables[PLAN_VARIABLE])
     if plan.addopts is not None:
         os.environ["PYTEST_ADDOPTS"] = plan.addopts
     return plan, variables

@@ -19,7 +19,7 @@ _INSTALLS = re.compile(r"\b(install|sync|tox|nox|hatch|PYTHONPATH)\b")
 def refuse_copy(python: PythonEnvironment, suite: Suite, root: Path, env: Mapping[str, str]) -> None:
     """Raise a `MeasureError` if the project is installed as a copy and nothing puts `root` ahead of it.
 
-    The probe also sees a copy that pytest imports (`pytest/copies.py`), but not one that only a test's
+    The probe also sees a copy that pytest imports (`runs/copies.py`), but not one that only a test's
     child process imports. So pytest needs this check as well.
     """
     copies = [item for item in python.own if not item.editable]

@@ -1,75 +1,53 @@
 """The command and the environment that start pytest with the probe in it."""
 
-import json
 import os
-import re
 import shlex
-import shutil
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from git_tbase.core.settings import SEED, Command, Suite
+from git_tbase.core.model import Tier
+from git_tbase.core.settings import Suite
 from git_tbase.languages.python.pytest.arguments import classify
+from git_tbase.languages.python.pytest.config_files import NO_TESTS_CURE
+from git_tbase.languages.python.runs.framework import Framework, Launch
+from git_tbase.languages.python.runs.plan import PROBE, keeping_importable, write_plan
 from git_tbase.runners.protocol import Request
 from git_tbase.scratch.context import RunContext
 
-PROBE = Path(__file__).parents[3] / "probe"
-# Up to these, starting workers takes longer than it saves.
-FEW_TESTS = 8
-FEW_FILES = 1
 
-
-def narrowed(request: Request) -> bool:
-    """Return whether the request asks for less than the whole suite."""
-    return request.files is not None or request.only is not None
-
-
-def command(suite: Suite, python: Path, folder: Path) -> Command:
-    """Return the suite's `command`, adapted to keep the probe importable, or else `python -m pytest`."""
-
-    def adapt(text: str, quote: Callable[[str], str]) -> str:
-        # A command may have been written for the junit runner. Its report is not read.
-        text = text.replace("{report}", quote(str(folder / "report.xml")))
-        return re.sub(r"\bPYTHONPATH=", lambda match: match[0] + quote(f"{PROBE}{os.pathsep}"), text)
-
-    if isinstance(suite.command, str):
-        return adapt(suite.command, shlex.quote)
-    return tuple(adapt(word, str) for word in suite.command or ()) or (str(python), "-m", "pytest")
-
-
-def environment(
-    suite: Suite,
-    request: Request,
-    context: RunContext,
-    folder: Path,
-    args: Sequence[str],
-    variables: Mapping[str, str],
-) -> dict[str, str]:
-    """Write the probe's plan into `folder`, and return the variables to start pytest with.
+def launch(suite: Suite, request: Request, context: RunContext, folder: Path) -> Launch:
+    """Return the suite's `command`, or else `python -m pytest`, with its variables.
 
     Arguments go through variables too, so that they reach a pytest behind `make` or `uv run`.
     """
     own, asked = _redirect_paths(suite.args, suite, context), _redirect_paths(request.args, suite, context)
     named = _tests_by_file([*own.targets, *asked.targets])
-    plan = folder / "plan.json"
-    # Hypothesis's Unicode tables are slow to build, so they are kept. Examples come from plain runs alone.
-    hypothesis = context.cache / "hypothesis"
-    shutil.rmtree(hypothesis / "examples", ignore_errors=True)
-    plain = context.worktree / suite.root / (os.environ.get("HYPOTHESIS_STORAGE_DIRECTORY") or ".hypothesis")
-    fields = {"asked": asked.words, "named": named, "hypothesis_folders": [str(hypothesis), str(plain)]}
-    plan.write_text(json.dumps(_plan(request, context, folder) | fields))
+    fields = {"asked": asked.words, "named": named, "addopts": context.env.get("PYTEST_ADDOPTS")}
+    env = write_plan(suite, request, context, folder, fields)
+    tracing = ["-p", "tbase_probe.pytest.tracing"] if request.trace else []
     ours = ["-p", "tbase_probe.pytest.plugin", "-o", f"cache_dir={folder / 'cache'}"]
-    addopts = shlex.join([*args, *own.words, *asked.words, *ours])
-    env = {**context.env, **variables}
-    paths = [*filter(None, [env.get("PYTHONPATH")]), str(PROBE)]
-    return env | {
-        "TBASE_PLAN": str(plan),
-        "PYTEST_ADDOPTS": f"{context.env.get('PYTEST_ADDOPTS', '')} {addopts}",
-        "PYTHONPATH": os.pathsep.join(paths),
-        "HYPOTHESIS_STORAGE_DIRECTORY": str(hypothesis),
-        "COVERAGE_FILE": str(folder / "coverage"),
-    }
+    addopts = shlex.join([*tracing, *own.words, *asked.words, *ours])
+    env["PYTEST_ADDOPTS"] = f"{context.env.get('PYTEST_ADDOPTS', '')} {addopts}"
+    env["PYTHONPATH"] = os.pathsep.join([*filter(None, [env.get("PYTHONPATH")]), str(PROBE)])
+    if suite.command:
+        return Launch(keeping_importable(suite.command, PROBE, folder), env)
+    return Launch((str(context.programs["python"]), "-m", "pytest"), env)
+
+
+PYTEST = Framework(
+    title="pytest",
+    launch=launch,
+    chooses_tests=lambda args: any(argument.tier is Tier.RESULTS_ONLY for argument in classify(args)),
+    usage_error=r"^(?:ERROR: (?!usage)|\S+(?: -m pytest)?: error: )(.+)",
+    stopping_flags="-x or --maxfail",
+    no_tests_cure=NO_TESTS_CURE,
+    no_probe_cure=(
+        "`command` must run pytest, and may add to PYTHONPATH and PYTEST_ADDOPTS but not replace them; "
+        'if it cannot, set runner = "junit"'
+    ),
+    no_workers_cure="`jobs` needs pytest-xdist: pip install pytest-xdist",
+)
 
 
 class _Arguments(NamedTuple):
@@ -107,31 +85,3 @@ def _tests_by_file(targets: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
         if not any(Path(file).is_relative_to(whole) for whole, part in targets if not part):
             named.setdefault(file, []).append(name)
     return named
-
-
-def _plan(request: Request, context: RunContext, folder: Path) -> dict[str, object]:
-    """Return the fields of the probe's `Plan`."""
-    files = request.files
-    few_tests = request.only is not None and len(request.only) <= FEW_TESTS
-    few_files = request.only is None and files is not None and len(files) <= FEW_FILES
-    workers = None  # As the project's own settings say.
-    if few_tests or few_files:
-        workers = 0
-    elif request.jobs > 1:
-        workers = request.jobs
-    return {
-        "root": os.path.realpath(context.root),
-        "worktree": os.path.realpath(context.worktree),
-        "folder": str(folder),
-        "files": None if files is None else list(files),
-        "exclude": list(request.exclude),
-        "only": None if request.only is None else list(request.only),
-        "skip": list(request.skip),
-        "first": request.first,
-        "may_stop": not narrowed(request),
-        "workers": workers,
-        "seed": SEED,
-        "traced": request.trace,
-        "watched": sorted(request.watched),
-        "addopts": context.env.get("PYTEST_ADDOPTS"),
-    }

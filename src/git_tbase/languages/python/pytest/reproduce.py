@@ -1,23 +1,17 @@
 """Building the command that runs one test by hand."""
 
-import os
 import posixpath
 import re
-import shlex
-import string
 from pathlib import Path
 
-from git_tbase.core.model import Kind, Result, Tier, to_bytes
+from git_tbase.core.model import Kind, Result, Tier
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.pytest.arguments import classify
+from git_tbase.languages.python.runs.shell import in_environment, path_of, quote
 
 # The probe writes these: see its `volatile.py`, `random_ids.py`, `ids.py` and `failures.py`.
 UNSTABLE = re.compile(r"\[.*<(?:time|date|uuid|address|tmp|root|python|random)>.*|<\d+>$", re.DOTALL)
 SEEDS = re.compile(r"\nSeeded with: (--.*)\Z")
-# A bare program of Python's at the start of a step, or after that step's variables.
-BARE_PROGRAM = re.compile(r"((?:^|[;&|])\s*(?:\w+=\S*\s+)*)(pytest|python[\d.]*|coverage)(?=\s|$)")
-# With no dash, which printf would take for an option at the start.
-PLAIN = frozenset(string.ascii_letters + string.digits + "_./:[] ")
 
 
 def reproduce(result: Result, suite: Suite, repo_root: Path, python: Path) -> str:
@@ -41,20 +35,11 @@ def reproduce(result: Result, suite: Suite, repo_root: Path, python: Path) -> st
 
 def _program(suite: Suite, repo_root: Path, python: Path) -> str:
     """Return the `command` setting if arguments can be added to it, as to `uv run pytest`; else Python's."""
-
-    def path_of(program: Path) -> str:
-        is_inside = program.is_relative_to(repo_root)
-        return quote(os.path.relpath(program, repo_root / suite.root) if is_inside else str(program))
-
-    def in_environment(call: re.Match[str]) -> str:
-        program = python.with_name(call[2])
-        return call[1] + path_of(program) if program.exists() else call[0]
-
     command = suite.command
     text = command.strip() if isinstance(command, str) else " ".join(map(quote, command or ()))
     if re.search(r"\bpytest(?: +-[^\s;&|<>{]+)*$", text) and text.isprintable():
-        return BARE_PROGRAM.sub(in_environment, text)
-    return f"{path_of(python)} -m pytest"
+        return in_environment(text, python, repo_root, suite.root)
+    return f"{path_of(python, repo_root, suite.root)} -m pytest"
 
 
 def _target(result: Result, root: str) -> list[str]:
@@ -70,11 +55,3 @@ def _target(result: Result, root: str) -> list[str]:
         function = re.findall(r"::(\w+)", name.partition("[")[0])[-1:]
         return [posixpath.dirname(path[: ambiguous.start()]) or ".", *(f"-k{word}" for word in function)]
     return [path + name]
-
-
-def quote(word: str) -> str:
-    """Quote `word` for any POSIX shell, using only printable characters."""
-    if word.isprintable():
-        return shlex.quote(word)
-    escaped = "".join(chr(byte) if chr(byte) in PLAIN else f"\\{byte:03o}" for byte in to_bytes(word))
-    return f"\"$(printf '{escaped}')\""

@@ -1,63 +1,40 @@
 """The pytest runner. A `delta` that runs nothing needs only this file, so the rest is imported late."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
-from git_tbase.core.model import Result, Tier, digest
+from git_tbase.core.model import Result, Tier
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.activation import PythonActivation
 from git_tbase.languages.python.pytest.arguments import only_stops_early, tier_of
 from git_tbase.languages.python.pytest.config_files import NO_TESTS_CURE
-from git_tbase.languages.python.selector import PythonSelector
+from git_tbase.languages.python.runs.runner import ANOTHER_PYTHON, PythonRunner
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.scratch.context import RunContext
 
-PROBE_FORMAT = 1
-"""Raise it when ids, signatures or traces change their meaning: older records then stop matching."""
-OLDEST_PYTHON = (3, 9)
 OLDEST_PYTEST = 7
 VARIABLES = ("PYTEST_ADDOPTS", "PYTEST_PLUGINS", "PYTEST_DISABLE_PLUGIN_AUTOLOAD")
 
 
-class PytestRunner:
+class PytestRunner(PythonRunner):
     """The `Runner` for pytest. Making one fails if the project's Python or pytest cannot be used."""
 
     no_tests_cure = NO_TESTS_CURE
     name = "pytest"
-    lists_tests = True
 
     def __init__(self, repo_root: Path, suite: Suite, environment: PythonActivation) -> None:
-        python = environment.python
-        if python is None:
-            raise environment.problem or SetupError(
-                "no-python",
-                "cannot find the project's Python environment",
-                'activate it, or name it in .tbase.toml: python = ".venv/bin/python"',
-            )
-        self.selector = PythonSelector(repo_root, suite)
-        self._repo_root = repo_root
-        self._suite = suite
-        self._python = python
-        self._version = python.version_of("pytest") or ""
+        super().__init__(repo_root, suite, environment)
+        self._version = self._python.version_of("pytest") or ""
         # A command may bring its own environment, as `uv run --with pytest` does.
         if self._version or suite.command is None:
             self._check_environment()
 
     def fingerprint(self) -> Mapping[str, str]:
         plugins = sorted(self._python.pytest_plugins().items())
-        return {
-            "interpreter": self._python.identity,
-            "pytest": self._version,
-            "pytest plugins": ", ".join(f"{name}=={version}" for name, version in plugins),
-            "probe": str(PROBE_FORMAT),
-            **{f"${name}": digest(os.environ[name]) for name in VARIABLES if os.environ.get(name)},
-        }
-
-    def installed(self, modules: Iterable[str]) -> Mapping[str, str]:
-        return self._python.installed(modules)
+        listed = ", ".join(f"{name}=={version}" for name, version in plugins)
+        return self._fingerprint({"pytest": self._version, "pytest plugins": listed}, VARIABLES)
 
     def tier(self, args: Sequence[str]) -> Tier:
         return tier_of(args)
@@ -66,9 +43,10 @@ class PytestRunner:
         return only_stops_early(args)
 
     def run(self, request: Request, context: RunContext, events: Events) -> Report:
-        from git_tbase.languages.python.pytest.run import run
+        from git_tbase.languages.python.pytest.launch import PYTEST
+        from git_tbase.languages.python.runs.run import run
 
-        return run(self._suite, self._python, request, context, events)
+        return run(PYTEST, self._suite, self._python, request, context, events)
 
     def reproduce(self, result: Result) -> str:
         from git_tbase.languages.python.pytest.reproduce import reproduce
@@ -78,12 +56,9 @@ class PytestRunner:
     def _check_environment(self) -> None:
         """Raise a `SetupError` if Python is too old, or pytest is missing or too old."""
         python = self._python
-        elsewhere = 'name the right interpreter in .tbase.toml: python = "PATH/bin/python"'
-        if python.version < OLDEST_PYTHON:
-            message = f"{python.executable} is {python.identity}, and tbase needs 3.9 or newer"
-            raise SetupError("old-python", message, elsewhere)
+        self._check_python()
         if not self._version:
-            cure = f"install it there (pip install pytest), or {elsewhere}"
+            cure = f"install it there (pip install pytest), or {ANOTHER_PYTHON}"
             raise SetupError("no-pytest", f"pytest is not installed for {python.executable}", cure)
         major = self._version.partition(".")[0]
         # A build from source with no tags calls itself 0.1.

@@ -32,13 +32,13 @@ class Traces:
     """Why this project cannot be traced."""
 
 
-def prepare_tracing(context: RunContext, folder: Path) -> tuple[list[str], dict[str, str]]:
-    """Return the pytest arguments and the variables that make the probe trace into `folder`."""
+def prepare_tracing(context: RunContext, folder: Path) -> dict[str, str]:
+    """Return the variables that make the probe trace into `folder`."""
     cache = context.cache / "instrumented"
     cache.mkdir(exist_ok=True)
     (folder / "started").touch()
     settings = {"folder": str(folder), "root": os.path.realpath(context.root), "cache": str(cache)}
-    return ["-p", "tbase_probe.pytest.tracing"], {"TBASE_TRACE": json.dumps(settings)}
+    return {"TBASE_TRACE": json.dumps(settings)}
 
 
 def read_traces(context: RunContext, folder: Path) -> Traces:

@@ -13,6 +13,7 @@ import pytest
 from ..plan import Plan
 from ..report.failures import Describer, Failure, combine
 from ..report.journal import Journal
+from ..report.modules import outermost_modules
 from .ids import file_of, id_of
 from .narrowing import Narrowing
 
@@ -28,6 +29,7 @@ class Collecting:
         self.listed: dict[str, list[str]] = {}
         self.failures: dict[str, list[Failure]] = {}
         self.skipped: set[str] = set()
+        self.with_load_tests: set[str] = set()
         self.finished = False
 
     def note_error(self, error: Any, file: str) -> str:
@@ -66,8 +68,19 @@ class Collecting:
         elif self.narrowing.wants(file):
             if report.passed:
                 self.listed.setdefault(file, [])
+                self.note_load_tests(collector, file)
             else:
                 self.note_unloaded(report, file, fatal=False)
+
+    def note_load_tests(self, collector: pytest.Collector, file: str) -> None:
+        """Warn of unittest's `load_tests` in a test module or in its packages, which pytest ignores."""
+        module = vars(collector).get("_obj")
+        name = module.__name__ if isinstance(module, ModuleType) else ""
+        while name:
+            variables = getattr(sys.modules.get(name), "__dict__", {})
+            if callable(variables.get("load_tests")):
+                self.with_load_tests.add(self.plan.relative(str(variables.get("__file__"))) or file)
+            name = name.rpartition(".")[0]
 
     def note_unloaded(self, report: pytest.CollectReport, file: str, fatal: bool) -> None:
         """Report a file that was skipped or failed to load. `fatal` means that collection stopped there."""
@@ -103,6 +116,12 @@ class Collecting:
         loaded = {*listed, *self.conftests(session.config)}.difference(self.failures)
         for file in loaded.intersection(self.plan.only or ()):
             self.journal.write("result", file, file, "passed", 0, None)
+        if self.with_load_tests:
+            self.journal.write(
+                "warning",
+                f"pytest ignores load_tests in {min(self.with_load_tests)}, so the tests that it adds do not "
+                'run; to run them, set runner = "unittest"',
+            )
         self.journal.write("imported", dict(outermost_modules()))
         self.journal.write("collected", listed, [id_of(item) for item in session.items])
 
@@ -115,16 +134,3 @@ class Collecting:
 
 def is_conftest_error(error: BaseException) -> bool:
     return type(error).__name__ == "ConftestImportFailure"
-
-
-def outermost_modules() -> Iterator[tuple[str, str]]:
-    """Name and file of each imported module that is not part of a regular package."""
-    # Going through `object` does not make a lazy module load.
-    files = {
-        name: object.__getattribute__(module, "__dict__").get("__file__")
-        for name, module in sys.modules.copy().items()
-        if issubclass(type(module), ModuleType)
-    }
-    for name, file in files.items():
-        if isinstance(file, str) and not files.get(name.rpartition(".")[0]):
-            yield name, file

@@ -12,8 +12,8 @@ import pytest
 from ..plan import Plan
 from ..report.failures import Describer, Failure, leaves_of, signature_from_message
 from ..report.journal import Journal
+from ..report.modules import outermost_modules
 from ..report.statements import statement_at
-from .collecting import outermost_modules
 from .snapshots import Snapshots
 
 SESSION_MODULE = "_pytest.main"

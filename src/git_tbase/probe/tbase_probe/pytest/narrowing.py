@@ -6,48 +6,29 @@ files load first, set the order, and make pytest give up at one id that does not
 
 from __future__ import annotations
 
-import posixpath
 from pathlib import Path
 
 import pytest
 
-from ..plan import Plan
+from ..wanted import Wanted
 from .ids import file_of, id_of
 
 
-class Narrowing:
+class Narrowing(Wanted):
     """The plugin that keeps pytest from collecting files, and running tests, that the plan leaves out."""
-
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.files = None if plan.files is None else frozenset(plan.files)
-        self.exclude = frozenset(plan.exclude)
-        self.folders = {""}
-        for path in plan.files or ():
-            folder = posixpath.dirname(path)
-            while folder not in self.folders:
-                self.folders.add(folder)
-                folder = posixpath.dirname(folder)
-
-    def wants(self, file: str) -> bool:
-        return file not in self.exclude and (self.files is None or file in self.files)
 
     def choose(self, items: list[pytest.Item]) -> list[pytest.Item]:
         """The items to run, in the order to run them."""
-        only = None if self.plan.only is None else frozenset(self.plan.only)
-        skip = frozenset(self.plan.skip)
-        chosen = [item for item in items if (only is None or id_of(item) in only) and id_of(item) not in skip]
+        chosen = [item for item in items if self.runs(id_of(item))]
         if self.plan.named:
             chosen = [item for item in chosen if self.is_named(item)]
         if self.plan.first:
-            rank = {name: position for position, name in enumerate(self.plan.first)}
-            last = len(self.plan.first)
-            chosen.sort(key=lambda item: min(rank.get(id_of(item), last), rank.get(file_of(item), last)))
+            chosen.sort(key=lambda item: self.rank(id_of(item), file_of(item)))
         return chosen
 
     def is_named(self, item: pytest.Item) -> bool:
         """Whether the user's `FILE::NAME` arguments include `item`, or do not restrict its file."""
-        names = self.plan.named.get(file_of(item))
+        names = (self.plan.named or {}).get(file_of(item))
         own = item.nodeid.partition("::")[2]
         return names is None or any(
             own == name or own.startswith((f"{name}[", f"{name}::")) for name in names

@@ -1,4 +1,4 @@
-"""The file through which a test process reports to tbase. `languages/python/pytest/journals.py` reads it."""
+"""The file through which a test process reports to tbase. `languages/python/runs/journals.py` reads it."""
 
 from __future__ import annotations
 

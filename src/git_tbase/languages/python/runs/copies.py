@@ -11,7 +11,7 @@ from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.model import to_text
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
-from git_tbase.languages.python.pytest.launch import PROBE
+from git_tbase.languages.python.runs.plan import PROBE
 from git_tbase.scratch.context import RunContext
 
 INSTALLED = re.compile(r"/(?:site|dist)-packages/")

@@ -1,4 +1,4 @@
-"""Reading what the probe writes, while it writes: one journal for each pytest process."""
+"""Reading what the probe writes, while it writes: one journal for each test process."""
 
 import json
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 
 
 class Journals:
-    """What all the pytest processes of one run have reported so far."""
+    """What all the test processes of one run have reported so far."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -38,6 +38,7 @@ class Journals:
         """Files that might fail the run, had no test been left out."""
         self.dropped: dict[str, None] = {}
         """The project's own checks that were switched off."""
+        self.warnings: dict[str, None] = {}
         self.faults: list[str] = []
         self.started = 0
         self.collected = 0
@@ -45,7 +46,7 @@ class Journals:
         self.reached_maxfail = False
         self.counted_failures = False
         """Whether pytest itself thinks that something failed."""
-        self.xdist_missing = False
+        self.lacks_workers = False
 
     def read(self) -> None:
         """Take in the lines that have been finished since the last call."""
@@ -60,7 +61,7 @@ class Journals:
                         self._take(json.loads(line))
                     except ValueError:
                         log.debug("cannot read a line of %s", path, exc_info=True)
-                        self.faults.append("pytest's report is damaged")
+                        self.faults.append("the tests' report is damaged")
 
     def in_order(self) -> list[Result]:
         """Return the files' own results, then the tests' in planned order, then the whole run's."""
@@ -91,6 +92,8 @@ class Journals:
                 self.doubted.add(file)
             case ["dropped", checks]:
                 self.dropped |= dict.fromkeys(checks)
+            case ["warning", text]:
+                self.warnings[text] = None
             case ["collected", listed, planned]:
                 self.collected += 1
                 self._list(listed)
@@ -113,7 +116,7 @@ class Journals:
             case ["fault", cause]:
                 self.faults.append(cause)
             case ["serial"]:
-                self.xdist_missing = True
+                self.lacks_workers = True
             case _:
                 raise ValueError(entry)
 
@@ -142,5 +145,5 @@ def _kind(id: str, file: str) -> Kind:
     """The probe reports the loading of a file under the file's own path."""
     if id != file:
         return Kind.TEST
-    # pytest 7 collects a package through its __init__.py.
+    # unittest and pytest 7 collect a package through its __init__.py.
     return Kind.FOLDER if basename(file) in ("conftest.py", "__init__.py") else Kind.FILE

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from git_tbase.core.events import Events
 from git_tbase.core.model import WHOLE_RUN, Kind
-from git_tbase.languages.python.pytest.journals import Journals
+from git_tbase.languages.python.runs.journals import Journals
 from git_tbase.runners.protocol import Report, Request
 
 

@@ -1,4 +1,4 @@
-"""One run of pytest, from a request to a report."""
+"""One run of the tests, from a request to a report."""
 
 import tempfile
 from dataclasses import replace
@@ -11,12 +11,13 @@ from git_tbase.core.events import Events
 from git_tbase.core.model import to_text
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
-from git_tbase.languages.python.pytest import launch
-from git_tbase.languages.python.pytest.copies import other_copy
-from git_tbase.languages.python.pytest.exit_status import abort_of, late_failure, usage_error_in
-from git_tbase.languages.python.pytest.footprint import with_footprint
-from git_tbase.languages.python.pytest.journals import Journals
-from git_tbase.languages.python.pytest.whole_run import doubts_of, settle
+from git_tbase.languages.python.runs.copies import other_copy
+from git_tbase.languages.python.runs.exit_status import abort_of, late_failure, usage_error_in
+from git_tbase.languages.python.runs.footprint import with_footprint
+from git_tbase.languages.python.runs.framework import Framework
+from git_tbase.languages.python.runs.journals import Journals
+from git_tbase.languages.python.runs.plan import narrowed
+from git_tbase.languages.python.runs.whole_run import doubts_of, settle
 from git_tbase.languages.python.traces.read import Traces, prepare_tracing, read_traces
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.scratch.context import RunContext
@@ -26,25 +27,39 @@ LOG_TAIL = 20_000
 
 
 def run(
-    suite: Suite, python: PythonEnvironment, request: Request, context: RunContext, events: Events
+    framework: Framework,
+    suite: Suite,
+    python: PythonEnvironment,
+    request: Request,
+    context: RunContext,
+    events: Events,
 ) -> Report:
     """Run the requested tests, and more if it takes that to know whether the run as a whole fails."""
     if not (context.root / suite.root).is_dir():
         return Report()
-    report, journals = _run_once(suite, python, request, context, events)
+    report, journals = _run_once(framework, suite, python, request, context, events)
     doubts = doubts_of(journals, request)
     if doubts is None:
         return report
     return settle(
-        report, doubts, request, lambda wider: _run_once(suite, python, wider, context, events)[0], events
+        report,
+        doubts,
+        request,
+        lambda wider: _run_once(framework, suite, python, wider, context, events)[0],
+        events,
     )
 
 
 def _run_once(
-    suite: Suite, python: PythonEnvironment, request: Request, context: RunContext, events: Events
+    framework: Framework,
+    suite: Suite,
+    python: PythonEnvironment,
+    request: Request,
+    context: RunContext,
+    events: Events,
 ) -> tuple[Report, Journals]:
-    """Start pytest with the probe, follow its progress, and report its results and traces."""
-    folder = Path(tempfile.mkdtemp(prefix="pytest-", dir=context.temp)).resolve()
+    """Start the tests with the probe, follow their progress, and report their results and traces."""
+    folder = Path(tempfile.mkdtemp(prefix="tests-", dir=context.temp)).resolve()
     journals = Journals(folder)
 
     def tick() -> None:
@@ -52,12 +67,13 @@ def _run_once(
         events.advance(len(journals.results), journals.failed, len(journals.planned) or None)
 
     (folder / "traces").mkdir()
-    args, variables = prepare_tracing(context, folder / "traces") if request.trace else ([], {})
+    tracing = prepare_tracing(context, folder / "traces") if request.trace else {}
+    command, env = framework.launch(suite, request, context, folder)
     logged = context.log.stat().st_size if context.log.exists() else 0
     status, abort = processes.run(
-        context.adapted(launch.command(suite, context.programs["python"], folder)),
+        context.adapted(command),
         cwd=context.root / suite.root,
-        env=launch.environment(suite, request, context, folder, args, variables),
+        env=env | tracing,
         log=context.log,
         events=events,
         timeout=request.timeout,
@@ -67,23 +83,26 @@ def _run_once(
     # What a test reports after it was told to stop says nothing about the code.
     if abort is None or abort.reason is AbortReason.FAULT:
         tick()
-    if journals.xdist_missing:
-        events.warn("tests ran in one process, since `jobs` needs pytest-xdist: pip install pytest-xdist")
+    if journals.lacks_workers:
+        events.warn(f"tests ran in one process, since {framework.no_workers_cure}")
     if journals.dropped:
-        events.warn(
-            f"tbase runs pytest without {' and '.join(journals.dropped)}; plain pytest still applies it"
-        )
+        title, dropped = framework.title, " and ".join(journals.dropped)
+        events.warn(f"tbase runs {title} without {dropped}; plain {title} still applies it")
+    for warning in journals.warnings:
+        events.warn(warning)
     if elsewhere := other_copy(journals.imported, context, suite, python):
         return Report(abort=elsewhere), journals
     if abort is None:
         usage_error = (
-            usage_error_in(_tail(context.log, logged)) if status and not journals.collected else None
+            usage_error_in(_tail(context.log, logged), framework)
+            if status and not journals.collected
+            else None
         )
         if usage_error and not journals.faults:
-            _blame_arguments(usage_error, suite, request, context)
-        abort = abort_of(journals, status, suite, request, usage_error)
+            _blame_arguments(framework, usage_error, suite, request, context)
+        abort = abort_of(framework, journals, status, suite, request, usage_error)
         if abort is None and status:
-            journals.add_run_failure(*late_failure(status), rests_on=None)
+            journals.add_run_failure(*late_failure(framework, status), rests_on=None)
     report = Report(journals.in_order(), abort, journals.listed)
     if not request.trace:
         report = with_footprint(report, journals, context, started=(folder / "plan.json").stat().st_mtime_ns)
@@ -100,14 +119,18 @@ def _tail(log: Path, start: int) -> str:
     return ""
 
 
-def _blame_arguments(usage_error: str, suite: Suite, request: Request, context: RunContext) -> None:
-    """Raise a `SetupError` if pytest's usage error names one of the user's own arguments."""
+def _blame_arguments(
+    framework: Framework, usage_error: str, suite: Suite, request: Request, context: RunContext
+) -> None:
+    """Raise a `SetupError` if the usage error names one of the user's own arguments."""
     # An older commit may simply not know an option yet.
-    if context.scratch and launch.narrowed(request):
+    if context.scratch and narrowed(request):
         return
     for args, origin in ((request.args, "the arguments after --"), (suite.args, "the `args` setting")):
         if any(word.partition("=")[0] in usage_error for word in args):
-            raise SetupError("runner-arguments", f"pytest says: {usage_error}", f"correct {origin}")
+            raise SetupError(
+                "runner-arguments", f"{framework.title} says: {usage_error}", f"correct {origin}"
+            )
 
 
 def _with_traces(report: Report, found: Traces, events: Events) -> Report:

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
-from git_tbase.languages.python.pytest.journals import Journals
+from git_tbase.languages.python.runs.journals import Journals
 from git_tbase.runners.protocol import Report
 from git_tbase.scratch.context import RunContext
 

@@ -1,0 +1,54 @@
+"""`PythonRunner`: the part of the `Runner` protocol that is the same for every framework."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from git_tbase.core.errors import SetupError
+from git_tbase.core.model import digest
+from git_tbase.core.settings import Suite
+from git_tbase.languages.python.environment.activation import PythonActivation
+from git_tbase.languages.python.selector import PythonSelector
+
+PROBE_FORMAT = 1
+"""Raise it when ids, signatures or traces change their meaning: older records then stop matching."""
+OLDEST_PYTHON = (3, 9)
+ANOTHER_PYTHON = 'name the right interpreter in .tbase.toml: python = "PATH/bin/python"'
+
+
+class PythonRunner:
+    """The base of Python's runners. Making one fails if the project has no Python."""
+
+    lists_tests = True
+
+    def __init__(self, repo_root: Path, suite: Suite, environment: PythonActivation) -> None:
+        python = environment.python
+        if python is None:
+            raise environment.problem or SetupError(
+                "no-python",
+                "cannot find the project's Python environment",
+                'activate it, or name it in .tbase.toml: python = ".venv/bin/python"',
+            )
+        self.selector = PythonSelector(repo_root, suite)
+        self._repo_root = repo_root
+        self._suite = suite
+        self._python = python
+
+    def installed(self, modules: Iterable[str]) -> Mapping[str, str]:
+        return self._python.installed(modules)
+
+    def _fingerprint(self, own: Mapping[str, str], variables: Iterable[str]) -> Mapping[str, str]:
+        """Return the framework's `own` parts with the interpreter's, the probe's and those of `variables`."""
+        return {
+            "interpreter": self._python.identity,
+            **own,
+            "probe": str(PROBE_FORMAT),
+            **{f"${name}": digest(os.environ[name]) for name in variables if os.environ.get(name)},
+        }
+
+    def _check_python(self) -> None:
+        """Raise a `SetupError` if the interpreter is too old for the probe."""
+        python = self._python
+        if python.version < OLDEST_PYTHON:
+            message = f"{python.executable} is {python.identity}, and tbase needs 3.9 or newer"
+            raise SetupError("old-python", message, ANOTHER_PYTHON)
