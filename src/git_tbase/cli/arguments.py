@@ -119,6 +119,9 @@ def build_parser() -> argparse.ArgumentParser:
     tests.add_argument("subject", metavar="PATH[:NAME]", type=_name, help="such as shop/cart.py:Cart.total")
     tests.add_argument("--suite", metavar="NAME", help="this suite alone")
 
+    flaky = command("flaky", "list the tests that both passed and failed on the same content", "Worst first.")
+    flaky.add_argument("--suite", metavar="NAME", help="this suite alone")
+
     command("status", "show branches, baselines, any recording and the last push")
     command("install", "add native hooks beside the existing ones")
     command("uninstall", "remove the native hooks")

@@ -7,6 +7,7 @@ can drive it through any sequence of outcomes with no repository at all.
 from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import count
 from typing import NamedTuple
 
 from git_tbase.core.model import Kind, Outcome, Result, Verdict
@@ -44,6 +45,8 @@ class Rerun(NamedTuple):
     scope: Scope
     tests: tuple[Result, ...]
     """The failures in question."""
+    repeat: int = 0
+    """How often this run has been made before, for a flaky test that keeps failing."""
 
 
 class Suspect(NamedTuple):
@@ -54,6 +57,8 @@ class Suspect(NamedTuple):
     """What the base's own records hold for it."""
     passed_before: bool = False
     """A record of other content holds a pass, and now only part of its file ran."""
+    flake_retries: int = 0
+    """For a known flake: how often it must fail again, on either side, before that is believed."""
 
 
 @dataclass
@@ -162,26 +167,29 @@ class _Policy:
         failing = [one for one in suspects if one.result.kind is not Kind.RUN]
         pass_alone: list[Suspect] = []
         fail_differently: set[str] = set()
-        for _ in range(self.retries):
-            if not failing:
+        for turn in count():
+            due = self._due(failing, turn)
+            if not due:
                 break
-            answer = yield _rerun(Side.HEAD, Scope.ALONE, failing)
-            passed, failing = _split(failing, answer)
+            answer = yield _rerun(Side.HEAD, Scope.ALONE, due)
+            passed, failed_again = _split(due, answer)
+            failing = _without(failing, passed)
             if self.selection <= answer.keys():  # The same tests ran as the first time.
                 self._note_flaky(passed, answer)
             else:
                 pass_alone += passed
-            for one in failing:
+            for one in failed_again:
                 if not same_signature(one.result, answer.get(one.result.id, one.result)):
                     fail_differently.add(one.result.id)
-            self.into.fail_alone.update(self._note_failed_again(failing, answer))
+            self.into.fail_alone.update(self._note_failed_again(failed_again, answer))
 
         # One retry more than alone: these have passed once already, so blocking takes more proof.
-        for _ in range(self.retries + 1):
-            if not pass_alone:
+        for turn in count(-1):
+            due = self._due(pass_alone, turn)
+            if not due:
                 break
-            answer = yield _rerun(Side.HEAD, Scope.SELECTION, pass_alone)
-            pass_alone = self._after_retry(pass_alone, answer)
+            answer = yield _rerun(Side.HEAD, Scope.SELECTION, due)
+            pass_alone = _without(pass_alone, due) + self._after_retry(due, answer)
 
         # A failure of the whole run cannot be run alone. It gets one retry, since that repeats every test.
         of_the_run = [one for one in suspects if one.result.kind is Kind.RUN]
@@ -192,19 +200,25 @@ class _Policy:
         alike = [one for one in failing if one.result.id not in fail_differently]
         return alike, pass_alone + of_the_run + [one for one in failing if one.result.id in fail_differently]
 
+    def _due(self, suspects: list[Suspect], turn: int) -> list[Suspect]:
+        """Return the suspects that have a retry left after `turn` of them."""
+        return [one for one in suspects if turn < max(self.retries, one.flake_retries)]
+
     def _widen(self, suspects: list[Suspect], scope: Scope) -> Generator[Rerun, Answer, list[Suspect]]:
         """Run both sides with more tests around the suspects. Return those that are still in doubt."""
         answer = yield _rerun(Side.HEAD, scope, suspects)
         passed, failing = _split(suspects, answer)
         self.into.passes.update((one.result.id, answer[one.result.id]) for one in passed)
-        failing = [Suspect(answer.get(one.result.id, one.result), one.recorded) for one in failing]
+        failing = [
+            one._replace(result=answer.get(one.result.id, one.result), passed_before=False) for one in failing
+        ]
         return (yield from self._compare(failing, scope))
 
     def _compare(self, suspects: list[Suspect], scope: Scope) -> Generator[Rerun, Answer, list[Suspect]]:
         """Judge against a fresh run at the base. Return those for which that run contradicts a record."""
         if not suspects:
             return []
-        answer = yield _rerun(Side.BASE, scope, suspects)
+        answer = yield from _at_base(suspects, scope)
         doubted, unrecorded = [], []
         for suspect in suspects:
             base = answer.get(suspect.result.id)
@@ -238,6 +252,18 @@ class _Policy:
             self.into.passes[suspect.result.id] = answer[suspect.result.id]
 
 
+def _at_base(suspects: list[Suspect], scope: Scope) -> Generator[Rerun, Answer, Answer]:
+    """Run the suspects at the base. A flake's bad luck there must not excuse a break, so it is retried."""
+    answer = dict((yield _rerun(Side.BASE, scope, suspects)))
+    for repeat in count(1):
+        due = [one for one in suspects if repeat <= one.flake_retries and failed(answer.get(one.result.id))]
+        if not due:
+            break
+        again = yield _rerun(Side.BASE, scope, due)._replace(repeat=repeat)
+        answer.update((one.result.id, again[one.result.id]) for one in _split(due, again)[0])
+    return answer
+
+
 def _contradicts_record(suspect: Suspect, base: Result | None) -> bool:
     """Return whether a fresh result at the base is not the one that the records lead us to expect."""
     if not failed(base):
@@ -249,6 +275,11 @@ def _contradicts_record(suspect: Suspect, base: Result | None) -> bool:
 
 def _rerun(side: Side, scope: Scope, suspects: Iterable[Suspect]) -> Rerun:
     return Rerun(side, scope, tuple(suspect.result for suspect in suspects))
+
+
+def _without(suspects: list[Suspect], others: list[Suspect]) -> list[Suspect]:
+    ids = {one.result.id for one in others}
+    return [one for one in suspects if one.result.id not in ids]
 
 
 def _split(suspects: list[Suspect], answer: Answer) -> tuple[list[Suspect], list[Suspect]]:

@@ -81,6 +81,11 @@ class BaseResults:
         outcomes = {old.outcome for old in seen if not failure_of(old).missing_file}
         return next((outcome for outcome in (Outcome.PASSED, Outcome.FAILED) if outcome in outcomes), None)
 
+    def flake_retries(self, result: Result) -> int:
+        """Return the retries that a known flake needs on each side; 0 if it is known to be broken here."""
+        history = self._suite.flakes.get(result.id)
+        return history.retries if history and self.base.snapshot.id not in history.broken_on else 0
+
     def fails_at_base(self, result: Result) -> bool:
         return self.recorded(result) is Outcome.FAILED
 
@@ -143,7 +148,7 @@ class BaseResults:
 
     def _in_a_record(self, result: Result) -> Finding | None:
         """Return `unchanged` if a trusted record holds the very same failure, and none holds a pass."""
-        if self.recorded(result) is not Outcome.FAILED:
+        if self.recorded(result) is not Outcome.FAILED or self.flake_retries(result):
             return None
         for record in self.records:
             old = self._lookup(record, result)

@@ -1,15 +1,18 @@
 """Judging one suite: measure the head, confirm its failures, compare with the base, and store it all."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from git_tbase.core import verdict
 from git_tbase.core.abort import AbortReason
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
+from git_tbase.core.flakes import History
 from git_tbase.core.model import Counts, Kind, Outcome, Reason, Result, Tier, Verdict
 from git_tbase.core.plan import Plan
 from git_tbase.core.untested import UntestedByFile
 from git_tbase.core.verdict import Finding
 from git_tbase.engine import planning
+from git_tbase.engine.attempts import keep_attempts
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.comparison import Comparison
 from git_tbase.engine.confirm.failures import Confirmation, confirm_failures
@@ -44,6 +47,8 @@ class SuiteDelta:
     missed: list[Finding] = field(default_factory=list)
     """Under `--audit`, the new failures that selection would have replayed."""
     untested: UntestedByFile = field(default_factory=dict)
+    flakes: Mapping[str, History] = field(default_factory=dict)
+    """The tests that are known to be flaky by now."""
     seconds_saved: float = 0.0
     """How long the replayed tests took when they last ran."""
     tier: Tier = Tier.READ_ONLY
@@ -82,6 +87,8 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
     # After every run, since an edit during any of them spoils the results.
     tier, disturbed = write_tier(head, quietly=push is not None)
     header = persist(head, tier, move_entry=sides.head.snapshot.commit == session.branches.head)
+    flaky = {found.result.id for found in confirmation.findings if found.verdict is Verdict.FLAKY}
+    flakes = suite.flakes if tier is Tier.READ_ONLY else keep_attempts(session, suite, flaky)
     # After storing, so that the next run resumes from the tests that finished.
     if interrupted or isinstance(confirmation.error, Interrupted):
         raise Interrupted
@@ -117,6 +124,7 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
         unmeasured=not_run,
         missed=missed,
         untested=untested_by_file,
+        flakes=flakes,
         seconds_saved=sum(old.duration for old in head.results.values() if old.id not in head.ran),
         tier=tier,
         error=error,

@@ -1,8 +1,10 @@
 """`OpenSuite`: one suite's settings, with its runner, its selector and its records."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from git_tbase.core.flakes import History
 from git_tbase.core.model import Files, Reason, Record, Tier, changed_paths
 from git_tbase.core.settings import Suite
 from git_tbase.engine import config, shell_path
@@ -16,6 +18,7 @@ from git_tbase.runners.protocol import Runner
 from git_tbase.runners.registry import open_environments, open_runner
 from git_tbase.scratch.environment import Environment
 from git_tbase.selection.file_rules import FileRules
+from git_tbase.store import attempts
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class OpenSuite:
     environments: tuple[Environment, ...]
     records: RecordIndex
     tests: SuiteRunner
+    flakes: Mapping[str, History]
+    """The tests that were known to be flaky before this command, by id."""
 
     @cached_property
     def args_tier(self) -> Tier:
@@ -75,4 +80,5 @@ def open_suite(session: Session, suite: Suite, options: Options, files: Files) -
         environments=environments,
         records=RecordIndex(session.store, suite, runner, fingerprint_of(suite, runner, environments)),
         tests=SuiteRunner(session, suite, options, runner, environments),
+        flakes=attempts.histories(session.store, suite.name),
     )

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from git_tbase.core.flakes import Run
 from git_tbase.core.model import Result
 from git_tbase.core.paths import folders_of
 from git_tbase.core.settings import Suite
@@ -39,6 +40,10 @@ class SuiteRunner:
         """What the suite was seen to write in the worktree, over all its runs."""
         self.last_root: Path | None = None
         """The folder that the latest run tested."""
+        self.runs: list[Run] = []
+        """The runs whose attempts are not stored yet."""
+        self.packages: set[str] = set()
+        """What the runs have reported as `Report.packages`."""
         self._session = session
         self._suite = suite
         self._options = options
@@ -109,6 +114,8 @@ class SuiteRunner:
             events.end()
         is_unobserved = not (request.trace or request.watched)
         results = [_seen(result, is_unobserved, not context.scratch) for result in report.results]
+        self.runs.append(Run(target.snapshot.id, repr([context.scratch, request.args]), results))
+        self.packages.update(report.packages)
         return replace(report, results=results)
 
     def _unread(self, context: RunContext, started: int) -> frozenset[str] | None:

@@ -8,6 +8,7 @@ from git_tbase.core.errors import Interrupted, TbaseError
 from git_tbase.core.model import Counts, Result, Tier
 from git_tbase.core.verdict import failed
 from git_tbase.engine import planning, resolve
+from git_tbase.engine.attempts import keep_attempts
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.confirm.untraced import retry_untraced
 from git_tbase.engine.measure import error_of, measure_until_sure
@@ -107,6 +108,8 @@ def _record(session: Session, suite: OpenSuite, target: Target, label: str, own:
     )
     tier = write_tier(measured).tier
     persist(measured, tier, move_entry=own)
+    if tier is not Tier.READ_ONLY:
+        keep_attempts(session, suite)
     error = error_of(measured.report.abort) if measured.report.abort else None
     if isinstance(error, Interrupted):
         raise error

@@ -26,6 +26,15 @@ STEPS: tuple[tuple[Action, ...], ...] = (
         "CREATE TABLE notes (key BLOB PRIMARY KEY, value BLOB NOT NULL, record TEXT)",
     ),
     (lambda sql: rewrite_records(sql, TO_FORMAT_2),),
+    (
+        """CREATE TABLE attempts (
+            suite BLOB, test BLOB, conditions TEXT, content TEXT NOT NULL, failures INTEGER NOT NULL,
+            runs INTEGER NOT NULL, flaky INTEGER NOT NULL, time REAL NOT NULL,
+            PRIMARY KEY (suite, test, conditions))""",
+        """CREATE TABLE runs (
+            suite BLOB, conditions TEXT, runs INTEGER NOT NULL, time REAL NOT NULL,
+            PRIMARY KEY (suite, conditions))""",
+    ),
 )
 
 

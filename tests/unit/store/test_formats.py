@@ -56,7 +56,7 @@ def test_a_store_opens(tmp_path, format, writable):
     assert store.named_contents(Path("tree"), "mine") == {"t.py": b"text"}
     assert store.sources([sha("blob")]) == {sha("blob"): b"text"}
     assert (store.note("default-branch"), store.warnings) == ("main", [])
-    assert is_unchanged(store, f"store-{format}.sqlite") == (format == 2 or not writable)
+    assert is_unchanged(store, f"store-{format}.sqlite") == (not writable)
 
 
 @pytest.mark.parametrize("format", [1, 2])

@@ -85,12 +85,18 @@ def as_json(delta: Delta) -> dict[str, Any]:
 def _finding_json(delta: Delta, entry: _Found) -> dict[str, Any]:
     suite, found = entry
     base_message = failure_of(found.base).message if found.base and failed(found.base) else None
-    extra = {"base_message": base_message, "note": explanation(delta, suite, found), "sampled": found.sampled}
+    extra: dict[str, Any] = {"base_message": base_message, "sampled": found.sampled}
+    extra["note"] = explanation(delta, suite, found)
+    history = suite.flakes.get(found.result.id)
+    extra["history"] = history and results.history_json(history)
     return results.result_json(suite, found.result, found.base) | extra
 
 
 def explanation(delta: Delta, suite: SuiteDelta, found: Finding) -> str:
     """The note under a finding. For a new failure: how it does at the base, and why it ran."""
+    history = suite.flakes.get(found.result.id)
+    if found.verdict is Verdict.FLAKY and history:
+        return f"has {results.history_text(history)} on content where it also passes"
     if found.verdict is not Verdict.NEW or found.note:
         return found.note
     if delta.base is None:
@@ -105,6 +111,8 @@ def explanation(delta: Delta, suite: SuiteDelta, found: Finding) -> str:
         at_base = f"{'is skipped' if found.base.outcome == 'skipped' else 'passes'} on {delta.base_label}"
     missing_file = failure_of(found.result).missing_file
     parts = [at_base, suite.reasons.get(found.result.id)]
+    if history:
+        parts.append(f"is flaky ({results.history_text(history)}), but here it failed every retry")
     if missing_file:
         parts.append(
             f"looks for {missing_file}, which only your worktree has (see the copy and setup settings)"

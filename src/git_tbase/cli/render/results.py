@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from git_tbase.cli.render.console import error_json
 from git_tbase.cli.render.text import Line, duration, some
 from git_tbase.core.errors import TbaseError
+from git_tbase.core.flakes import History
 from git_tbase.core.model import Counts, Result, Tier
 from git_tbase.core.verdict import failed, failure_of
 from git_tbase.runners.protocol import Runner
@@ -66,6 +67,14 @@ def result_json(suite: SuiteRun, result: Result, shown: Result | None = None) ->
         "traceback": failure.traceback,
         "reproduce": suite.runner and suite.runner.reproduce(result),
     }
+
+
+def history_json(history: History) -> dict[str, Any]:
+    return {"failures": history.failures, "runs": history.runs, "last_failure": history.last_failure}
+
+
+def history_text(history: History) -> str:
+    return f"failed {history.failures:,} of {history.runs:,} runs"
 
 
 def work_done(suites: Sequence[SuiteRun], seconds: float) -> str:

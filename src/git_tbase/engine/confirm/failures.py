@@ -124,10 +124,17 @@ def _suspects(head: Measurement, base_results: BaseResults | None, failures: lis
     passed_before = {
         old.id for old in head.plan.to_run() if old.outcome is Outcome.PASSED and old.file in partly_run
     }
-    return [
-        Suspect(result, base_results.recorded(result) if base_results else None, result.id in passed_before)
-        for result in failures
-    ]
+    suspects = []
+    for result in failures:
+        if base_results is None:
+            history = head.suite.flakes.get(result.id)
+            recorded, retries = None, history.retries if history else 0
+        else:
+            recorded, retries = base_results.recorded(result), base_results.flake_retries(result)
+        if retries and recorded is Outcome.FAILED:
+            recorded = None  # That may have been bad luck.
+        suspects.append(Suspect(result, recorded, result.id in passed_before, retries))
+    return suspects
 
 
 def _blame_dependencies(

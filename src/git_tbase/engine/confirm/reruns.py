@@ -30,14 +30,14 @@ class Reruns:
         self._base_results = base_results
         self._base_label = base_label
         self._whole = head.suite.tests.request(deadline)
-        self._answers: dict[tuple[Side, Request], Answer] = {}
+        self._answers: dict[tuple[Side, Request, int], Answer] = {}
 
     def run(self, rerun: Rerun) -> Answer:
         """Return the results of `rerun`. Retries always run; any other run is made only once."""
         request = self._request(rerun.scope, rerun.tests)
         if rerun.side is Side.HEAD and rerun.scope in (Scope.ALONE, Scope.SELECTION):
             return self._at_head(self._head.target, request, rerun.tests)
-        key = (rerun.side, request)
+        key = (rerun.side, request, rerun.repeat)
         if key not in self._answers:
             if rerun.side is Side.BASE:
                 self._answers[key] = self._at_base(request, rerun.tests)

@@ -1,0 +1,34 @@
+"""Keeping the attempts that one command has made at a suite's tests."""
+
+import os
+from collections.abc import Collection, Mapping
+
+from git_tbase.core.flakes import History, attempts_in
+from git_tbase.core.model import digest
+from git_tbase.engine.open_suite import OpenSuite
+from git_tbase.engine.session import Session
+from git_tbase.scratch.variables import environment
+from git_tbase.store import attempts
+
+_SHELLS_OWN = ("_", "OLDPWD", "PWD", "SHLVL")
+
+
+def keep_attempts(session: Session, suite: OpenSuite, flaky: Collection[str] = ()) -> Mapping[str, History]:
+    """Store the suite's runs so far, and return its flaky tests. Retries have shown `flaky` to be so."""
+    runs = suite.tests.runs
+    if not runs:
+        return suite.flakes
+    surroundings = _surroundings(suite)
+    counted = [attempts_in(run._replace(place=run.place + surroundings), flaky) for run in runs]
+    attempts.add(session.store, suite.settings.name, counted, flaky)
+    runs.clear()
+    return attempts.histories(session.store, suite.settings.name)
+
+
+def _surroundings(suite: OpenSuite) -> str:
+    """Return a digest of the tools, packages and variables: a test that one of those mends is not flaky."""
+    packages = sorted(name for each in suite.environments for name in each.all_packages())
+    if not packages:
+        packages = sorted(suite.records.installed(frozenset(suite.tests.packages)).values())
+    variables = sorted(item for item in environment(os.environ).items() if item[0] not in _SHELLS_OWN)
+    return digest(repr([dict(suite.records.fingerprint), packages, variables]))
