@@ -95,7 +95,11 @@ def build_parser() -> argparse.ArgumentParser:
     _add_comparison(delta)
     _add_selection(delta)
     _add_running(delta)
-    delta.add_argument(
+    extent = delta.add_mutually_exclusive_group()
+    extent.add_argument(
+        "--fail-fast", action="store_true", help="try the likeliest tests first, and stop at a new failure"
+    )
+    extent.add_argument(
         "--audit",
         action="store_true",
         help="run every test, and list the new failures that selection would miss",

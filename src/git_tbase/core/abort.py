@@ -11,6 +11,8 @@ class AbortReason(StrEnum):
     """A crash, a dead worker, a missing or false report, no tests at all."""
     ASKED = "asked"
     """The user's own `-x`."""
+    FAIL_FAST = "fail-fast"
+    """A failure that the request does not tolerate. It is never an error."""
     TIMEOUT = "timeout"
     BUDGET = "budget"
     INTERRUPT = "interrupt"
@@ -22,3 +24,6 @@ class Abort(NamedTuple):
     reason: AbortReason
     cause: str
     cure: str = ""
+
+
+STOPPED_EARLY = Abort(AbortReason.FAIL_FAST, "the run stopped at a failure", "run it without --fail-fast")

@@ -1,11 +1,23 @@
 """Ordering tests so that a new failure shows soon."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from posixpath import basename
+from typing import NamedTuple
 
-from git_tbase.core.model import Outcome
+from git_tbase.core.model import WHOLE_RUN, Outcome, Result
 from git_tbase.core.plan import Plan
+from git_tbase.core.verdict import failed, failure_of
+
+
+class Part(NamedTuple):
+    """Some of a plan's tests, to run ahead of the rest."""
+
+    files: frozenset[str]
+    first: tuple[str, ...]
+    """Their ids and files, in the order to run them."""
+    left_out: frozenset[str]
+    """The other known tests of those files."""
 
 
 def likeliest_first(plan: Plan, changed: Iterable[str], files: Iterable[str]) -> tuple[str, ...]:
@@ -14,22 +26,90 @@ def likeliest_first(plan: Plan, changed: Iterable[str], files: Iterable[str]) ->
     Files that changed, or are named after one that did, come first. Within each part, a test comes
     early if few others run for the same cause, and then if it is quick.
     """
-    touched = set(changed)
-    stems = set(map(_stem, touched))
-    related = [
-        file
-        for file in files
-        if file in touched or _stem(file).removeprefix("test_").removesuffix("_test") in stems
-    ]
+    related = _related(set(changed), files)
     near = set(related)
-    tests_by_cause = Counter(reason.cause for reason in plan.tests.values())
-    passed = sorted(
-        (old for old in plan.to_run() if old.outcome is Outcome.PASSED),
-        key=lambda old: (tests_by_cause[plan.tests[old.id].cause], old.duration),
-    )
+    passed = _passed_by_likelihood(plan)
     in_related = [old.id for old in passed if old.file in near]
     elsewhere = [old.id for old in passed if old.file not in near]
     return (*in_related, *related, *elsewhere)
+
+
+def likeliest_part(
+    plan: Plan, changed: Collection[str], test_files: Iterable[str], share: float, by_test: bool
+) -> Part | None:
+    """Return the tests worth a run of their own, if some are and others are not.
+
+    Those are the last new failures and, given a `share` of the plan's time, the edited test files and as many
+    of the likeliest tests as fit. Without `by_test`, the runner can only run whole files.
+    """
+    known = plan.to_run()
+    tests = _last_failures(plan)
+    whole: list[str] = []
+    if share:
+        planned = plan.files if plan.files is not None else {*plan.known, *test_files}
+        related = _related(changed, sorted(planned))
+        # The tests of an edited file stay in their order, since one may now rely on another.
+        whole = [file for file in related if file in changed or not known]
+        likely = [old for old in _passed_by_likelihood(plan) if old.file not in whole]
+        near = set(related)
+        likely.sort(key=lambda old: old.file not in near)
+        tests += _within(likely, share * sum(old.duration for old in known), at_least=0 if whole else 1)
+        if not by_test:
+            whole += [old.file for old in tests]
+        if set(whole) >= set(planned):
+            tests, whole = _last_failures(plan), []
+    files = frozenset([*whole, *(old.file for old in tests)])
+    first = tuple(
+        dict.fromkeys([*(old.id for old in tests if failed(old)), *whole, *(old.id for old in tests)])
+    )
+    chosen = set(first)
+    others = [old for old in known if old.id not in chosen and old.file not in chosen]
+    if not by_test:
+        others = [old for old in others if old.file not in files]
+    if not files or (known and not others):
+        return None
+    return Part(files, first, frozenset(old.id for old in others if old.file in files and old.is_test))
+
+
+def _related(changed: Collection[str], files: Iterable[str]) -> list[str]:
+    """Return the files that changed, or are named after one that did."""
+    stems = set(map(_stem, changed))
+    return [
+        file
+        for file in files
+        if file in changed or _stem(file).removeprefix("test_").removesuffix("_test") in stems
+    ]
+
+
+def _passed_by_likelihood(plan: Plan) -> list[Result]:
+    tests_by_cause = Counter(reason.cause for reason in plan.tests.values())
+    return sorted(
+        (old for old in plan.to_run() if old.outcome is Outcome.PASSED),
+        key=lambda old: (tests_by_cause[plan.tests[old.id].cause], old.duration),
+    )
+
+
+def _last_failures(plan: Plan) -> list[Result]:
+    """Return the tests that failed alone when they last ran, but for those that the plan tolerates."""
+    last: dict[str, Result] = {}
+    for source in sorted(plan.sources, key=lambda source: source.record.header.created):
+        last.update((old.id, old) for old in source.record.results() if failed(old) or old.id in last)
+    tolerated = plan.tolerated or frozenset()
+    return [
+        old
+        for old in last.values()
+        if failure_of(old).fails_alone and old.file != WHOLE_RUN and old.id not in tolerated
+        if old.id not in plan.replayed
+    ]
+
+
+def _within(tests: list[Result], seconds: float, at_least: int) -> list[Result]:
+    """Return the first of `tests`, as many as took `seconds` together."""
+    for index, test in enumerate(tests):
+        seconds -= test.duration
+        if seconds < 0:
+            return tests[: max(index, at_least)]
+    return tests
 
 
 def _stem(path: str) -> str:

@@ -51,6 +51,8 @@ class Plan:
     """The runner runs every test of a file that it loads, so none of those is replayed."""
     watched: frozenset[str] = frozenset()
     """Source files with a changed function that no test is known to run."""
+    tolerated: frozenset[str] | None = None
+    """If set, the run may stop at the failure of any other test."""
 
     @property
     def idle(self) -> bool:

@@ -11,7 +11,7 @@ from git_tbase.core.model import Counts, Kind, Outcome, Reason, Result, Tier, Ve
 from git_tbase.core.plan import Plan
 from git_tbase.core.untested import UntestedByFile
 from git_tbase.core.verdict import Finding
-from git_tbase.engine import planning
+from git_tbase.engine import fail_fast, planning
 from git_tbase.engine.attempts import keep_attempts
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.comparison import Comparison
@@ -56,6 +56,8 @@ class SuiteDelta:
     """Why it could not be measured."""
     disturbed: bool = False
     """The user changed the worktree during the run."""
+    stopped_early: bool = False
+    """Not all the tests ran, since a new failure was confirmed."""
 
 
 def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | None) -> SuiteDelta:
@@ -68,29 +70,37 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
     plan = untested.watching(plan) if untested else plan
     deadline = push.deadline if push else None
     is_old = base_results.fails_at_base if base_results else lambda result: False
-    title = f"testing {sides.head_label}"
-    first_run = measure_until_sure(suite, sides.head, plan, is_old, title, deadline, sides.base)
-    stale_builds.refuse(first_run)
-    interrupted = first_run.report.abort and first_run.report.abort.reason is AbortReason.INTERRUPT
 
-    # Before confirming, which looks each failure up under the name that it had at the base.
-    if base_results:
-        base_results.follow_renames(first_run.groups)
-    if interrupted:
-        confirmation = Confirmation(first_run)
+    def measure_head(plan: Plan) -> Measurement:
+        title = f"testing {sides.head_label}"
+        return measure_until_sure(suite, sides.head, plan, is_old, title, deadline, sides.base)
+
+    def confirm(run: Measurement) -> Confirmation:
+        stale_builds.refuse(run)
+        # Before confirming, which looks each failure up under the name that it had at the base.
+        if base_results:
+            base_results.follow_renames(run.groups)
+        if run.report.abort and run.report.abort.reason is AbortReason.INTERRUPT:
+            return Confirmation(run, run, error=Interrupted())
+        return confirm_failures(run, base_results, sides.base_label)
+
+    if fail_fast.applies(suite, sides, plan):
+        confirmation = fail_fast.until_new_failure(suite, sides, plan, base_results, measure_head, confirm)
     else:
-        confirmation = confirm_failures(first_run, base_results, sides.base_label)
-    head, base_run = confirmation.head, None
+        confirmation = confirm(measure_head(plan))
+    first_run, head, base_run = confirmation.first_run, confirmation.head, None
+    stopped_early = fail_fast.stopped_early(head)
     if base_results and not confirmation.error:
         base_run = _measure_base_if_needed(session, head, base_results, sides.base_label)
 
     # After every run, since an edit during any of them spoils the results.
     tier, disturbed = write_tier(head, quietly=push is not None)
-    header = persist(head, tier, move_entry=sides.head.snapshot.commit == session.branches.head)
+    to_store = fail_fast.only_failures(head) if stopped_early else head
+    header = persist(to_store, tier, move_entry=sides.head.snapshot.commit == session.branches.head)
     flaky = {found.result.id for found in confirmation.findings if found.verdict is Verdict.FLAKY}
     flakes = suite.flakes if tier is Tier.READ_ONLY else keep_attempts(session, suite, flaky)
     # After storing, so that the next run resumes from the tests that finished.
-    if interrupted or isinstance(confirmation.error, Interrupted):
+    if isinstance(confirmation.error, Interrupted):
         raise Interrupted
 
     findings = [
@@ -129,6 +139,7 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
         tier=tier,
         error=error,
         disturbed=disturbed,
+        stopped_early=stopped_early,
     )
 
 
@@ -149,9 +160,9 @@ def _other_findings(
     confirmation: Confirmation, base_results: BaseResults | None, base_run: Measurement | None, label: str
 ) -> list[Finding]:
     """Return the verdicts on the tests that do not fail: resolved, silenced, removed and vanished."""
-    if base_results is None or base_results.same_content:
-        return []
     head = confirmation.head
+    if base_results is None or base_results.same_content or fail_fast.stopped_early(head):
+        return []
     at_base = base_run.results.values() if base_run else base_results.results()
     # A failure for want of an ignored file was not the base's own, so a pass does not resolve it.
     at_base = (old for old in at_base if not verdict.failure_of(old).missing_file)
@@ -174,7 +185,7 @@ def _missed(findings: list[Finding], selected: Plan) -> list[Finding]:
 
 def _counts(head: Measurement, findings: list[Finding]) -> Counts:
     """Count the head's outcomes. A flaky test counts as failed, although its retry's pass is stored."""
-    flaky = sum(found.verdict is Verdict.FLAKY for found in findings)
+    flaky = sum(found.verdict is Verdict.FLAKY and found.result.id in head.results for found in findings)
     counts = Counts.of(head.results.values())
     return counts._replace(passed=counts.passed - flaky, failed=counts.failed + flaky)
 
@@ -195,7 +206,8 @@ def _why_untrusted(
 ) -> TbaseError | None:
     """Return why "no new failures" could not be trusted. A spent push budget only warns."""
     head = confirmation.head
-    errors = [error_of(run.report.abort) for run in (head, base_run) if run and run.report.abort]
+    aborts = [run.report.abort for run in (head, base_run) if run and run.report.abort]
+    errors = [error_of(abort) for abort in aborts if abort.reason is not AbortReason.FAIL_FAST]
     if confirmation.error:
         errors.append(confirmation.error)
     for error in errors:

@@ -84,7 +84,7 @@ def measure(
     base: Target | None = None,
 ) -> Measurement:
     """Carry out `plan`. `base` is what the target is judged against, if it is being judged."""
-    request = _request(suite, target, plan, deadline, base)
+    request = request_for(suite, target, plan, deadline, base)
     report = Report()
     if not plan.idle:
         _warn_if_slow(target.session, suite, plan, judging=base is not None)
@@ -125,12 +125,12 @@ def error_of(abort: Abort, where: str = "") -> TbaseError:
     return MeasureError(abort.reason.value, message, abort.cure or "read the log")
 
 
-def _request(
+def request_for(
     suite: OpenSuite, target: Target, plan: Plan, deadline: float | None, base: Target | None
 ) -> Request:
     """Turn the plan into a request, as finely as the runner can follow it."""
     trace = suite.is_traced and (base is None or _should_trace_gate(suite, plan))
-    request = replace(suite.tests.request(deadline), files=plan.files, trace=trace)
+    request = replace(suite.tests.request(deadline), files=plan.files, trace=trace, tolerated=plan.tolerated)
     if not trace:
         request = replace(request, watched=plan.watched)
     shard, files = suite.options.shard, target.snapshot.files

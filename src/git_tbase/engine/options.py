@@ -12,6 +12,9 @@ class Options:
 
     all: bool = False
     audit: bool = False
+    fail_fast: bool = False
+    watching: bool = False
+    """The run is one of `watch`'s."""
     suite: str | None = None
     jobs: int | None = None
     timeout: float | None = None

@@ -33,6 +33,8 @@ class Delta:
     """What the suites wrote in the worktree."""
     log: Path
     seconds: float
+    stopped_early: bool = False
+    """Some tests or suites did not run, since a new failure was confirmed."""
 
     def findings(self, *verdicts: Verdict) -> list[tuple[SuiteDelta, Finding]]:
         """Return the findings with these verdicts, each with its suite."""
@@ -98,6 +100,11 @@ def delta(
                 raise
             judged = SuiteDelta(suite.name, error=error)
         suites.append(judged)
+        has_new = any(found.verdict is Verdict.NEW for found in judged.findings)
+        if judged.stopped_early or (
+            options.fail_fast and has_new and Verdict.NEW in session.settings.fail_on
+        ):
+            break
     result = Delta(
         branch=session.branch,
         default_branch=session.default_name,
@@ -109,6 +116,7 @@ def delta(
         writes=sorted(writes),
         log=session.log,
         seconds=time.monotonic() - session.started,
+        stopped_early=suites[-1].stopped_early or len(suites) < len(chosen),
     )
     if push:
         pushed = {"ref": push.remote_ref, "commit": sides.head.snapshot.commit, "time": time.time()}

@@ -38,7 +38,7 @@ class JunitRunner(BaseRunner):
     """Runs the suite's `command` and reads its reports. It cannot narrow, so every run is the whole suite."""
 
     name = "junit"
-    can_shard = can_parallelise = False
+    can_narrow = can_shard = can_parallelise = False
 
     def __init__(self, repo_root: Path, suite: Suite, environment: Environment | None) -> None:
         super().__init__(repo_root, suite, environment)

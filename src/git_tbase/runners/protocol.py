@@ -29,6 +29,8 @@ class Request:
     """Ids to list but not to run."""
     first: tuple[str, ...] = ()
     """Ids to run ahead of the others, in this order."""
+    tolerated: frozenset[str] | None = None
+    """If set, the run may end with `STOPPED_EARLY` once a test with any other id has failed."""
     shard: Shard | None = None
     args: tuple[str, ...] = ()
     """What the user gave after `--`."""
@@ -69,6 +71,8 @@ class Runner(Protocol):
     """What to tell the user when the runner finds no test."""
     name: str
     selector: Selector
+    can_narrow: bool
+    """It can run some of the suite's files alone."""
     lists_tests: bool
     """It can list tests without running them, leave some out by id, and run them in a given order."""
 

@@ -24,6 +24,7 @@ KEYS = {
 JSON_ON_ERROR: dict[str, Any] = {
     **results.run_json([]),
     "regressed": False,
+    "stopped_early": False,
     **dict.fromkeys(("log", "branch", "default_branch", "base")),
     **dict.fromkeys((*KEYS.values(), "missed", "unmeasured", "worktree_writes"), ()),
     **untested.as_json([]),
@@ -67,6 +68,7 @@ def as_json(delta: Delta) -> dict[str, Any]:
     return {
         **results.run_json(delta.suites),
         "regressed": bool(delta.blocking),
+        "stopped_early": delta.stopped_early,
         "log": str(delta.log),
         "branch": delta.branch,
         "default_branch": delta.default_branch,
@@ -142,6 +144,9 @@ def _lines(delta: Delta, push: bool) -> Iterator[Line]:
             yield ""
             yield f"  {count(len(found), noun)}{state}", "bold red" if verdict in delta.fail_on else "yellow"
             yield from _section(delta, found)
+    if delta.stopped_early:
+        yield ""
+        yield "  stopped at the first new failure; for the other tests: git tbase delta", "dim"
     if delta.missed:
         yield ""
         yield f"  selection would have missed {count(len(delta.missed), 'new failure')}", "bold red"

@@ -24,6 +24,7 @@ COPY_CURE = "in .tbase.toml, set setup to a command that builds it, or list it u
 class Confirmation:
     """What became of the head's failures."""
 
+    first_run: Measurement
     head: Measurement
     """The head's measurement, with what the reruns showed of each failure: a pass, if it passed."""
     findings: list[Finding] = field(default_factory=list)
@@ -49,8 +50,8 @@ def confirm_failures(head: Measurement, base_results: BaseResults | None, base_l
     """Decide whether each failure of `head` is new, old or flaky, running what that takes."""
     failures = [result for result in head.results.values() if failed(result)]
     if base_results and base_results.same_content:
-        return Confirmation(head, [Finding(Verdict.UNCHANGED, result, result) for result in failures])
-    confirmation, suspects = Confirmation(head), []
+        return Confirmation(head, head, [Finding(Verdict.UNCHANGED, result, result) for result in failures])
+    confirmation, suspects = Confirmation(head, head), []
     for result in failures:
         known = base_results.known_verdict(result) if base_results else None
         # An outage may be over by now, so a failure that was put down to one is checked whenever it runs.

@@ -72,7 +72,7 @@ class Reruns:
             return replace(whole, files=files, only=None if has_neighbours else ids)
         files |= {result.file for result in head.report.results}
         if scope is Scope.SELECTION:
-            first_run = replace(head.request, deadline=whole.deadline, trace=False)
+            first_run = replace(head.request, deadline=whole.deadline, tolerated=None, trace=False)
             if head.report.abort:
                 return replace(first_run, only=head.ran, files=first_run.files or files)
             return first_run

@@ -27,6 +27,8 @@ class Plan(NamedTuple):
     """Ids not to run."""
     first: list[str]
     """Ids and files to run before the others, in this order."""
+    tolerated: list[str] | None
+    """If set, stop after the failure of any other test."""
     asked: list[str]
     """The user's arguments after `--`."""
     may_stop: bool

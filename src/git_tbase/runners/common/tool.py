@@ -33,6 +33,7 @@ class BaseRunner(ABC):
 
     name: str
     lists_tests = False
+    can_narrow = True
     can_shard = True
     can_parallelise = True
     reporting_flags = Flags("")

@@ -2,7 +2,7 @@
 
 import re
 
-from git_tbase.core.abort import Abort, AbortReason
+from git_tbase.core.abort import STOPPED_EARLY, Abort, AbortReason
 from git_tbase.core.model import Failure
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.runs.framework import Framework
@@ -30,6 +30,8 @@ def abort_of(
     see_log = f"see the log for {title}'s own output"
     unfinished = [id for id in journals.planned if id not in journals.results]
     crashed = journals.ended < journals.started
+    if journals.stopped_early and not crashed:
+        return STOPPED_EARLY
     if journals.reached_maxfail and not crashed:
         cure = f"run it without {framework.stopping_flags}"
         asked = Abort(AbortReason.ASKED, f"{title} stopped at a failure, as asked", cure)

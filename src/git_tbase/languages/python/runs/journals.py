@@ -44,6 +44,8 @@ class Journals:
         self.collected = 0
         self.ended = 0
         self.reached_maxfail = False
+        self.stopped_early = False
+        """Whether a failure that the plan does not tolerate has ended the run."""
         self.counted_failures = False
         """Whether pytest itself thinks that something failed."""
         self.lacks_workers = False
@@ -108,6 +110,8 @@ class Journals:
                 self.changed.add((event, path))
             case ["started"]:
                 self.started += 1
+            case ["stopped"]:
+                self.stopped_early = True
             case ["ended", reached_maxfail]:
                 self.ended += 1
                 self.reached_maxfail |= reached_maxfail

@@ -61,6 +61,7 @@ def write_plan(
         "only": None if request.only is None else list(request.only),
         "skip": list(request.skip),
         "first": request.first,
+        "tolerated": None if request.tolerated is None else list(request.tolerated),
         "may_stop": not narrowed(request),
         "workers": workers,
         "seed": SEED,

@@ -19,6 +19,7 @@ ANOTHER_PYTHON = 'name the right interpreter in .tbase.toml: python = "PATH/bin/
 class PythonRunner:
     """The base of Python's runners. Making one fails if the project has no Python."""
 
+    can_narrow = True
     lists_tests = True
 
     def __init__(self, repo_root: Path, suite: Suite, environment: PythonActivation) -> None:

@@ -56,6 +56,7 @@ def settle(
             only=None,
             skip=frozenset(),
             first=(),
+            tolerated=None,
             trace=False,
         )
     )

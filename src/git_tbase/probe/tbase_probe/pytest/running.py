@@ -29,7 +29,7 @@ class Running:
         """Of the test that is running in this process."""
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-    def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
+    def pytest_runtest_protocol(self, item: pytest.Item, nextitem: object) -> Generator[None, Any, None]:
         reports = self.reports = []
         protocol = yield
         self.reports = None
@@ -38,6 +38,10 @@ class Running:
             failure = self.failure(item, reports) if outcome == "failed" else None
             duration = round(sum(report.duration for report in reports if not is_subtest(report)), 6)
             self.journal.write("result", id_of(item), file_of(item), outcome, duration, failure)
+            tolerated = self.plan.tolerated
+            if failure and nextitem and tolerated is not None and id_of(item) not in tolerated:
+                self.journal.write("stopped")
+                item.session.shouldfail = "tbase stops at this failure"
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> Generator[None, Any, None]:

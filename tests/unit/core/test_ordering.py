@@ -1,0 +1,53 @@
+from git_tbase.core.model import Failure, Group, Impact, Outcome, Reason, Result
+from git_tbase.core.ordering import Part, likeliest_part
+from git_tbase.core.plan import Plan, ReplaySource
+from support.records import record_with
+
+SECONDS = {"test_a.py::slow": 5, "test_a.py::quick": 1, "test_cart.py::slow": 5, "test_cart.py::quick": 1}
+FAILURE = Failure("", "", fails_alone=True)
+
+
+def groups(results):
+    files = {result.file for result in results}
+    return {file: Group(tuple(one for one in results if one.file == file)) for file in sorted(files)}
+
+
+def part(changed, share=0.25, by_test=True, failing=(), tolerated=()):
+    known = groups([Result(id, id.partition("::")[0], Outcome.PASSED, time) for id, time in SECONDS.items()])
+    failures = groups([Result(id, id.partition("::")[0], Outcome.FAILED, failure=FAILURE) for id in failing])
+    plan = Plan(
+        sources=[ReplaySource(record_with(failures, {}), Impact(), identical=False)],
+        known=known,
+        tests=dict.fromkeys(SECONDS, Reason("cause", "")),
+        files=frozenset(known),
+        tolerated=frozenset(tolerated),
+    )
+    return likeliest_part(plan, changed, (), share, by_test)
+
+
+def test_the_quick_tests_named_after_the_change_go_first():
+    assert part({"cart.py"}) == Part({"test_cart.py"}, ("test_cart.py::quick",), {"test_cart.py::slow"})
+
+
+def test_an_edited_test_file_stays_whole_and_in_order():
+    assert part({"test_a.py"}).first == ("test_a.py", "test_cart.py::quick")
+
+
+def test_the_last_new_failure_goes_before_all():
+    failing = ["test_a.py::slow", "test_cart.py::slow"]
+
+    assert part({"cart.py"}, failing=failing, tolerated=failing[1:]).first == (
+        failing[0],
+        "test_cart.py::quick",
+    )
+    assert part({"cart.py"}, share=0, failing=failing[:1]).first == (failing[0],)
+
+
+def test_a_runner_of_whole_files_gets_whole_files():
+    assert part({"cart.py"}, by_test=False).files == {"test_cart.py"}
+
+
+def test_there_is_no_part_if_it_would_be_none_or_all():
+    assert part({"cart.py"}, share=0) is None
+    assert part({"test_a.py", "test_cart.py"}) is None
+    assert part({"other.py"}, by_test=False) is None
