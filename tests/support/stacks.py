@@ -6,6 +6,7 @@ Its library has one function, `works(name)`, which is false for the names that a
 import json
 import os
 import subprocess
+from pathlib import Path
 
 from support import tools
 
@@ -30,6 +31,16 @@ def link_package(folder, name, packages=NPM_PACKAGES):
 
 def use_newest_node(project):
     project.env["PATH"] = os.pathsep.join([os.path.dirname(tools.tool("node", "node")), project.env["PATH"]])
+
+
+def use_cargo(project):
+    """rustup finds no toolchain under a private HOME, so this goes past it."""
+    cargo = tools.tool("rust", "cargo")
+    if Path(cargo).with_name("rustup").exists():
+        cargo = subprocess.check_output(
+            [Path(cargo).with_name("rustup"), "which", "cargo"], text=True
+        ).strip()
+    project.env["PATH"] = os.pathsep.join([os.path.dirname(cargo), project.env["PATH"]])
 
 
 class Stack:
@@ -156,6 +167,15 @@ class Vitest(Jest):
             "vitest.config.mjs": 'export default { test: { globals: true, globalSetup: "./setup.mjs" } };',
             "setup.mjs": "export const teardown = () => { process.exitCode = 1; };",
         }
+
+
+class Mocha(Jest):
+    name = script = "mocha"
+    imports = "const test = it;"
+
+    @property
+    def manifest(self):
+        return {"package.json": json.dumps({"scripts": {"test": self.script}})}
 
 
 class NewestNode(Node):

@@ -87,7 +87,9 @@ class SuiteRunner:
             session.events,
             self._options.slot,
         )
-        if target.in_place:
+        if target.in_place and not any(
+            each.would_write_in_place(self._runner.name) for each in self._environments
+        ):
             return workspace.in_place(target.snapshot)
         return workspace.scratch(target.snapshot, target.read_dirty)
 

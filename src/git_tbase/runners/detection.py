@@ -24,16 +24,21 @@ def detect(repo_root: Path, suite: Suite, files: Files) -> str:
         return JUNIT
     top = ProjectFolder(repo_root, suite.root, files)
     runners = called_by(command) or _declared_runners(top, command)
-    if len(runners) == 1:
-        return runners[0]
+    if len(chosen := _primary(runners) or runners) == 1:
+        return chosen[0]
     if runners:
         raise _several_runners(suite, [(name, suite.root) for name in runners])
 
     below = [(name, folder.path) for folder in subprojects(top) for name in _declared_runners(folder, "")]
     for language in all_languages():
-        if guess := language.detector.guess(top, [folder for _, folder in below]):
+        if guess := language.detector.guess(top, [folder for name, folder in below if _primary([name])]):
             return guess
     raise _several_runners(suite, below) if below else _no_runner(suite)
+
+
+def _primary(runners: list[str]) -> list[str]:
+    secondary = {entry.name for each in all_languages() for entry in each.runners if entry.is_secondary}
+    return [name for name in runners if name not in secondary]
 
 
 def subprojects(top: ProjectFolder) -> list[ProjectFolder]:

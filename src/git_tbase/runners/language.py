@@ -30,6 +30,8 @@ class RunnerEntry(NamedTuple):
     """Where it is defined. `RUNNER(repo_root, suite, environment)` in that module makes a `Runner`."""
     call: str
     """A regular expression that finds the runner in a shell command."""
+    is_secondary: bool = False
+    """It often tests only a part of a project, so it is detected only where no other runner is."""
 
 
 class Detector(NamedTuple):

@@ -22,6 +22,7 @@ LANGUAGES = (
     "javascript",
     "go",
     "php",
+    "rust",
 )
 
 JUNIT = "junit"

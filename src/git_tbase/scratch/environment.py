@@ -62,6 +62,10 @@ class Environment(Protocol):
         """Return what to tell the user about that choice, whenever tests run."""
         return ()
 
+    def would_write_in_place(self, runner: str) -> bool:
+        """Return whether this runner would change the worktree, so that it must run in a scratch checkout."""
+        return False
+
     def links(self, slot: "Slot") -> Mapping[str, Path]:
         """Return the symbolic links to add to the slot's scratch checkout, as path -> target."""
         return {}

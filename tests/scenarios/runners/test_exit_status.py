@@ -1,38 +1,17 @@
 """Each cause of a runner's exit status is a result of its own, which no old failure hides."""
 
 import json
-import os
 import shutil
 from pathlib import Path
-from types import SimpleNamespace
-from unittest import mock
 
 import pytest
 
 from git_tbase.core.model import WHOLE_RUN
-from git_tbase.core.settings import Suite
-from git_tbase.runners.protocol import Request
-from git_tbase.runners.registry import open_runner
-from git_tbase.scratch.context import RunContext
+from support.one_run import run_once
 from support.stacks import Go, Jest, NewestNode, NewestVitest, Node, Phpunit, Vitest
 
 OLD = "test/calc.test.js::TestMul"
 HOOK = 'describe("NAME", () => { afterAll(() => { throw new Error("NAME"); }); test("passes", () => {}); });'
-
-
-def run_once(stack, **request):
-    """One run of the stack's runner in the worktree, with no retries and no base."""
-    project, warnings = stack.project, []
-    files = dict.fromkeys(project.git("ls-files", "-zco", "--exclude-standard").split("\0"), "")
-    top, root = project.top, project.root
-    context = RunContext(root, root, files, project.env, {}, temp=top, cache=top, log=top / "log")
-    events = SimpleNamespace(warn=warnings.append, advance=lambda *_: None, output=lambda _: None)
-    runner = open_runner(stack.name, root, Suite(), {})
-    with mock.patch.dict(os.environ, PATH=project.env["PATH"]):
-        report = runner.run(Request(**request), context, events)
-    assert report.abort is None, (top / "log").read_text()
-    failures = {result.id: result for result in report.results if result.failure}
-    return SimpleNamespace(failures=failures, results=report.results, warnings=warnings, runner=runner)
 
 
 def test_jest_teardowns_and_obsolete_snapshots(empty):

@@ -5,11 +5,10 @@ In each project the library's answer is 1, and a test that expects 0 fails alrea
 
 import os
 import re
-import subprocess
 from pathlib import Path
 
 from support import tools
-from support.stacks import link_package
+from support.stacks import use_cargo
 
 DEBIAN_MAVEN = Path("/usr/share/maven-repo")
 
@@ -29,8 +28,8 @@ def gate(project, title, library, files):
 
 def test_nextest(empty):
     folder = Path(tools.tool("nextest", "cargo-nextest")).parent
-    compiler = subprocess.check_output([tools.need("rustup"), "which", "cargo"], text=True)
-    empty.env["PATH"] = os.pathsep.join([str(folder), str(Path(compiler.strip()).parent), empty.env["PATH"]])
+    empty.env["PATH"] = os.pathsep.join([str(folder), empty.env["PATH"]])
+    use_cargo(empty)
     files = {
         "Cargo.toml": '[package]\nname = "shop"\nversion = "0.1.0"\nedition = "2021"',
         "src/lib.rs": """
@@ -73,19 +72,6 @@ def test_rspec(empty):
     verdicts = gate(empty, "RSpec", "lib/shop.rb", {"lib/shop.rb": "ANSWER = 1", "spec/shop_spec.rb": spec})
 
     assert verdicts == {"new": ["Shop fresh"], "unchanged": ["Shop old"]}
-
-
-def test_mocha(empty):
-    link_package(empty.root, "mocha")
-    spec = """
-        const assert = require("node:assert"), answer = require("../shop.js");
-        it("old", () => assert.equal(answer, 0));
-        it("fresh", () => assert.equal(answer, 1));
-    """
-
-    verdicts = gate(empty, "Mocha", "shop.js", {"shop.js": "module.exports = 1;", "test/shop.js": spec})
-
-    assert verdicts == {"new": ["fresh"], "unchanged": ["old"]}
 
 
 def test_surefire(empty):

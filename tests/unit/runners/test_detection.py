@@ -51,6 +51,11 @@ def detected(tmp_path):
         (package() | {"vitest.config.ts": "", "pyproject.toml": "[tool.ruff]"}, "vitest"),
         (package("node --import tsx --test"), "node"),
         ({"test/a.mjs": "import test from 'node:test'"}, "node"),
+        (package("nyc mocha --recursive", devDependencies={"jest": "30"}), "mocha"),
+        (package() | {".mocharc.yml": ""}, "mocha"),
+        (package("mocha && jest"), "jest"),
+        ({"Cargo.toml": "", "src/lib.rs": "#[test]"}, "cargo"),
+        ({"Cargo.toml": "", "pyproject.toml": "", "tests/test_a.py": ""}, "pytest"),
         (GO, "go"),
         ({"phpunit.xml.dist": ""} | package("eslint ."), "phpunit"),
         ({"composer.json": '{"require-dev": {"phpunit/phpunit": "^9"}}'}, "phpunit"),
@@ -101,7 +106,7 @@ def test_several_candidates_give_the_settings_to_paste(detected, files, suites):
 
 def test_project_with_no_known_runner_is_told_how_to_name_one(detected):
     with pytest.raises(SetupError) as error:
-        detected(package("mocha") | {"go.mod": ""})
+        detected(package("ava") | {"go.mod": ""})
 
     assert error.value.code == "no-runner"
     assert "{report}" in error.value.cure

@@ -1,4 +1,4 @@
-"""JavaScript and TypeScript: Jest, Vitest and Node's own test runner."""
+"""JavaScript and TypeScript: Jest, Vitest, Mocha and Node's own test runner."""
 
 from git_tbase.languages.javascript.detection import DETECTOR
 from git_tbase.languages.javascript.environment import NodeEnvironment
@@ -15,6 +15,12 @@ LANGUAGE = Language(
         ),
         RunnerEntry("vitest", f"{__name__}.vitest", call=r"(?<![\w.-])vitest(?:\.mjs)?(?![\w./-])"),
         RunnerEntry("node", f"{__name__}.node", call=r"\b(?:node|tsx)\b[^&|;]*\s--test(?![\w-])"),
+        RunnerEntry(
+            "mocha",
+            f"{__name__}.mocha",
+            call=r"(?<![\w.-])(?:_|ts-)?mocha(?:\.js)?(?![\w./-])",
+            is_secondary=True,
+        ),
     ],
     detector=DETECTOR,
     source_suffixes=(".js", ".mjs", ".cjs", ".jsx", ".ts", ".mts", ".cts", ".tsx"),

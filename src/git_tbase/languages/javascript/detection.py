@@ -11,7 +11,7 @@ from git_tbase.runners.detection import subprojects
 from git_tbase.runners.language import Detector
 from git_tbase.runners.project_folder import ProjectFolder
 
-_FRAMEWORKS = ("jest", "vitest")
+_FRAMEWORKS = ("jest", "vitest", "mocha")
 _CONFIG_SUFFIXES = ("js", "ts", "mjs", "cjs", "mts", "cts", "json")
 _NODE_TEST_FILE = r"(?:(?:^|/)test/.*|[._-]test)\.[cm]?[jt]s$"
 _FILES_SAMPLED = 20
@@ -32,6 +32,8 @@ def _declared(folder: ProjectFolder, command: str) -> list[str]:
 
 
 def _has_config(folder: ProjectFolder, tool: str) -> bool:
+    if tool == "mocha":
+        return folder.has(*(f".mocharc.{suffix}" for suffix in (*_CONFIG_SUFFIXES, "jsonc", "yaml", "yml")))
     return folder.has(*(f"{tool}.config.{suffix}" for suffix in _CONFIG_SUFFIXES))
 
 
