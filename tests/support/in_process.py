@@ -3,7 +3,6 @@
 import contextlib
 import gc
 import io
-import json
 import os
 import signal
 from typing import NamedTuple
@@ -36,18 +35,26 @@ def is_recording(project):
     return _report(project, "status")["recording"]
 
 
-def _report(project, command):
-    stdout = io.StringIO()
+def tbase(project, command, *args):
+    """Runs a command with `--json`, like `Project.tbase`. What it prints on stderr is not kept."""
+    from support.project import Run
+
+    stdout, start = io.StringIO(), len(project.witnessed())
     with (
         _process_settings_restored(),
         mock.patch.dict(os.environ, project.env, clear=True),
         contextlib.chdir(project.root),
         contextlib.redirect_stdout(stdout),
     ):
-        status = main([command, "--json"])
+        status = main([command, "--json", *args])
     assert_no_crash(stdout.getvalue())
-    assert status == 0, stdout.getvalue()
-    return json.loads(stdout.getvalue())
+    return Run(status, stdout.getvalue(), "", project.witnessed()[start:], project.root)
+
+
+def _report(project, command):
+    run = tbase(project, command)
+    assert run.status == 0, run.stdout
+    return run.json
 
 
 @contextlib.contextmanager

@@ -132,6 +132,12 @@ def build_parser() -> argparse.ArgumentParser:
     command("cancel", "stop a background recording")
     command("doctor", "check the set-up")
     command("gc", "reclaim space")
+    remote = "default: the share setting, else origin"
+    for name, summary in (
+        ("publish", "put the default branch's records on a remote"),
+        ("fetch", "import the records that were published on a remote"),
+    ):
+        command(name, summary).add_argument("remote", nargs="?", metavar="REMOTE", type=_name, help=remote)
     command("export", "write records to a file, for another machine").add_argument("file", metavar="FILE")
     command("import", "read exported records, and join shards").add_argument(
         "files", metavar="FILE", nargs="+"

@@ -224,6 +224,8 @@ class Header:
     """Every test ran where access times show what it read, so `Record.unread` is known."""
     lacks_traces: bool = False
     """The suite is traced, but some of these tests were not. The record serves only its own content."""
+    has_foreign_passes: bool = False
+    """Some passes may be another platform's or patch release's, so the record serves only with `portable`."""
     id: str = ""
     """A digest of the record's content, given by the store."""
     created: float = 0.0

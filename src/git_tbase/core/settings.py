@@ -50,3 +50,6 @@ class Settings:
     record: str = "background"
     ahead: bool = True
     push_budget: float | None = None
+    # As written, perhaps on a stranger's branch. `Session.trust` has the values that count.
+    share: str = ""
+    portable: bool = False

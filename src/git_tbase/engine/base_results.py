@@ -71,7 +71,8 @@ class BaseResults:
         if self.complete:
             found = self.complete.results()
         else:
-            found = {old.id: old for record in reversed(self.records) for old in record.results()}.values()
+            own = (old for record in reversed(self.records) for old in record.results())
+            found = {old.id: old for old in (*self._foreign_passes(), *own)}.values()
         to_head = self.to_head
         return (renames.moved(result, to_head) for result in found) if to_head else found
 
@@ -127,7 +128,17 @@ class BaseResults:
     @cached_property
     def _from_before_change(self) -> list[Record]:
         own = (header for header in self._suite.records.headers if header.snapshot == self.base.snapshot.id)
-        return self._load(filter(self.changed_dependencies.predates_change, own))
+        native = (header for header in own if not self._suite.records.foreign_parts(header))
+        return self._load(filter(self.changed_dependencies.predates_change, native))
+
+    def _foreign_passes(self) -> list[Result]:
+        """Return the base's passes on another platform or patch release. They show which tests it has."""
+        records = self._suite.records
+        if self._suite.args_tier is Tier.READ_ONLY:
+            return []
+        of_base = (header for header in records.usable if header.snapshot == self.base.snapshot.id)
+        foreign = self._load(filter(records.foreign_parts, of_base))
+        return [old for record in foreign for old in record.results() if old.outcome is Outcome.PASSED]
 
     def _load(self, headers: Iterable[Header]) -> list[Record]:
         """Load the first few complete records and the first few partial ones, in the order given."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Reason
 from git_tbase.core.plan import Plan
-from git_tbase.engine import planning, resolve
+from git_tbase.engine import planning, portable, resolve
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.options import Push
@@ -31,7 +31,10 @@ class Comparison:
         if self.base is None:
             return planning.plan(suite, self.head, lambda result: False, NO_BASE), None
         base_results = BaseResults(suite, self.head, self.base)
-        return planning.plan(suite, self.head, base_results.is_old_failure), base_results
+        plan = planning.plan(suite, self.head, base_results.is_old_failure)
+        if warning := portable.warning(suite.records, plan):
+            self.head.session.events.warn(warning)
+        return plan, base_results
 
     def in_scratch(self) -> "Comparison":
         """Return the same comparison, with a head that runs in a scratch checkout."""

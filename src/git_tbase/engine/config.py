@@ -72,6 +72,12 @@ def _switch(value: Any) -> bool:
     return value
 
 
+def _remote(value: Any) -> str:
+    if value is not False and not (isinstance(value, str) and "\0" not in value):
+        raise _WrongValue('the name of a remote, such as "origin", or false')
+    return value or ""
+
+
 def _whole(least: int) -> Callable[[Any], int]:
     def read(value: Any) -> int:
         if type(value) is not int or value < least:
@@ -106,7 +112,9 @@ def _watch(value: Any) -> dict[str, tuple[str, ...]]:
 
 
 _Readers = Mapping[str, Callable[[Any], Any]]
+TRUST_KEYS: _Readers = {"share": _remote, "portable": _switch}
 REPOSITORY_KEYS: _Readers = {
+    **TRUST_KEYS,
     "default-branch": _text,
     "base-branches": _texts,
     "fail-on": _verdicts,
@@ -137,7 +145,7 @@ SUITE_KEYS: _Readers = {
 
 def load(repo: Repository, commit: str | None = None) -> Settings:
     """Read the worktree's settings, or those of `commit`."""
-    table, where = _table(repo, commit)
+    table, where = _table(lambda name: _read(repo, commit, name))
     suites = table.pop("suites", None)
     own = {key: table.pop(key) for key in list(table) if key in SUITE_KEYS}
     shared = _values(table, REPOSITORY_KEYS, where, also=(*SUITE_KEYS, "suites"))
@@ -160,10 +168,24 @@ def load(repo: Repository, commit: str | None = None) -> Settings:
     return Settings(tuple(named), **shared)
 
 
-def _table(repo: Repository, commit: str | None) -> tuple[dict[str, Any], str]:
-    if (data := _read(repo, commit, FILE)) is not None:
+def trust_in_commit(repo: Repository, commit: str) -> dict[str, Any]:
+    """Read those of `share` and `portable` that `commit` itself sets."""
+    return _trust_values(*_table(lambda name: snapshots.committed_file(repo, commit, name)))
+
+
+def trust_in_git_config(repo: Repository) -> dict[str, Any]:
+    """Read those of `share` and `portable` that git's config sets."""
+    return _trust_values(_git_config(repo), "git config (section tbase)")
+
+
+def _trust_values(table: Mapping[str, Any], where: str) -> dict[str, Any]:
+    return _values({key: table[key] for key in TRUST_KEYS if key in table}, TRUST_KEYS, where)
+
+
+def _table(read: Callable[[str], bytes | None]) -> tuple[dict[str, Any], str]:
+    if (data := read(FILE)) is not None:
         return _parse(data, FILE), FILE
-    data = _read(repo, commit, PYPROJECT)
+    data = read(PYPROJECT)
     # A pyproject.toml that does not speak of tbase is the test runner's to read, or to refuse.
     if data is None or b"tbase" not in data:
         return {}, FILE
@@ -217,7 +239,7 @@ def _git_config(repo: Repository) -> dict[str, Any]:
             continue
         if key in ("base-branches", "fail-on"):
             table[key] = re.findall(r"""[^\s,"'\[\]]+""", " ".join(values))
-        elif key == "ahead":
+        elif key in ("ahead", "portable", "share"):
             table[key] = GIT_BOOLEANS.get(values[-1].lower(), values[-1])
         elif key == "push-budget" and re.fullmatch(r"\d+(\.\d+)?", values[-1]):
             table[key] = float(values[-1])

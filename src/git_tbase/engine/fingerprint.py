@@ -1,6 +1,7 @@
 """The fingerprint: what a suite's results depend on besides the snapshot."""
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -9,6 +10,7 @@ from itertools import combinations
 from git_tbase.core.model import digest
 from git_tbase.core.settings import Suite
 from git_tbase.runners.protocol import Runner
+from git_tbase.runners.registry import all_languages
 from git_tbase.scratch.environment import Environment
 from git_tbase.scratch.variables import environment
 from git_tbase.system.posix import machine
@@ -50,6 +52,25 @@ def before_ignoring_more(suite: Suite, fingerprint: Fingerprint) -> Iterator[Fin
         if not any(pattern.startswith("!") for pattern in patterns[start:end]):
             earlier = replace(suite, ignore=patterns[:start] + patterns[end:])
             yield {**fingerprint, "settings": _settings_digest(earlier)}
+
+
+def portable_part(fingerprint: Fingerprint) -> dict[str, str]:
+    """Return `fingerprint` without what `portable` overlooks: the platform, and the patch release."""
+    parts = {part: value for part, value in fingerprint.items() if part != "platform"}
+    for part in parts.keys() & {language.runtime for language in all_languages()}:
+        # "go1.22.3 linux/amd64" becomes "go1.22".
+        parts[part] = re.sub(r"(?<=\d)(\.\d+)\.\d+| \w+/\w+$", r"\1", parts[part])
+    return parts
+
+
+def foreign_parts(old: Fingerprint, new: Fingerprint) -> list[str]:
+    """Return the values in `old` that are of another platform or patch release than those in `new`."""
+    portable_old, portable_new = portable_part(old), portable_part(new)
+    return [
+        value
+        for part, value in old.items()
+        if value != new.get(part) and portable_old.get(part) == portable_new.get(part)
+    ]
 
 
 def differences(old: Fingerprint, new: Fingerprint) -> list[str]:

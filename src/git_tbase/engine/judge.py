@@ -11,7 +11,7 @@ from git_tbase.core.model import Counts, Kind, Outcome, Reason, Result, Tier, Ve
 from git_tbase.core.plan import Plan
 from git_tbase.core.untested import UntestedByFile
 from git_tbase.core.verdict import Finding
-from git_tbase.engine import fail_fast, planning
+from git_tbase.engine import fail_fast, planning, portable
 from git_tbase.engine.attempts import keep_attempts
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.comparison import Comparison
@@ -148,9 +148,15 @@ def _measure_base_if_needed(
 ) -> Measurement | None:
     """Run the base if `silenced` or `removed` blocks and no complete record of it can show those."""
     needed = session.settings.fail_on & {Verdict.SILENCED, Verdict.REMOVED}
-    if not needed or base_results.complete or base_results.same_content or head.report.abort:
+    is_shown = base_results.complete and not base_results.complete.header.has_foreign_passes
+    if not needed or is_shown or base_results.same_content or head.report.abort:
         return None
     plan = planning.plan(head.suite, base_results.base, lambda result: True)
+    if any(head.suite.records.has_foreign_passes(record.header) for record in plan.usable_records()):
+        # A test that passed on another platform may be skipped or absent here at the base too.
+        lost = verdict.judge_rest(plan.replayed.values(), head.results, complete=head.tier is Tier.COMPLETE)
+        in_doubt = [found.base for found in lost if found.base and found.verdict in needed]
+        plan = plan.running(in_doubt, portable.NO_PASS) if in_doubt else plan
     return retry_untraced(
         measure(head.suite, base_results.base, plan, f"testing {label}", head.request.deadline)
     )

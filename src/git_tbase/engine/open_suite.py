@@ -78,7 +78,13 @@ def open_suite(session: Session, suite: Suite, options: Options, files: Files) -
         options=options,
         runner=runner,
         environments=environments,
-        records=RecordIndex(session.store, suite, runner, fingerprint_of(suite, runner, environments)),
+        records=RecordIndex(
+            session.store,
+            suite,
+            runner,
+            fingerprint_of(suite, runner, environments),
+            lambda: session.trust.portable,
+        ),
         tests=SuiteRunner(session, suite, options, runner, environments),
         flakes=attempts.histories(session.store, suite.name),
     )

@@ -102,6 +102,7 @@ def record_of(
     """Make a record of `groups`, with all that its fresh and its replayed results depend on."""
     sources = plan.usable_records() if plan.replayed or plan.files is not None else []
     lacks_traces = suite.is_traced and (not traced or any(map(suite.lacks_traces, sources)))
+    replayed_from = sources
     unread = _unread(report, plan, sources)
     if lacks_traces:
         groups, sources = _with_old_traces(suite, groups, plan), [source.record for source in plan.sources]
@@ -117,6 +118,7 @@ def record_of(
         build_mismatches=build_mismatches(suite, target),
         reads_observed=unread is not None,
         lacks_traces=lacks_traces,
+        has_foreign_passes=any(suite.records.has_foreign_passes(one.header) for one in replayed_from),
     )
     shared = {name: members for source in sources for name, members in source.shared.items()}
     shared.update(report.shared)

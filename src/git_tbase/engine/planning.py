@@ -7,12 +7,14 @@ from git_tbase.core.model import Files, Reason, Record
 from git_tbase.core.plan import IsOldFailure, Plan, ReplaySource, make_plan
 from git_tbase.core.shards import shard_filter
 from git_tbase.engine.open_suite import OpenSuite
-from git_tbase.engine.record_index import RecordIndex
+from git_tbase.engine.portable import ForeignRecords
+from git_tbase.engine.record_index import PORTABLE_CURE, RecordIndex
 from git_tbase.engine.target import Target
 from git_tbase.git import snapshots
 from git_tbase.selection.file_rules import FileRules
 from git_tbase.selection.protocol import Change
 from git_tbase.selection.unread import Unread
+from git_tbase.store import shards
 
 NO_RECORD = Reason("no record yet", "has no complete record to replay from")
 
@@ -54,17 +56,26 @@ def wanted_files(suite: OpenSuite, files: Files) -> Callable[[str], bool]:
 
 def _why_no_record(records: RecordIndex) -> Reason:
     """Return the reason to give if no complete record turns out to be usable."""
-    newest = next((header for header in records.headers if header.complete), None)
-    if newest is None or any(header.complete for header in records.matching):
+    if any(header.complete for header in records.usable):
         return NO_RECORD
-    cause = f"the last record differs in {', '.join(records.differences(newest)[:3])}"
+    if absent := shards.missing(records.usable):
+        cause = f"the record lacks shard {', '.join(map(str, absent))}"
+        return Reason(cause, f"may be in a missing shard: {cause}")
+    complete = [header for header in records.headers if header.complete]
+    if not complete:
+        return NO_RECORD
+    portable = next(filter(records.lacks_only_portable, complete), None)
+    cause = f"the last record differs in {', '.join(records.differences(portable or complete[0])[:3])}"
+    if portable:
+        cause += f" ({PORTABLE_CURE})"
     return Reason(cause, f"cannot be replayed: {cause}")
 
 
 def _sources(suite: OpenSuite, target: Target, for_traces: bool) -> Iterator[ReplaySource]:
     """Yield the nearest records, each with what the change since then can affect."""
     tried: list[set[tuple[str, str | None]]] = []
-    for record in suite.records.nearest(target.snapshot.files):
+    foreign = ForeignRecords(suite.records, target.snapshot.files)
+    for record in suite.records.nearest(target.snapshot.files, foreign_too=True):
         if for_traces and suite.lacks_traces(record):
             continue
         by_traces = suite.runner.selector.can_select_from(record)
@@ -85,7 +96,7 @@ def _sources(suite: OpenSuite, target: Target, for_traces: bool) -> Iterator[Rep
             stale,
             unread,
         )
-        impact = suite.runner.selector.assess(record, change)
+        impact = foreign.limit(record, suite.runner.selector.assess(record, change))
         # Where this record fails for want of traces or of access times, one further away may do better.
         knows_all = record.header.reads_observed and not suite.lacks_traces(record)
         if record.header.complete and not stale and (knows_all or impact.everything is None):

@@ -1,23 +1,39 @@
 """`RecordIndex`: finding the stored records of one suite that this machine can use."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 
 from git_tbase.core.model import Files, Header, Record
 from git_tbase.core.settings import Suite
-from git_tbase.engine.fingerprint import Fingerprint, before_ignoring_more, differences
+from git_tbase.engine.fingerprint import (
+    Fingerprint,
+    before_ignoring_more,
+    differences,
+    foreign_parts,
+    portable_part,
+)
 from git_tbase.runners.protocol import Runner
 from git_tbase.store.store import Store
 
 NEAREST = 3
 """How many complete records, and how many partial ones, a plan draws on."""
+PORTABLE_CURE = "to replay its passes all the same: git config tbase.portable true"
 
 
 class RecordIndex:
     """One suite's records as they were when this run first looked. Each is loaded at most once."""
 
-    def __init__(self, store: Store, suite: Suite, runner: Runner, fingerprint: Fingerprint) -> None:
+    def __init__(
+        self,
+        store: Store,
+        suite: Suite,
+        runner: Runner,
+        fingerprint: Fingerprint,
+        is_portable: Callable[[], bool],
+    ) -> None:
+        """`is_portable` gives that setting. Reading it takes time, so it is asked only if it matters."""
+        self._is_portable = is_portable
         self.fingerprint = fingerprint
         self._store = store
         self._suite = suite
@@ -34,24 +50,59 @@ class RecordIndex:
     @cached_property
     def matching(self) -> list[Header]:
         """The records that were made with today's fingerprint and packages, newest first."""
-        return [header for header in self.headers if not self.differences(header)]
+        return [header for header in self.usable if not self.foreign_parts(header)]
+
+    @cached_property
+    def usable(self) -> list[Header]:
+        """The matching records, and then those whose passes `portable` allows."""
+        found = (header for header in self.headers if not self.differences(header))
+        return sorted(found, key=lambda header: bool(self.foreign_parts(header)))
+
+    def look_again(self) -> None:
+        """Take in the records that were added since this run first looked."""
+        for name in ("headers", "matching", "usable", "_installed_now"):
+            vars(self).pop(name, None)
+
+    def foreign_parts(self, header: Header) -> list[str]:
+        """Name the platform and the patch release that a record was made on, if they are not this one's."""
+        if header.fingerprint == self.fingerprint:
+            return []
+        return foreign_parts(header.fingerprint, self.fingerprint)
+
+    def has_foreign_passes(self, header: Header) -> bool:
+        """Return whether a record's passes may come from another platform or patch release."""
+        return header.has_foreign_passes or bool(self.foreign_parts(header))
+
+    def lacks_only_portable(self, header: Header) -> bool:
+        """Return whether a record that is not used would be, if `portable` were set."""
+        return bool(self.differences(header)) and not self._differences(header, portable=True)
 
     def differences(self, header: Header) -> list[str]:
         """Describe the parts of the fingerprint, or else the packages, that keep a record from being used."""
-        if header.fingerprint != self.fingerprint and header.fingerprint not in self._earlier_fingerprints:
-            return differences(header.fingerprint, self.fingerprint)
+        return self._differences(header, self.has_foreign_passes(header) and self._is_portable())
+
+    def _differences(self, header: Header, portable: bool) -> list[str]:
+        compared = portable_part if portable else dict
+        then, today = compared(header.fingerprint), compared(self.fingerprint)
+        if then != today and then not in map(compared, self._earlier_fingerprints):
+            return differences(then, today)
+        if header.has_foreign_passes and not portable:
+            return ["the platform or patch release of some of its passes"]
         now = self._installed_now
         return [
-            f"package {module} ({then or 'not installed'}, now {now.get(module) or 'not installed'})"
-            for module, then in header.packages.items()
-            if then != now.get(module, "")
+            f"package {module} ({version or 'not installed'}, now {now.get(module) or 'not installed'})"
+            for module, version in header.packages.items()
+            if version != now.get(module, "")
         ]
 
-    def nearest(self, files: Files) -> Iterator[Record]:
-        """Yield a few matching records, those that differ from `files` in the fewest paths first."""
+    def nearest(self, files: Files, *, foreign_too: bool = False) -> Iterator[Record]:
+        """Yield a few matching records, those that differ from `files` in the fewest paths first.
+
+        With `foreign_too` they are taken from `usable`, and the caller must believe only their passes.
+        """
         # Counted by kind, so that records without traces do not crowd out those that can select.
         taken: Counter[tuple[bool, bool]] = Counter()
-        for header in self._store.nearest(self.matching, files):
+        for header in self._store.nearest(self.usable if foreign_too else self.matching, files):
             kind = (header.complete, header.lacks_traces)
             record = self.load(header) if taken[kind] < NEAREST else None
             if record:

@@ -45,6 +45,12 @@ def remotes(repo: Repository) -> list[str]:
     )
 
 
+def team_remotes(repo: Repository) -> list[str]:
+    """Return the remotes whose branches are the team's: the only one, or else `origin` and `upstream`."""
+    known = remotes(repo)
+    return known if len(known) == 1 else [name for name in known if name in ("origin", "upstream")]
+
+
 def exists(repo: Repository, branches: Branches, name: str) -> bool:
     """Return whether there is a local or a remote branch with this name."""
     return any(
@@ -125,10 +131,7 @@ class Bases:
 
     def __init__(self, repo: Repository, branches: Branches, head: str) -> None:
         self._repo, self._branches, self._head = repo, branches, head
-        known = remotes(repo)
-        self._remotes = (
-            known if len(known) == 1 else [name for name in known if name in ("origin", "upstream")]
-        )
+        self._remotes = team_remotes(repo)
 
     def given(self, rev: str) -> Base:
         """Return the merge-base with `rev`."""

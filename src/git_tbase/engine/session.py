@@ -13,7 +13,7 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.model import Snapshot
 from git_tbase.core.settings import Settings, Suite
-from git_tbase.engine import config, resolve
+from git_tbase.engine import config, resolve, trust
 from git_tbase.engine.options import Push
 from git_tbase.git import ci, snapshots
 from git_tbase.git.branches import Branches, open_branches
@@ -57,6 +57,19 @@ class Session:
         with suppress_and_log(SetupError):
             return self.default_branch.name
         return None
+
+    @cached_property
+    def trust(self) -> trust.Trust:
+        """The values of `share` and `portable` that count, which may not be those in `settings`."""
+        found = trust.read(self.repo, self.branches, self.store, self.build)
+        for name in ("share", "portable"):
+            is_passed_over = getattr(self.settings, name) and not getattr(found, name)
+            if is_passed_over and not self.build:
+                self.events.warn(
+                    f"the setting {name} counts only once it is committed on the default branch; "
+                    f"for this clone, set it with: git config tbase.{name} VALUE"
+                )
+        return found
 
     @cached_property
     def worktree(self) -> Snapshot:

@@ -32,6 +32,7 @@ REPOSITORY_VARIABLES = frozenset(
 )
 ACCESS_KEYS = (
     "core.askpass",
+    "core.gitproxy",
     "core.sshcommand",
     "credential.",
     "http.",
@@ -61,31 +62,36 @@ def require_version() -> None:
 
 def only_config(settings: Sequence[tuple[str, str]]) -> dict[str, str]:
     """Return the variables that give git these settings in place of the user's and the system's."""
-    env = {
-        "GIT_CONFIG_GLOBAL": os.devnull,
-        "GIT_CONFIG_NOSYSTEM": "1",
-        "GIT_CONFIG_PARAMETERS": "",
-        "GIT_CONFIG_COUNT": str(len(settings)),
-    }
+    return {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", **extra_config(settings)}
+
+
+def extra_config(settings: Sequence[tuple[str, str]]) -> dict[str, str]:
+    """Return the variables that give git these settings, and no others, on top of its config files."""
+    env = {"GIT_CONFIG_PARAMETERS": "", "GIT_CONFIG_COUNT": str(len(settings))}
     for number, (key, value) in enumerate(settings):
         env |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
     return env
+
+
+def environment(extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Return the variables for a git process of tbase's own."""
+    inherited = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
+    # No refresh of the index, no download into a partial clone, no question at the terminal.
+    passive = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
+    return {**inherited, **passive, **(extra or {})}
 
 
 def attempt(
     folder: Path, *args: str, stdin: bytes = b"", env: Mapping[str, str] | None = None
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git in `folder`, and return the finished process whatever its exit status."""
-    inherited = {name: value for name, value in os.environ.items() if name not in REPOSITORY_VARIABLES}
-    # No refresh of the index, no download into a partial clone, no question at the terminal.
-    passive = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
     started = time.monotonic()
     try:
         done = subprocess.run(
             ["git", "-C", folder, "-c", "core.fsmonitor=false", *args],
             input=stdin,
             capture_output=True,
-            env={**inherited, **passive, **(env or {})},
+            env=environment(env),
         )
     except FileNotFoundError as error:
         raise SetupError("no-git", "git is not on PATH", "install git, or add its folder to PATH") from error

@@ -1,9 +1,9 @@
-"""Questions about the whole repository, for gc and import."""
+"""Questions about the whole repository, for gc and for moving records."""
 
 from collections.abc import Collection
 from pathlib import Path
 
-from git_tbase.git.command import ask, attempt
+from git_tbase.git.command import NO_DOWNLOAD, ask, attempt, git
 from git_tbase.git.repository import Repository
 
 
@@ -19,6 +19,18 @@ def unreachable(repo: Repository, commits: Collection[str]) -> set[str]:
     arguments = ("rev-list", "--ignore-missing", "--stdin", "--not", "--all")
     listed = attempt(repo.root, *arguments, stdin="".join(f"{commit}\n" for commit in commits).encode())
     return set(listed.stdout.decode().split()).intersection(commits)
+
+
+def present(repo: Repository, commits: Collection[str]) -> set[str]:
+    """Those of `commits` that exist in this clone."""
+    arguments = ("rev-list", "--ignore-missing", "--no-walk", "--missing=allow-any", "--stdin")
+    request = "".join(f"{commit}\n" for commit in commits).encode()
+    return set(attempt(repo.root, *arguments, stdin=request, env=NO_DOWNLOAD).stdout.decode().split())
+
+
+def commit_time(repo: Repository, commit: str) -> int:
+    """When `commit` was made, in seconds since the epoch."""
+    return int(git(repo.root, "rev-list", "--no-walk", "--timestamp", commit, "--").split()[0])
 
 
 def untracked(repo: Repository, path: Path) -> bool:

@@ -1,6 +1,6 @@
 """Finding the repository and reading its git config."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -25,11 +25,7 @@ class Repository:
     @cached_property
     def config(self) -> Mapping[str, list[str]]:
         """All values of each config key, the winning one last. Not from libgit2, which ignores `git -c`."""
-        values: dict[str, list[str]] = {}
-        for item in fields(attempt(self.root, "config", "--list", "-z").stdout):
-            key, has_value, value = item.partition("\n")
-            values.setdefault(key, []).append(value if has_value else "true")
-        return values
+        return config_in(fields(attempt(self.root, "config", "--list", "-z").stdout))
 
     def setting(self, key: str) -> str | None:
         """The winning value of a config key. Give its section and its name in lower case."""
@@ -38,6 +34,15 @@ class Repository:
     @property
     def shallow(self) -> bool:
         return (self.common_dir / "shallow").exists()
+
+
+def config_in(items: Iterable[str]) -> dict[str, list[str]]:
+    """Gather the items of `git config --list -z` by key."""
+    values: dict[str, list[str]] = {}
+    for item in items:
+        key, has_value, value = item.partition("\n")
+        values.setdefault(key, []).append(value if has_value else "true")
+    return values
 
 
 def discover(folder: Path) -> Repository:

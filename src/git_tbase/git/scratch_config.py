@@ -46,8 +46,8 @@ def for_tests(repo: Repository) -> list[Setting]:
     for scope, item in zip(listed[::2], listed[1::2], strict=True):
         key, has_value, value = item.partition("\n")
         is_unsafe = _ABOUT_THE_REPOSITORY.fullmatch(key) or _MAY_HOLD_CREDENTIALS.fullmatch(key)
-        if scope in scopes and not (is_unsafe or names_real_path(value) or _without_logins(key) != key):
-            settings.append((key, _without_logins(value) if has_value else "true"))
+        if scope in scopes and not (is_unsafe or names_real_path(value) or without_logins(key) != key):
+            settings.append((key, without_logins(value) if has_value else "true"))
     return settings
 
 
@@ -63,7 +63,7 @@ def text_of(settings: Iterable[Setting]) -> str:
     return text
 
 
-def _without_logins(text: str) -> str:
+def without_logins(text: str) -> str:
     """Take the login and the query out of each URL. Only for ssh is the user's name never a token."""
 
     def cleaned(url: re.Match[str]) -> str:

@@ -4,9 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from git_tbase.core.debug import suppress_and_log
-from git_tbase.core.model import to_text
+from git_tbase.core.model import to_bytes, to_text
 from git_tbase.hooks.background import control
-from git_tbase.system.folders import Folders
+from git_tbase.system.folders import Folders, private
 
 
 def pending(folders: Folders) -> list[str]:
@@ -19,6 +19,12 @@ def pending(folders: Folders) -> list[str]:
 def folder_of(folders: Folders) -> Path:
     """The folder of the stored messages. Each file holds lines to print once."""
     return folders.state / "notices"
+
+
+def leave(folders: Folders, subject: str, line: str) -> None:
+    """Store a message, in place of any earlier one on this subject."""
+    with suppress_and_log(OSError):
+        (private(folder_of(folders)) / subject).write_bytes(to_bytes(line))
 
 
 def take(folders: Folders) -> list[str]:

@@ -18,6 +18,7 @@ from git_tbase.engine.persist import persist, write_tier
 from git_tbase.engine.session import Session
 from git_tbase.engine.target import Target
 from git_tbase.operations.gc import collect_if_due
+from git_tbase.operations.share import SharedRecords
 from git_tbase.runners.protocol import Runner
 
 
@@ -66,10 +67,11 @@ def baseline(session: Session, options: Options, rev: str | None = None, name: s
             "HEAD is detached, so nothing is stored; say whose work this is with --branch NAME"
         )
 
-    suites = []
+    suites, shared = [], SharedRecords(session)
     for suite in chosen:
         try:
             opened = open_suite(session, suite, options, target.snapshot.files)
+            shared.fetch_for(opened, target.snapshot.commit)
             suites.append(_record(session, opened, target, label, own))
         except TbaseError as error:
             if isinstance(error, Interrupted) or len(chosen) == 1:

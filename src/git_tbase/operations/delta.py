@@ -14,6 +14,7 @@ from git_tbase.engine.open_suite import open_suite
 from git_tbase.engine.options import Options, Push
 from git_tbase.engine.session import Session
 from git_tbase.operations.gc import collect_if_due
+from git_tbase.operations.share import SharedRecords
 
 LAST_PUSH_NOTE = "last-push"
 
@@ -81,11 +82,13 @@ def delta(
     chosen = session.suites(options.suite)
     sides = compare(session, rev, base, against, push)
     suites, writes = [], sides.head.writes
+    shared = SharedRecords(session, push and push.deadline)
     for suite in chosen:
         try:
-            judged = judge(
-                session, open_suite(session, suite, options, sides.head.snapshot.files), sides, push
-            )
+            opened = open_suite(session, suite, options, sides.head.snapshot.files)
+            if sides.base:
+                shared.fetch_for(opened, sides.base.snapshot.commit)
+            judged = judge(session, opened, sides, push)
             if push and judged.disturbed:
                 session.events.warn(
                     "the worktree changed during the run, so the commit is tested again apart from it"

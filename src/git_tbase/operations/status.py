@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from git_tbase.core.model import Header
-from git_tbase.engine.resolve import DefaultBranch
+from git_tbase.engine.resolve import DefaultBranch, single_branch_base
 from git_tbase.engine.session import Session
 from git_tbase.operations.ahead import current_verdict
 from git_tbase.operations.delta import LAST_PUSH_NOTE
@@ -25,7 +25,8 @@ class Status(NamedTuple):
 
     store: Path
     branch: str | None
-    default_branch: DefaultBranch
+    default_branch: DefaultBranch | None
+    """None in a clone of one other branch."""
     branches: dict[str, Summary]
     named: dict[str, Summary]
     last_push: dict[str, Any] | None
@@ -33,11 +34,11 @@ class Status(NamedTuple):
 
 
 def status(session: Session) -> Status:
-    store, default = session.store, session.default_branch
+    store, default = session.store, _default_branch(session)
     suites = [suite.name for suite in session.settings.suites]
     by_branch: dict[str, list[tuple[str, Header]]] = {}
     for entry in sorted(
-        store.entries(), key=lambda entry: (entry.branch != default.name, -entry.header.created)
+        store.entries(), key=lambda entry: (entry.branch != session.default_name, -entry.header.created)
     ):
         if entry.suite in suites or entry.branch != session.branch:
             by_branch.setdefault(entry.branch, []).append((entry.commit, entry.header))
@@ -51,6 +52,13 @@ def status(session: Session) -> Status:
         named[name] = _summary(snapshot.commit, filter(None, own))
     last_push, ahead = store.note(LAST_PUSH_NOTE), current_verdict(session)
     return Status(session.folders.state, session.branch, default, branches, named, last_push, ahead)
+
+
+def _default_branch(session: Session) -> DefaultBranch | None:
+    if session.default_name is None and (lack := single_branch_base(session.repo)):
+        session.events.warn(lack.why_none)
+        return None
+    return session.default_branch
 
 
 def _summary(commit: str, headers: Iterable[Header]) -> Summary:

@@ -1,7 +1,7 @@
 """`export` and `import`: move records between machines."""
 
 import os
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from git_tbase.core.errors import SetupError, TbaseError
 from git_tbase.core.model import Header, Record, Shard
 from git_tbase.engine.open_suite import open_suite
 from git_tbase.engine.options import Options
+from git_tbase.engine.record_index import PORTABLE_CURE
 from git_tbase.engine.session import Session
 from git_tbase.git import history
 from git_tbase.store import exports, shards
@@ -58,17 +59,19 @@ def export(session: Session, path: Path) -> list[Moved]:
     return [Moved(record.header, branches) for record, branches in items]
 
 
-def _choose(session: Session, suite: str, snapshot: str) -> list[Moved]:
-    """Return the newest records of HEAD's content, else the current or the default branch's entry."""
+def records_of(session: Session, suite: str, snapshot: str) -> list[Header]:
+    """Return, for each fingerprint, the newest complete record of this content, or else its shards."""
     newest: dict[tuple[Hashable, Shard | None], Header] = {}
     # Those with traces come first, since only they can select tests on the other machine.
     for header in sorted(session.store.headers(suite), key=lambda header: header.lacks_traces):
         if header.snapshot == snapshot and (header.complete or header.shard):
             newest.setdefault((frozenset(header.fingerprint.items()), header.shard), header)
-    headers = [
-        header for (parts, shard), header in newest.items() if not shard or (parts, None) not in newest
-    ]
+    return [header for (parts, shard), header in newest.items() if not shard or (parts, None) not in newest]
 
+
+def _choose(session: Session, suite: str, snapshot: str) -> list[Moved]:
+    """Return the newest records of HEAD's content, else the current or the default branch's entry."""
+    headers = records_of(session, suite, snapshot)
     entries = {entry.branch: entry for entry in session.store.entries() if entry.suite == suite}
     ours = [entries[name] for name in (session.branch, session.default_name) if name in entries]
     if not headers:
@@ -78,19 +81,28 @@ def _choose(session: Session, suite: str, snapshot: str) -> list[Moved]:
     candidates = ours if session.branch else [*ours, *on_head]
     branches = {entry.branch: entry.commit for entry in candidates if entry.header.snapshot == snapshot}
     return [
-        Moved(header, branches | _noted_branch(session, header, session.branches.head)) for header in headers
+        Moved(header, branches | branch_of_shard(session, header, session.branches.head))
+        for header in headers
     ]
 
 
-def _noted_branch(session: Session, shard: Header, commit: str) -> dict[str, str]:
+def branch_of_shard(session: Session, shard: Header, commit: str) -> dict[str, str]:
+    """Return the branch that a shard was recorded for, if that is known, with `commit`."""
     name = session.store.note(f"branch-of:{shard.id}")
     return {name: commit} if name else {}
 
 
 def import_files(session: Session, paths: Sequence[Path]) -> Imported:
     """Add the records in exported files to the store. Every file is checked before anything is written."""
-    store, roots = session.store, history.roots(session.repo)
-    items = [item for path in paths for item in _read(session, path, roots)]
+    roots = history.roots(session.repo)
+    imported = add_records(session, [item for path in paths for item in _read(session, path, roots)])
+    warn_if_unusable(session, imported)
+    return imported
+
+
+def add_records(session: Session, items: Sequence[Item]) -> Imported:
+    """Add checked records to the store, join their shards, and move their branches' entries."""
+    store = session.store
     suites = {item.record.header.suite for item in items}
     before = {header.id for suite in suites for header in store.headers(suite)}
 
@@ -113,16 +125,19 @@ def import_files(session: Session, paths: Sequence[Path]) -> Imported:
 
     if store.database.problem:
         raise store.database.problem
-    for suite in sorted(suites):
-        _warn_if_unusable(session, suite, [header for header, _ in moved if header.suite == suite])
     return Imported(moved, len({header.id for header, _ in moved} - before), missing)
 
 
-def _read(session: Session, path: Path, roots: Iterable[str]) -> tuple[Item, ...]:
-    found = exports.read(path)
+def check_origin(found: Export, source: exports.Source, roots: Sequence[str]) -> None:
+    """Raise SetupError if an export is not of the repository whose first commits are `roots`."""
     if roots and found.roots and set(roots).isdisjoint(found.roots):
-        cure = "import it into a clone of the repository that it was exported from"
-        raise SetupError("import", f"{path} comes from another repository", cure)
+        cure = "use it in a clone of the repository that it was recorded in"
+        raise SetupError("import", f"{source} comes from another repository", cure)
+
+
+def _read(session: Session, path: Path, roots: Sequence[str]) -> tuple[Item, ...]:
+    found = exports.read(path)
+    check_origin(found, path, roots)
     _warn_if_in_worktree(session, path)
     return found.items
 
@@ -142,7 +157,7 @@ def _join(session: Session, new: Sequence[tuple[Moved, Record]]) -> tuple[list[M
     records = {record.header.shard: record for _, record in new}
     branches = {name: commit for moved, _ in new for name, commit in moved.branches.items()}
     for header in stored:
-        branches = _noted_branch(session, header, header.commit) | branches
+        branches = branch_of_shard(session, header, header.commit) | branches
         if header.shard not in records and (record := session.store.load(header)):
             records[header.shard] = record
 
@@ -150,7 +165,7 @@ def _join(session: Session, new: Sequence[tuple[Moved, Record]]) -> tuple[list[M
     absent = [str(shard) for shard in every if shard not in records]
     subject = f"the record of {first.commit[:7]} (suite {first.suite}) stays partial"
     if absent:
-        cure = "import the rest, recorded with the same settings on like machines"
+        cure = "import or fetch the rest, recorded with the same settings on like machines"
         session.events.warn(f"{subject}: it lacks shard {', '.join(absent)}; {cure}")
     elif module := shards.disagreement(record.header for record in records.values()):
         session.events.warn(
@@ -180,7 +195,14 @@ def _is_later(session: Session, commit: str, other: str) -> bool:
     return branches.merge_base(commit, other) == other
 
 
-def _warn_if_unusable(session: Session, name: str, headers: Iterable[Header]) -> None:
+def warn_if_unusable(session: Session, imported: Imported) -> None:
+    """Name each suite for which this machine can use none of the imported records, and say why."""
+    headers = [header for header, _ in imported.records]
+    for suite in sorted({header.suite for header in headers}):
+        _warn_if_unusable(session, suite, [header for header in headers if header.suite == suite])
+
+
+def _warn_if_unusable(session: Session, name: str, headers: Sequence[Header]) -> None:
     suite = next((suite for suite in session.settings.suites if suite.name == name), None)
     if suite is None:
         session.events.warn(f"the settings here have no suite {name}, so its records will not be used")
@@ -192,6 +214,8 @@ def _warn_if_unusable(session: Session, name: str, headers: Iterable[Header]) ->
         if differences:
             parts = ", ".join(differences[:3])
             cure = "it is used once this machine matches the one that recorded it"
+            if any(map(records.lacks_only_portable, headers)):
+                cure = PORTABLE_CURE
             session.events.warn(f"the record of suite {name} differs from this machine in {parts}; {cure}")
 
 

@@ -65,7 +65,9 @@ def why(
         for note in plan.notes:
             session.events.warn(note)
         causes += _causes(suite.name, plan)
-        replayed += sum(old.id in plan.replayed for group in plan.known.values() for old in group.results)
+        # With only partial records no list of tests is known, but their results are replayed all the same.
+        known = [old for group in plan.known.values() for old in group.results] or plan.replayed.values()
+        replayed += sum(old.id in plan.replayed for old in known)
         if test is not None:
             answers += _answers(suite.name, plan, test)
     if test is not None and not answers:

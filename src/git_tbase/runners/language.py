@@ -93,5 +93,7 @@ class Language(NamedTuple):
     """None if each checkout gets the packages that it declares, and not those of the worktree."""
     environment: Callable[[Repository, Suite, Folders], Environment] | None = None
     """Called for every suite, whatever its runner, so it must put off any slow work."""
+    runtime: str | None = None
+    """The part of its runners' fingerprints that has the language's version, for `portable`."""
     prebuilt_native_code: bool = False
     """Whether tests use C or Rust code as it was last built, even if no ignored file shows such a build."""

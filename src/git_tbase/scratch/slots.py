@@ -83,7 +83,13 @@ def reclaim(
     freed = sum(_reclaim_slots(top, is_wanted, environments) for top in own)
     # Nobody else looks after those of a deleted repository, and they are not in a folder that people clear.
     freed += sum(_reclaim_slots(top, _has_its_worktree, environments) for top in in_temp if top not in own)
-    aging = (folders.cache / "logs", folders.common_cache / "logs", folders.lfs, folders.large_files)
+    aging = (
+        folders.cache / "logs",
+        folders.common_cache / "logs",
+        folders.lfs,
+        folders.large_files,
+        folders.transports,
+    )
     for entry in (entry for folder in aging for entry in disk.entries(folder)):
         if _age(Path(entry.path)) > LOG_LIFE:
             freed += _free(Path(entry.path))

@@ -120,6 +120,7 @@ HEADER_FIELDS = {
     "build_mismatches": TEXTS,
     "reads_observed": BOOLEAN,
     "lacks_traces": BOOLEAN,
+    "has_foreign_passes": BOOLEAN,
 }
 """All but `id` and `created`, which the store gives."""
 _HEADER_DEFAULTS = {

@@ -32,10 +32,15 @@ MAX_FILE = 128 * MB
 MAX_EXPANDED = 512 * MB
 MAX_LINE = 16 * MB
 MAX_LINES = 2_000_000
-_CURE_FOR_SIZE = "record in more shards, and export each to its own file"
+_CURE_FOR_SIZE = "record in more shards, and export or publish each by itself"
+_CURE_FOR_OTHER_FILES = "name a file made by: git tbase export"
 _MAX_FIRST_LINE = 1024
 _END = ["end"]
 _UNREADABLE = (Malformed, EOFError, gzip.BadGzipFile, zlib.error)
+
+
+Source = Path | str
+"""What messages call an export."""
 
 
 class Item(NamedTuple):
@@ -62,32 +67,55 @@ def write(path: Path, export: Export) -> None:
         with _replacing(path.resolve()) as file:
             # With no name and no time in it, the same records give the same bytes.
             with gzip.GzipFile("", "wb", 6, file, mtime=0) as stream:
-                for number, line in enumerate(map(dump, _lines(export)), 1):
-                    stream.write(line + b"\n")
-                    _check_size(path, "a line of", len(line) + 1, MAX_LINE)
-                    _check_content(path, stream.tell(), number)
+                stream.writelines(lines_of(export, path))
             _check_size(path, "the file", file.tell(), MAX_FILE)
     except OSError as error:
         cure = "choose a folder that exists and has room"
         raise SetupError("export", f"cannot write {path}: {error.strerror}", cure) from error
 
 
+def lines_of(export: Export, source: Source) -> Iterator[bytes]:
+    """Yield the lines of an export. Raise SetupError at the first one that goes past a limit."""
+    size = 0
+    for number, value in enumerate(_lines(export), 1):
+        line = dump(value) + b"\n"
+        size += len(line)
+        _check_size(source, "a line of", len(line), MAX_LINE)
+        _check_content(source, size, number)
+        yield line
+
+
 def read(path: Path) -> Export:
     """Read and check an export of this or an older format. Raise SetupError if it cannot be used."""
     try:
         if not path.is_file():
-            raise SetupError("import", f"{path} is not a file", "name a file made by: git tbase export")
+            raise SetupError("import", f"{path} is not a file", _CURE_FOR_OTHER_FILES)
         _check_size(path, "the file", path.stat().st_size, MAX_FILE)
         with gzip.open(path) as stream:
-            version = _supported(path, _version(stream))
-            _check_whole(path, stream)
-            stream.seek(0)
-            return _parse(_read_lines(path, stream), version)
-    except _UNREADABLE as error:
-        message = f"{path} is cut short or damaged ({error})"
-        raise SetupError("import", message, "download or export it again") from error
+            return _read(stream, path, _CURE_FOR_OTHER_FILES, "download or export it again")
     except OSError as error:
         raise SetupError("import", f"cannot read {path}: {error.strerror}", "check the file") from error
+
+
+def read_uncompressed(path: Path, source: str, cure: str) -> Export:
+    """Like `read`, for a file that has the bare lines. `cure` is what to do about a damaged one."""
+    with path.open("rb") as stream:
+        return _read(stream, source, cure, cure)
+
+
+def check_expanded_size(source: Source, size: int) -> None:
+    """Raise SetupError if an export's lines take more bytes than they may."""
+    _check_size(source, "the content of", size, MAX_EXPANDED)
+
+
+def _read(stream: BufferedIOBase, source: Source, cure_if_no_export: str, cure_if_damaged: str) -> Export:
+    try:
+        version = _supported(source, _version(stream), cure_if_no_export)
+        _check_whole(source, stream)
+        stream.seek(0)
+        return _parse(_read_lines(source, stream), version)
+    except _UNREADABLE as error:
+        raise SetupError("import", f"{source} is cut short or damaged ({error})", cure_if_damaged) from error
 
 
 def _lines(export: Export) -> Iterator[Any]:
@@ -171,13 +199,13 @@ def _all_inside_repository(paths: Iterable[str]) -> bool:
     return not any(path.startswith("/") or "\0" in path or ".." in path.split("/") for path in paths)
 
 
-def _read_lines(path: Path, stream: gzip.GzipFile) -> Iterator[bytes]:
+def _read_lines(source: Source, stream: BufferedIOBase) -> Iterator[bytes]:
     while line := stream.readline(MAX_LINE + 1):
-        _check_size(path, "a line of", len(line), MAX_LINE)
+        _check_size(source, "a line of", len(line), MAX_LINE)
         yield line
 
 
-def _version(stream: gzip.GzipFile) -> int | None:
+def _version(stream: BufferedIOBase) -> int | None:
     """Read the format from the first line. Return None if the file is no export."""
     try:
         head = parse(stream.readline(_MAX_FIRST_LINE), lambda data: expect(data, dict))
@@ -187,35 +215,35 @@ def _version(stream: gzip.GzipFile) -> int | None:
         return None
 
 
-def _supported(path: Path, version: int | None) -> int:
+def _supported(source: Source, version: int | None, cure: str) -> int:
     """Return `version`, or raise SetupError if this tbase cannot read it."""
     if version is None or version < 1:
-        raise SetupError("import", f"{path} is not a tbase export", "name a file made by: git tbase export")
+        raise SetupError("import", f"{source} is not a tbase export", cure)
     if version > codec.FORMAT:
-        message = f"{path} has the newer export format {version}; this tbase reads up to {codec.FORMAT}"
+        message = f"{source} has the newer export format {version}; this tbase reads up to {codec.FORMAT}"
         raise SetupError("import", message, "upgrade git-tbase")
     return version
 
 
-def _check_whole(path: Path, stream: gzip.GzipFile) -> None:
+def _check_whole(source: Source, stream: BufferedIOBase) -> None:
     """Read to the end and keep nothing, to refuse a truncated or oversized file before it costs memory."""
     lines = 0
     while chunk := stream.read(MB):
         lines += chunk.count(b"\n")
-        _check_content(path, stream.tell(), lines)
+        _check_content(source, stream.tell(), lines)
 
 
-def _check_content(path: Path, size: int, lines: int) -> None:
-    _check_size(path, "the content of", size, MAX_EXPANDED)
+def _check_content(source: Source, size: int, lines: int) -> None:
+    check_expanded_size(source, size)
     if lines > MAX_LINES:
         raise SetupError(
-            "too-large", f"{path} has more than the limit of {MAX_LINES:,} lines", _CURE_FOR_SIZE
+            "too-large", f"{source} has more than the limit of {MAX_LINES:,} lines", _CURE_FOR_SIZE
         )
 
 
-def _check_size(path: Path, what: str, size: int, limit: int) -> None:
+def _check_size(source: Source, what: str, size: int, limit: int) -> None:
     if size > limit:
-        message = f"{what} {path} is larger than the limit of {limit // MB} MB"
+        message = f"{what} {source} is larger than the limit of {limit // MB} MB"
         raise SetupError("too-large", message, _CURE_FOR_SIZE)
 
 

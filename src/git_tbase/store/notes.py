@@ -8,6 +8,8 @@
 | `collected` | the time of the last gc, in seconds since the epoch | |
 | `snapshots` | commit -> the id of its snapshot, to save gc work | |
 | `branch-of:RECORD_ID` | the branch that a shard was recorded for | that shard |
+| `asked:SUITE` | `{"commit", "time"}`: when `share` last asked the remote for a record | |
+| `fetched:REFS` | true: `share` has imported the refs that have this digest | the record that they gave |
 | `old:DIGEST` | test id -> `{"verdict", "signature", "outside", "base"}` | the head's record |
 | `untested:DIGEST` | changed file -> its changed functions that no test runs | the head's record |
 | `control:SUITE` | `{"conditions", "tests"}`: a digest of each failure that a control run bore out | |

@@ -4,13 +4,23 @@ import heapq
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
-from git_tbase.core.model import Counts, Group, Header, Record, Result, Trace
+from git_tbase.core.model import Counts, Group, Header, Record, Result, Shard, Trace
 
 
 def set_key(header: Header) -> Hashable:
     """A key that is equal for the shards that can be joined with each other."""
     total = header.shard and header.shard.total
     return header.suite, header.snapshot, frozenset(header.fingerprint.items()), total
+
+
+def missing(headers: Sequence[Header]) -> list[Shard]:
+    """List the shards that are absent from the set of the first shard among `headers`."""
+    first = next((header for header in headers if header.shard), None)
+    if first is None or first.shard is None:
+        return []
+    there = {header.shard for header in headers if set_key(header) == set_key(first)}
+    every = (Shard(number, first.shard.total) for number in range(1, first.shard.total + 1))
+    return [shard for shard in every if shard not in there]
 
 
 def disagreement(headers: Iterable[Header]) -> str | None:
@@ -40,6 +50,7 @@ def join(shards: Sequence[Record]) -> Record:
             build_mismatches=_union(header.build_mismatches for header in headers),
             reads_observed=all(header.reads_observed for header in headers),
             lacks_traces=any(header.lacks_traces for header in headers),
+            has_foreign_passes=any(header.has_foreign_passes for header in headers),
             complete=True,
             counts=Counts.of(result for group in groups.values() for result in group.results),
             shard=None,

@@ -31,6 +31,11 @@ class Folders:
         return self.cache / "downloads"
 
     @property
+    def transports(self) -> Path:
+        """The temporary repositories through which records are published and fetched."""
+        return self.cache / "transports"
+
+    @property
     def large_files(self) -> Path:
         """The blob ids of large uncommitted files."""
         return self.cache / "large-files"

@@ -13,11 +13,12 @@ _VERDICTS = {0: "passed", 1: "blocked", 2: "blocked by a set-up error", 3: "bloc
 
 
 def show(console: Console, status: Status, recording: bool) -> None:
+    name, source = status.default_branch or (None, None)
     data = {
         "store": str(status.store),
         "branch": status.branch,
-        "default_branch": status.default_branch.name,
-        "default_branch_source": status.default_branch.source,
+        "default_branch": name,
+        "default_branch_source": source,
         "recording": recording,
         "branches": _table_json(status.branches),
         "named": _table_json(status.named),
@@ -37,10 +38,14 @@ def _table_json(table: Mapping[str, Summary]) -> dict[str, Any]:
 def _lines(status: Status, recording: bool) -> Iterator[Line]:
     default = status.default_branch
     yield f"On {status.branch}" if status.branch else "On a detached HEAD: nothing is stored", "bold"
-    yield f"Default branch: {default.name} (from {default.source})"
+    yield (
+        f"Default branch: {default.name} (from {default.source})"
+        if default
+        else "Default branch: not in this clone"
+    )
     if recording:
         yield "A recording is under way; to stop it: git tbase cancel", "yellow"
-    elif default.name not in status.branches:
+    elif default and default.name not in status.branches:
         yield f"{default.name} has no baseline yet; to record one: git tbase baseline", "yellow"
     if status.ahead:
         yield from _ahead(status.ahead)

@@ -53,7 +53,7 @@ def _cause_lines(why: Why, run: int, seconds: float) -> Iterator[Line]:
     if run:
         what = f"{count(run, 'test')} would run (about {duration(seconds)})"
     elif any(cause.whole for cause in why.causes):
-        what = "the whole suite would run"
+        what = "every test without a record would run" if why.replayed else "the whole suite would run"
     else:
         what = "only new tests would run" if why.causes else "nothing would run"
     yield f"tbase: {why.head_label} against {why.base_label}: {what}, {why.replayed:,} replayed", "bold"

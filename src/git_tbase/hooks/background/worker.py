@@ -14,6 +14,7 @@ from git_tbase.core.debug import log
 from git_tbase.core.errors import Interrupted
 from git_tbase.git.repository import Repository
 from git_tbase.git.worktrees import worktrees
+from git_tbase.hooks import notices
 from git_tbase.hooks.background.control import (
     POLL_SECONDS,
     WORKER_LOCK,
@@ -23,6 +24,7 @@ from git_tbase.hooks.background.control import (
     paused,
 )
 from git_tbase.system import debug_log, locks
+from git_tbase.system.folders import folders_for
 from git_tbase.system.posix import interrupt_on_stop_signals
 
 # How long a commit must stay the newest before it is judged, so that a burst of commits starts one run.
@@ -55,8 +57,16 @@ class Job:
 class SilentEvents:
     """Events for a run that nobody watches. The runner's output is in the log."""
 
+    def __init__(self, repo: Repository) -> None:
+        self._folders = folders_for(repo.common_dir)
+
     def warn(self, text: str) -> None:
+        """Keep word of a failed fetch for the next command. That command gives the other warnings itself."""
         log.debug("warning: %s", text)
+        from git_tbase.operations.share import NOT_FETCHED
+
+        if text.startswith(NOT_FETCHED):
+            notices.leave(self._folders, "share", f"in the background, {text}")
 
     def begin(self, title: str, tests: int | None = None, seconds: float | None = None) -> None: ...
     def advance(self, done: int, failed: int, total: int | None = None) -> None: ...
@@ -93,7 +103,7 @@ def attempt(job: Job) -> bool:
         with (
             interrupted_unless(job.may_run, stopped),
             open_session(
-                SilentEvents(), settings_from=job.commit, branch=job.branch, folder=worktree
+                SilentEvents(job.repo), settings_from=job.commit, branch=job.branch, folder=worktree
             ) as session,
         ):
             shell_path.restore(session.folders, in_hook=True)

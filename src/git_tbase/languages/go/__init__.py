@@ -12,6 +12,7 @@ def _declared(folder: ProjectFolder, command: str) -> list[str]:
 
 LANGUAGE = Language(
     name="go",
+    runtime="go",
     runners=[RunnerEntry("go", f"{__name__}.runner", call=r"\bgo test\b")],
     detector=Detector(("go.mod",), _declared),
     source_suffixes=(".go",),

@@ -7,6 +7,7 @@ from git_tbase.runners.language import Language, RunnerEntry
 
 LANGUAGE = Language(
     name="javascript",
+    runtime="node",
     runners=[
         RunnerEntry(
             "jest",

@@ -7,6 +7,7 @@ from git_tbase.runners.language import Language, RunnerEntry
 
 LANGUAGE = Language(
     name="php",
+    runtime="php",
     runners=[RunnerEntry("phpunit", f"{__name__}.phpunit", call=r"\bphpunit(?:\.phar)?(?![\w./-])")],
     detector=DETECTOR,
     source_suffixes=(".php",),

@@ -8,6 +8,7 @@ from git_tbase.runners.language import Language, RunnerEntry
 
 LANGUAGE = Language(
     name="python",
+    runtime="interpreter",
     runners=[RunnerEntry("pytest", f"{__name__}.pytest.runner", call=r"\bpy\.?test\b")],
     detector=DETECTOR,
     source_suffixes=(".py",),
