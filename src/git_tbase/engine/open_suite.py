@@ -13,7 +13,8 @@ from git_tbase.engine.options import Options
 from git_tbase.engine.record_index import RecordIndex
 from git_tbase.engine.session import Session
 from git_tbase.engine.suite_runner import SuiteRunner
-from git_tbase.runners.detection import detect
+from git_tbase.runners.detection import confirmed, detect
+from git_tbase.runners.project_folder import ProjectFolder
 from git_tbase.runners.protocol import Runner
 from git_tbase.runners.registry import open_environments, open_runner
 from git_tbase.scratch.environment import Environment
@@ -70,7 +71,8 @@ def open_suite(session: Session, suite: Suite, options: Options, files: Files) -
     FileRules(suite).check(files, session.repo.root, session.events)
     shell_path.restore(session.folders)
     by_language = open_environments(session.repo, suite, session.folders)
-    name = suite.runner or detect(session.repo.root, suite, files)
+    top = ProjectFolder(session.repo.root, suite.root, files)
+    name = suite.runner or confirmed(detect(session.repo.root, suite, files), top, suite, by_language)
     runner = open_runner(name, session.repo.root, suite, by_language)
     environments = tuple(by_language.values())
     return OpenSuite(

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from posixpath import dirname, join
 
@@ -10,7 +11,8 @@ from git_tbase.core.model import Files
 from git_tbase.core.settings import Suite
 from git_tbase.runners.common.commands import as_text, called_by
 from git_tbase.runners.project_folder import ProjectFolder
-from git_tbase.runners.registry import JUNIT, all_languages, runner_names
+from git_tbase.runners.registry import JUNIT, all_languages, language_of, runner_names
+from git_tbase.scratch.environment import Environment
 
 # A project file under one of these belongs to a test's sample or to an installed package.
 _NOT_PROJECTS = frozenset(("tests", "test", "testing", "testdata", "node_modules", "vendor"))
@@ -39,6 +41,14 @@ def detect(repo_root: Path, suite: Suite, files: Files) -> str:
 def _primary(runners: list[str]) -> list[str]:
     secondary = {entry.name for each in all_languages() for entry in each.runners if entry.is_secondary}
     return [name for name in runners if name not in secondary]
+
+
+def confirmed(name: str, top: ProjectFolder, suite: Suite, environments: Mapping[str, Environment]) -> str:
+    """Return the runner to use for the one that was detected, now that the environments are known."""
+    language = language_of(name)
+    if language is None or language.detector.confirm is None:
+        return name
+    return language.detector.confirm(name, top, suite, environments[language.name])
 
 
 def subprojects(top: ProjectFolder) -> list[ProjectFolder]:

@@ -45,6 +45,8 @@ class Detector(NamedTuple):
     """The runners that have tests in a folder whose files name only another language's runner."""
     guess: Callable[[ProjectFolder, Sequence[str]], str | None] = lambda folder, subprojects: None
     """The last resort, from test files alone, given the folders below that have a runner of their own."""
+    confirm: Callable[[str, ProjectFolder, Suite, Environment], str] | None = None
+    """Has the last word on the runner that was detected, where that depends on what is installed."""
 
 
 class Code(NamedTuple):

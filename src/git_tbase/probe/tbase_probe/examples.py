@@ -21,9 +21,12 @@ class SavedExamples:
     def __init__(self, plan: Plan, on_use: Callable[[], None] = lambda: None) -> None:
         self.plan = plan
         self.on_use = on_use
+        self.is_installed = False
 
     def install(self) -> None:
-        if core := sys.modules.get("hypothesis.core"):
+        core = sys.modules.get("hypothesis.core")
+        if core and not self.is_installed:
+            self.is_installed = True
             self.fix_seed(core)
             self.share_database(core, sys.modules["hypothesis.database"])
 

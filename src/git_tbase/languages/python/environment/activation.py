@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,6 +28,7 @@ _TBASE = Path(__file__).parents[3]
 """Holds the probe, which the project's interpreter compiles too."""
 
 _STARTS_PYTHON = re.compile(r"\b(python[\d.]*|pytest|unittest|coverage)\b")
+_RUNNERS = ("pytest", "unittest", "django")
 
 
 class PythonActivation(Environment):
@@ -72,6 +74,17 @@ class PythonActivation(Environment):
 
         return PythonSearch(self._repo, self._suite, self._folders)
 
+    def choose_for(self, runner: str) -> None:
+        """Choose the interpreter for this runner, if the settings name none and it was detected."""
+        if self._suite.runner != runner:
+            self._suite = replace(self._suite, runner=runner)
+            for name in ("python", "_search"):
+                vars(self).pop(name, None)
+
+    def how_to_create(self) -> str:
+        """Return how to make the project's environment, if it has none and its files name a tool for that."""
+        return "" if self._search.found_own else self._search.how_to_create()
+
     def interpreter(self, runner: str) -> Path | None:
         return self.python.executable if self.python and _needs_python(self._suite, runner) else None
 
@@ -96,7 +109,7 @@ class PythonActivation(Environment):
         named = self._redirect_named_programs(slot, redirect)
         if python is None:
             return named
-        if suite.runner in ("pytest", "junit"):
+        if suite.runner in (*_RUNNERS, "junit"):
             refuse_copy(python, suite, redirect.root, env)
         if is_environment(python.prefix):
             _put_first_on_path(python.prefix, env)
@@ -163,7 +176,7 @@ class PythonActivation(Environment):
 
 
 def _needs_python(suite: Suite, runner: str | None) -> bool:
-    return runner == "pytest" or bool(_STARTS_PYTHON.search(str(suite.command)))
+    return runner in _RUNNERS or bool(_STARTS_PYTHON.search(str(suite.command)))
 
 
 def _overlay_folder(slot: "Slot") -> Path:

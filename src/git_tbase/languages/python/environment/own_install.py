@@ -29,8 +29,10 @@ def refuse_copy(python: PythonEnvironment, suite: Suite, root: Path, env: Mappin
     if _INSTALLS.search(f"{suite.command} {suite.setup}") or _sets_pythonpath(folder):
         return
     ahead = [folder / entry for entry in env.get("PYTHONPATH", "").split(os.pathsep) if entry]
-    # `python -m` puts its working folder first.
-    if suite.command is None or re.search(r"-m\W+(pytest|unittest)", str(suite.command)):
+    # `python -m` puts its working folder first, and so does a script in that folder.
+    if suite.command is None or re.search(
+        r"-m\W+(pytest|unittest|django)|(?<![\w/])(\./)?\w+\.py", str(suite.command)
+    ):
         ahead.append(folder)
     for item in copies:
         if not all(any(_holds(entry, module) for entry in ahead) for module in item.modules):

@@ -12,6 +12,7 @@ from git_tbase.core.model import digest, to_text
 from git_tbase.core.settings import Suite
 from git_tbase.git.repository import Repository
 from git_tbase.git.worktrees import worktrees
+from git_tbase.languages.python.environment import task_runners
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.environment.interpreter import ask
 from git_tbase.languages.python.environment.named_programs import interpreter_of, named_programs
@@ -31,6 +32,8 @@ class PythonSearch:
     def __init__(self, repo: Repository, suite: Suite, folders: Folders) -> None:
         self.warning = ""
         """After `find`: a line that names the interpreter, if the user may well expect another."""
+        self.found_own = bool(suite.python)
+        """After `find`: whether the interpreter is the project's own."""
         self._suite = suite
         self._env = environment(os.environ)
         self._cache = folders.cache / "pythons"
@@ -40,7 +43,8 @@ class PythonSearch:
         upwards = (Path(suite.root), *Path(suite.root).parents)
         tops = (repo.root, self._worktrees[0])
         self._folders = list(dict.fromkeys(top / folder for top in tops for folder in upwards))
-        self._needs_pytest = suite.runner in (None, "pytest") or "pytest" in str(suite.command)
+        needs_pytest = suite.runner in (None, "pytest") or "pytest" in str(suite.command)
+        self._needed = "pytest" if needs_pytest else "django" if suite.runner == "django" else None
 
     def load(self, program: Path) -> PythonEnvironment | None:
         """Return the environment of this interpreter, if it works."""
@@ -51,11 +55,13 @@ class PythonSearch:
     def find(self) -> PythonEnvironment | None:
         """Return the `python` setting's interpreter, else the project's own, else the shell's.
 
-        Of the project's environments, and of the shell's, one that has pytest is preferred if it is needed.
+        Of the project's environments, and of the shell's, one that has the runner is preferred.
         """
         if self._suite.python:
             return self._configured(self._suite.python)
-        python = self._of_the_project() or self._of_the_shell()
+        own = self._of_the_project()
+        self.found_own = own is not None
+        python = own or self._of_the_shell()
         if (
             python
             and self._is_active(python)
@@ -86,7 +92,7 @@ class PythonSearch:
             if python is None and (os.path.lexists(program) or is_venv(program.parents[1])):
                 broken = broken or program
         if broken and not fallback:
-            cure = f"{self._how_to_create() or 'create the environment'} again, or {NAME_IT}"
+            cure = f"{self.how_to_create() or 'create the environment'} again, or {NAME_IT}"
             raise SetupError(UNUSABLE, f"the project's interpreter, {broken}, does not start", cure)
         return fallback
 
@@ -133,7 +139,7 @@ class PythonSearch:
             if self._suits(python):
                 return python
             fallback = fallback or python
-        create = self._how_to_create()
+        create = self.how_to_create()
         # The other tools can be told to install into the interpreter on PATH, as images often do.
         if "pixi" in create and not self._suite.command:
             raise SetupError(
@@ -177,7 +183,7 @@ class PythonSearch:
                 f"to use that, {NAME_IT}"
             )
 
-    def _how_to_create(self) -> str:
+    def how_to_create(self) -> str:
         """Return "run `COMMAND`" for the tool that the project's files name, or ""."""
         from git_tbase.languages.python.environment.managers import CREATED_BY
 
@@ -185,10 +191,10 @@ class PythonSearch:
             for name, command in CREATED_BY.items():
                 if (folder / name).is_file():
                     return f"run `{command}`"
-        return ""
+        return next(filter(None, map(task_runners.how_to_create, self._folders)), "")
 
     def _suits(self, python: PythonEnvironment) -> bool:
-        return not self._needs_pytest or python.version_of("pytest") is not None
+        return self._needed is None or python.version_of(self._needed) is not None
 
     def _is_inside(self, path: Path) -> bool:
         return any(top in path.parents for top in self._worktrees)

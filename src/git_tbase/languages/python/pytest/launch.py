@@ -44,7 +44,7 @@ PYTEST = Framework(
     no_tests_cure=NO_TESTS_CURE,
     no_probe_cure=(
         "`command` must run pytest, and may add to PYTHONPATH and PYTEST_ADDOPTS but not replace them; "
-        'if it cannot, set runner = "junit"'
+        'if it runs something else, set runner = "unittest", "django" or "junit"'
     ),
     no_workers_cure="`jobs` needs pytest-xdist: pip install pytest-xdist",
 )

@@ -10,7 +10,7 @@ from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.activation import PythonActivation
 from git_tbase.languages.python.pytest.arguments import only_stops_early, tier_of
 from git_tbase.languages.python.pytest.config_files import NO_TESTS_CURE
-from git_tbase.languages.python.runs.runner import ANOTHER_PYTHON, PythonRunner
+from git_tbase.languages.python.runs.runner import PythonRunner
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.scratch.context import RunContext
 
@@ -58,7 +58,9 @@ class PytestRunner(PythonRunner):
         python = self._python
         self._check_python()
         if not self._version:
-            cure = f"install it there (pip install pytest), or {ANOTHER_PYTHON}"
+            cure = self._how_to_get("it there (pip install pytest)")
+            if self._suite.runner is None:
+                cure += '; for another runner, set runner = "unittest" or "django"'
             raise SetupError("no-pytest", f"pytest is not installed for {python.executable}", cure)
         major = self._version.partition(".")[0]
         # A build from source with no tags calls itself 0.1.

@@ -5,9 +5,11 @@ import re
 from git_tbase.core.abort import STOPPED_EARLY, Abort, AbortReason
 from git_tbase.core.model import Failure
 from git_tbase.core.settings import Suite
+from git_tbase.languages.python.environment import task_runners
 from git_tbase.languages.python.runs.framework import Framework
 from git_tbase.languages.python.runs.journals import Journals
 from git_tbase.languages.python.runs.plan import narrowed
+from git_tbase.runners.common.commands import as_text
 from git_tbase.runners.protocol import Request
 
 
@@ -43,8 +45,12 @@ def abort_of(
             AbortReason.FAULT, f"{title} says: {usage_error}", f"check {title}'s settings and plugins"
         )
     if not journals.started:
-        cure = framework.no_probe_cure if suite.command else see_log
-        return Abort(AbortReason.FAULT, f"{title} reported nothing, and exited with status {status}", cure)
+        cure = task_runners.in_place_of(as_text(suite.command)) or framework.no_probe_cure
+        return Abort(
+            AbortReason.FAULT,
+            f"{title} reported nothing, and exited with status {status}",
+            cure if suite.command else see_log,
+        )
     if crashed or unfinished or not journals.collected:
         cause = f"{title} exited midway with status {status}{_unfinished_clause(unfinished)}"
         return Abort(AbortReason.FAULT, cause, see_log)

@@ -19,10 +19,12 @@ ANOTHER_PYTHON = 'name the right interpreter in .tbase.toml: python = "PATH/bin/
 class PythonRunner:
     """The base of Python's runners. Making one fails if the project has no Python."""
 
+    name: str
     can_narrow = True
     lists_tests = True
 
     def __init__(self, repo_root: Path, suite: Suite, environment: PythonActivation) -> None:
+        environment.choose_for(self.name)
         python = environment.python
         if python is None:
             raise environment.problem or SetupError(
@@ -34,6 +36,7 @@ class PythonRunner:
         self._repo_root = repo_root
         self._suite = suite
         self._python = python
+        self._environment = environment
 
     def installed(self, modules: Iterable[str]) -> Mapping[str, str]:
         return self._python.installed(modules)
@@ -46,6 +49,10 @@ class PythonRunner:
             "probe": str(PROBE_FORMAT),
             **{f"${name}": digest(os.environ[name]) for name in variables if os.environ.get(name)},
         }
+
+    def _how_to_get(self, what: str) -> str:
+        """Return the cure for an interpreter that lacks `what`. A tool may make a better one."""
+        return f"{self._environment.how_to_create() or f'install {what}'}, or {ANOTHER_PYTHON}"
 
     def _check_python(self) -> None:
         """Raise a `SetupError` if the interpreter is too old for the probe."""

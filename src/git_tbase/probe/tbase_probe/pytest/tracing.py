@@ -2,11 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
-import json
-import os
-import re
-import sys
 from collections.abc import Generator, Iterator
 from functools import partial
 from typing import Any
@@ -15,32 +10,21 @@ import pytest
 from _pytest.assertion import rewrite
 
 from ..tracing.functions import identity
-from ..tracing.imports import variables_of
-from ..tracing.project_paths import Caller
 from ..tracing.recorder import Scope
-from ..tracing.tracer import VARIABLE, Tracer, tracer
+from ..tracing.session import TracedSession, start_tracer, trace_children
+from ..tracing.tracer import Tracer
 from .ids import file_of, id_of
-
-BOOT = os.path.join(os.path.dirname(os.path.dirname(__file__)), "tracing", "boot")
 
 
 def _start() -> Tracer | None:
-    """Start the tracer, or leave a file that tells tbase why it cannot start.
-
-    This runs on import, to be ahead of the plugins and conftest.py files that import the project.
-    """
-    try:
-        started = tracer()
-    except RuntimeError as error:
-        with open(os.path.join(json.loads(os.environ[VARIABLE])["folder"], "problem"), "w") as file:
-            file.write(str(error))
+    """Start the tracer. This runs on import, to be ahead of the plugins that import the project."""
+    started = start_tracer()
+    if started is None:
         return None
-    started.recorder.unflatten()
     started.imports.wrap_loader(rewrite.AssertionRewritingHook)
     if join_pytest := getattr(started.functions, "join_pytest", None):
         join_pytest(rewrite)
-    paths = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(filter(None, [BOOT, *paths])))
+    trace_children()
     return started
 
 
@@ -56,12 +40,12 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(Tracing(STARTED, config))
 
 
-class Tracing:
+class Tracing(TracedSession):
     """Tells the recorder which test, fixture or collection pytest is working on."""
 
     def __init__(self, tracer: Tracer, config: pytest.Config) -> None:
-        self.tracer, self.recorder, self.config = tracer, tracer.recorder, config
-        self.session = self.recorder.scopes[0]
+        super().__init__(tracer)
+        self.config = config
         self.folders: dict[object, str] = {}
         self.files: dict[str, set[str]] = {}
         self.fixtures: dict[object, str] = {}
@@ -69,7 +53,7 @@ class Tracing:
 
     def pytest_sessionstart(self) -> None:
         config, fact, inside = self.config, self.recorder.fact, self.recorder.project_paths.inside
-        fact("python", "{}.{}".format(*sys.version_info))
+        self.note_python()
         for option in ("python_files", "python_functions"):
             for pattern in config.getini(option):
                 fact(option, pattern)
@@ -102,42 +86,25 @@ class Tracing:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self) -> None:
-        self.recorder.settle(self.session)
-        self.recorder.publish(self.session)
-        for file, labels in self.files.items():
-            self.recorder.stream.write("collection", file, [self.session.label, *labels])
+        self.publish_collection(self.files)
 
     def pytest_unconfigure(self) -> None:
-        self.recorder.guard(self.recorder.watcher.libraries.finish)
-        self.recorder.settle(self.session)
-        self.recorder.publish_afterwards(self.session, self.session.label)
+        self.publish_ending(self.session.label)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, Any, None]:
-        recorder = self.recorder
-        self.test = scope = recorder.open(Scope(id_of(item), needs=self._definition(item)), is_between=True)
-        scope.needs.update(self.tracer.children.running(), recorder.threads.running())
-        recorder.guard(self._reach_parameters, item)
+        self.test = scope = self.open_test(id_of(item), self._definition(item))
+        self.recorder.guard(self._reach_parameters, item)
         if doctest := getattr(item, "dtest", None):
-            self._use_modules(doctest)
+            self.use_modules(doctest)
         yield
-        recorder.close(scope)
-        if not recorder.flat:
-            recorder.publish_test([file_of(item), id_of(item)], scope)
+        self.close_test(file_of(item), id_of(item), scope)
 
     def _reach_parameters(self, item: Any) -> None:
         """Watch the test's class and its parameters, if they are long-lived. Its code does not name them."""
         values = getattr(getattr(item, "callspec", None), "params", {}).values()
         for value in (getattr(item, "cls", None), *values):
             self.recorder.watcher.reach(value, "a parameter of the test")
-
-    def _use_modules(self, doctest: Any) -> None:
-        """Make a doctest depend on the modules that its examples name: it may take anything from them."""
-        words = {word for example in doctest.examples for word in re.findall(r"\w+", example.source)}
-        for word in words.intersection(doctest.globs):
-            name = variables_of(doctest.globs[word]).get("__name__")
-            if name and self.tracer.imports.imported(name, ()):
-                self.tracer.imports.taken(name, (), Caller.PROJECT, None)
 
     def _definition(self, item: Any) -> Iterator[str]:
         """The dependencies that define `item` as a test. They count even if it is skipped."""
@@ -149,9 +116,7 @@ class Tracing:
         classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
         yield f"name:{file}:{classes[0] if classes else item.originalname}"
         yield f"fn:{file}:{'.'.join([*classes, item.originalname])}"
-        # It may be inherited, or made by a decorator.
-        if function := self.recorder.functions.of(getattr(inspect.unwrap(item.function), "__code__", None)):
-            yield function.need
+        yield from self.needs_of_function(item.function)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:

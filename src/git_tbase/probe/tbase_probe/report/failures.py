@@ -160,6 +160,7 @@ class Describer:
         locations = [
             (frame.f_code.co_filename, line or 0, frame.f_code.co_name)
             for frame, line in traceback.walk_tb(error.__traceback__)
+            if not _is_unittests_own(frame.f_globals)
         ]
         if isinstance(error, SyntaxError) and isinstance(error.filename, str):
             locations.append((error.filename, error.lineno or 0, "<module>"))
@@ -182,6 +183,11 @@ class Describer:
         # The first truncation only bounds the work.
         text = self.without_paths(without_values(truncate(text, 4 * limit)))
         return truncate(encodable(NUMBERED_TEMP.sub("<tmp>", text)), limit)
+
+
+def _is_unittests_own(variables: dict[str, Any]) -> bool:
+    """Whether these are the globals of a module that unittest leaves out of its own tracebacks."""
+    return "__unittest" in variables and str(variables.get("__name__")).startswith("unittest.")
 
 
 def leaves_of(error: Any) -> list[BaseException]:

@@ -13,7 +13,12 @@ class Journal:
     """One process's events, a JSON list a line. Each is flushed at once, so a kill loses nothing."""
 
     def __init__(self, folder: str) -> None:
-        handle, _ = tempfile.mkstemp(suffix=".journal", dir=folder)
+        self.folder = folder
+        self.renew()
+
+    def renew(self) -> None:
+        """Go on in a new file, as a forked process must."""
+        handle, _ = tempfile.mkstemp(suffix=".journal", dir=self.folder)
         self.file = open(handle, "wb")  # noqa: SIM115
 
     def write(self, kind: str, *fields: object) -> None:

@@ -60,6 +60,8 @@ _TOOLS = (
     "traceback",
     "warnings",
     "_py_warnings",
+    "unittest.loader",
+    "unittest.main",
     "unittest.mock",
     "mock",
     "pytest_mock",

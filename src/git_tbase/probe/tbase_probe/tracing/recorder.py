@@ -107,7 +107,7 @@ class Recorder:
         self.project_paths, self.functions, self.stream = project_paths, functions, stream
         self.leavings = Leavings(self)
         self.threads = Threads(functions, self.whole)
-        self.scopes = [Scope("pytest's start-up", f"@session:{stream.pid}")]
+        self.scopes = [Scope("the runner's start-up", f"@session:{stream.pid}")]
         self.kept: Fill | None = None
         """What libraries took from the project and may still hold. It counts for all later tests."""
         self.filled: set[str] = set()
@@ -335,4 +335,4 @@ class Recorder:
     def unflatten(self) -> None:
         """Undo `flatten` in a child that turns out to run tests itself: a worker of pytest-xdist."""
         self.flat = False
-        self.scopes[0].name, self.scopes[0].label = "pytest's start-up", f"@session:{self.stream.pid}"
+        self.scopes[0].name, self.scopes[0].label = "the runner's start-up", f"@session:{self.stream.pid}"

@@ -1,0 +1,1 @@
+"""The runners for unittest and Django, which report through `probe/tbase_probe/unittest/`."""

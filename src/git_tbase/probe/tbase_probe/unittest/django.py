@@ -1,0 +1,84 @@
+"""What Django's runner needs beyond unittest: its options, its databases and its workers."""
+
+from __future__ import annotations
+
+import sys
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from unittest import TestSuite
+
+from ..databases import rename_test_databases
+from .patching import wrap
+
+if TYPE_CHECKING:
+    from .process import Process
+    from .session import Session
+
+
+class Django:
+    """Wraps `DiscoverRunner`, and so a project's own runner that derives from it."""
+
+    def __init__(self, process: Process, session: Session) -> None:
+        self.process, self.session, self.plan = process, session, process.plan
+        self.has_renamed = False
+
+    def install(self, module: Any) -> None:
+        outside_tests = self.session.outside_tests
+        wrap(module.DiscoverRunner, "__init__", outside_tests(self.make_runner))
+        wrap(module.DiscoverRunner, "build_suite", outside_tests(self.build_suite))
+        wrap(module.ParallelTestSuite, "run", outside_tests(self.run_in_parallel))
+
+    def make_runner(self, original: Any, runner: Any, *args: Any, **named: Any) -> None:
+        original(runner, *args, **named)
+        self.prepare(runner)
+
+    def build_suite(self, original: Any, runner: Any, *args: Any, **named: Any) -> Any:
+        self.prepare(runner)  # Again, since a subclass may have set its options after `__init__`.
+        return original(runner, *args, **named)
+
+    def prepare(self, runner: Any) -> None:
+        """Apply the plan to the runner's options and to the databases."""
+        plan, session = self.plan, self.session
+        # Django creates only the test databases that the loaded tests ask for. With fewer loaded, a test that
+        # does not ask would use the real database.
+        session.loading.may_skip = False
+        session.has_workers = True
+        session.stage = _stage
+        if not self.has_renamed:
+            self.has_renamed = True
+            rename_test_databases(plan.folder)
+        runner.interactive = False
+        # A kept database has the tables of whichever commit was tested last.
+        if runner.keepdb and "--keepdb" not in plan.asked:
+            runner.keepdb = False
+            self.process.journal.write("dropped", ["--keepdb"])
+        if getattr(runner, "shuffle", False) is None:
+            runner.shuffle = plan.seed
+        if plan.workers is not None:
+            runner.parallel = plan.workers
+
+    def run_in_parallel(self, original: Any, suite: Any, result: Any) -> Any:
+        """Each worker reports its own tests."""
+        classes = TestSuite(suite.subsuites)
+        self.session.collect(classes)
+        suite.subsuites = list(classes)
+        suite.processes = min(suite.processes, len(suite.subsuites))
+        if suite.subsuites:
+            wrap(result, "stopTest", partial(self.after_workers_test, result))
+            with self.process.starting_workers():
+                original(suite, result)
+        self.session.end(result)
+        return result
+
+    def after_workers_test(self, result: Any, original: Any, test: Any) -> None:
+        original(test)
+        if self.session.stopping.has_stopped():
+            result.stop()
+
+
+def _stage(test: Any) -> int:
+    """Django's order: a `TransactionTestCase` empties the tables that a `TestCase` may rely on."""
+    django = sys.modules["django.test"]
+    if isinstance(test, django.TestCase):
+        return 0
+    return 1 if isinstance(test, django.SimpleTestCase) else 2
