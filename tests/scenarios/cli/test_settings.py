@@ -23,7 +23,7 @@ def test_retries_setting(project):
     project.write({".tbase.toml": "retries = 0"})
     project.edit("calc.py", "a + b", "a + b + 1")
 
-    assert project.delta().executed.count("test_add") == 2  # once on each side
+    assert project.delta().executed.count("test_add") == 3  # traced, untraced, and at the base
 
 
 def test_untraced_suite_is_replayed_whole_or_run_whole(project):

@@ -63,14 +63,15 @@ def test_what_a_blocked_push_looks_like(red):
     )
 
 
-def test_without_a_baseline_only_failures_run_at_the_base(red):
+def test_without_a_baseline_the_failures_run_at_the_base(red):
     red.edit("calc.py", "a - b + 1", "a - b")
     red.edit("calc.py", "a + b", "a + b + 1")
 
     run = red.delta()
 
     assert run.verdicts == {"new": ["test_add"], "unchanged": ["test_mul"]}
-    assert run.executed_in_scratch == ["test_add", "test_mul"]
+    # The one that fails there alone may need an earlier test, so its file runs too.
+    assert run.executed_in_scratch == ["test_add", "test_mul", *["test_add", "test_sub", "test_mul"]]
 
 
 def test_green_head_needs_no_base(project):
