@@ -199,6 +199,8 @@ def keeper_of(code: CodeType, offset: int) -> Instruction | None:
             found = _follow_value(steps, index + 1, copies)
         else:
             continue
+        if found and found.name in copies:  # As in `response.json = partial(parse, response)`.
+            continue
         # A cell that was not looked at first only hands a result to the enclosing function.
         if found and (found.op != "STORE_DEREF" or any(step.name == found.name for step in steps[:start])):
             return found
