@@ -105,6 +105,10 @@ class Analysis:
         """Yield what follows the kind, in each of the record's dependencies of that kind."""
         return (what for its_kind, what in map(split, self.dependencies) if its_kind == kind)
 
+    def why_hit(self, dependency: str) -> Explanation | None:
+        """Return how the change reaches `dependency`, if it has been found to."""
+        return self._invalidated.dependencies.get(dependency)
+
     def is_loaded(self, path: str) -> bool:
         return DependencyKind.MODULE.of(path) in self.dependencies
 

@@ -1,5 +1,8 @@
 """Telling from a project's files that it is tested with PHPUnit."""
 
+from pathlib import Path
+
+from git_tbase.runners.common.manifests import read_json, table
 from git_tbase.runners.language import Detector
 from git_tbase.runners.project_folder import ProjectFolder
 
@@ -7,9 +10,18 @@ PHPUNIT_CONFIGS = ("phpunit.xml", "phpunit.dist.xml", "phpunit.xml.dist")
 
 
 def _declared(folder: ProjectFolder, command: str) -> list[str]:
-    if folder.has(*PHPUNIT_CONFIGS) or b'"phpunit/phpunit"' in folder.read("composer.json"):
+    manifest = folder.read("composer.json")
+    # Pest is built on PHPUnit. The runner refuses such a project, and gives the settings for it.
+    if folder.has(*PHPUNIT_CONFIGS) or b'"phpunit/phpunit"' in manifest or b'"pestphp/pest"' in manifest:
         return ["phpunit"]
     return []
+
+
+def uses_pest(project: Path) -> bool:
+    """Return whether the project in this folder is tested with Pest."""
+    manifest = read_json(project / "composer.json")
+    is_declared = any("pestphp/pest" in table(manifest, key) for key in ("require", "require-dev"))
+    return is_declared or (project / "tests/Pest.php").is_file()
 
 
 DETECTOR = Detector(("composer.json", *PHPUNIT_CONFIGS), _declared)

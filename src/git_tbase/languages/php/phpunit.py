@@ -4,20 +4,25 @@ import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import to_text
-from git_tbase.core.settings import SEED
-from git_tbase.languages.php.detection import PHPUNIT_CONFIGS
+from git_tbase.core.settings import SEED, Suite
+from git_tbase.languages.php.detection import PHPUNIT_CONFIGS, uses_pest
+from git_tbase.languages.php.interpreter import find_php
 from git_tbase.languages.php.issues import display_flags
-from git_tbase.languages.php.restarts import FATAL_STATUS, FILTER, PhpunitRun, delimited
+from git_tbase.languages.php.restarts import FATAL_STATUS, FILTER, LOG, PhpunitRun, delimited
+from git_tbase.languages.php.selector import PhpSelector, UntracedSelector
+from git_tbase.languages.php.tracing.session import Tracing
 from git_tbase.runners.common.commands import Flags, RunnerCall, as_text, find_call, quoted
 from git_tbase.runners.common.manifests import read_json, table
 from git_tbase.runners.common.names import NameFilter, either, literal, pattern_of
 from git_tbase.runners.common.run import ActiveRun
 from git_tbase.runners.common.tool import BaseRunner, if_short_enough
+from git_tbase.scratch.environment import Environment
 
 # Dropped from the project's own command, since they would write files.
 REPLACED = Flags(
@@ -25,6 +30,8 @@ REPLACED = Flags(
     "--coverage-php= --coverage-text --cache-result --cache-directory= --log-events-text= --no-output "
     "--no-results"
 )
+DEPENDS_ELSEWHERE = re.compile(r"@depends\b.*::|\bDepends(External|OnClass)")
+PEST = "vendor/bin/pest --log-junit {report}"
 
 
 class PhpunitRunner(BaseRunner):
@@ -39,8 +46,22 @@ class PhpunitRunner(BaseRunner):
     stopping_flags = Flags("--stop-on-failure --stop-on-error --stop-on-defect")
     package_lists: Mapping[str, Sequence[str]] = {"vendor": ("composer/installed.json",)}
 
+    def __init__(self, repo_root: Path, suite: Suite, environment: Environment | None) -> None:
+        super().__init__(repo_root, suite, environment)
+        if uses_pest(repo_root / suite.root):
+            raise SetupError(
+                "settings",
+                f"{suite.root or 'this project'} is tested with Pest, whose tests PHPUnit alone cannot run",
+                f'give the suite these settings in .tbase.toml:\nrunner = "junit"\ncommand = "{PEST}"',
+            )
+        self.php = find_php(self.call(repo_root).words, repo_root / suite.root)
+        problem = self.php.why_untraceable
+        self.selector = (
+            UntracedSelector(suite, problem) if problem else PhpSelector(repo_root, suite, self.php)
+        )
+
     def fingerprint(self) -> Mapping[str, str]:
-        return {"php": self.output_of("php", "-n", "-r", "echo PHP_VERSION;"), "phpunit": self.version()}
+        return {"php": self.php.version, "phpunit": self.version}
 
     def tests_explain(self, status: int) -> bool:
         """A wrapper may turn PHPUnit's status into any other."""
@@ -49,12 +70,13 @@ class PhpunitRunner(BaseRunner):
     def program(self, root: Path) -> str:
         """Return the PHPUnit that Composer installed under `root`, or else the one on PATH."""
         config = table(read_json(root / self.suite.root / "composer.json"), "config")
-        programs = config.get("bin-dir") or f"{config.get('vendor-dir', 'vendor')}/bin"
+        programs = config.get("bin-dir") or f"{vendor_of(root / self.suite.root)}/bin"
         own = f"{programs}/phpunit"
         return own if (root / self.suite.root / own).exists() else "phpunit"
 
+    @cached_property
     def version(self) -> str:
-        """Return PHPUnit's version, read from its source where possible, which saves starting PHP."""
+        """PHPUnit's version, read from its source where possible, which saves starting PHP."""
         source = self.repo_root / self.suite.root / "vendor/phpunit/phpunit/src/Runner/Version.php"
         program = self.program(self.repo_root)
         text = to_text(source.read_bytes()) if source.is_file() else self.output_of(program, "--version")
@@ -79,7 +101,7 @@ class PhpunitRunner(BaseRunner):
         words = [*call.words, *quoted(run.request.args)]
         configuration = " ".join([*words, configuration_file(run.folder, words)])
         words += ["--no-coverage", "--no-logging"]
-        major = int(self.version().partition(".")[0] or 0)
+        major = int(self.version.partition(".")[0] or 0)
         words += quoted([f"--cache-directory={run.temp}" if major >= 10 else "--do-not-cache-result"])
         words += display_flags(configuration, major)
         if re.search(r"""(executionOrder=|--order-by[= ])["']?[\w,-]*random""", configuration):
@@ -89,8 +111,20 @@ class PhpunitRunner(BaseRunner):
             if FILTER.among(words)
             else "|".join(if_short_enough(name_patterns(run.context.root, name_filter or {})))
         )
-        phpunit = PhpunitRun(run, call._replace(words=words), self.suite.root, configuration, major)
-        return phpunit.execute(wanted, to_the_end=not self.stopping_flags.among(words))
+        tracing = None
+        if run.request.trace and self.selector.uses_traces:
+            tracing = Tracing(run, self.php, run.folder / vendor_of(run.folder), run.temp / LOG)
+        call = call._replace(words=words)
+        phpunit = PhpunitRun(run, call, self.suite.root, configuration, major, self.php, tracing)
+        abort = phpunit.execute(wanted, to_the_end=not self.stopping_flags.among(words))
+        if tracing:
+            tracing.finish()
+        return abort
+
+
+def vendor_of(project: Path) -> str:
+    """Return the folder, from `project`, in which Composer installs its packages."""
+    return str(table(read_json(project / "composer.json"), "config").get("vendor-dir", "vendor"))
 
 
 def configuration_file(folder: Path, words: Sequence[str]) -> str:
@@ -104,12 +138,17 @@ def configuration_file(folder: Path, words: Sequence[str]) -> str:
 
 
 def name_patterns(root: Path, name_filter: NameFilter) -> list[str]:
-    """Return patterns for these tests. PHPUnit names one `Namespace\\Class::method with data set "x"`."""
+    """Return patterns for these tests, or none if only the whole suite can run them.
+
+    PHPUnit names a test `Namespace\\Class::method with data set "x"`.
+    """
     found = []
     for file, names in name_filter.items():
         source = to_text((root / file).read_bytes()) if (root / file).is_file() else ""
-        declared = re.findall(r"\bclass\s+(\w+)\s+extends\b", source)
-        classes = rf"\b{either(declared or [literal(Path(file).stem)])}::"
+        if file.endswith(".phpt") or DEPENDS_ELSEWHERE.search(source):
+            return []
+        declared = re.findall(r"\bclass\s+(\w+)\s+extends\b", source, re.IGNORECASE)
+        classes = rf"\b{either(dict.fromkeys([*declared, literal(Path(file).stem)]))}::"
         # A test is skipped when those that it depends on do not run.
         if not names or re.search(r"@depends|\[\\?[\w\\]*Depends", source):
             found.append(classes)

@@ -1,21 +1,21 @@
 """Running PHPUnit, and restarting it while a fatal error or its own settings end it early."""
 
-import os
 import re
-from pathlib import Path
 
 from git_tbase.core.abort import Abort
-from git_tbase.core.model import Failure, Outcome, to_bytes, to_text
+from git_tbase.core.model import Failure, Outcome, to_text
 from git_tbase.languages.php import event_log
+from git_tbase.languages.php.interpreter import PROBE, Php, prepending
 from git_tbase.languages.php.issues import Issue, fatal_kinds, issues_in
 from git_tbase.languages.php.teamcity import Case, TeamcityLog, parse
+from git_tbase.languages.php.tracing.session import Tracing
 from git_tbase.runners.common.commands import Flags, RunnerCall, quoted
 from git_tbase.runners.common.failures import normalised
 from git_tbase.runners.common.names import either, literal, pattern_of
 from git_tbase.runners.common.run import ActiveRun, ProgressFile, fault
 from git_tbase.runners.common.tool import if_short_enough
 
-PREPENDED = Path(__file__).with_name("unloadable.php")
+LOG = "teamcity.log"
 FILTER = Flags("--filter=")
 # PHPUnit 10 and later catch what is thrown while files load, and print it in their own words.
 FATAL = re.compile(r"(?:Fatal|Parse) error: +(?:Uncaught )?(.*)|^Message: +(.*\nLocation: .*)", re.M)
@@ -26,8 +26,19 @@ THROWN = re.compile(r"([A-Z][\w\\]*) ?: ")
 class PhpunitRun:
     """Carries out one run. Each restart leaves out the tests that have run and the files that do not load."""
 
-    def __init__(self, run: ActiveRun, call: RunnerCall, root: str, configuration: str, major: int) -> None:
+    def __init__(
+        self,
+        run: ActiveRun,
+        call: RunnerCall,
+        root: str,
+        configuration: str,
+        major: int,
+        php: Php,
+        tracing: Tracing | None,
+    ) -> None:
         self.run = run
+        self.php = php
+        self.tracing = tracing
         self.call = call
         self.root = root
         self.has_event_log = major >= 10
@@ -49,6 +60,8 @@ class PhpunitRun:
         while True:
             status, abort, log = self.launch(f"^(?!{'|'.join(done)}).*(?:{wanted})" if done else wanted)
             if not abort and log.expected is None and status and self.exclude_broken_file():
+                if self.tracing and not done:
+                    self.tracing.discard()
                 continue
             crashed = status == FATAL_STATUS and self.fail_crashed_test(log)
             self.add_results(log, status)
@@ -75,27 +88,35 @@ class PhpunitRun:
     def launch(self, pattern: str) -> tuple[int, Abort | None, TeamcityLog]:
         """Start PHPUnit once, with `pattern` as its filter."""
         temp = self.run.temp
-        log, events, output = temp / "teamcity.log", temp / "events.log", temp / "output"
+        log, events, output = temp / LOG, temp / "events.log", temp / "output"
         flags = quoted([f"--log-teamcity={log}", *([f"--filter={delimited(pattern)}"] if pattern else [])])
         events.write_bytes(b"")
         if self.has_event_log:
             flags += quoted([f"--log-events-text={events}"])
-        env = {}
-        if self.unloadable is not None:
-            (temp / "tbase.ini").write_bytes(to_bytes(f'auto_prepend_file="{PREPENDED}"\n'))
-            env = {
-                # An empty entry stands for PHP's own folder.
-                "PHP_INI_SCAN_DIR": f"{self.run.context.env.get('PHP_INI_SCAN_DIR', '')}{os.pathsep}{temp}",
-                "TBASE_UNLOADABLE": "\n".join(self.unloadable),
-                "TBASE_REPORT": str(temp / "loaded"),
-            }
         # One stream, since php.ini decides which of them a fatal error goes to.
         command = f"exec 2>&1; {self.call.text([*self.call.words, *flags])}"
         progress = ProgressFile(log, rb"\[testFinished ", rb"\[testFailed ")
-        status, abort = self.run.launch(command, env, progress, output)
+        status, abort = self.run.launch(command, self.variables(), progress, output)
         self.output = to_text(output.read_bytes())
         self.events = to_text(events.read_bytes()) if events.exists() else ""  # PHPUnit deletes it first.
         return status, abort, parse(to_text(log.read_bytes()))
+
+    def variables(self) -> dict[str, str]:
+        """Return the variables that make PHP run our scripts ahead of PHPUnit, if any is needed."""
+        scripts, env = [], {}
+        if self.unloadable is not None:
+            scripts.append(PROBE / "unloadable.php")
+            env = {
+                "TBASE_UNLOADABLE": "\n".join(self.unloadable),
+                "TBASE_REPORT": str(self.run.temp / "loaded"),
+            }
+        if self.tracing:
+            scripts.append(self.tracing.script)
+            env |= self.tracing.env
+        if not scripts:
+            return {}
+        settings = self.tracing.settings if self.tracing else {}
+        return env | prepending(self.php, scripts, settings, self.run.temp, self.run.context.env)
 
     def count_reached(self, log: TeamcityLog) -> int:
         """Return how many tests have had their turn, with those that their class's set-up kept back."""

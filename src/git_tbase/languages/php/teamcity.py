@@ -94,12 +94,13 @@ def unescaped(value: str) -> str:
 def new_case(name: str, location: re.Match[str] | None, suites: list[re.Match[str] | None]) -> Case:
     """Start a case, and work out its file and class from its location or the open `suites`."""
     suite = next(filter(None, reversed(suites)), None)
+    # An inherited test is located in the parent class, which cannot be run. So is the suite of its data sets.
+    of_class = next((each for each in reversed(suites) if each and not each[3]), suite)
     if location and not location[2].startswith("PHPUnit\\Framework\\"):
-        # An inherited test is located in the parent class, which cannot be run.
-        return Case((suite or location)[1], location[2], location[3] or "")
-    if suite:
+        return Case((of_class or location)[1], location[2], location[3] or "")
+    if suite and of_class:
         # PHPUnit 9 makes up a test for each warning, bad data provider and failed class hook.
-        return Case(suite[1], suite[2], suite[3] or "", Outcome.SKIPPED)
+        return Case(of_class[1], suite[2], suite[3] or "", Outcome.SKIPPED)
     return Case(name, "", name.rpartition("/")[2])  # A .phpt file.
 
 

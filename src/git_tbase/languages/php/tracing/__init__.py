@@ -1,0 +1,1 @@
+"""Tracing PHPUnit: starting the scripts in probe/, and turning what they write into dependencies."""

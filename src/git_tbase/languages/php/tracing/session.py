@@ -1,0 +1,76 @@
+"""`Tracing`: the set-up of one traced run, and the reading of its traces."""
+
+import os
+from functools import cache
+from pathlib import Path
+
+from git_tbase.core.debug import suppress_and_log
+from git_tbase.core.model import to_text
+from git_tbase.languages.php.interpreter import PROBE, Php
+from git_tbase.languages.php.tracing.dependencies import Attribution
+from git_tbase.languages.php.tracing.scopes import TracerFault, read_scopes
+from git_tbase.languages.php.tracing.sources import Source
+from git_tbase.runners.common.run import ActiveRun
+from git_tbase.selection.translator import changed_since
+
+
+class Tracing:
+    """Says how to start PHP with the tracer, and then fills in the run's `observed` and `writes`."""
+
+    script = PROBE / "trace.php"
+
+    def __init__(self, run: ActiveRun, php: Php, vendor: Path, log: Path) -> None:
+        self._run = run
+        self._folder = run.temp / "traces"
+        self._folder.mkdir()
+        self._started = self._folder.stat().st_ctime_ns
+        # PHP names every file by its real path.
+        self._root, self._vendor = os.path.realpath(run.context.root), os.path.realpath(vendor)
+        self.env = {
+            "TBASE_TRACES": str(self._folder),
+            "TBASE_TEAMCITY_LOG": str(log),
+            "TBASE_ROOT": self._root,
+            "TBASE_VENDOR": self._vendor,
+        }
+        # OPcache would fold calls away, and load files without opening them.
+        self.settings = {"opcache.enable_cli": "0"}
+        if php.has_pcov:
+            self.settings |= {"pcov.enabled": "1", "pcov.directory": "/", "pcov.exclude": ""}
+        else:
+            modes = {*php.xdebug_mode.split(","), "coverage"} - {"off", ""}
+            self.env["XDEBUG_MODE"] = ",".join(sorted(modes))
+
+    def discard(self) -> None:
+        """Forget the processes so far, since none of them got as far as a test."""
+        for path in self._folder.iterdir():
+            path.unlink()
+
+    def finish(self) -> None:
+        """Read the traces. If any is faulty none is used, since a class may have run in several processes."""
+        observed = self._run.observed
+        attribution = Attribution(self._root, self._vendor, self._run.context.files, cache(self._source))
+        try:
+            for trace in sorted(self._folder.glob("run-*")):
+                scopes = read_scopes(to_text(trace.read_bytes()))
+                attribution.add(scopes, observed)
+                written = (attribution.relative(path) for scope in scopes for path in scope.paths["wrote"])
+                self._run.writes.update(path for path in written if path and self._is_file_write(path))
+        except TracerFault as fault:
+            observed.by_file.clear()
+            observed.problem = f"every test runs, since PHPUnit could not be traced: {fault}"
+        else:
+            if self._run.results and not observed.by_file:
+                observed.problem = (
+                    "every test runs, since PHPUnit left no trace: check that the command starts PHP with"
+                    " its usual ini files, and that the bootstrap does not replace the file:// stream wrapper"
+                )
+
+    def _is_file_write(self, path: str) -> bool:
+        return not os.path.isdir(f"{self._root}/{path}")
+
+    def _source(self, path: str) -> Source:
+        content = b""
+        with suppress_and_log(OSError):
+            content = Path(path).read_bytes()
+        # The lines of a file that was saved during the run may be those of another version.
+        return Source(content, path.endswith(".php") and not changed_since(Path(path), self._started))
