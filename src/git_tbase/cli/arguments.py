@@ -123,6 +123,14 @@ def build_parser() -> argparse.ArgumentParser:
     tests.add_argument("subject", metavar="PATH[:NAME]", type=_name, help="such as shop/cart.py:Cart.total")
     tests.add_argument("--suite", metavar="NAME", help="this suite alone")
 
+    blame = command(
+        "blame", "find the commit at which a test began to fail", "Runs that test in a scratch checkout."
+    )
+    blame.add_argument("test", metavar="TEST", type=_name, help="a test's id, or part of it")
+    blame.add_argument("--rev", type=_name, help="search back from this commit instead of HEAD")
+    blame.add_argument("--suite", metavar="NAME", help="this suite alone")
+    _add_running(blame)
+
     flaky = command("flaky", "list the tests that both passed and failed on the same content", "Worst first.")
     flaky.add_argument("--suite", metavar="NAME", help="this suite alone")
 

@@ -78,30 +78,30 @@ def _sources(suite: OpenSuite, target: Target, for_traces: bool) -> Iterator[Rep
     for record in suite.records.nearest(target.snapshot.files, foreign_too=True):
         if for_traces and suite.lacks_traces(record):
             continue
-        by_traces = suite.runner.selector.can_select_from(record)
-        unread = Unread(record, target.snapshot.files, by_traces)
-        paths = suite.changes(record.files, target.snapshot.files)
-        if not by_traces:
-            is_watched = FileRules(suite.settings).is_watched
-            paths = frozenset(path for path in paths if is_watched(path) or not unread(path))
+        change = change_since(suite, record, target)
+        paths, stale = change.paths, change.stale
         difference = {(path, record.files.get(path)) for path in paths}
         if any(earlier <= difference for earlier in tried):
             continue  # It differs in all that a nearer record does, so it can replay nothing more.
-        stale = suite.records.stale(record)
-        change = Change(
-            target.snapshot.files,
-            paths,
-            _old_reader(suite, target, record, paths),
-            target.read,
-            stale,
-            unread,
-        )
         impact = foreign.limit(record, suite.runner.selector.assess(record, change))
         # Where this record fails for want of traces or of access times, one further away may do better.
         knows_all = record.header.reads_observed and not suite.lacks_traces(record)
         if record.header.complete and not stale and (knows_all or impact.everything is None):
             tried.append(difference)
         yield ReplaySource(record, impact, identical=not paths and not stale)
+
+
+def change_since(suite: OpenSuite, record: Record, target: Target) -> Change:
+    """Return what differs between `record` and `target`, as the selector wants it."""
+    files = target.snapshot.files
+    by_traces = suite.runner.selector.can_select_from(record)
+    unread = Unread(record, files, by_traces)
+    paths = suite.changes(record.files, files)
+    if not by_traces:
+        is_watched = FileRules(suite.settings).is_watched
+        paths = frozenset(path for path in paths if is_watched(path) or not unread(path))
+    old = _old_reader(suite, target, record, paths)
+    return Change(files, paths, old, target.read, suite.records.stale(record), unread)
 
 
 def _old_reader(

@@ -1,6 +1,7 @@
 """The report of `delta` and of a push, as text and as JSON."""
 
 import os
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +9,7 @@ from git_tbase.cli.render import results, untested
 from git_tbase.cli.render.console import Console, error_lines
 from git_tbase.cli.render.text import Line, clip, count, duration
 from git_tbase.core.model import Kind, Result, Verdict
-from git_tbase.core.verdict import Finding, failed, failure_of, gist
+from git_tbase.core.verdict import OLD, Finding, failed, failure_of, gist
 from git_tbase.engine.judge import SuiteDelta
 from git_tbase.operations.delta import Delta
 
@@ -90,6 +91,7 @@ def _finding_json(delta: Delta, entry: _Found) -> dict[str, Any]:
     extra: dict[str, Any] = {"base_message": base_message, "sampled": found.sampled}
     extra["note"] = explanation(delta, suite, found)
     history = suite.flakes.get(found.result.id)
+    extra["blame"] = _blame(delta, entry) if found.verdict in OLD and delta.base else None
     extra["history"] = history and results.history_json(history)
     return results.result_json(suite, found.result, found.base) | extra
 
@@ -196,6 +198,21 @@ def _old_failure_lines(delta: Delta, detailed: frozenset[Verdict]) -> Iterator[L
     yield from ((f"    {name}", "dim") for name in names[:_SHOWN_IN_FULL])
     if len(old) > _SHOWN_IN_FULL:
         yield f"    and {len(old) - _SHOWN_IN_FULL:,} more", "dim"
+    if old:
+        first = min(old, key=lambda entry: _name(delta, entry))
+        yield (
+            f"    to find the commit that broke {'it' if len(old) == 1 else 'one'}: {_blame(delta, first)}",
+            "dim",
+        )
+
+
+def _blame(delta: Delta, entry: _Found) -> str:
+    """The command that finds where an old failure began."""
+    suite, found = entry
+    words = ["--suite", suite.name] if len(delta.suites) > 1 else []
+    if found.result.id.startswith("-"):
+        words.append("--")
+    return shlex.join(["git", "tbase", "blame", *words, found.result.id])
 
 
 def _unmeasured_files(delta: Delta) -> list[str]:
@@ -238,6 +255,8 @@ def _section(delta: Delta, entries: list[_Found]) -> Iterator[Line]:
             yield from (
                 f"      on {delta.base_label}: {line}" for line in clip(failure_of(found.base).message, 1)
             )
+        if found.verdict in OLD:
+            yield f"      to find the commit that broke it: {_blame(delta, group[0])}", "dim"
         if note := explanation(delta, suite, found):
             yield f"      {note}", "dim"
     others = [entry for group in groups[_SHOWN_IN_FULL:] for entry in group]
