@@ -98,7 +98,7 @@ class RecordIndex:
     def nearest(self, files: Files, *, foreign_too: bool = False) -> Iterator[Record]:
         """Yield a few matching records, those that differ from `files` in the fewest paths first.
 
-        With `foreign_too` they are taken from `usable`, and the caller must believe only their passes.
+        With `foreign_too` they are taken from `usable`, whose failures and skips may not hold here.
         """
         # Counted by kind, so that records without traces do not crowd out those that can select.
         taken: Counter[tuple[bool, bool]] = Counter()

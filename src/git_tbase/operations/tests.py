@@ -90,7 +90,7 @@ def _traced_record(suite: OpenSuite, files: Files) -> Record:
         raise SetupError(
             "not-traced", f"suite {name} is not traced", "remove `trace = false` from the settings"
         )
-    for record in suite.records.nearest(files):
+    for record in suite.records.nearest(files, foreign_too=True):
         if record.header.complete and not suite.lacks_traces(record):
             return record
     cause = f"suite {name} has no record with traces for this environment"
