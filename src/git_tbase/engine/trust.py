@@ -49,5 +49,8 @@ def _default_tip(repo: Repository, branches: Branches, store: Store, build: ci.C
         refs.append(LOCAL + name)
     if build and not build.pull_request and build.branch == name:
         refs.append("HEAD")
-    tips = [tip for tip in map(branches.tip, refs) if tip]
+    found = list(map(branches.tip, refs))
+    if build and build.target == name and build.target_commit:
+        found.append(branches.commit(build.target_commit))  # Its clone may have no branch at all.
+    tips = [tip for tip in found if tip]
     return branches.newest(tips) if tips else None

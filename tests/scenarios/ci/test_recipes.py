@@ -6,8 +6,10 @@ import subprocess
 import yaml
 
 from support import builds, tools
+from support.project import SAMPLE
 
 PAGE = (tools.CHECKOUT / "docs/ci.md").read_text()
+(SETTINGS,) = re.findall(r"```toml\n(.*?)```", PAGE, re.DOTALL)
 GITHUB, GITLAB = re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)
 
 
@@ -20,24 +22,32 @@ def test_the_github_workflow_passes_actionlint(tmp_path):
 
 
 def run_gitlab_job(build, name, **variables):
-    """Its script, after the one line of set-up that installs nothing."""
-    jobs = yaml.safe_load(GITLAB)
-    script = "\n".join([jobs[".tbase"]["before_script"][-1], *jobs[name]["script"]])
-    run = build.run("sh", "-ec", script, env=variables)
+    """Returns the tests that its script ran."""
+    run = build.run("sh", "-ec", "\n".join(yaml.safe_load(GITLAB)[name]["script"]), env=variables)
     assert run.status == 0, run.output
+    return run.executed
 
 
-def test_the_gitlab_jobs_record_a_baseline_that_replays(empty):
-    project = empty.init(branch="trunk")
+def test_the_gitlab_jobs_run_only_what_each_change_reaches(empty):
+    project = empty.init(SAMPLE | {".tbase.toml": SETTINGS}, branch="trunk")
     project.add_remote()
-    join = builds.gitlab_push(project, "0" * 40)
-    for index in "12":
-        build = builds.gitlab_push(project, "0" * 40)
-        run_gitlab_job(build, "tbase-record", CI_NODE_INDEX=index, CI_NODE_TOTAL="2")
-        artifact = f".tbase-ci/shard-{index}"
-        join.write({artifact: (build.root / artifact).read_bytes()})
 
-    run_gitlab_job(join, "tbase-join")
-    project.tbase("import", join.root / ".tbase-ci/baseline")
+    def record():
+        jobs = {index: builds.gitlab_push(project, "0" * 40) for index in "12"}
+        return [
+            name
+            for index, job in jobs.items()
+            for name in run_gitlab_job(job, "tbase-record", CI_NODE_INDEX=index, CI_NODE_TOTAL="2")
+        ]
 
-    assert (list(project.status()["branches"]), project.delta().executed) == (["trunk"], [])
+    assert len(record()) == 3
+    project.edit("calc.py", "a + b", "b + a")
+    project.commit()
+    project.push()
+    assert record() == ["test_add"]
+    project.switch("feature", new=True)
+    project.edit("calc.py", "a * b", "b * a")
+    project.commit()
+    project.push("origin", "HEAD:refs/pull/1/head")
+
+    assert run_gitlab_job(builds.gitlab_request(project, "trunk"), "tbase-gate") == ["test_mul"]
