@@ -46,12 +46,16 @@ def _name(text: str) -> str:
     return text
 
 
-def _add_comparison(parser: argparse.ArgumentParser) -> None:
+def _add_base(parser: argparse.ArgumentParser) -> None:
     against = parser.add_mutually_exclusive_group()
     against.add_argument(
         "--base", metavar="REV", type=_name, help="compare with the merge-base of REV and the head"
     )
     against.add_argument("--against", metavar="NAME", type=_name, help="compare with a named baseline")
+
+
+def _add_comparison(parser: argparse.ArgumentParser) -> None:
+    _add_base(parser)
     parser.add_argument("--rev", type=_name, help="judge this commit instead of the working tree")
 
 
@@ -104,6 +108,17 @@ def build_parser() -> argparse.ArgumentParser:
         action="store_true",
         help="run every test, and list the new failures that selection would miss",
     )
+
+    watch = command(
+        "watch",
+        "judge the working tree after each save",
+        "With --json, one object a line. Arguments after -- go to the test runner.",
+    )
+    _add_base(watch)
+    watch.add_argument("--suite", metavar="NAME", help="this suite alone")
+    watch.add_argument("--fail-fast", action="store_true", help="stop even a quick run at a new failure")
+    _add_running(watch)
+    watch.set_defaults(rev=None)
 
     baseline = command("baseline", "record the results of a commit", "Exits 0 on a red suite.")
     what = baseline.add_mutually_exclusive_group()
@@ -164,12 +179,12 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def parse(argv: list[str]) -> argparse.Namespace:
-    """Parse the command line. What follows `--` after `delta` becomes `runner_args`."""
+    """Parse the command line. What follows `--` after `delta` or `watch` becomes `runner_args`."""
     parser = build_parser()
     if argv[:1] == ["help"]:
         argv = [*argv[1:2], "-h"]
     runner_args: list[str] = []
-    if argv[:1] == ["delta"] and "--" in argv:
+    if argv[:1] in (["delta"], ["watch"]) and "--" in argv:
         split = argv.index("--")
         argv, runner_args = argv[:split], argv[split + 1 :]
     args = parser.parse_args(argv)

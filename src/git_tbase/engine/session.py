@@ -40,6 +40,8 @@ class Session:
     build: ci.Ci | None
     """The CI build that this runs in."""
     started: float = field(default_factory=time.monotonic)
+    written: set[str] = field(default_factory=set)
+    """What any suite was seen to write in the worktree."""
     _commits: dict[str, Snapshot] = field(default_factory=dict)
 
     @cached_property

@@ -112,6 +112,7 @@ class SuiteRunner:
                     report = replace(report, unread=self._unread(context, started))
                 else:
                     self.written.update(report.writes)
+                    self._session.written.update(report.writes)
         finally:
             events.end()
         is_unobserved = not (request.trace or request.watched)

@@ -63,7 +63,7 @@ def test_bash_completes_commands_and_flags(empty, line, offers):
 )
 @pytest.mark.parametrize(
     ("line", "completed"),
-    [("git tbase delta --ag", "--against"), ("git tbase import r", "records"), ("git-tbase w", "why")],
+    [("git tbase delta --ag", "--against"), ("git tbase import r", "records"), ("git-tbase wh", "why")],
 )
 def test_zsh_completes_flags_and_files(empty, setup, line, completed):
     empty.write({"records": ""})
