@@ -8,7 +8,7 @@ from git_tbase.engine.session import Session
 from git_tbase.git import history
 from git_tbase.git.transport import Transport, open_transport
 from git_tbase.operations.remote import choose_remote
-from git_tbase.operations.transfer import Imported, add_records, check_origin, warn_if_unusable
+from git_tbase.operations.transfer import Imported, add_records, check_origin, move_entries, warn_if_unusable
 from git_tbase.store import exports, publications
 from git_tbase.store.exports import Item
 from git_tbase.store.publications import PREFIX, Recording
@@ -37,6 +37,7 @@ def fetch(session: Session, remote: str | None) -> Fetched:
         added=sum(one.added for one in each),
         missing=[shard for one in each for shard in one.missing],
     )
+    move_entries(session, imported.records)
     warn_if_unusable(session, imported)
     return Fetched(remote, imported)
 

@@ -42,7 +42,6 @@ class SharedRecords:
             self._has_failed = True
             cause = f"{error.message}; {error.cure}" if isinstance(error, SetupError) else error
             session.events.warn(f"{NOT_FETCHED}: {cause}")
-        suite.records.look_again()
 
     def _is_recorded(self, suite: OpenSuite, commit: str) -> bool:
         snapshot = self._session.snapshot(commit).id
@@ -54,6 +53,7 @@ class SharedRecords:
         from git_tbase.git.transport import open_transport
         from git_tbase.operations import fetch
         from git_tbase.operations.remote import choose_remote
+        from git_tbase.operations.transfer import move_entries
         from git_tbase.store.publications import Recording, key
 
         commit = fetch.fork_point(session, commit)
@@ -80,6 +80,10 @@ class SharedRecords:
             new = [one for one in chosen if not session.store.note(note_of(one))]
             for recording, imported in fetch.download(session, transport, new):
                 session.store.set_note(note_of(recording), True, imported.records[0].header.id)
+                suite.records.look_again()
+                # The checkout hooks take an entry to mean that there is nothing left to record.
+                usable = (one for one in imported.records if not suite.records.differences(one.header))
+                move_entries(session, usable)
 
     def _is_time_to_ask(self, session: Session, suite: OpenSuite, commit: str) -> bool:
         """Return whether to ask the remote about `commit`, and if so, note that it was asked."""

@@ -1,7 +1,7 @@
 """`export` and `import`: move records between machines."""
 
 import os
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,12 +96,13 @@ def import_files(session: Session, paths: Sequence[Path]) -> Imported:
     """Add the records in exported files to the store. Every file is checked before anything is written."""
     roots = history.roots(session.repo)
     imported = add_records(session, [item for path in paths for item in _read(session, path, roots)])
+    move_entries(session, imported.records)
     warn_if_unusable(session, imported)
     return imported
 
 
 def add_records(session: Session, items: Sequence[Item]) -> Imported:
-    """Add checked records to the store, join their shards, and move their branches' entries."""
+    """Add checked records to the store, and join their shards."""
     store = session.store
     suites = {item.record.header.suite for item in items}
     before = {header.id for suite in suites for header in store.headers(suite)}
@@ -119,10 +120,6 @@ def add_records(session: Session, items: Sequence[Item]) -> Imported:
         outcome, absent = _join(session, shard_set)
         moved += outcome
         missing += absent
-    for header, branches in moved:
-        if header.complete:
-            _move_entries(session, header, branches)
-
     if store.database.problem:
         raise store.database.problem
     return Imported(moved, len({header.id for header, _ in moved} - before), missing)
@@ -177,12 +174,15 @@ def _join(session: Session, new: Sequence[tuple[Moved, Record]]) -> tuple[list[M
     return [moved for moved, _ in new], absent
 
 
-def _move_entries(session: Session, header: Header, branches: Mapping[str, str]) -> None:
-    """Point each branch's entry at `header`, unless it is at that commit or a later one already."""
-    at = {entry.branch: entry.commit for entry in session.store.entries() if entry.suite == header.suite}
-    for branch, commit in branches.items():
-        if branch not in at or _is_later(session, commit, at[branch]):
-            session.store.move_entry(branch, header, commit)
+def move_entries(session: Session, records: Iterable[Moved]) -> None:
+    """Make each complete record its branches' entry, unless that is at its commit or a later one already."""
+    for header, branches in records:
+        at = {entry.branch: entry.commit for entry in session.store.entries() if entry.suite == header.suite}
+        for branch, commit in branches.items():
+            if header.complete and (branch not in at or _is_later(session, commit, at[branch])):
+                session.store.move_entry(branch, header, commit)
+    if session.store.database.problem:
+        raise session.store.database.problem
 
 
 def _is_later(session: Session, commit: str, other: str) -> bool:

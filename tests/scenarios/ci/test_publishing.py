@@ -290,6 +290,22 @@ def test_a_branch_cannot_turn_sharing_on(published):
     assert any("only once it is committed on the default branch" in line for line in run.json["warnings"])
 
 
+def test_a_shared_record_that_does_not_match_is_named_and_is_no_baseline(published):
+    laptop = builds.clone(published)
+    laptop.git("config", "tbase.share", "origin")
+    laptop.switch("feature", new=True)
+
+    run = tbase(laptop, "delta", "--base", "main")
+    assert (run.executed, "main" in tbase(laptop, "status").json["branches"]) == ([], True)
+
+    other = builds.clone(published, "--config", "tbase.share=origin")
+    other.switch("feature", new=True)
+    other.env["PYTEST_ADDOPTS"] = "--strict-markers"
+    run = tbase(other, "delta")
+    assert (len(run.executed), "main" in tbase(other, "status").json["branches"]) == (3, False)
+    assert any("differs in $PYTEST_ADDOPTS" in line for line in run.json["warnings"])
+
+
 def test_half_of_the_shards_are_named_and_replayed(empty):
     upstream = empty.init(SAMPLE | MORE)
     upstream.add_remote()
