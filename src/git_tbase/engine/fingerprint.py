@@ -18,6 +18,8 @@ from git_tbase.system.posix import machine
 Fingerprint = Mapping[str, str]
 """Part -> its value, or a digest where the value may be secret."""
 _MOST_PATTERNS = 50
+# Leaves "go1.22" of "go1.22.3 linux/amd64", and "1.80" of "1.80.1 (3f5fd8dd4 2024-08-06)".
+_PATCH_AND_BUILD = re.compile(r"(\d\.\d+)\.\d+(?: \w+/\w+$| \(.*)?")
 
 
 def fingerprint_of(suite: Suite, runner: Runner, environments: Iterable[Environment]) -> Fingerprint:
@@ -58,8 +60,7 @@ def portable_part(fingerprint: Fingerprint) -> dict[str, str]:
     """Return `fingerprint` without what `portable` overlooks: the platform, and the patch release."""
     parts = {part: value for part, value in fingerprint.items() if part != "platform"}
     for part in parts.keys() & {language.runtime for language in all_languages()}:
-        # "go1.22.3 linux/amd64" becomes "go1.22".
-        parts[part] = re.sub(r"(?<=\d)(\.\d+)\.\d+| \w+/\w+$", r"\1", parts[part])
+        parts[part] = _PATCH_AND_BUILD.sub(r"\1", parts[part])
     return parts
 
 

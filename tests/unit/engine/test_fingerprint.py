@@ -17,6 +17,8 @@ from git_tbase.engine.fingerprint import foreign_parts, portable_part
         ("go", "go1.22.3 linux/amd64", "go1.22.5 darwin/arm64", True),
         ("go", "go1.22.3 linux/amd64", "go1.23.3 linux/amd64", False),
         ("php", "8.2.37", "8.2.1", True),
+        ("rustc", "1.80.0 (051478957 2024-07-21)", "1.80.1 (3f5fd8dd4 2024-08-06)", True),
+        ("rustc", "1.82.0-nightly (0514 2024-07-21)", "1.82.0-nightly (3f5f 2024-08-06)", False),
         ("pytest", "9.2.0", "9.2.1", False),
     ],
 )

@@ -11,6 +11,7 @@ def _declared(folder: ProjectFolder, command: str) -> list[str]:
 
 LANGUAGE = Language(
     name="rust",
+    runtime="rustc",
     runners=[
         RunnerEntry("cargo", f"{__name__}.runner", call=r"\bcargo(?: \+\S+)? test\b", is_secondary=True),
     ],
