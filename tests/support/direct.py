@@ -1,4 +1,4 @@
-"""The pytest runner on its own, for the parts of its protocol that no command shows."""
+"""One of Python's runners on its own, for the parts of its protocol that no command shows."""
 
 import sys
 import tempfile
@@ -7,8 +7,8 @@ from pathlib import Path
 from git_tbase.core.settings import Suite
 from git_tbase.git.repository import discover
 from git_tbase.languages.python.environment.activation import PythonActivation
-from git_tbase.languages.python.pytest.runner import PytestRunner
 from git_tbase.runners.protocol import Request
+from git_tbase.runners.registry import open_runner
 from git_tbase.scratch.context import RunContext
 from git_tbase.system.folders import Folders
 
@@ -24,7 +24,7 @@ class Direct:
         suite = Suite(python=f"{project.env['VIRTUAL_ENV']}/bin/python", **settings)
         environment = PythonActivation(discover(project.root), suite, Folders(*[project.top / "direct"] * 3))
         self.python = environment.python
-        self.runner = PytestRunner(project.root, suite, environment)
+        self.runner = open_runner(suite.runner or "pytest", project.root, suite, {"python": environment})
 
     def run(self, env=None, worktree=None, **request):
         project = self.project

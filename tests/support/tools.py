@@ -101,3 +101,13 @@ def cached(name, build):
 def shared_venv(*packages, python=None):
     key = hashlib.sha256(repr((packages, os.path.realpath(interpreter(python)))).encode()).hexdigest()[:12]
     return cached(f"venv-{key}", lambda folder: _install(folder, packages, python))
+
+
+def shared_venv_without_pytest(*packages, python=None):
+    def build(folder):
+        uv("venv", "--python", interpreter(python), folder)
+        if packages:
+            uv("pip", "install", "--python", folder / "bin/python", *packages)
+
+    key = hashlib.sha256(repr((packages, os.path.realpath(interpreter(python)))).encode()).hexdigest()[:12]
+    return cached(f"bare-venv-{key}", build)

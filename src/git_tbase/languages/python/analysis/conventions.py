@@ -3,7 +3,7 @@
 import io
 from collections.abc import MutableMapping, MutableSequence
 
-DOCSTRING_READERS = ("getdoc", "pydoc", "doctest")
+DOCSTRING_READERS = ("getdoc", "pydoc", "doctest", "DocTestSuite", "DocTestFinder")
 ANNOTATION_READERS = ("__annotations__", "get_type_hints", "get_annotations")
 METADATA_READERS = ("importlib.metadata", "importlib_metadata", "pkg_resources")
 

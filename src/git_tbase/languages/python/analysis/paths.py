@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from posixpath import basename, dirname
 
-from git_tbase.core.paths import folders_of, parents_of
+from git_tbase.core.paths import folders_of, is_under, parents_of
 from git_tbase.languages.python.analysis import configuration, facts
 from git_tbase.languages.python.analysis.outline import Outline
 from git_tbase.languages.python.analysis.propagation import Project, Propagation
@@ -168,6 +168,9 @@ class ChangedPaths:
             raise Everything(why, f"runs under {path}, which you added")
         if name in ("conftest.py", "__init__.py"):
             self._invalidated.folders[folder] = why
+            # unittest searches only packages, so it may have passed over the tests below this folder.
+            below = (other for other in self._change.files if is_under(other, folder))
+            self._invalidated.files |= dict.fromkeys(filter(self._view.is_test_file, below), why)
         self._follow_new_module(module_of(path), why, shadows=True)
 
     @cached_property

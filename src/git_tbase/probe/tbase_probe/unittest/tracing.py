@@ -57,7 +57,9 @@ class Tracing(TracedSession, Observer):
         self.recorder.stream.write("scope", child_label(os.getpid()), ())
 
     def discovering(self, pattern: str) -> None:
-        self.recorder.fact("python_files", pattern)
+        # Discovery loads every package, and takes tests from it as from any module.
+        for name in (pattern, "__init__.py"):
+            self.recorder.fact("python_files", name)
 
     def searching(self, path: str) -> None:
         for name in self.recorder.project_paths.inside(os.path.dirname(path)):
