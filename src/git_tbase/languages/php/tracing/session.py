@@ -11,7 +11,13 @@ from git_tbase.languages.php.tracing.dependencies import Attribution
 from git_tbase.languages.php.tracing.scopes import TracerFault, read_scopes
 from git_tbase.languages.php.tracing.sources import Source
 from git_tbase.runners.common.run import ActiveRun
+from git_tbase.runners.common.traces import Observed
 from git_tbase.selection.translator import changed_since
+
+NO_TRACE = (
+    "every test runs, since PHPUnit left no trace: check that the command starts PHP with its usual"
+    " ini files, and that the bootstrap does not replace the file:// stream wrapper"
+)
 
 
 class Tracing:
@@ -47,7 +53,7 @@ class Tracing:
 
     def finish(self) -> None:
         """Read the traces. If any is faulty none is used, since a class may have run in several processes."""
-        observed = self._run.observed
+        observed = Observed()
         attribution = Attribution(self._root, self._vendor, self._run.context.files, cache(self._source))
         try:
             for trace in sorted(self._folder.glob("run-*")):
@@ -56,14 +62,10 @@ class Tracing:
                 written = (attribution.relative(path) for scope in scopes for path in scope.paths["wrote"])
                 self._run.writes.update(path for path in written if path and self._is_file_write(path))
         except TracerFault as fault:
-            observed.by_file.clear()
-            observed.problem = f"every test runs, since PHPUnit could not be traced: {fault}"
-        else:
-            if self._run.results and not observed.by_file:
-                observed.problem = (
-                    "every test runs, since PHPUnit left no trace: check that the command starts PHP with"
-                    " its usual ini files, and that the bootstrap does not replace the file:// stream wrapper"
-                )
+            observed = Observed(problem=f"every test runs, since PHPUnit could not be traced: {fault}")
+        if self._run.results and not (observed.by_file or observed.problem):
+            observed = Observed(problem=NO_TRACE)
+        self._run.observed = observed
 
     def _is_file_write(self, path: str) -> bool:
         return not os.path.isdir(f"{self._root}/{path}")
