@@ -20,6 +20,8 @@ class DependencyKind(StrEnum):
     """Any top-level name of `PATH` may have been used."""
     CODE = "code"
     """Anything in `PATH` may have run."""
+    TYPES = "types"
+    """The types in `PATH` were checked along with the test."""
     IMPORT = "import"
     """The module with this dotted name was imported or looked for."""
     FIXTURE = "fixture"

@@ -20,6 +20,7 @@ _VERBS = {
     DependencyKind.NAME: "uses",
     DependencyKind.NAMES: "may use any name in",
     DependencyKind.CODE: "may run any of",
+    DependencyKind.TYPES: "is type-checked with",
     DependencyKind.IMPORT: "imports",
     DependencyKind.FIXTURE: "uses the fixture",
     DependencyKind.FILE: "reads",

@@ -126,10 +126,18 @@ class JavaScriptRunner(BaseRunner):
         self.warn_of_what_is_left_out(run)
         call = self.call(run.context.root)
         words = self.narrow([*call.words, *quoted(run.request.args)], name_filter)
+        call = call._replace(words=self.with_flags(words, quoted(flags)))
+        abort, _ = self.launch_and_read(run, call, env)
+        return abort
+
+    def launch_and_read(
+        self, run: ActiveRun, call: RunnerCall, env: Mapping[str, str]
+    ) -> tuple[Abort | None, list[dict[str, Any]]]:
+        """Start the finished command and add its results to `run`. Also return the reporter's lines."""
         programs = [str(folder / ".bin") for folder in module_folders(run.context.root, self.suite.root)]
         report = run.temp / "report.jsonl"
         status, abort = run.launch(
-            call.text(self.with_flags(words, quoted(flags))),
+            call.text(call.words),
             {
                 "PATH": os.pathsep.join([*programs, run.context.env.get("PATH", os.defpath)]),
                 "TBASE_REPORT": str(report),
@@ -146,7 +154,7 @@ class JavaScriptRunner(BaseRunner):
         faults = [run.failures.portable(line["fault"]) for line in lines if "fault" in line]
         if not any("end" in line for line in lines):
             faults.append(f"{self.name} exited with status {status} before it finished its report")
-        return abort or (fault(faults[0]) if faults else None)
+        return abort or (fault(faults[0]) if faults else None), lines
 
     def with_flags(self, words: list[str], flags: list[str]) -> list[str]:
         """Return the command's words with `flags` where the tool accepts them."""

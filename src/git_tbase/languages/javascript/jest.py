@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 from git_tbase.core.abort import Abort
 from git_tbase.core.settings import SEED
-from git_tbase.languages.javascript.base import REPORTERS, JavaScriptRunner, full_name_filter
+from git_tbase.languages.javascript.base import REPORTERS, full_name_filter
+from git_tbase.languages.javascript.traced import TracedRunner
 from git_tbase.runners.common.commands import Flags, quoted
 from git_tbase.runners.common.names import NameFilter, literal
 from git_tbase.runners.common.run import ActiveRun
 
 
-class JestRunner(JavaScriptRunner):
+class JestRunner(TracedRunner):
     """Runs Jest once, with no watching, coverage or snapshot updates."""
 
     name = program = "jest"

@@ -2,14 +2,21 @@
 
 import re
 import shutil
+from pathlib import Path
+from posixpath import relpath
 
 from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
-from git_tbase.languages.javascript.base import REPORTERS, JavaScriptRunner
+from git_tbase.core.settings import Suite
+from git_tbase.languages.javascript.base import REPORTERS
+from git_tbase.languages.javascript.selection.node_files import is_run_by_node
+from git_tbase.languages.javascript.selection.selector import JavaScriptSelector
+from git_tbase.languages.javascript.traced import TracedRunner
 from git_tbase.runners.common.commands import Flags, quoted
 from git_tbase.runners.common.names import SEPARATOR, NameFilter, either, pattern_of
 from git_tbase.runners.common.run import ActiveRun
 from git_tbase.runners.common.tool import if_short_enough
+from git_tbase.scratch.environment import Environment
 
 SUBTEST = " > "
 """Stands between a test and its subtest; groups end with the usual separator."""
@@ -22,7 +29,7 @@ WITH_VALUE = Flags(
 )
 
 
-class NodeRunner(JavaScriptRunner):
+class NodeRunner(TracedRunner):
     """Runs `node --test`."""
 
     name = "node"
@@ -34,6 +41,17 @@ class NodeRunner(JavaScriptRunner):
         "--test-coverage-functions="
     )
     coverage_threshold = ("--experimental-test-coverage", "--test-coverage-(?:lines|branches|functions)")
+
+    def __init__(self, repo_root: Path, suite: Suite, environment: Environment | None) -> None:
+        super().__init__(repo_root, suite, environment)
+        self.selector = JavaScriptSelector(repo_root, suite, self.is_in_suite)
+
+    def is_in_suite(self, path: str) -> bool | None:
+        """Return whether the command's paths take in this file; None if only Node can tell."""
+        words = list(self.call(self.repo_root).words)
+        if "--test" not in words:
+            return None  # A wrapper chooses the files.
+        return is_run_by_node(relpath(f"/{path}", f"/{self.suite.root}"), split_paths(words)[1])
 
     def add_filter(self, words: list[str], files: list[str], names: list[str]) -> list[str]:
         options, paths = split_paths(words)

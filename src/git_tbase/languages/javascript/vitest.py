@@ -7,7 +7,8 @@ from posixpath import dirname
 from git_tbase.core.abort import Abort
 from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.settings import SEED
-from git_tbase.languages.javascript.base import REPORTERS, JavaScriptRunner, full_name_filter
+from git_tbase.languages.javascript.base import REPORTERS, full_name_filter
+from git_tbase.languages.javascript.traced import TracedRunner
 from git_tbase.runners.common.commands import Flags, quoted
 from git_tbase.runners.common.names import NameFilter
 from git_tbase.runners.common.run import ActiveRun
@@ -15,7 +16,7 @@ from git_tbase.runners.common.run import ActiveRun
 WATCHING = (["vitest", "watch"], ["vitest", "dev"])
 
 
-class VitestRunner(JavaScriptRunner):
+class VitestRunner(TracedRunner):
     """Runs Vitest once, with no watching, coverage or cache."""
 
     name = "vitest"

@@ -3,6 +3,8 @@
 //   {file, project, cause, outcome, error}       a failure of the file itself; the cause is optional
 //   {cause, outcome, error}                      a failure of the run as a whole
 //   {fault}                                      why this run cannot be trusted
+//   {settings}                                   the files that the configuration is made of
+//   {file, uses}                                 a dependency of a file that runs out of the tracer's sight
 //   {end}                                        the tool has finished
 // Each reporter also takes back the exit status that its failures explain, so any other cause shows.
 const { appendFileSync } = require("node:fs");

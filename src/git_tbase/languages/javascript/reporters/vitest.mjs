@@ -34,6 +34,12 @@ function* lines(file, task, names, inherited) {
   }
 }
 
+// The configuration and all that it imports. Vite bundles them where no trace sees it.
+function settingsOf(vitest) {
+  const configs = [vitest, ...(vitest.projects ?? [])].map((project) => (project.vite ?? project.server)?.config);
+  return configs.flatMap((config) => config?.configFileDependencies ?? []);
+}
+
 export default class Reporter {
   written = new Set();
 
@@ -41,6 +47,7 @@ export default class Reporter {
     this.config = vitest.config;
     // Outside CI, Vitest would write each missing snapshot into the project and call that a pass.
     this.config.snapshotOptions.updateSnapshot = "none";
+    this.vitest = vitest;
     this.watchTeardown(vitest);
   }
 
@@ -90,12 +97,14 @@ export default class Reporter {
         write({ file, cause: file ? undefined : "unhandled error", outcome: "failed", error: describe(error) });
       }
     }
-    write({ end: true });
+    write({ settings: settingsOf(this.vitest) }, { end: true });
   }
 
   report(file) {
     if (this.written.has(file.id)) return;
     this.written.add(file.id);
     write(...lines(file, file, []));
+    const uses = file.meta?.typecheck ? "types:the whole project" : file.pool === "browser" && "opaque:a browser";
+    if (uses) write({ file: file.filepath, uses });
   }
 }

@@ -1,0 +1,1 @@
+"""Selecting test files for Jest, Vitest and node:test, from what `../tracer` writes."""

@@ -1,0 +1,95 @@
+"""`Modules`: the dependencies that follow from loading and running the project's modules."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+
+from git_tbase.languages.javascript.selection import imports
+from git_tbase.languages.javascript.selection.grammar import grammar_for
+from git_tbase.languages.javascript.selection.scripts import Script, script_of
+from git_tbase.languages.javascript.selection.streams import Executed
+from git_tbase.languages.javascript.selection.typed_imports import CHECKED, TypedImports
+from git_tbase.scratch.context import RunContext
+from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.selection.outline import DoesNotParse, outline_of
+
+# Node's own modules that projects still name without `node:`.
+_BUILT_IN = re.compile(
+    "assert|async_hooks|buffer|child_process|cluster|crypto|dns|events|fs|http[2s]?|module|net|os|path"
+    "|perf_hooks|process|querystring|readline|stream|timers|tls|tty|url|util|v8|vm|worker_threads|zlib"
+)
+
+
+class Modules:
+    """Reads each module once, however many test files have loaded it."""
+
+    def __init__(self, context: RunContext, texts: Path, package_folders: Iterable[Path]) -> None:
+        """`texts` is the folder in which the tracer keeps the compiled texts."""
+        self._context, self._texts, self._package_folders = context, texts, list(package_folders)
+        self.ran = cache(self._ran)
+        self.may_import = cache(self._may_import)
+        self._script = cache(self._read_script)
+        self._source = lru_cache(maxsize=64)(self._read)
+
+    def _ran(self, executed: Executed) -> tuple[str, ...]:
+        """Return the dependencies on what ran of one script."""
+        path = executed.path
+        script = self._script(path, executed.text_id)
+        if script is None:
+            return (DependencyKind.CODE.of(path),)
+        names = script.functions_in([int(offset) for offset in executed.bounds.split()])
+        return tuple(DependencyKind.FUNCTION.of(path, name) for name in names)
+
+    def _may_import(self, path: str) -> frozenset[str]:
+        """Return the dependencies on what a module's text asks for."""
+        found = set(map(DependencyKind.IMPORT.of, imports.computed_imports(path, self._text(path))))
+        for name, is_relative, is_only_for_types in self._imports_of(path):
+            if not is_only_for_types and not name.startswith("node:"):
+                found.add(DependencyKind.IMPORT.of(imports.stem_of(name)))
+                # Node reads an imported JSON file in a way that the tracer does not see.
+                if is_relative and name in self._context.files and not grammar_for(name):
+                    found.add(DependencyKind.FILE.of(name))
+        return frozenset(found)
+
+    def checked_with(self, paths: Iterable[str]) -> Iterator[str]:
+        """Yield the dependencies of a type check of these modules."""
+        return map(DependencyKind.TYPES.of, self._typed_imports.closure(filter(CHECKED.search, paths)))
+
+    @cached_property
+    def _typed_imports(self) -> TypedImports:
+        return TypedImports(self._context.files, self._imports_of, cache(self._is_package))
+
+    def _is_package(self, name: str) -> bool:
+        package = "/".join(name.split("/")[: 2 if name.startswith("@") else 1])
+        if name.startswith("node:") or _BUILT_IN.fullmatch(package):
+            return True
+        places = (
+            folder / each for folder in self._package_folders for each in (package, f"@types/{package}")
+        )
+        real = (Path(os.path.realpath(place)) for place in places if os.path.isdir(place))
+        # A workspace's own packages are links that lead out of node_modules.
+        return any("node_modules" in place.parts for place in real)
+
+    def _imports_of(self, path: str) -> Iterator[imports.Import]:
+        return imports.literal_imports(path, self._text(path))
+
+    def _read_script(self, path: str, text_id: str | None) -> Script | None:
+        grammar, source = grammar_for(path), self._source(path)
+        if grammar is None or not source:
+            return None
+        try:
+            outline = outline_of(source, grammar)
+        except DoesNotParse:
+            return None
+        compiled = (self._texts / f"{text_id}.js").read_bytes().decode(errors="replace") if text_id else None
+        return script_of(path, source, outline, compiled)
+
+    def _text(self, path: str) -> str:
+        return "" if path.endswith(".json") else self._source(path).decode(errors="replace")
+
+    def _read(self, path: str) -> bytes:
+        """Return the content of one of the snapshot's files; nothing if a test has removed it."""
+        file = self._context.root / path
+        return file.read_bytes() if path in self._context.files and file.is_file() else b""

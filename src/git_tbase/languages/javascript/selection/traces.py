@@ -1,0 +1,138 @@
+"""Turning the tracer's scopes into what each test file, and the run as a whole, depends on."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache
+from posixpath import dirname
+from typing import NamedTuple
+
+from git_tbase.core.model import WHOLE_RUN
+from git_tbase.core.paths import folders_of, is_under
+from git_tbase.languages.javascript.selection.modules import Modules
+from git_tbase.languages.javascript.selection.streams import Scope
+from git_tbase.scratch.context import RunContext
+from git_tbase.selection.dependencies import DependencyKind, split
+from git_tbase.selection.translator import changed_since
+
+# The tracer's own kinds of use.
+WRITE = "write"
+BY_TOOL = "tool"
+"""The runner or a compiler read the file. If it was loaded as a module, that explains the read."""
+STAT = "stat"
+TREE = "tree"
+"""The folder was listed, with all those in it."""
+COPY = "copy"
+"""The file was read, or all that the folder holds."""
+
+_OF_PATHS = (DependencyKind.FILE, DependencyKind.EXISTS, DependencyKind.FOLDER, BY_TOOL, STAT, TREE, COPY)
+
+
+class Build(NamedTuple):
+    """What may have made the ignored files that tests use."""
+
+    step: str | None
+    """The command's step before the runner, if it has one."""
+    started: int
+    """When the run began, as a file's time in ns."""
+
+
+class Traces:
+    """The dependencies of one run's scopes, which are keyed by test file or `WHOLE_RUN`."""
+
+    def __init__(
+        self, scopes: Mapping[str, Scope], modules: Modules, context: RunContext, build: Build
+    ) -> None:
+        self._scopes, self._modules, self._context, self._build = scopes, modules, context, build
+        self._folders = folders_of(context.files)
+        self._real = cache(self._behind_links)
+        self._own = cache(self._own_dependencies)
+
+    def writes(self) -> set[str]:
+        """Return the paths that were written, with the tracked files in the folders among them."""
+        paths = {path for scope in self._scopes.values() for path in _paths(scope, WRITE)}
+        folders = tuple(f"{path}/" for path in paths & self._folders)
+        inside = (path for path in (self._context.files if folders else ()) if path.startswith(folders))
+        removed = (path for path in inside if not os.path.lexists(self._context.root / path))
+        return (paths - self._folders).union(removed)
+
+    def of(self, owner: str) -> set[str]:
+        """Return a scope's dependencies, with those of the files whose modules it found loaded."""
+        owners = [owner]
+        for each in owners:
+            owners += self._scopes[each].after.difference(owners)
+        return set().union(*map(self._own, owners))
+
+    def _own_dependencies(self, owner: str) -> frozenset[str]:
+        scope, modules = self._scopes[owner], self._modules
+        found: set[str] = set()
+        for script in scope.scripts:
+            path = _file_of(script.path)
+            # Any edit to a test file runs it, so its functions need no names.
+            is_whole = path == owner or path != script.path
+            found.update([DependencyKind.CODE.of(path)] if is_whole else modules.ran(script))
+        loaded = _loaded(scope)
+        for path in loaded:
+            found.add(DependencyKind.MODULE.of(path))
+            found.update(modules.may_import(path))
+        if scope.checks_types:
+            found.update(modules.checked_with(loaded))
+
+        # The runner's own process compiles modules for all the test files.
+        is_run = owner == WHOLE_RUN
+        explained = set(self._scopes).union(*map(_loaded, self._scopes.values())) if is_run else loaded
+        for use in scope.uses:
+            kind, what = split(use)
+            if kind in _OF_PATHS:
+                for path in {what, self._real(what)}:
+                    if kind != BY_TOOL or self._real(what) not in explained:
+                        found.update(self._on_path(kind, path))
+            elif kind != WRITE:
+                found.add(use)
+        found.update(self._builds(scope, loaded))
+        return frozenset(found)
+
+    def _on_path(self, kind: str, path: str) -> Iterator[str]:
+        if kind in (TREE, COPY) and path in self._folders:
+            yield from (
+                DependencyKind.FOLDER.of(each) for each in self._folders if is_under(f"{each}/", path)
+            )
+            if kind == COPY:
+                yield from (
+                    DependencyKind.FILE.of(each) for each in self._context.files if is_under(each, path)
+                )
+        elif kind == TREE or (kind == COPY and os.path.isdir(self._context.root / path)):
+            yield DependencyKind.FOLDER.of(path)
+        elif kind == STAT and path not in self._context.files:
+            yield DependencyKind.EXISTS.of(path)
+        elif kind in (BY_TOOL, STAT, COPY):
+            yield DependencyKind.FILE.of(path)
+        else:
+            yield DependencyKind(kind).of(path)
+
+    def _builds(self, scope: Scope, loaded: Collection[str]) -> Iterator[str]:
+        """Yield a dependency on everything, if the scope uses what something else has built in this run."""
+        root, (step, started) = self._context.root, self._build
+        written = _paths(scope, WRITE)
+        for path in {*loaded, *_paths(scope, DependencyKind.FILE)}.difference(self._context.files):
+            is_own = any(is_under(f"{path}/", each) for each in written)
+            if is_own or path.startswith(".git/") or not os.path.isfile(root / path):
+                continue
+            if changed_since(root / path, started) or (step and path in loaded):
+                yield DependencyKind.OPAQUE.of(step or f"the build of {dirname(path) or path}")
+
+    def _behind_links(self, path: str) -> str:
+        real = os.path.relpath(os.path.realpath(self._context.root / path), self._context.root)
+        return path if real.partition("/")[0] in (".", "..") else real
+
+
+def _file_of(script: str) -> str:
+    """Return the file behind one of Vite's module ids, such as `notes.txt?raw`."""
+    return script.partition("?")[0]
+
+
+def _loaded(scope: Scope) -> set[str]:
+    return {_file_of(script.path) for script in scope.scripts}
+
+
+def _paths(scope: Scope, kind: str) -> set[str]:
+    return {what for its_kind, what in map(split, scope.uses) if its_kind == kind}

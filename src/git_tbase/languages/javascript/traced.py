@@ -1,0 +1,133 @@
+"""`TracedRunner`: the base of the JavaScript runners whose test files are selected by their traces."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from git_tbase.core.abort import Abort, AbortReason
+from git_tbase.core.model import WHOLE_RUN
+from git_tbase.core.settings import Suite
+from git_tbase.languages.javascript.base import JavaScriptRunner
+from git_tbase.languages.javascript.npm import module_folders
+from git_tbase.languages.javascript.selection.modules import Modules
+from git_tbase.languages.javascript.selection.selector import JavaScriptSelector
+from git_tbase.languages.javascript.selection.streams import FIRST, Scope, read_scopes
+from git_tbase.languages.javascript.selection.traces import BY_TOOL, Build, Traces
+from git_tbase.runners.common.commands import OPERATORS, RunnerCall
+from git_tbase.runners.common.run import ActiveRun
+from git_tbase.scratch.environment import Environment
+from git_tbase.selection.dependencies import DependencyKind
+
+PRELOAD = (
+    f"--require {json.dumps(str(Path(__file__).with_name('tracer') / 'preload.cjs'), ensure_ascii=False)}"
+)
+# They only say where and how the runner starts.
+_BUILDS_NOTHING = ("cd", "export", "set", "unset", "echo", "true", "rm", "rimraf", "mkdir")
+
+
+class TracedRunner(JavaScriptRunner):
+    """Loads `tracer/` into every Node process of the runner's step, and reads what it writes."""
+
+    def __init__(self, repo_root: Path, suite: Suite, environment: Environment | None) -> None:
+        super().__init__(repo_root, suite, environment)
+        self.selector = JavaScriptSelector(repo_root, suite)
+
+    def launch_and_read(
+        self, run: ActiveRun, call: RunnerCall, env: Mapping[str, str]
+    ) -> tuple[Abort | None, list[dict[str, Any]]]:
+        if not run.request.trace:
+            return super().launch_and_read(run, call, env)
+        folder = run.temp / "traces"
+        folder.mkdir()
+        build = Build(_building_step(call.before), folder.stat().st_ctime_ns)
+        settings = {"folder": str(folder), "root": str(run.context.root), "id": FIRST}
+        abort, lines = super().launch_and_read(run, _with_tracer(call, settings), env)
+        if not lines and abort and abort.reason is AbortReason.FAULT:
+            # The runner never got as far as a test, and the tracer may be why.
+            run.status = 0
+            abort, lines = super().launch_and_read(run, call, env)
+        else:
+            self._observe(run, folder, build, call.words, lines)
+        if any(result.file not in run.observed.by_file for result in run.results if result.file != WHOLE_RUN):
+            run.observed.problem = (
+                f"test files that left no trace run after every change: tbase cannot follow this version or "
+                f"set-up of {self.name}; upgrade tbase, or set `trace = false`"
+            )
+        return abort, lines
+
+    def _observe(
+        self, run: ActiveRun, folder: Path, build: Build, words: Sequence[str], lines: list[dict[str, Any]]
+    ) -> None:
+        """Fill in `run.observed` and `run.writes`, from the tracer's `folder` and the reporter's `lines`."""
+        scopes = {_key(run, owner): scope for owner, scope in read_scopes(folder).items()}
+        for scope in scopes.values():
+            scope.after = {_key(run, owner) for owner in scope.after} & scopes.keys()
+            # Through Node's own hooks, ts-node checks types in a thread that is not traced.
+            scope.checks_types |= any("ts-node/esm" in word for word in words)
+        _add_reported_uses(run, scopes, lines)
+        scopes[WHOLE_RUN].uses.update(f"{BY_TOOL}:{path}" for path in _files_named(run, words))
+
+        modules = Modules(run.context, folder, module_folders(run.context.root, self.suite.root))
+        traces = Traces(scopes, modules, run.context, build)
+        run.writes |= traces.writes()
+        if not scopes[WHOLE_RUN].is_whole:
+            return
+        files = {result.file for result in run.results} - {WHOLE_RUN}
+        traced = {file for file in files & scopes.keys() if scopes[file].is_whole}
+        run.observed.by_file = {file: traces.of(file) for file in traced}
+        # A file without tests has no result to hold its trace, but it can still fail the run.
+        run.observed.whole_run = set().union(*map(traces.of, scopes.keys() - files))
+        if build.step and traced:
+            # Some test must run after every change, or a step that no longer works would go unnoticed.
+            quickest = min(sorted(traced), key=_seconds_by_file(run).__getitem__)
+            run.observed.by_file[quickest].add(DependencyKind.OPAQUE.of(build.step))
+
+
+def _with_tracer(call: RunnerCall, settings: Mapping[str, str]) -> RunnerCall:
+    """Make the runner's step load the tracer, also if it sets NODE_OPTIONS itself."""
+    ours = shlex.quote(f" {PRELOAD}")
+    words = [word + ours if word.startswith("NODE_OPTIONS=") else word for word in call.words]
+    variables = [f'NODE_OPTIONS="$NODE_OPTIONS"{ours}', f"TBASE_TRACE={shlex.quote(json.dumps(settings))}"]
+    return call._replace(words=[*variables, *words])
+
+
+def _building_step(before: Sequence[str]) -> str | None:
+    """Return the program of the first step before the runner's that may build something."""
+    steps = re.split("|".join(map(re.escape, OPERATORS)), " ".join(before))
+    programs = (next((word for word in step.split() if "=" not in word), None) for step in steps)
+    return next((program for program in programs if program and program not in _BUILDS_NOTHING), None)
+
+
+def _key(run: ActiveRun, owner: str) -> str:
+    return owner if owner == WHOLE_RUN else run.relative(owner)
+
+
+def _add_reported_uses(run: ActiveRun, scopes: dict[str, Scope], lines: list[dict[str, Any]]) -> None:
+    """Add what only the runner knows: the files of its configuration, and those that it runs elsewhere."""
+    for line in lines:
+        paths = map(run.relative, line.get("settings", ()))
+        scopes[WHOLE_RUN].uses.update(
+            DependencyKind.FILE.of(path) for path in paths if path in run.context.files
+        )
+        if "uses" in line:
+            scope = scopes.setdefault(run.relative(line["file"]), Scope())
+            scope.uses.add(line["uses"])
+            scope.is_whole = True
+
+
+def _files_named(run: ActiveRun, words: Sequence[str]) -> set[str]:
+    """Return the files that the command's options name, such as Node's `--env-file=.env`."""
+    values = (word.strip("'\"").rpartition("=")[2] for word in words)
+    paths = {run.relative(value) for value in values if os.path.isfile(run.folder / value)}
+    return {path for path in paths if not path.startswith("../") and "node_modules/" not in path}
+
+
+def _seconds_by_file(run: ActiveRun) -> Mapping[str, float]:
+    seconds: dict[str, float] = {}
+    for result in run.results:
+        seconds[result.file] = seconds.get(result.file, 0.0) + result.duration
+    return seconds

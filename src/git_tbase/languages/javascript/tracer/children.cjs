@@ -1,0 +1,103 @@
+// Hands the tracer on to child processes and threads, and notes the programs that it cannot follow into.
+const childProcess = require("node:child_process");
+const { closeSync, existsSync, openSync, readSync } = require("node:fs");
+const { basename } = require("node:path");
+const threads = require("node:worker_threads");
+const { caller } = require("./callers.cjs");
+const { around, before } = require("./patch.cjs");
+const paths = require("./paths.cjs");
+const scope = require("./scope.cjs");
+
+const { env: realEnvironment, execPath } = process;
+const PRELOAD = `--require ${JSON.stringify(`${__dirname}/preload.cjs`)}`;
+// The first word of a command in which the shell itself touches no file.
+const SIMPLE_COMMAND = /^\s*(?:\w+=\S* +)*(?:"([^"]*)"|'([^']*)'|(\S+))/;
+const SHELL_SYNTAX = /[;&|<>*?`$\n]/;
+
+const withPreload = (options = "") => (options.includes(PRELOAD) ? options : `${PRELOAD} ${options}`.trim());
+
+function startsWithNode(file) {
+  const start = Buffer.alloc(128);
+  try {
+    const descriptor = openSync(file);
+    readSync(descriptor, start);
+    closeSync(descriptor);
+  } catch {
+    return false;
+  }
+  return /^#!.*\bnode\b/.test(start.toString());
+}
+
+// Notes which program a test starts. Returns its name if it is Node, which must then write a trace.
+function noteProgram(program, script, env, cwd) {
+  if (script !== undefined && !SHELL_SYNTAX.test(script)) {
+    program = SIMPLE_COMMAND.exec(script)?.slice(1).find(Boolean) ?? program;
+  }
+  const folders = program.includes("/") ? ["."] : (env.PATH ?? "/usr/bin:/bin").split(":");
+  const candidates = folders.map((folder) => paths.absolute(program, paths.absolute(folder || ".", cwd)));
+  const file = candidates.find((candidate) => existsSync(candidate));
+  for (const path of candidates.map(paths.inProject)) if (path !== undefined) scope.add(`exists:${path}`);
+  if (file && (file === execPath || basename(file) === "node" || startsWithNode(file))) return basename(file);
+  if (file || script !== undefined) scope.add(`opaque:${basename(program)}`);
+  return undefined;
+}
+
+// Says whether the project starts the child, rather than the runner, and whom the child works for.
+function parentage() {
+  const { behalf, isShared } = caller(scope);
+  const isOurs = behalf === "project";
+  return { isOurs, owner: isOurs && (isShared || !scope.owner) ? scope.WHOLE_RUN : scope.owner };
+}
+
+// Returns the variables that make a child report to the right owner. `script` is a shell's command.
+function variablesFor(program, script, env, cwd) {
+  const { isOurs, owner } = parentage();
+  const name = isOurs ? noteProgram(String(program), script, env, paths.absolute(cwd ?? ".")) : undefined;
+  return { NODE_OPTIONS: withPreload(env.NODE_OPTIONS), TBASE_TRACE: scope.childSettings(owner, name) };
+}
+
+const scriptOf = (program, args) => (/(^|\/)(ba|da|z)?sh$/.test(program) && args[0] === "-c" ? args[1] : undefined);
+
+// All the functions that do not wait for the child end here.
+function spawn([options]) {
+  if (!Array.isArray(options?.envPairs)) return;
+  const env = Object.fromEntries(options.envPairs.map((pair) => pair.split(/=(.*)/s, 2)));
+  const added = variablesFor(options.file, scriptOf(options.file, options.args?.slice(1) ?? []), env, options.cwd);
+  options.envPairs = Object.entries({ ...env, ...added }).map((pair) => pair.join("="));
+}
+
+const waitingFor = (usesShell) => (call, given) => {
+  const [program, ...rest] = given;
+  const args = Array.isArray(rest[0]) ? rest[0] : [];
+  const options = rest.find((each) => each && !Array.isArray(each)) ?? {};
+  if (typeof program !== "string" || typeof options !== "object") return call(given);
+  const env = options.env ?? realEnvironment;
+  const script = usesShell || options.shell ? [program, ...args].join(" ") : scriptOf(program, args);
+  const added = variablesFor(script === undefined ? program : "sh", script, env, options.cwd);
+  const changed = { ...options, env: {} };
+  for (const name in env) changed.env[name] = env[name]; // Node passes on inherited properties too.
+  Object.assign(changed.env, added);
+  return call(usesShell ? [program, changed] : [program, args, changed]);
+};
+
+function startThread(call, [file, options, ...rest]) {
+  const { isOurs, owner } = parentage();
+  const env = options?.env;
+  const isCopied = env && typeof env === "object";
+  const changed = isCopied ? { ...options, env: { ...env, NODE_OPTIONS: withPreload(env.NODE_OPTIONS) } } : options;
+  threads.setEnvironmentData("TBASE_TRACE", scope.childSettings(owner, isOurs ? "a worker thread" : undefined));
+  try {
+    return call([file, changed, ...rest]);
+  } finally {
+    threads.setEnvironmentData("TBASE_TRACE", undefined);
+  }
+}
+
+exports.watch = () => {
+  threads.setEnvironmentData("TBASE_TRACE", undefined);
+  around(threads, "Worker", startThread);
+  before(childProcess.ChildProcess.prototype, "spawn", spawn);
+  around(childProcess, "spawnSync", waitingFor(false));
+  around(childProcess, "execFileSync", waitingFor(false));
+  around(childProcess, "execSync", waitingFor(true));
+};

@@ -1,0 +1,69 @@
+// Observes the use of files through `fs`.
+const fs = require("node:fs");
+const { syncBuiltinESMExports } = require("node:module");
+const { caller } = require("./callers.cjs");
+const { before } = require("./patch.cjs");
+const paths = require("./paths.cjs");
+const scope = require("./scope.cjs");
+
+const DOTENV = /(^|\/)\.env[^/]*$/;
+// The process in which node:test runs its global set-up has no coverage, so there each module counts whole.
+const LOADS_SET_UP = process.execArgv.includes("--test") && process.execArgv.some((word) => /-global-setup\b/.test(word));
+
+// Notes that `name` is used in the way that `kind` says.
+function use(kind, name) {
+  const path = paths.inProject(name);
+  if (path === undefined || scope.has(`${kind}:${path}`)) return;
+  if (kind === "write") return scope.add(`write:${path}`);
+  const { behalf, isShared } = caller(scope);
+  if (behalf === "project" || (LOADS_SET_UP && !scope.owner && kind === "file")) scope.add(`${kind}:${path}`, isShared);
+  // Where a tool merely looks, it resolves an import or finds tests. The selector has rules for both.
+  else if (behalf === "tool" && (kind === "file" || DOTENV.test(path))) scope.add(`tool:${path}`);
+}
+
+function open([name, flags]) {
+  const { O_WRONLY, O_RDWR } = fs.constants;
+  const isNumber = typeof flags === "number";
+  const text = typeof flags === "string" ? flags : "r";
+  if (isNumber ? flags & (O_WRONLY | O_RDWR) : /[wa+]/.test(text)) use("write", name);
+  if (isNumber ? !(flags & O_WRONLY) : /r|a\+/.test(text)) use("file", name);
+}
+
+const first = (kind) => (args) => use(kind, args[0]);
+const list = ([name, options]) => use(options?.recursive ? "tree" : "dir", name);
+const OBSERVERS = {
+  "readFile createReadStream openAsBlob": first("file"),
+  "stat lstat": first("stat"),
+  "exists access realpath readlink": first("exists"),
+  "writeFile appendFile createWriteStream truncate unlink rm rmdir mkdir": first("write"),
+  "readdir opendir": list,
+  open,
+  glob([patterns, options]) {
+    for (const pattern of [patterns].flat()) {
+      const folder = String(pattern).replace(/[^/]*[*?[{(].*/s, "");
+      use("tree", paths.absolute(folder, paths.absolute(options?.cwd ?? ".")));
+    }
+  },
+  "copyFile cp link symlink"([from, to]) {
+    use("copy", from);
+    use("write", to);
+  },
+  rename([from, to]) {
+    use("copy", from);
+    use("write", from);
+    use("write", to);
+  },
+};
+
+exports.watch = () => {
+  for (const [names, observe] of Object.entries(OBSERVERS)) {
+    for (const name of names.split(" ")) {
+      before(fs, name, observe);
+      before(fs, `${name}Sync`, observe);
+      before(fs.promises, name, observe);
+    }
+  }
+  before(process, "loadEnvFile", ([name = ".env"]) => use("file", name));
+  before(process, "dlopen", ([, name]) => use("file", name));
+  syncBuiltinESMExports();
+};

@@ -1,0 +1,17 @@
+// Patching with a proxy keeps a function's name, its properties and its look of native code.
+
+// Calls `observe(args, self)` ahead of each call of `object[name]`, if there is such a function.
+exports.before = (object, name, observe) =>
+  exports.around(object, name, (call, args, self) => {
+    observe(args, self);
+    return call(args);
+  });
+
+// Replaces each call of `object[name]`, also with `new`, by `replacement(call, args, self)`.
+exports.around = (object, name, replacement) => {
+  if (typeof object?.[name] !== "function") return;
+  object[name] = new Proxy(object[name], {
+    apply: (target, self, args) => replacement((given) => Reflect.apply(target, self, given), args, self),
+    construct: (target, args, type) => replacement((given) => Reflect.construct(target, given, type), args),
+  });
+};

@@ -1,0 +1,46 @@
+// Turns what a program calls a file into its path from the top of the repository.
+const { realpathSync } = require("node:fs");
+const { resolve } = require("node:path");
+const { fileURLToPath } = require("node:url");
+
+const realpath = realpathSync.native;
+const cwd = process.cwd.bind(process); // Tests replace it.
+const PACKAGE = /^.*?\/node_modules\/(@[^/]+\/)?[^/]+/;
+const realPackages = new Map();
+let root;
+
+exports.setRoot = (folder) => {
+  root = `${folder}/`;
+};
+
+// Returns undefined for anything that is no path, such as a file descriptor.
+exports.absolute = (name, folder) => {
+  try {
+    const text = name?.href || name?.startsWith?.("file://") ? fileURLToPath(String(name)) : name;
+    if (typeof text !== "string" && !Buffer.isBuffer(text)) return undefined;
+    return text[0] === "/" ? resolve(text) : resolve(folder ?? cwd(), String(text));
+  } catch {
+    return undefined; // The call that was given it reports that itself.
+  }
+};
+
+// Returns undefined for a file outside the repository, or in an installed package.
+exports.inProject = (name) => {
+  let path = exports.absolute(name);
+  if (!path || !`${path}/`.startsWith(root)) return undefined;
+  // A workspace's own packages are links in node_modules.
+  if (path.includes("/node_modules/", root.length - 1)) path = path.replace(PACKAGE, realPackage);
+  const isOwn = `${path}/`.startsWith(root) && !`${path}/`.includes("/node_modules/", root.length - 1);
+  return isOwn ? path.slice(root.length) : undefined;
+};
+
+function realPackage(folder) {
+  if (!realPackages.has(folder)) {
+    try {
+      realPackages.set(folder, realpath(folder));
+    } catch {
+      realPackages.set(folder, folder);
+    }
+  }
+  return realPackages.get(folder);
+}

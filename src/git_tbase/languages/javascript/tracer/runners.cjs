@@ -1,0 +1,97 @@
+// Finds where each test file starts and ends. A file whose end is never seen has no trace, and always runs.
+const Module = require("node:module");
+const vm = require("node:vm");
+const { isMainThread, MessagePort } = require("node:worker_threads");
+const coverage = require("./coverage.cjs");
+const functionTexts = require("./function-texts.cjs");
+const { around, before } = require("./patch.cjs");
+const scope = require("./scope.cjs");
+const variables = require("./variables.cjs");
+
+const { runInContext } = vm;
+
+// node:test gives each file a process. This also ends the scope of any other process or thread.
+function watchProcess() {
+  if (isMainThread && process.env.NODE_TEST_CONTEXT && !scope.owner) scope.enter(process.argv[1]);
+  around(process, "emit", (call, args, self) => {
+    try {
+      return call(args);
+    } finally {
+      if (args[0] === "exit" && self === process) scope.write();
+    }
+  });
+  // An `exit` listener that exits by itself never returns.
+  let hasExited = false;
+  process.prependListener("exit", () => (hasExited = true));
+  before(process, "exit", () => hasExited && scope.write());
+}
+
+// Jest makes one `Runtime` for each file.
+function watchJest() {
+  let traced;
+  around(Module, "_load", (call, args) => {
+    const exports = call(args);
+    if (args[0] !== "jest-runtime" || scope.owner || !exports.default) return exports;
+    traced ??= class Runtime extends exports.default {
+      constructor(...given) {
+        super(...given);
+        const file = given.find((each) => typeof each === "string");
+        if (file) scope.enter(file, { isSandboxed: true });
+        watchSandbox(given[1]?.getVmContext?.());
+      }
+
+      teardown() {
+        if (scope.runsTests) scope.leave();
+        return super.teardown();
+      }
+    };
+    return { ...exports, __esModule: true, default: traced };
+  });
+}
+
+function watchSandbox(context) {
+  if (!context) return;
+  variables.watch(context.process);
+  functionTexts.watch(runInContext("Function.prototype", context));
+}
+
+// A Vitest worker names its file in a global. It is killed soon after it says that it has finished.
+let vitestContext;
+function noteVitestFile(context) {
+  const file = (context ?? globalThis).__vitest_worker__?.filepath;
+  const isInnerRun = scope.owner && !scope.runsTests;
+  if (!file || isInnerRun || (file === scope.owner && context === vitestContext)) return;
+  scope.enter(file, { isSandboxed: Boolean(context), sharesModules: context === vitestContext });
+  vitestContext = context;
+  watchSandbox(context);
+}
+
+function noteVitestMessage([message]) {
+  if (!scope.runsTests || !message) return;
+  const isAnswer = message.__vitest_worker_response__ && ["testfileFinished", "stopped"].includes(message.type);
+  // Before version 4, Tinypool runs the workers.
+  if (isAnswer || (message.taskId !== undefined && "usedMemory" in message)) scope.write();
+}
+
+// Jest and Vitest compile the project's modules through `vm`.
+function watchCompiling() {
+  const nameIn = (options) => (typeof options === "string" ? options : (options?.filename ?? options?.identifier));
+  const note = (text, options) => coverage.noteCompiled(nameIn(options), text);
+  before(vm, "Script", ([text, options]) => note(text, options));
+  before(vm, "SourceTextModule", ([text, options]) => note(text, options));
+  before(vm, "compileFunction", ([text, , options]) => note(text, options));
+  before(vm, "runInContext", ([text, , options]) => note(text, options));
+  before(vm, "runInThisContext", ([text, options]) => {
+    noteVitestFile();
+    note(text, options);
+  });
+  before(vm.Script.prototype, "runInContext", ([context]) => context?.__vitest_worker__ && noteVitestFile(context));
+}
+
+exports.watch = () => {
+  watchProcess();
+  watchJest();
+  watchCompiling();
+  before(process, "send", noteVitestMessage);
+  before(MessagePort.prototype, "postMessage", noteVitestMessage);
+};

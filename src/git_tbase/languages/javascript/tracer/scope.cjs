@@ -1,0 +1,77 @@
+// Collects what one thread uses, and writes it down. A scope has an owner: a test file, WHOLE_RUN for what
+// the project's own set-up started, or none while the runner works for itself. Each line that is written
+// is one JSON object; selection/traces.py lists its keys.
+const { appendFileSync } = require("node:fs");
+const coverage = require("./coverage.cjs");
+const paths = require("./paths.cjs");
+
+const { stringify } = JSON;
+
+let settings;
+let uses = new Set();
+let sharedUses = new Set();
+let children = [];
+let childCount = 0;
+let isBusy = false;
+
+const scope = (module.exports = {
+  WHOLE_RUN: "(run)",
+  owner: undefined,
+  // Whether this thread runs the owner's tests itself, and was not just started by them.
+  runsTests: false,
+  // Whether the tests have a context of their own, while all outside it stays for the next file.
+  isSandboxed: false,
+  // The test file whose modules are still loaded.
+  after: undefined,
+
+  open(given) {
+    settings = given;
+    scope.owner = given.owner;
+    paths.setRoot(given.root);
+    coverage.start();
+  },
+
+  // Starts the scope of a test file.
+  enter(file, { isSandboxed = false, sharesModules = false } = {}) {
+    // What the thread did before its first file is that file's too, unless the others also rely on it.
+    if (scope.owner || (isSandboxed && !scope.isSandboxed)) scope.write({ restart: isSandboxed });
+    Object.assign(scope, { after: sharesModules ? scope.owner : undefined, owner: file, runsTests: true, isSandboxed });
+  },
+
+  leave() {
+    scope.write({ restart: true });
+    Object.assign(scope, { owner: undefined, runsTests: false });
+  },
+
+  has: (use) => isBusy || uses.has(use),
+
+  add(use, isShared = false) {
+    (isShared ? sharedUses : uses).add(use);
+  },
+
+  // Returns the settings for a new process or thread. With a `name`, it must report back.
+  childSettings(owner, name) {
+    const id = `${process.pid}-${process.hrtime.bigint()}-${++childCount}`;
+    if (name) children.push([id, name]);
+    return stringify({ ...settings, id, owner });
+  },
+
+  // A scope that is not written counts as unseen, so a fault here may be dropped.
+  write({ restart = false } = {}) {
+    if (isBusy) return;
+    isBusy = true;
+    try {
+      const { owner, runsTests, after } = scope;
+      const ran = coverage.take(settings.folder, scope);
+      const line = { owner, runsTests, after, uses: [...uses], sharedUses: [...sharedUses], children, ...ran };
+      appendFileSync(`${settings.folder}/${settings.id}.jsonl`, `${stringify(line)}\n`);
+      [uses, sharedUses, children] = [new Set(), new Set(), []];
+      if (restart) coverage.restart();
+      else coverage.mark();
+    } catch (error) {
+      process._rawDebug(`tbase: fault in the tracer: ${error.stack}`);
+    } finally {
+      isBusy = false;
+    }
+  },
+});

@@ -1,0 +1,106 @@
+"""What a change selects under Jest, Vitest and node:test. Each project is recorded once, and asked in process."""
+
+from functools import cache
+from posixpath import basename
+
+import pytest
+
+from support import in_process
+from support.project import Project
+from support.stacks import Jest, Node, Vitest
+from support.traps.javascript import EVERYTHING, JEST, NODE, VITEST
+
+FIELDS = {Jest: JEST, Vitest: VITEST, Node: NODE}
+SURROUNDINGS = {".tbase.toml": "retries = 0\n", ".gitignore": "node_modules\n"}
+TRAPS = [(kind, name) for kind, field in FIELDS.items() for name in field.budgets]
+every_runner = pytest.mark.parametrize("kind", FIELDS, ids=lambda kind: kind.name)
+
+
+def record(project, kind, files):
+    kind(project).install(project.root)
+    project.init(SURROUNDINGS | {name: text for name, text in files.items() if text is not None})
+    run = project.baseline()
+    assert (run.status, run.json["failures"], run.json["warnings"]) == (0, [], []), run.output
+    return project
+
+
+@pytest.fixture(scope="module")
+def recorded(tmp_path_factory):
+    """Gives a runner's recorded project, with the changes of some traps."""
+    projects = cache(
+        lambda kind: record(Project(tmp_path_factory.mktemp(kind.name)), kind, FIELDS[kind].files())
+    )
+
+    def with_changes(kind, *names):
+        project, before = projects(kind), FIELDS[kind].files()
+        project.git("reset", "-q", "--hard")
+        project.git("clean", "-qfd")
+        project.write(
+            {path: text for path, text in FIELDS[kind].files(*names).items() if text != before[path]}
+        )
+        return project
+
+    return with_changes
+
+
+def selected(project):
+    """The test files that would run, by their first names."""
+    selection = in_process.selection(project)
+    files = {id.partition("::")[0] for id in selection.tests} | selection.collected
+    names = {basename(file).partition(".")[0] for file in files if ".test." in file}
+    return EVERYTHING if selection.whole_suite else names
+
+
+@pytest.mark.parametrize(("kind", "name"), TRAPS, ids=[f"{kind.name}-{name}" for kind, name in TRAPS])
+def test_trap_selects_its_budget(recorded, kind, name):
+    budget = FIELDS[kind].budgets[name]
+
+    assert selected(recorded(kind, name)) == (budget and set(budget.split()))
+
+
+@every_runner
+def test_each_trap_breaks_its_test(recorded, kind):
+    budgets = FIELDS[kind].budgets
+
+    run = recorded(kind, *budgets).delta("--all")
+
+    assert sorted(run.verdicts["new"]) == sorted(budgets), run.output
+
+
+@every_runner
+def test_comment_or_layout_selects_nothing(recorded, kind):
+    project = recorded(kind)
+    project.edit(
+        "lib/cart.js", "function count() { return 5; }", "// Five.\nfunction count() {\n  return 5;\n}"
+    )
+
+    assert selected(project) == set()
+
+
+@every_runner
+def test_function_that_nothing_calls_selects_one_file_that_loads_it(recorded, kind):
+    project = recorded(kind)
+    project.edit("lib/cart.js", "return 0", "return 9")
+
+    assert selected(project) in ({"cart"}, {"count"})
+
+
+@every_runner
+def test_variable_selects_the_file_that_reads_it(recorded, kind):
+    project = recorded(kind)
+    project = project.at(project.root)
+    project.env |= {"SHOP_MODE": "2", "NOBODY_READS_THIS": "1"}
+
+    assert selected(project) == {"count"}
+
+
+@every_runner
+def test_file_that_does_not_parse_selects_everything_and_says_so(recorded, kind):
+    project = recorded(kind)
+    project.edit("lib/rates.js", "function compute() {", "function compute( {")
+
+    run = project.tbase("why", "--json")
+
+    assert [cause["whole_suite"] for cause in run.json["causes"]] == [True]
+    (warning,) = run.json["warnings"]
+    assert "lib/rates.js does not parse" in warning
