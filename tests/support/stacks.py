@@ -241,6 +241,13 @@ class Go(Stack):
         return {self.path("other"): self.source("other", {"TestOther": "t.Log()"}, main)}
 
 
+class NewestGo(Go):
+    def install(self, folder):
+        super().install(folder)
+        newest = os.path.dirname(tools.tool("go", "go"))
+        self.project.env["PATH"] = os.pathsep.join([newest, self.project.env["PATH"]])
+
+
 class Phpunit(Stack):
     name = "phpunit"
     check = "$this->assertTrue(works(NAME));"

@@ -320,3 +320,5 @@ class Impact:
     """Files to collect again, new ones too: which tests they hold may have changed."""
     notes: tuple[str, ...] = ()
     """One line for each thing that could not be followed, with the cure."""
+    sees_build_errors: bool = False
+    """Every file that the change may keep from loading is among `files`."""

@@ -32,7 +32,8 @@ def wider_plan(
             return plan.running(plan.replayed.values(), AMONG_OTHERS)
         # Only the runner's compiler sees some errors, and those break all that load the edited file.
         is_new_load_failure = result.kind is Kind.FILE and failed(result) and not failed(old)
-        if plan.whole_files and is_new_load_failure and result.file not in edited:
+        may_spread = plan.whole_files and not any(source.impact.sees_build_errors for source in plan.sources)
+        if may_spread and is_new_load_failure and result.file not in edited:
             return plan.running(plan.replayed.values(), NEW_LOAD_FAILURE)
 
     skipped_in = {

@@ -33,6 +33,8 @@ class FunctionSelector(FileSelector, ABC):
     """Selects by one trace for each test file. What the run as a whole used is a shared dependency."""
 
     uses_traces = True
+    sees_build_errors = False
+    """Whether a change reaches every file that it may keep from loading."""
 
     def __init__(self, worktree: Path, suite: Suite) -> None:
         super().__init__(suite)
@@ -54,6 +56,10 @@ class FunctionSelector(FileSelector, ABC):
         source files. Any other file that no trace names runs everything, unless it is known to be unread.
         """
         return False
+
+    def may_use(self, program: str, path: str) -> bool:
+        """Return whether a program that no trace can follow may depend on `path`."""
+        return True
 
     def can_select_from(self, record: Record) -> bool:
         return record.traced and not record.header.lacks_traces
@@ -99,6 +105,7 @@ class Analysis:
         self.dependencies = record.dependencies()
         self._selector = selector
         self._invalidated = Invalidated()
+        self._beside: dict[str, Reason] = {}
         self.hit = self._invalidated.hit
 
     def all(self, kind: DependencyKind) -> Iterator[str]:
@@ -108,6 +115,12 @@ class Analysis:
     def why_hit(self, dependency: str) -> Explanation | None:
         """Return how the change reaches `dependency`, if it has been found to."""
         return self._invalidated.dependencies.get(dependency)
+
+    def load(self, file: str, explanation: Explanation) -> None:
+        """Run whatever tests `file` holds now, whether or not the record knows it."""
+        self._beside.setdefault(
+            file, explanation.reason(f"is beside {explanation.cause}, {explanation.clause}")
+        )
 
     def is_loaded(self, path: str) -> bool:
         return DependencyKind.MODULE.of(path) in self.dependencies
@@ -129,6 +142,7 @@ class Analysis:
         reach = Reach(self._invalidated.dependencies, {})
         groups = self.record.groups
         files = {file: reason for file, group in groups.items() if (reason := reach.reason(group.collection))}
+        files = self._beside | files
         for path, explanation in self._invalidated.files.items():
             files.setdefault(path, explanation.reason(f"is in {path}, {explanation.clause}"))
         for path, explanation in self._invalidated.imports.items():
@@ -138,7 +152,8 @@ class Analysis:
             return Impact(next(iter(files.values())), notes=notes)
         forced = self._selector.rules.forced(self.change.paths) or (lambda result: None)
         reasons = ((result.id, files.get(result.file) or forced(result)) for result in self.record.results())
-        return Impact(None, {id: reason for id, reason in reasons if reason}, files, notes)
+        tests = {id: reason for id, reason in reasons if reason}
+        return Impact(None, tests, files, notes, self._selector.sees_build_errors)
 
     def _follow(self, path: str) -> None:
         selector, rules = self._selector, self._selector.rules
@@ -170,7 +185,8 @@ class Analysis:
         if not is_source and rules.is_prose_or_ignored(path):
             return
         for program in self._programs:
-            self.hit(DependencyKind.OPAQUE.of(program), explanation)
+            if selector.may_use(program, path):
+                self.hit(DependencyKind.OPAQUE.of(program), explanation)
         if not (is_followed or self.is_loaded(path) or self._is_named(path, uses)):
             cure = "name the tests that need it under `watch`, or list it under `ignore`"
             note = f"every test runs, since no test was seen to read {path}: {cure}"

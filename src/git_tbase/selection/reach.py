@@ -26,6 +26,8 @@ _VERBS = {
     DependencyKind.FILE: "reads",
     DependencyKind.EXISTS: "looks for",
     DependencyKind.FOLDER: "lists",
+    DependencyKind.GLOB: "uses",
+    DependencyKind.PACKAGE: "is built from the package in",
     DependencyKind.VARIABLE: "reads",
     DependencyKind.ENVIRONMENT: "reads all of",
     DependencyKind.IGNORED: "reads",

@@ -2,14 +2,14 @@
 
 import pytest
 
-from support.stacks import Go
+from support.stacks import Go, NewestGo
 
 PANICS = "var none map[int]int; none[1] = 1"
 
 
-@pytest.fixture
-def go(empty):
-    return Go(empty)
+@pytest.fixture(params=[Go, NewestGo], ids=["system", "newest"])
+def go(request, empty):
+    return request.param(empty)
 
 
 @pytest.mark.parametrize("panics", [PANICS, 'go func() { panic("aside") }(); select {}'])

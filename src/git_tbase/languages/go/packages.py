@@ -3,9 +3,11 @@
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.model import Failure, Outcome, digest, to_text
+from git_tbase.languages.go import testlog
 from git_tbase.languages.go.events import Package, Test, Transcript, parse
 from git_tbase.runners.common.commands import RunnerCall, quoted
 from git_tbase.runners.common.names import NameFilter, all_names, pattern_of
@@ -75,6 +77,9 @@ class GoTestRun:
         self.filtered = filtered
         """The user's own -run or -skip is in force, and ours would replace it."""
         self.abort: Abort | None = None
+        self.died: set[str] = set()
+        """The folders of the packages in which a test program ended before its summary."""
+        self.variables: dict[str, str] = {}
         # Module path -> its folder.
         self.modules = {
             match[1]: posixpath.dirname(path)
@@ -82,6 +87,13 @@ class GoTestRun:
             if posixpath.basename(path) == "go.mod"
             and (match := re.search(r'^module\s+"?([^\s"]+)', self.read(path), re.MULTILINE))
         }
+
+    def keep_logs_in(self, folder: Path) -> None:
+        """Make every test program leave its test log in `folder`."""
+        words = list(self.call.words)
+        words.insert(words.index("test") + 1, *quoted([testlog.FLAG]))
+        self.call = self.call._replace(words=words)
+        self.variables[testlog.FOLDER_VARIABLE] = str(folder)
 
     def read(self, path: str) -> str:
         return to_text(b"\n".join(self.run.failures.source(path)))
@@ -100,13 +112,14 @@ class GoTestRun:
         modules = [module for module in re.findall(r'[^\s()"]+', used) if not module.startswith(("..", "/"))]
         return quoted(f"./{posixpath.normpath(f'{module}/...')}" for module in modules or ["."])
 
+    def narrowed(self, packages: list[str], name_filter: NameFilter | None) -> list[str]:
+        """Return the packages of `name_filter` in place of these, if a command line can hold them."""
+        own = quoted(pattern_for(folder, self.root) for folder in name_filter or ())
+        return if_short_enough(own) or packages
+
     def execute(self, packages: list[str], name_filter: NameFilter | None) -> Abort | None:
-        """Test `packages` (all, if none), narrowed by `name_filter`, and add the results to the run."""
-        packages = packages or self.all_packages()
-        packages = (
-            if_short_enough(quoted(pattern_for(folder, self.root) for folder in name_filter or ()))
-            or packages
-        )
+        """Test `packages`, narrowed by `name_filter`, and add the results to the run."""
+        packages = self.narrowed(packages, name_filter)
         names = [] if self.filtered else if_short_enough(all_names(name_filter or {}))
         if (shard := self.run.request.shard) and not name_filter:
             listed = self.list_packages(packages)
@@ -134,7 +147,7 @@ class GoTestRun:
         ends = rb'"Action":"(?:%b)","Package":"[^"]*","Test"'
         progress = ProgressFile(output, ends % b"pass|fail|skip", ends % b"fail")
         # One stream, since build errors come on stderr before Go 1.24.
-        abort = self.run.launch(f"exec 2>&1; {command}", progress=progress, output=output).abort
+        abort = self.run.launch(f"exec 2>&1; {command}", self.variables, progress, output).abort
         self.abort = abort or self.abort
         return [to_text(line) for line in output.read_bytes().splitlines(keepends=True)]
 
@@ -166,6 +179,8 @@ class GoTestRun:
         ):
             text = "".join(package.panic or package.output)
             return self.fail_package(path, self.run.failures.describe("start failed", text, text, folder))
+        if package.tests and not package.printed_summary:
+            self.died.add(folder)
         tests = self.finished_tests(path, package)
         if package.panic and not (package.printed_summary or self.abort):
             self.run_tests_after_panic(path, package, names, tests)

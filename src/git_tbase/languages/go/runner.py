@@ -3,16 +3,21 @@
 import re
 import shutil
 from collections.abc import Mapping
+from pathlib import Path
 
 from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
-from git_tbase.core.settings import SEED
+from git_tbase.core.settings import SEED, Suite
+from git_tbase.languages.go import testlog
+from git_tbase.languages.go.lister import Lister
 from git_tbase.languages.go.packages import GoTestRun, name_pattern, pattern_for, split_packages
+from git_tbase.languages.go.selector import GoSelector
 from git_tbase.runners.common.commands import Flags, as_text, find_call, quoted
 from git_tbase.runners.common.names import NameFilter, all_names
 from git_tbase.runners.common.run import ActiveRun
 from git_tbase.runners.common.tool import BaseRunner
 from git_tbase.scratch.context import RunContext
+from git_tbase.scratch.environment import Environment
 
 
 def flags(spelling: str) -> Flags:
@@ -31,6 +36,10 @@ class GoRunner(BaseRunner):
     reporting_flags = flags("v")
     naming_flags = flags("run= skip=")
     stopping_flags = flags("failfast")
+
+    def __init__(self, repo_root: Path, suite: Suite, environment: Environment | None) -> None:
+        super().__init__(repo_root, suite, environment)
+        self.selector = GoSelector(repo_root, suite)
 
     def fingerprint(self) -> Mapping[str, str]:
         return {"go": self.output_of("go", "version").removeprefix("go version ")}
@@ -61,10 +70,41 @@ class GoRunner(BaseRunner):
             words.append(f"-shuffle={SEED}")
         if run.request.jobs > 1:
             words.append(f"-p={run.request.jobs}")
-        tests = GoTestRun(
-            run, call._replace(words=words), self.suite.root, filtered=self.naming_flags.among(words)
-        )
-        return tests.execute(narrower or packages, name_filter)
+        call = call._replace(words=words)
+        tests = GoTestRun(run, call, self.suite.root, filtered=self.naming_flags.among(words))
+        patterns = narrower or packages or tests.all_packages()
+        lister = Lister(run, call)
+        if name_filter and run.request.only is None:
+            # The selector offers any folder with Go files, and `go test` would take it at its word.
+            name_filter = lister.within(patterns, name_filter)
+            if not name_filter:
+                return lister.abort
+        if not run.request.trace:
+            return tests.execute(patterns, name_filter)
+        return self.traced(run, tests, lister, patterns, name_filter)
+
+    def traced(
+        self,
+        run: ActiveRun,
+        tests: GoTestRun,
+        lister: Lister,
+        patterns: list[str],
+        name_filter: NameFilter | None,
+    ) -> Abort | None:
+        """Run the tests with their logs on, and fill in what each package depends on."""
+        from git_tbase.languages.go.tracing import Tracer
+
+        graph = lister.graph(tests.narrowed(patterns, name_filter))
+        if graph is None:
+            run.observed.problem = f"every Go package runs after any change, since {lister.problem}"
+            return lister.abort or tests.execute(patterns, name_filter)
+        logs = run.temp / "logs"
+        logs.mkdir()
+        tests.keep_logs_in(logs)
+        abort = tests.execute(patterns, name_filter)
+        tracer = Tracer(graph, run.context.root, run.context.files)
+        run.observed = tracer.observe(testlog.read_all(logs), tests.died)
+        return abort
 
 
 RUNNER = GoRunner

@@ -20,6 +20,8 @@ class Observed:
     """By `Result.file`. A file that is left out runs after every change."""
     whole_run: set[str] = field(default_factory=set)
     """What was used outside the test files, such as settings. A change to it runs everything."""
+    may_be_empty: set[str] = field(default_factory=set)
+    """Files of `by_file` that the record keeps even if they give no result."""
     problem: str | None = None
     """One line on why files are left out, with the cure."""
 
@@ -40,7 +42,8 @@ def with_traces(report: Report, observed: Observed, context: RunContext, started
     whole_run = table_of(observed.whole_run)
     name = SHARED + digest("\0".join(whole_run))
     traces = {}
-    for file in {result.file for result in report.results} - {WHOLE_RUN}:
+    empty = [] if report.abort else sorted(observed.may_be_empty)
+    for file in {*(result.file for result in report.results), *empty} - {WHOLE_RUN}:
         table = (*table_of(observed.by_file.get(file, [UNSEEN])), name)
         traces[file] = Trace(table, (1 << len(table)) - 1)
     unseen = min(traces.keys() - observed.by_file.keys(), default=None)
@@ -48,6 +51,7 @@ def with_traces(report: Report, observed: Observed, context: RunContext, started
     return replace(
         report,
         results=[result._replace(trace=traces.get(result.file)) for result in report.results],
+        listed=dict.fromkeys(empty, ()),
         collection=traces,
         shared={name: whole_run},
         discovery={PROBLEMS: (problem,) if problem else ()},

@@ -1,0 +1,95 @@
+"""Reading the graph of packages that `go list -deps -test` prints."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+_NATIVE = (
+    "CgoFiles",
+    "CFiles",
+    "CXXFiles",
+    "MFiles",
+    "FFiles",
+    "SFiles",
+    "SwigFiles",
+    "SwigCXXFiles",
+    "SysoFiles",
+)
+_FIELDS = (
+    "ImportPath,Name,Dir,Standard,DepOnly,ForTest,Module,Imports,ImportMap,GoFiles,HFiles,TestGoFiles,XTestGoFiles,"
+    "EmbedPatterns,EmbedFiles,TestEmbedPatterns,XTestEmbedPatterns"
+)
+FLAGS = ("-e", "-deps", "-test", f"-json={_FIELDS},{','.join(_NATIVE)}")
+"""For `go list`, which takes the names of fields since Go 1.19."""
+
+
+class Listed(NamedTuple):
+    """One package, as it is compiled. That for the tests of `p` is `p [p.test]`, and has their files too."""
+
+    path: str
+    name: str
+    folder: str
+    is_standard: bool
+    is_local: bool
+    """Its source is the user's: in a main module, or in a folder that a `replace` names."""
+    is_asked_for: bool
+    """It is in the suite, and not only imported."""
+    go_mod: str
+    imports: Mapping[str, str]
+    """The path as the source spells it -> the `path` of the package that it means."""
+    go_files: tuple[str, ...]
+    other_files: tuple[str, ...]
+    """Native source, and what is embedded."""
+    has_native_code: bool
+    has_tests: bool
+    embeds: tuple[str, ...]
+    test_embeds: tuple[str, ...]
+
+
+Graph = Mapping[str, Listed]
+"""By `Listed.path`."""
+
+
+def parse(text: str) -> Graph:
+    """Read the JSON objects that follow one another in `text`, or raise `ValueError`."""
+    entries = json.loads("[" + text.replace("}\n{", "},{") + "]")
+    # The main package that Go writes for each test program is in none of the project's files.
+    generated = {f"{entry['ForTest']}.test" for entry in entries if "ForTest" in entry}
+    return {entry["ImportPath"]: _listed(entry) for entry in entries if entry["ImportPath"] not in generated}
+
+
+def _listed(entry: dict[str, Any]) -> Listed:
+    def joined(*keys: str) -> tuple[str, ...]:
+        return tuple(value for key in keys for value in entry.get(key, ()))
+
+    module = entry.get("Module", {})
+    is_replaced_by_folder = "Dir" in module.get("Replace", {}) and "Version" not in module["Replace"]
+    spellings = {meant: spelled for spelled, meant in entry.get("ImportMap", {}).items()}
+    return Listed(
+        path=entry["ImportPath"],
+        name=entry.get("Name", ""),
+        folder=entry.get("Dir", ""),
+        is_standard=entry.get("Standard", False),
+        is_local=module.get("Main", is_replaced_by_folder) or not (module or entry.get("Standard")),
+        is_asked_for=not entry.get("DepOnly"),
+        go_mod=module.get("GoMod", ""),
+        imports={spellings.get(meant, meant): meant for meant in joined("Imports")},
+        go_files=joined("GoFiles", "CgoFiles"),
+        other_files=joined(*_NATIVE, "HFiles", "EmbedFiles"),
+        has_native_code=bool(joined(*_NATIVE)),
+        has_tests=bool(joined("TestGoFiles", "XTestGoFiles")),
+        embeds=joined("EmbedPatterns"),
+        test_embeds=joined("TestEmbedPatterns", "XTestEmbedPatterns"),
+    )
+
+
+def closure(graph: Graph, packages: Iterable[Listed]) -> list[Listed]:
+    """Return these packages and all that they import, however indirectly, but for the standard library."""
+    found = {package.path: package for package in packages}
+    queue = list(found.values())
+    for package in queue:
+        for path in package.imports.values():
+            if path not in found and path in graph and not graph[path].is_standard:
+                found[path] = graph[path]
+                queue.append(graph[path])
+    return queue
