@@ -200,7 +200,7 @@ def _replayable(
 
 def _reason(old: Result, impact: Impact) -> Reason:
     """Return why a known test is not replayed."""
-    reason = impact.everything or impact.tests.get(old.id)
+    reason = impact.tests.get(old.id) or impact.everything
     if reason:
         return reason
     if old.outcome is Outcome.FAILED or old.trace:

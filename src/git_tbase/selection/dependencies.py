@@ -18,6 +18,8 @@ class DependencyKind(StrEnum):
     """`PATH:NAME` was used by something other than the project's source, such as the test runner."""
     NAMES = "names"
     """Any top-level name of `PATH` may have been used."""
+    TAKEN = "taken"
+    """A library imported `PATH`, and may have used the top-level names that such a library looks for."""
     CODE = "code"
     """Anything in `PATH` may have run."""
     TYPES = "types"
@@ -41,7 +43,7 @@ class DependencyKind(StrEnum):
     ORIGIN = "origin"
     """In a shared set, what the work was: `cache lib.py:settings, filled by tests/a.py::test_x`.
 
-    It is only there to be printed, and no change invalidates it. A cycle of imports has several.
+    It is there to be printed, and only `CHILD_PROCESS` is ever invalidated. A cycle of imports has several.
     """
 
     # The rest lie outside the snapshot, so each holds a digest of what the test saw: `KIND:DIGEST:WHAT`.
@@ -58,6 +60,11 @@ class DependencyKind(StrEnum):
         """Return the dependency of this kind on `parts`."""
         return ":".join((self, *parts))
 
+
+IMPORT_ORIGIN = "import "
+"""How the origin of an import starts. The path follows."""
+CHILD_PROCESS = DependencyKind.ORIGIN.of("a child process")
+"""The origin of all that a traced child of a test used."""
 
 EXTERNAL = (
     DependencyKind.VARIABLE,

@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Mapping
 from typing import NamedTuple
 
 from git_tbase.core.model import SHARED, Reason, Shared, Trace
-from git_tbase.selection.dependencies import EXTERNAL, DependencyKind, split
+from git_tbase.selection.dependencies import CHILD_PROCESS, EXTERNAL, IMPORT_ORIGIN, DependencyKind, split
 from git_tbase.selection.invalidated import Explanation
 from git_tbase.selection.rules import Rule
 
@@ -19,6 +19,7 @@ _VERBS = {
     DependencyKind.MODULE: "imports",
     DependencyKind.NAME: "uses",
     DependencyKind.NAMES: "may use any name in",
+    DependencyKind.TAKEN: "has a library load",
     DependencyKind.CODE: "may run any of",
     DependencyKind.TYPES: "is type-checked with",
     DependencyKind.IMPORT: "imports",
@@ -47,6 +48,8 @@ class Hit(NamedTuple):
         """Say why a test with this dependency runs."""
         kind, what = split(self.dependency)
         why = self.explanation
+        if self.dependency == CHILD_PROCESS:
+            return why.reason(f"starts a child process, whose imports your change to {why.cause} reaches")
         if kind == DependencyKind.OPAQUE:
             summary = f"runs {what or 'code'} unseen, which may depend on {why.cause}"
         elif what == why.cause or kind in EXTERNAL:
@@ -57,18 +60,17 @@ class Hit(NamedTuple):
         if not self.through:
             return why.reason(summary)
 
-        first = _origin(shared[self.through[0]])
-        is_own_import = (
-            kind == DependencyKind.MODULE
-            and DependencyKind.ORIGIN.of(f"import {what}") in shared[self.through[0]]
-        )
-        if not is_own_import:
-            work = first or "collection or set-up"
-            why = why.then(Rule.SHARED_WORK, f"done once for many tests: {work}")
-            summary = f"relies on shared work ({work}) that {summary}"
-        for origin in filter(None, (_origin(shared[name]) for name in self.through[1:])):
-            why = why.then(Rule.SHARED_WORK, f"which is part of: {origin}")
-        return why.reason(summary)
+        origins = list(filter(None, (_origin(shared[name]) for name in self.through)))
+        for origin in origins:
+            why = why.then(Rule.SHARED_WORK, f"as part of: {origin}")
+        # An import is the least telling: most tests have hundreds.
+        work = next((origin for origin in origins if not origin.startswith(IMPORT_ORIGIN)), None)
+        if work == split(CHILD_PROCESS)[1]:
+            return why.reason(f"starts {work} that {summary}")
+        if work is None and kind == DependencyKind.MODULE:
+            return why.reason(summary)
+        work = work or next(iter(origins), "start-up or set-up")
+        return why.reason(f"relies on shared work ({work}) that {summary}")
 
 
 def _origin(members: Iterable[str]) -> str:

@@ -24,15 +24,20 @@ class Rule(StrEnum):
     ANNOTATION = "annotation"
     CALLED_ON_IMPORT = "called-on-import"
     SUBMODULE = "submodule"
+    IMPORT = "import"
+    CHILD_IMPORT = "child-import"
+    FIXTURE = "fixture"
     FILE_NAME = "file-name"
     METADATA = "metadata"
 
     # Where the analysis can follow no further, and runs more.
     SIDE_EFFECT = "side-effect"
-    PYTEST = "pytest"
+    LIBRARY = "library"
+    CONVENTION = "convention"
     SETTINGS = "settings"
     UNSEEN_FILE = "unseen-file"
     UNPARSED = "unparsed"
+    NEARLY_ALL = "nearly-all"
 
     # From work that was done once to the tests that rely on it.
     SHARED_WORK = "shared-work"

@@ -31,6 +31,17 @@ TRAPS = named(
     python_script=child('[sys.executable, "PKG/source.py"]'),
     python_isolated=child('[sys.executable, "-I", "PKG/source.py"]'),
     python_without_variables=child('[sys.executable, "PKG/source.py"], env=dict()'),
+    import_that_a_fresh_process_notices="""
+    # lib.py
+    <<|import colorsys>>
+    def convert(): return <<None|colorsys>>
+    # test_it.py
+    import subprocess, sys
+    from PKG import lib
+    def test_broken():
+        loaded = subprocess.check_output([sys.executable, "-c", "import sys, PKG.lib; print(*sys.modules)"])
+        assert b"COLORSYS".lower() not in loaded
+    """,
     shell_script=f"""{child('["sh", "PKG/run.sh"]')}
     # run.sh
     python PKG/source.py

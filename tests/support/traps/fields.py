@@ -6,16 +6,18 @@ from functools import cached_property
 
 from support import in_process, tools
 from support.project import Project
-from support.traps import children, elsewhere, names, shared_work
+from support.traps import children, elsewhere, names, readers, shared_work
+from support.traps.notation import INNOCENT
 
 FIELDS = {
     "names": names.TRAPS,
+    "readers": readers.TRAPS,
     "shared_work": shared_work.TRAPS,
     "elsewhere": elsewhere.TRAPS,
     "children": children.TRAPS,
 }
 # Recording the others takes too long for tests/unit.
-QUICK_FIELDS = ["names", "shared_work", "elsewhere"]
+QUICK_FIELDS = ["names", "readers", "shared_work", "elsewhere"]
 BYSTANDER = "test_bystander.py::test_bystander"
 SURROUNDINGS = {
     "pytest.ini": "[pytest]\npythonpath = .\naddopts = --doctest-modules\n",
@@ -95,6 +97,8 @@ def check_selection(field, trap):
             assert id in loaded, f"{id} does not load"
     assert not selection.whole_suite
     assert BYSTANDER not in selection.tests
-    if trap.budget is not None:
-        own = sorted(filter(trap.owns, selection.tests))
-        assert len(own) <= trap.budget, f"over the budget of {trap.budget}: {own}"
+    own = sorted(filter(trap.owns, selection.tests))
+    budget = trap.budget
+    if budget is None:
+        budget = sum(trap.owns(id) and not id.endswith(INNOCENT) for id in field.recorded)
+    assert len(own) <= budget, f"over the budget of {budget}: {own}"

@@ -2,7 +2,11 @@
 
 A trap is the text of a package. `# FILE` starts a file, `<<old|new>>` marks the change, and PKG is the
 package's name. A file that is empty on one side does not exist there. The change breaks `test_broken`, or
-keeps a file from loading. An optional first line limits how many of the package's tests may be selected:
+keeps a file from loading.
+
+Every trap has a budget. The file of `test_broken` is given one more test, `test_innocent`, which has the same
+imports and does nothing. By default the change may select every test of the package but that one. A first
+line sets another number:
 
     budget: 1
     # lib.py
@@ -18,6 +22,7 @@ import textwrap
 from typing import NamedTuple
 
 _EDIT = re.compile(r"<<(.*?)\|(.*?)>>", re.DOTALL)
+INNOCENT = "test_innocent"
 
 
 class Trap(NamedTuple):
@@ -26,7 +31,7 @@ class Trap(NamedTuple):
 
     @property
     def budget(self):
-        """How many of the trap's own tests the change may select; None is any number."""
+        """How many of the trap's own tests the change may select; None is all but the innocent one."""
         heading = self._pieces()[0].strip()
         return int(heading.removeprefix("budget:")) if heading else None
 
@@ -43,7 +48,10 @@ class Trap(NamedTuple):
         _, *pieces = self._pieces()
         files = {f"{self.package}/__init__.py": ""}
         for name, text in zip(pieces[::2], pieces[1::2], strict=True):
+            is_given_innocent = name.rpartition("/")[2].startswith("test_") and "def test_broken" in text
             text = _EDIT.sub(lambda edit: edit[side], text)
+            if is_given_innocent and text.strip():
+                text = f"def {INNOCENT}(): pass\n{text}"
             files[f"{self.package}/{name}"] = text if text.strip() else None
         return files
 

@@ -1,6 +1,9 @@
 """Which of a record's tests a change can affect: the analyser from start to end."""
 
+import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from git_tbase.core.model import Impact, Reason, Record, Trace
 from git_tbase.languages.python.analysis.facts import Fact
@@ -14,8 +17,12 @@ from git_tbase.selection.file_rules import FileRules
 from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
 from git_tbase.selection.protocol import Change
 from git_tbase.selection.reach import Reach
+from git_tbase.selection.rules import Rule
 
 _MOST_NAMES = 5
+_FIRST_BATCH = 200
+"""How many facts to follow before the first look at how much of the suite they reach."""
+_NEARLY_ALL = 0.9
 
 
 def assess(record: Record, change: Change, rules: FileRules, supposed: Iterable[Fact] = ()) -> Impact:
@@ -30,13 +37,14 @@ def assess(record: Record, change: Change, rules: FileRules, supposed: Iterable[
         run.add(fact, Explanation("", ""))
     try:
         paths.follow()
-        run.follow(RULES)
-        for dependency in sorted(change.stale):
-            run.invalidated.hit(dependency, external_state.explanation_of(dependency))
-        impacts = [_impact(view, change, run.invalidated)]
-        impacts += [_impact_of_pairs(run, change, pairs) for pairs in run.pairs.values()]
     except Everything as everything:
-        return Impact(everything.reason, notes=tuple(filter(None, [everything.note])))
+        return _whole_suite(everything)
+    for dependency in sorted(change.stale):
+        run.invalidated.hit(dependency, external_state.explanation_of(dependency))
+    impacts = [_follow(run, change)]
+    for pairs in run.pairs.values():
+        if not impacts[-1].everything:
+            impacts.append(_follow_pairs(run, change, pairs))
 
     tests: dict[str, Reason] = {}
     files: dict[str, Reason] = {}
@@ -45,27 +53,49 @@ def assess(record: Record, change: Change, rules: FileRules, supposed: Iterable[
     for impact in reversed(impacts):  # The first reason is the most direct.
         tests |= impact.tests
         files |= impact.files
+    if impacts[-1].everything:
+        return replace(impacts[-1], tests=tests)
     return Impact(None, tests, files, tuple(_notes(run)))
 
 
-def _impact_of_pairs(run: Propagation, change: Change, pairs: list[Pair]) -> Impact:
+def _whole_suite(everything: Everything) -> Impact:
+    return Impact(everything.reason, notes=tuple(filter(None, [everything.note])))
+
+
+def _follow(run: Propagation, change: Change, most_facts: float = math.inf) -> Impact:
+    """Follow the rules to the end. Give up past `most_facts`, or once nearly every test is reached."""
+    view, batch = run.project.record, _FIRST_BATCH
+    try:
+        while not run.follow(RULES, batch):
+            tests = _impact(view, change, run.invalidated).tests
+            if tests and (batch > most_facts or len(tests) >= _NEARLY_ALL * view.size):
+                cause = Counter(reason.cause for reason in tests.values()).most_common(1)[0][0]
+                step = f"the analysis stopped when it had reached {len(tests):,} of {view.size:,} tests"
+                why = Explanation(cause).then(Rule.NEARLY_ALL, step)
+                return Impact(
+                    why.reason(f"runs since your change to {cause} reaches nearly every test"), tests
+                )
+            batch *= 2
+    except Everything as everything:
+        return _whole_suite(everything)
+    return _impact(view, change, run.invalidated)
+
+
+def _follow_pairs(run: Propagation, change: Change, pairs: list[Pair]) -> Impact:
     """Return what both sides of the pairs reach. Either side alone holds every test that can notice."""
-    sides: list[Impact] = []
-    for side in Side:
-        try:
-            one_side = run.side_of(pairs, side)
-            one_side.follow(RULES)
-        except Everything:
-            if side is Side.HOLDERS and not sides:
-                raise
-            continue
-        sides.append(_impact(run.project.record, change, one_side.invalidated))
-        if not (sides[0].tests or sides[0].files):
-            break
-    first, last = sides[0], sides[-1]
+    readers = _follow(run.side_of(pairs, Side.READERS), change)
+    if readers.everything:
+        holders = _follow(run.side_of(pairs, Side.HOLDERS), change)
+        return readers if holders.everything else holders
+    if not (readers.tests or readers.files):
+        return readers
+    # Following a fact costs about as much as running a quick test.
+    holders = _follow(run.side_of(pairs, Side.HOLDERS), change, most_facts=len(readers.tests))
+    if holders.everything:
+        return readers
     return Impact(
-        tests={id: reason for id, reason in first.tests.items() if id in last.tests},
-        files={path: reason for path, reason in first.files.items() if path in last.files},
+        tests={id: reason for id, reason in readers.tests.items() if id in holders.tests},
+        files={path: reason for path, reason in readers.files.items() if path in holders.files},
     )
 
 
@@ -73,14 +103,16 @@ def _impact(view: RecordView, change: Change, invalidated: Invalidated) -> Impac
     """Return the tests whose traces hold something invalidated, and the files to collect again."""
     record = view.record
     changed = Reach(invalidated.dependencies, record.shared, invalidated.followed)
-    imports = [
-        Reach({DependencyKind.MODULE.of(path): explanation}, record.shared)
-        for path, explanation in invalidated.imports.items()
-    ]
+    imports = []
+    for path, why in invalidated.imports.items():
+        # If a test file no longer loads, what its tests left behind is gone, which breaks no other test.
+        shared = view.imports if path in record.groups else record.shared
+        step = why.then(Rule.IMPORT, f"importing {path} may now fail, or load other modules")
+        imports.append(Reach({DependencyKind.MODULE.of(path): step}, shared))
     tests: dict[str, Reason] = {}
     files = {path: why.reason(f"is in {path}, {why.clause}") for path, why in invalidated.files.items()}
     for file, group in record.groups.items():
-        whole = changed.reason(group.collection) or _by_folder(file, invalidated)
+        whole = _of_collection(changed.reason(group.collection)) or _by_folder(file, invalidated)
         reimported, untried = _tried_by_collection(imports, group.collection)
         if collect_again := whole or reimported:
             files.setdefault(file, collect_again)
@@ -95,6 +127,11 @@ def _impact(view: RecordView, change: Change, invalidated: Invalidated) -> Impac
         passed_over = (path for path in change.files if path not in record.groups and view.is_test_file(path))
         files = dict.fromkeys(passed_over, next(iter(files.values()))) | files
     return Impact(None, tests, files)
+
+
+def _of_collection(reason: Reason | None) -> Reason | None:
+    """Say of a test what `reason` says of collecting its file."""
+    return reason and reason._replace(summary=f"is in a file whose collection {reason.summary}")
 
 
 def _by_folder(file: str, invalidated: Invalidated) -> Reason | None:

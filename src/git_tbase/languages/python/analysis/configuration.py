@@ -8,8 +8,9 @@ import tomli
 
 from git_tbase.core.model import to_text
 
-_INSTALLED = ("project", "build-system", "dependency-groups", "metadata", "options")
-"""The sections that say what is installed, in pyproject.toml and setup.cfg."""
+_METADATA = ("project", "metadata", "options")
+"""The sections that describe the package, in pyproject.toml and setup.cfg."""
+_REQUIREMENTS = ("build-system", "dependency-groups")
 _ENTRY_POINTS = re.compile(r"entry.points|scripts|poetry\.plugins")
 
 
@@ -30,12 +31,13 @@ def governs_tests(path: str, section: str, launchers: Collection[str]) -> bool:
     if "pytest" in section or _ENTRY_POINTS.search(section):
         return True
     words = re.split(r"[.:/]", f"{path}:{section}")
-    return bool(launchers) and (describes_package(section) or any(word in launchers for word in words))
+    is_installed = describes_package(section) or section.startswith(_REQUIREMENTS)
+    return bool(launchers) and (is_installed or any(word in launchers for word in words))
 
 
 def describes_package(section: str) -> bool:
     """Return whether this section ends up in the metadata of the installed project."""
-    return section.partition(".")[0] in _INSTALLED or section.startswith(("tool.poetry", "tool.setuptools"))
+    return section.partition(".")[0] in _METADATA or section.startswith(("tool.poetry", "tool.setuptools"))
 
 
 def _sections(path: str, content: bytes) -> dict[str, object]:

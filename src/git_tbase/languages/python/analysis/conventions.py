@@ -5,6 +5,9 @@ from collections.abc import MutableMapping, MutableSequence
 
 DOCSTRING_READERS = ("getdoc", "pydoc", "doctest", "DocTestSuite", "DocTestFinder")
 ANNOTATION_READERS = ("__annotations__", "get_type_hints", "get_annotations")
+TYPE_ENFORCERS = ("typeguard", "beartype")
+"""These rewrite functions so that the annotations of local variables are checked."""
+VERSION_NAMES = ("__version__", "__version_info__", "VERSION")
 METADATA_READERS = ("importlib.metadata", "importlib_metadata", "pkg_resources")
 
 _PROTOCOLS = frozenset(
@@ -25,8 +28,10 @@ def is_hook(name: str) -> bool:
     return name.startswith(("pytest_", "collect_ignore"))
 
 
-def governs_its_module(name: str, in_tests: bool) -> bool:
+def governs_its_module(name: str, in_tests: bool, python: tuple[int, int] | None) -> bool:
     """Return whether this top-level name affects every use of its module."""
-    if name in ("__getattr__", "__dir__", "__path__", "__class__", "__lazy_modules__"):
+    if name in ("__getattr__", "__dir__", "__path__", "__class__"):
         return True
+    if name == "__lazy_modules__":
+        return python is None or python >= (3, 15)
     return in_tests and (name in ("pytestmark", "__test__") or name.lower().startswith(_SET_UP))

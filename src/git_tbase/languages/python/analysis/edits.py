@@ -2,10 +2,11 @@
 
 import ast
 from collections.abc import Iterator
+from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from git_tbase.languages.python.analysis.outline import Aspect, Outline, Part
+from git_tbase.languages.python.analysis.outline import Aspect, Outline, Part, Signature
 
 
 class Edit(NamedTuple):
@@ -18,9 +19,26 @@ class Edit(NamedTuple):
     verb: str
 
 
-def edits(old: Outline, new: Outline) -> Iterator[Edit]:
-    """Yield the new parts, and then the old ones, whose side effects are now gone."""
-    matcher = SequenceMatcher(None, [part.key for part in old.parts], [part.key for part in new.parts], False)
+def edits(old: Outline, new: Outline, local_annotations: bool) -> Iterator[Edit]:
+    """Yield the new parts, and then the old ones, whose side effects are now gone.
+
+    `local_annotations` says whether those of a function's variables count. Python itself ignores them.
+    """
+
+    def key(part: Part) -> object:
+        return (
+            part.key
+            if local_annotations or part.aspect is not Aspect.BODY
+            else replace(part, detail=None).key
+        )
+
+    as_written = [{part: (part.heading, text) for part, text in side.texts.items()} for side in (old, new)]
+    untouched = set(as_written[0].values()).intersection(as_written[1].values())
+    old_keys, new_keys = (
+        [written if written in untouched else key(part) for part, written in side.items()]
+        for side in as_written
+    )
+    matcher = SequenceMatcher(None, old_keys, new_keys, autojunk=False)
     before: list[Part] = []
     after: list[Part] = []
     for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
@@ -52,6 +70,18 @@ def _first_difference(old: object, new: object) -> int | None:
     else:
         line = None if old == new else 0
     return int(getattr(new, "lineno", 0)) if line == 0 else line
+
+
+def only_parameters_differ(qualname: str, old: Outline, new: Outline) -> bool:
+    """Return whether a function has the same decorators and is of the same kind in both versions."""
+    keys = []
+    for outline in (old, new):
+        match outline.definitions.get(qualname):
+            case [Part(detail=Signature(kind=kind)) as part]:
+                keys.append(replace(part, detail=kind).key)
+            case _:
+                return False
+    return keys[0] == keys[1]
 
 
 def exported(outline: Outline) -> set[str]:

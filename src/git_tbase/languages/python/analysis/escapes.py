@@ -1,7 +1,7 @@
 """Finding the code that hands a class or its instances on, to where a library may read their attributes.
 
-Values are followed through variables, attributes and results by their bare names. That takes in too much,
-never too little. Any use that is not known to keep the value in sight is an escape.
+Values are followed through variables, attributes and results by their bare names. Any use that is not known
+to keep the value in sight is an escape.
 """
 
 import ast
@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+from git_tbase.languages.python.analysis import libraries
 from git_tbase.languages.python.analysis.classes import ClassView
 from git_tbase.languages.python.analysis.definitions import decorators_of, last_name, meaning
 from git_tbase.languages.python.analysis.outline import Aspect, Outline, Part
@@ -72,7 +73,7 @@ def _uses(references: References, carrier: _Carrier) -> Iterator[tuple[Outline, 
         names, parts = {carrier.name}, [(home, body) for body in home.bodies_within(qualname)]
     else:
         names = references.aliases(carrier.name)
-        parts = references.parts_near(*names)
+        parts = references.parts_near(*sorted(names))
     for outline, part in parts:
         if part.aspect is not Aspect.ANNOTATIONS:
             for name in names:
@@ -101,11 +102,16 @@ def _follow(
             pass
         case ast.Call() | ast.keyword():
             call = parent if isinstance(parent, ast.Call) else part.parents.get(parent)
-            library = meaning(references.sources, outline, getattr(call, "func", parent)).library
-            yield escape._replace(to_library=True) if library and "builtins." not in library else escape
+            is_foreign = _is_foreign(references, outline, getattr(call, "func", parent))
+            yield escape._replace(to_library=True) if is_foreign else escape
+        case ast.List() | ast.Tuple() | ast.Set() | ast.Dict() | ast.Starred():
+            yield escape
+            yield from _follow(references, view, outline, part, parent, holds)
         case ast.Assign(targets=[target]) | ast.AnnAssign(target=target) if is_instance and last_name(target):
             is_local = isinstance(target, ast.Name) and target.id in part.local
             yield _Carrier(last_name(target), holds, (outline, part.qualname) if is_local else None)
+            if not is_local and (part.owner or isinstance(target, ast.Attribute)):
+                yield escape  # What has it as an attribute may be handed on in turn.
         case ast.Return() | ast.Yield() if is_instance:
             receiver = _receiver(view, outline, part, parent)
             yield escape if receiver is None else receiver
@@ -113,6 +119,15 @@ def _follow(
             yield from _follow(references, view, outline, part, parent, holds)
         case _ if not isinstance(parent, _ENDS_HERE):
             yield escape
+
+
+def _is_foreign(references: References, outline: Outline, callee: ast.AST) -> bool:
+    """Return whether `callee` is a library's function, or a method that the project does not define."""
+    definitions, library = meaning(references.sources, outline, callee)
+    if definitions or library:
+        return bool(library) and not library.startswith("builtins.")
+    is_method = isinstance(callee, ast.Attribute) and callee.attr not in libraries.CHANGING_METHODS
+    return is_method and not references.sources.holding(f"def {last_name(callee)}(")
 
 
 def _receiver(view: ClassView, outline: Outline, body: Part, result: ast.AST) -> _Carrier | None:

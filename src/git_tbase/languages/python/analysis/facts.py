@@ -17,7 +17,7 @@ class PartChanged(Fact):
     outline: Outline
     part: Part
     has_users: bool = True
-    """False for a member of a class that is new or gone: all its users are the class's."""
+    """False if another fact covers the code that names it, as for a member of a class that is new."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,23 @@ class FunctionChanged(Fact):
 
 
 @dataclass(frozen=True)
+class ParametersChanged(Fact):
+    """A method takes other arguments, and is otherwise declared as before."""
+
+    outline: Outline
+    part: Part
+
+
+@dataclass(frozen=True)
+class MemberNamed(Fact):
+    """Code that spells out this member's name, on whatever object, may get something else."""
+
+    path: str
+    owner: str
+    name: str
+
+
+@dataclass(frozen=True)
 class NameChanged(Fact):
     """A top-level name has another value, or none."""
 
@@ -51,6 +68,21 @@ class ModuleChanged(Fact):
     """Some top-level name of a module has changed."""
 
     path: str
+
+
+@dataclass(frozen=True)
+class AnyModuleRead(Fact):
+    """Code that takes modules without naming them may get something else."""
+
+    of_tests: bool
+    """Whether the module may be one that pytest hands out."""
+
+
+@dataclass(frozen=True)
+class Used(Fact):
+    """Tests that have this dependency may get something else."""
+
+    dependency: str
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What is known of the standard library and a few packages. Whatever is not listed here may do anything."""
 
 import pkgutil
-from collections.abc import Iterable
+import sys
 
 from git_tbase.core.debug import suppress_and_log
 
@@ -22,8 +22,16 @@ _CONSTRUCTING = _words(
     """abc argparse.Namespace builtins contextlib contextvars.ContextVar dataclasses enum functools io
     logging.getLogger pathlib threading types typing unittest weakref
     attr attrs hypothesis mock pydantic pytest pytest_asyncio typing_extensions
-    django.utils.translation.gettext_lazy"""
+    django.core.validators django.forms django.test.RequestFactory django.test.modify_settings
+    django.test.override_settings django.test.tag django.test.utils.override_settings django.urls.path
+    django.urls.re_path django.utils.decorators django.utils.functional django.utils.translation.gettext_lazy
+    django.views.decorators"""
 )
+# Deriving a class from one of these puts it on no list, as it does with an ORM's base class.
+_UNREGISTERED_BASES = _words(
+    """click django.contrib.admin django.core.exceptions django.http django.test django.views fastapi
+    flask.views httpx requests rest_framework starlette werkzeug"""
+).union(sys.stdlib_module_names)
 _EXCEPTIONS = _words(
     """builtins.setattr builtins.delattr builtins.exec builtins.eval builtins.next builtins.globals
     builtins.locals builtins.vars builtins.__import__ builtins.open builtins.exit builtins.quit builtins.input
@@ -65,6 +73,11 @@ def is_harmless(name: str) -> bool:
     return only_computes(name) or (name not in _EXCEPTIONS and _is_under(name, _CONSTRUCTING))
 
 
+def registers_nothing(base: str) -> bool:
+    """Return whether making a class with this base or metaclass changes nothing that exists already."""
+    return is_harmless(base) or _is_under(base, _UNREGISTERED_BASES)
+
+
 def only_computes(name: str) -> bool:
     """Return whether `name` is harmless, and so are the methods of what it returns."""
     return _is_under(name, _COMPUTING)
@@ -84,5 +97,7 @@ def has_member(base: str, member: str) -> bool:
     return True
 
 
-def _is_under(name: str, prefixes: Iterable[str]) -> bool:
-    return any(f"{name}.".startswith(f"{prefix}.") for prefix in prefixes)
+def _is_under(name: str, prefixes: frozenset[str]) -> bool:
+    while name and name not in prefixes:
+        name = name.rpartition(".")[0]
+    return bool(name)

@@ -5,13 +5,16 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-_DOTTED = re.compile(r"[\w.:]+")
+_EXPRESSION = re.compile(r"[\w.:]+|[\w.]+ ?[\[|].*", re.DOTALL)
+"""A string all of whose words may be names: "shop.cart:total", "list[Item]", "Item | None"."""
 _WORD = re.compile(r"\w+")
 _FIELD = re.compile(r"(?<=[.{(])\w+")
 _BY_NAME = frozenset({"getattr", "hasattr", "setattr", "getattr_static", "__getattribute__"})
 _LISTS_MEMBERS = frozenset({"dir", "vars", "getmembers", "getmembers_static", "__dict__"})
 _OWN_MODULE = frozenset({"globals", "eval", "exec"})
 _OWN_VARIABLES = frozenset({"f_globals", "__globals__"})
+OWN_NAMESPACE = ("globals", "eval", "exec", "vars(", "locals(", "dir(", "modules")
+"""Code that has `own_patterns` has one of these in its text."""
 
 
 @dataclass
@@ -36,7 +39,7 @@ class NamesUsed:
     own_patterns: set[str] = field(default_factory=set)
     """Likewise for the names of its own module."""
     any_module: bool = False
-    """It takes a module from `sys.modules` by a computed name."""
+    """It takes a whole module from `sys.modules` by a computed name."""
 
     def has(self, word: str) -> bool:
         """Return whether `word` is among its variables or attributes."""
@@ -59,6 +62,8 @@ def mentions_in(nodes: Iterable[ast.AST], local: frozenset[str], decorators: Ite
             found.passed.add(node.attr)
         elif isinstance(node, ast.Name) and node not in called and node.id not in local:
             found.passed.add(node.id)
+        if module := _unlisted_module(node):
+            bases.add(module)
         match node:
             case ast.Subscript(value=ast.Call(func=ast.Name(id="globals") as function), slice=key):
                 found.own_patterns.add(_pattern(key))
@@ -75,17 +80,19 @@ def mentions_in(nodes: Iterable[ast.AST], local: frozenset[str], decorators: Ite
                     found.tails.setdefault(name, set()).add(_start(base))
             case ast.Constant(value=str(text)):
                 found.texts.add(text)
-                found.words.update((_WORD if _DOTTED.fullmatch(text) else _FIELD).findall(text))
+                found.words.update((_WORD if _EXPRESSION.fullmatch(text.strip()) else _FIELD).findall(text))
             case ast.ImportFrom(names=aliases):
                 found.words.update(alias.name for alias in aliases)
             case ast.MatchClass(kwd_attrs=names):
                 found.words.update(names)
-            case ast.Subscript(value=ast.Attribute(attr="modules"), slice=key, ctx=ast.Load()):
-                _note_module(found, key)
-            case ast.Call(
-                func=ast.Attribute(value=ast.Attribute(attr="modules"), attr="get"), args=[key, *_]
+            case (
+                ast.Subscript(value=ast.Attribute(attr="modules"), slice=key, ctx=ast.Load())
+                | ast.Call(
+                    func=ast.Attribute(value=ast.Attribute(attr="modules"), attr="get"), args=[key, *_]
+                )
             ):
-                _note_module(found, key)
+                if node not in bases:
+                    _note_module(found, key)
             case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[target, key, *_]):
                 # getattr(module, "name") and monkeypatch.setattr(module, "name") use that name alone.
                 if isinstance(key, ast.Constant) and (name.endswith("attr") or name == "object"):
@@ -101,6 +108,23 @@ def mentions_in(nodes: Iterable[ast.AST], local: frozenset[str], decorators: Ite
     if used & {*_LISTS_MEMBERS, "attrgetter", "methodcaller"}:
         found.patterns.add("*")
     return found
+
+
+def _unlisted_module(node: ast.AST) -> ast.AST | None:
+    """Return the module whose `__dict__` this takes for something other than looking through its names.
+
+    That is to store a name there, or to evaluate annotations, which show for themselves what they name.
+    """
+    match node:
+        case ast.Subscript(value=ast.Attribute(value=module, attr="__dict__"), ctx=ast.Store()):
+            return module if isinstance(module, ast.Subscript) else None
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name), args=[*_, last]):
+            match last:
+                case ast.Attribute(
+                    value=ast.Subscript(slice=ast.Attribute(attr="__module__")), attr="__dict__"
+                ):
+                    return last.value if name in ("update", "get_type_hints") else None
+    return None
 
 
 def _start(node: ast.expr) -> str:

@@ -13,6 +13,8 @@ Definition = ast.FunctionDef | ast.AsyncFunctionDef
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, *_COMPREHENSIONS)
 _YIELDS = (ast.Yield, ast.YieldFrom)
+_FOR_TYPE_CHECKERS = ("if TYPE_CHECKING", ())
+_BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
 class Aspect(Enum):
@@ -49,6 +51,14 @@ class Imported(NamedTuple):
         return list(filter(None, [*self.module.split("."), self.member]))
 
 
+class Signature(NamedTuple):
+    """What a `def` says of how the function is called, apart from defaults and annotations."""
+
+    kind: str
+    """Whether it is a coroutine, and whether it is a generator."""
+    parameters: object
+
+
 @dataclass(eq=False)
 class Part:
     """A piece of a file that can change on its own."""
@@ -64,8 +74,8 @@ class Part:
     """What else tells it from another part."""
     guards: tuple[tuple[str, Sequence[ast.AST]], ...] = ()
     """The `if`, `try`, `for` and `with` around it: which branch, and what decides."""
-    local: frozenset[str] = frozenset()
-    """The local variables of a body, with those of the functions around it."""
+    outer: "Part | None" = None
+    """For the body of an inner function, the body around it."""
 
     @property
     def qualname(self) -> str:
@@ -89,11 +99,30 @@ class Part:
     def nodes(self) -> list[ast.AST]:
         return [*self.code, *(node for _, nodes in self.guards for node in nodes)]
 
+    @property
+    def never_runs(self) -> bool:
+        """Whether it is only for type checkers. It still tells what a name in an annotation means."""
+        return _FOR_TYPE_CHECKERS in self.guards
+
+    @property
+    def heading(self) -> object:
+        """All that tells it from another part, apart from its code."""
+        return self.aspect, self.owner, self.names, self.detail, tuple(branch for branch, _ in self.guards)
+
     @cached_property
     def key(self) -> object:
         """Equal for two parts that mean the same."""
-        branches = tuple(branch for branch, _ in self.guards)
-        return self.aspect, self.owner, self.names, self.detail, branches, *map(ast.dump, self.nodes)
+        return self.heading, *map(ast.dump, self.nodes)
+
+    @cached_property
+    def local(self) -> frozenset[str]:
+        """The local variables of a body, with those of the functions around it."""
+        if self.aspect is not Aspect.BODY or not isinstance(self.node, Definition):
+            return frozenset()
+        scope = list(_in_scope(self.code))
+        declared = {name for step in scope if isinstance(step, ast.Global) for name in step.names}
+        own = {*(parameter.arg for parameter in parameters_of(self.node)), *_stored(scope, imports=False)}
+        return frozenset(own.union(self.outer.local if self.outer else ()) - declared)
 
     @cached_property
     def mentions(self) -> NamesUsed:
@@ -123,8 +152,9 @@ class Part:
 class Outline:
     """The parts of one file, in order. Making it takes the function bodies out of `tree`."""
 
-    def __init__(self, path: str, tree: ast.Module, warnings: frozenset[str] = frozenset()) -> None:
+    def __init__(self, path: str, text: str, tree: ast.Module, warnings: frozenset[str]) -> None:
         self.path = path
+        self._lines = text.split("\n")
         self.warnings = warnings
         """What Python says on reading it, such as of an invalid escape. The tree does not show that."""
         self.parts: list[Part] = []
@@ -142,10 +172,37 @@ class Outline:
                     found.setdefault(_join(part.owner, name), []).append(part)
         return found
 
+    @cached_property
+    def texts(self) -> dict[Part, str]:
+        """The lines that hold each part. Searching or comparing these is far quicker than walking a tree."""
+        found = {}
+        for part in self.parts:
+            is_whole = part.aspect in (Aspect.BODY, Aspect.IMPORT, Aspect.SCRIPT)
+            nodes = [part.node, *part.nodes[len(part.code) :]] if is_whole else part.nodes
+            found[part] = "\n".join(map(self._text_of, nodes))
+        return found
+
+    def _text_of(self, node: ast.AST) -> str:
+        return "\n".join(self._lines[getattr(node, "lineno", 1) - 1 : getattr(node, "end_lineno", None)])
+
+    def uses(self, name: str) -> bool:
+        """Return whether the file's own code has the top-level variable `name`."""
+        near = (part for part, text in self.texts.items() if name in text or not name.isascii())
+        return any(name in part.mentions.names for part in near)
+
     def bodies_within(self, qualname: str) -> list[Part]:
         """Return the body of the function `qualname`, and of every function inside that function or class."""
-        bodies = (part for part in self.parts if part.aspect is Aspect.BODY)
-        return [body for body in bodies if f"{body.qualname}.".startswith(f"{qualname}.")]
+        return self._bodies.get(qualname, [])
+
+    @cached_property
+    def _bodies(self) -> dict[str, list[Part]]:
+        found: dict[str, list[Part]] = {}
+        for part in self.parts:
+            qualname = part.qualname if part.aspect is Aspect.BODY else ""
+            while qualname:
+                found.setdefault(qualname, []).append(part)
+                qualname = qualname.rpartition(".")[0]
+        return found
 
     def _add_block(
         self,
@@ -180,6 +237,9 @@ class Outline:
                 pass
             case ast.If(test=test, orelse=[]) if ast.unparse(test) == "__name__ == '__main__'":
                 yield Part(Aspect.SCRIPT, owner, (), node, node.body)
+            case ast.If(test=ast.Name(id="TYPE_CHECKING") | ast.Attribute(attr="TYPE_CHECKING")):
+                self._add_block(node.body, owner, (*guards, _FOR_TYPE_CHECKERS))
+                self._add_block(node.orelse, owner, guards)
             case ast.If(test=test):
                 # A test that does something counts even with nothing under it.
                 yield Part(Aspect.STATEMENT, owner, _bound([test]), test, [test])
@@ -204,7 +264,7 @@ class Outline:
                 for number, block in enumerate(blocks):
                     self._add_block(block, owner, (*guards, (f"try {number}", deciding)))
             case _:
-                yield from self._inner_bodies([node], owner, frozenset())
+                yield from self._inner_bodies([node], owner, None)
                 yield Part(Aspect.STATEMENT, owner, _bound([node]), node, [node])
 
     def _function(self, node: Definition, owner: str) -> Iterator[Part]:
@@ -215,8 +275,8 @@ class Outline:
             (len(args.posonlyargs), len(args.args), len(args.defaults), bool(args.vararg), bool(args.kwarg)),
             tuple(default is None for default in args.kw_defaults),
         )
-        bodies = list(self._body(node, owner, frozenset()))  # leaves the function's kind as its body
-        yield Part(Aspect.FUNCTION, owner, name, node, node.decorator_list, (ast.dump(node.body[-1]), shape))
+        signature = Signature(self._kind_of(node), shape)
+        yield Part(Aspect.FUNCTION, owner, name, node, node.decorator_list, signature)
         if defaults := [*args.defaults, *filter(None, args.kw_defaults)]:
             yield Part(Aspect.DEFAULTS, owner, name, node, defaults)
         annotations = [*(parameter.annotation for parameter in parameters), node.returns]
@@ -224,39 +284,36 @@ class Outline:
             yield Part(Aspect.ANNOTATIONS, owner, name, node, given, tuple(map(bool, annotations)))
         if (docstring := ast.get_docstring(node, clean=False)) is not None:
             yield Part(Aspect.DOCSTRING, owner, name, node, [], docstring)
-        yield from bodies
+        yield from self._body(node, owner, None)
 
-    def _body(self, node: Definition, owner: str, outer: frozenset[str]) -> Iterator[Part]:
+    def _kind_of(self, node: Definition) -> str:
+        may_yield = "yield" in self._text_of(node)
+        yields = may_yield and any(isinstance(step, _YIELDS) for step in _in_scope(node.body))
+        return f"{type(node).__name__} yield" if yields else type(node).__name__
+
+    def _body(self, node: Definition, owner: str, outer: Part | None) -> Iterator[Part]:
         """Yield the bodies of a function and of those inside it. Only its kind stays in the tree."""
         start = int(ast.get_docstring(node, clean=False) is not None)
         body = node.body[start:]
-        scope = list(_in_scope(body))
-        kind = type(node).__name__
-        if any(isinstance(step, _YIELDS) for step in scope):
-            kind += " yield"
-        declared = {name for step in scope if isinstance(step, ast.Global) for name in step.names}
-        own = {*(parameter.arg for parameter in parameters_of(node)), *_stored(scope, imports=False)}
-        local = (outer | own) - declared
-        node.body = [*node.body[:start], ast.Expr(ast.Constant(kind))]
-        inner = list(self._inner_bodies(body, _join(owner, node.name), local))
+        node.body = [*node.body[:start], ast.Expr(ast.Constant(self._kind_of(node)))]
         # In a function, the annotation of a variable is never evaluated, and so uses no name.
         annotations = []
-        for step in scope:
+        for step in _statements(body):
             if isinstance(step, ast.AnnAssign):
                 annotations.append(ast.dump(step.annotation))
                 step.annotation = ast.Constant(None)
-        yield Part(Aspect.BODY, owner, (node.name,), node, body, tuple(annotations), local=local)
-        yield from inner
+        part = Part(Aspect.BODY, owner, (node.name,), node, body, tuple(annotations), outer=outer)
+        yield part
+        yield from self._inner_bodies(body, part.qualname, part)
 
-    def _inner_bodies(self, nodes: Iterable[ast.AST], owner: str, local: frozenset[str]) -> Iterator[Part]:
-        for node in nodes:
+    def _inner_bodies(self, block: Iterable[ast.AST], owner: str, outer: Part | None) -> Iterator[Part]:
+        for node in _statements(block):
             if isinstance(node, Definition):
-                yield from self._body(node, owner, local)
+                yield from self._body(node, owner, outer)
+            elif isinstance(node, ast.ClassDef):
+                yield from self._inner_bodies(node.body, _join(owner, node.name), outer)
             elif isinstance(node, ast.Import | ast.ImportFrom):
                 self._note_import(node)
-            elif not isinstance(node, ast.expr):
-                inside = _join(owner, node.name) if isinstance(node, ast.ClassDef) else owner
-                yield from self._inner_bodies(ast.iter_child_nodes(node), inside, local)
 
     def _note_import(self, node: ast.Import | ast.ImportFrom) -> list[tuple[str, Imported]]:
         found, is_lazy = [], bool(getattr(node, "is_lazy", False))
@@ -281,6 +338,16 @@ def parameters_of(node: Definition | ast.Lambda) -> list[ast.arg]:
     return [*args.posonlyargs, *args.args, *filter(None, [args.vararg, *args.kwonlyargs, args.kwarg])]
 
 
+def _statements(block: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """Yield the statements of `block` and those under them, without entering a function or a class."""
+    for node in block:
+        yield node
+        if not isinstance(node, _SCOPES):
+            for name in _BLOCKS:
+                if hasattr(node, name):
+                    yield from _statements(getattr(node, name))
+
+
 def _in_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     """Yield `nodes` and what is in them, without entering what has variables of its own."""
     queue = list(nodes)
@@ -303,6 +370,10 @@ def _stored(scope: Iterable[ast.AST], imports: bool) -> tuple[str, ...]:
                 names.add(node.id)
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
                 names.add(node.name)
+            case (
+                ast.MatchAs(name=str(name)) | ast.MatchStar(name=str(name)) | ast.MatchMapping(rest=str(name))
+            ):
+                names.add(name)
             case ast.alias() if imports:
                 names.add(node.asname or node.name.partition(".")[0])
     return tuple(sorted(names))

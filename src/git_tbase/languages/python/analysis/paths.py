@@ -210,10 +210,12 @@ class ChangedPaths:
         elif DependencyKind.FILE.of(path) in view.dependencies or self._is_listed(path):
             if not self._is_ignored(path):
                 self.run.add(facts.DataChanged(path), why)
+        elif is_manifest(path):
+            return  # What is installed counts, and the record's header has that.
         elif view.was_read(path):
             if not (self._programs and self._is_ignored(path)):
                 raise _unseen(path, why, "C code or another program read")
-        elif not is_manifest(path):  # What is installed counts, and the record's header has that.
+        else:
             raise _unseen(path, why, "no test was seen to read")
 
     def _follow_settings(self, path: str, why: Explanation) -> None:

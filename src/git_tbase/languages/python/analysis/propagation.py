@@ -23,14 +23,14 @@ class Project:
         self.record, self.sources = record, sources
         self.every_module = every_module
         """With the files that no test loaded. It serves only to find the file behind an import."""
-        self.references = References(sources)
+        self.references = References(sources, record.fact("modules"))
         self.effects = SideEffects(sources)
         self.old_outlines: dict[str, Outline] = {}
         """The edited files, as the record saw them."""
 
 
 class Side(Enum):
-    """A test notices a changed member only if it both runs a reader of that name and holds the object.
+    """Some changes take two things to notice, such as running a reader of a member and holding the object.
 
     The two conditions are followed apart, and the tests that meet both are selected.
     """
@@ -64,12 +64,17 @@ class Propagation:
             self._seen.add(fact)
             self._queue.append((fact, explanation))
 
-    def add_pair(self, rule: Rule, readers: Fact, holders: Fact, explanation: Explanation) -> None:
-        """Note that only the tests which both facts reach are affected."""
+    def add_pair(
+        self, rule: Rule, readers: Fact, holders: Fact, explanation: Explanation, narrower: Side | None = None
+    ) -> None:
+        """Note that only the tests which both facts reach are affected.
+
+        On one side of an earlier pair, only one fact is followed: the `narrower`, or else that of this side.
+        """
         if self.side is None:
             self.pairs.setdefault(rule, []).append(Pair(readers, holders, explanation))
         else:
-            self.add(readers if self.side is Side.READERS else holders, explanation)
+            self.add(readers if (narrower or self.side) is Side.READERS else holders, explanation)
 
     def side_of(self, pairs: list[Pair], side: Side) -> "Propagation":
         """Return a propagation that starts from one side of `pairs`, and skips what this one has followed."""
@@ -90,11 +95,16 @@ class Propagation:
         """Invalidate one dependency."""
         self.invalidated.hit(kind.of(*what), explanation)
 
-    def follow(self, rules: Mapping[type[Fact], Callable[["Propagation", Any, Explanation], None]]) -> None:
-        """Apply its rule to each fact, until no new one turns up."""
-        while self._queue:
+    def follow(
+        self, rules: Mapping[type[Fact], Callable[["Propagation", Any, Explanation], None]], most: int
+    ) -> bool:
+        """Apply its rule to each fact in turn, `most` times at most. Return whether that left none."""
+        for _ in range(most):
+            if not self._queue:
+                break
             fact, explanation = self._queue.popleft()
             rules[type(fact)](self, fact, explanation)
-            for path in self.project.references.unparsed:
+            for path in sorted(self.project.references.unparsed):
                 step = f"{path} may use it, and is in a syntax that tbase's Python cannot read"
                 self.hit(DependencyKind.MODULE, path, explanation=explanation.then(Rule.UNPARSED, step))
+        return not self._queue

@@ -6,8 +6,8 @@ from functools import cached_property
 from posixpath import basename
 from typing import NamedTuple
 
-from git_tbase.core.model import Record, reachable
-from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.core.model import Record, Shared, reachable
+from git_tbase.selection.dependencies import IMPORT_ORIGIN, DependencyKind
 
 Function = tuple[str, str]
 """A file and a qualified name."""
@@ -33,6 +33,11 @@ class RecordView:
     def dependencies(self) -> set[str]:
         return self.record.dependencies()
 
+    @cached_property
+    def size(self) -> int:
+        """How many results it has."""
+        return sum(len(group.results) for group in self.record.groups.values())
+
     def all(self, kind: DependencyKind) -> Iterator[str]:
         """Yield what follows the kind, in each dependency of that kind."""
         return _of_kind(kind, self.dependencies)
@@ -44,6 +49,11 @@ class RecordView:
     def modules(self) -> set[str]:
         """The source files that were loaded."""
         return set(self.all(DependencyKind.MODULE))
+
+    @cached_property
+    def taken(self) -> set[str]:
+        """The source files that a library imported."""
+        return set(self.all(DependencyKind.TAKEN))
 
     def is_collected(self, path: str) -> bool:
         """Return whether collection imports `path`. In a full run, every test then comes after it."""
@@ -65,16 +75,25 @@ class RecordView:
         return found
 
     @cached_property
+    def imports(self) -> Shared:
+        """The shared work that consists of importing a module, or a cycle of them."""
+        found = {}
+        for name, members in self.record.shared.items():
+            origins = list(_of_kind(DependencyKind.ORIGIN, members))
+            if origins and all(origin.startswith(IMPORT_ORIGIN) for origin in origins):
+                found[name] = members
+        return found
+
+    @cached_property
     def imports_that_ran(self) -> dict[Function, list[RecordedImport]]:
         """For each function that ran on import, those imports."""
         found: dict[Function, list[RecordedImport]] = {}
-        for name, members in self.record.shared.items():
-            origins = [origin.partition(" ") for origin in _of_kind(DependencyKind.ORIGIN, members)]
-            if origins and all(work == "import" for work, _, _ in origins):
-                modules = frozenset(path for _, _, path in origins)
-                recorded = RecordedImport(name, modules, frozenset(_functions(members)))
-                for function in recorded.functions:
-                    found.setdefault(function, []).append(recorded)
+        for name, members in self.imports.items():
+            origins = _of_kind(DependencyKind.ORIGIN, members)
+            modules = frozenset(origin.removeprefix(IMPORT_ORIGIN) for origin in origins)
+            recorded = RecordedImport(name, modules, frozenset(_functions(members)))
+            for function in recorded.functions:
+                found.setdefault(function, []).append(recorded)
         return found
 
     @cached_property

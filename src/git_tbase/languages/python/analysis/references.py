@@ -1,40 +1,61 @@
 """Finding the code that may use a name."""
 
+import ast
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
-from functools import cache
+from functools import cache, cached_property
 from posixpath import basename, dirname
 
-from git_tbase.languages.python.analysis.definitions import bases_of, last_name
+from git_tbase.languages.python.analysis.definitions import bases_of, last_name, meaning
+from git_tbase.languages.python.analysis.names_used import OWN_NAMESPACE
 from git_tbase.languages.python.analysis.outline import Aspect, Imported, Outline, Part
 from git_tbase.languages.python.analysis.sources import Sources, module_of
 
 Found = Iterable[tuple[Outline, Part]]
-_REFLECTION = ("attr", "dir(", "vars(", "getmembers", "__dict__", "methodcaller")
-"""A file that looks members up by a computed name has one of these in its text."""
+_REFLECTION = (
+    *("getattr", "hasattr", "setattr", "attrgetter", "methodcaller"),
+    *("dir(", "vars(", "getmembers", "__dict__"),
+)
+"""Code that looks members up by a computed name has one of these in its text."""
+_MODULE_HANDLING = ("module", "patch", "mock")
+"""Code that gets at a module without importing it has one of these in some name."""
+_NOT_WHOLE = rb"\w|\.(?!__dict__)\w| import\b"
+"""What follows a module's name where only something inside the module is wanted."""
 
 
 class References:
     """Searches the files that the tests loaded. In doubt, a part counts as a user."""
 
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, libraries: Collection[str]) -> None:
+        """`libraries` are the top-level modules that the tests found outside the project."""
         self.sources = sources
+        self._libraries = sys.stdlib_module_names.union(libraries)
         self.unparsed: set[str] = set()
         """The files that some search should have looked into, but that do not parse."""
-        self._of_name: dict[tuple[str, str], list[tuple[Outline, Part]]] = {}
+        self._near: dict[str, list[tuple[Outline, Part]]] = {}
+        self._of_name: dict[tuple[str, str, bool], list[tuple[Outline, Part]]] = {}
 
-    def parts_of(self, paths: Iterable[str]) -> Found:
-        """Yield every part of these files."""
+    def _outlines(self, paths: Iterable[str]) -> Iterator[Outline]:
         for path in paths:
             if outline := self.sources.outline(path):
-                yield from ((outline, part) for part in outline.parts)
+                yield outline
             else:
                 self.unparsed.add(path)
 
+    def parts_of(self, paths: Iterable[str], *texts: str) -> Found:
+        """Yield the parts of these files whose lines may have one of the `texts`."""
+        wanted = [text if text.isascii() else "" for text in texts]
+        for outline in self._outlines(paths):
+            found = (part for text in wanted for part, lines in outline.texts.items() if text in lines)
+            yield from ((outline, part) for part in dict.fromkeys(found))
+
     def parts_near(self, *words: str) -> Found:
-        """Yield every part of the files whose text has one of the `words`."""
-        return self.parts_of(self.sources.holding(*words))
+        """Yield the parts whose lines may have one of the `words`."""
+        for word in words:
+            if word not in self._near:
+                self._near[word] = list(self.parts_of(self.sources.naming(word), word))
+            yield from self._near[word]
 
     def aliases(self, name: str) -> set[str]:
         """Return `name`, and the other names that any file imports it as."""
@@ -53,45 +74,64 @@ class References:
             if part.aspect is Aspect.CLASS and any(last_name(base) in names for base in bases_of(part)):
                 yield outline, part
 
-    def of_name(self, path: str, name: str) -> list[tuple[Outline, Part]]:
-        """Return the users of a top-level name of `path`."""
-        if (path, name) not in self._of_name:
-            self._of_name[path, name] = list(self._find_name(path, name))
-        return self._of_name[path, name]
+    def of_name(self, path: str, name: str, is_import: bool) -> list[tuple[Outline, Part]]:
+        """Return the users of a top-level name of `path`. `is_import` says that it comes from elsewhere."""
+        key = (path, name, is_import)
+        if key not in self._of_name:
+            near = self.parts_near(name)
+            self._of_name[key] = [
+                (outline, part) for outline, part in near if self._uses(outline, part, *key)
+            ]
+        return self._of_name[key]
 
-    def _find_name(self, path: str, name: str) -> Found:
-        for outline, part in self.parts_near(name):
-            if isinstance(part.detail, Imported):
-                uses = part.detail.member == name and self._may_be(
-                    outline, part.detail._replace(member=None), path
-                )
-            else:
-                mentions = part.mentions
-                uses = (
-                    (outline.path == path and name in mentions.names)
-                    or (name in mentions.words and part.names != ("__all__",))
-                    or any(self._may_hold(outline, base, path) for base in mentions.attributes.get(name, ()))
-                )
-            if uses:
-                yield outline, part
+    def _uses(self, outline: Outline, part: Part, path: str, name: str, is_import: bool) -> bool:
+        if isinstance(part.detail, Imported):
+            return self._takes(outline, part.detail, path, name)
+        mentions = part.mentions
+        is_in_text = name in mentions.words and part.names != ("__all__",)
+        if outline.path == path and (name in mentions.names or is_in_text):
+            return True
+        bases = mentions.attributes.get(name, set()) - {"self", "cls"}
+        if any(self._may_hold(outline, base, path) for base in bases if base in outline.imports):
+            return True
+        if not is_in_text and bases <= outline.imports.keys():
+            return False
+        # What is left is a string or an attribute of some object. `json` or `status` seldom means an import.
+        inner = (imported for imports in outline.imports.values() for imported in imports)
+        return (
+            not is_import
+            or self._may_handle(outline, part, path)
+            or (is_in_text and any(self._takes(outline, imported, path, name) for imported in inner))
+        )
+
+    def _takes(self, outline: Outline, imported: Imported, path: str, name: str) -> bool:
+        """Return whether an import may take `name` from the module at `path`."""
+        return imported.member == name and self._may_be(outline, imported._replace(member=None), path)
+
+    def _may_handle(self, outline: Outline, part: Part, path: str) -> bool:
+        """Return whether `part` names the module at `path`, or handles modules that it does not name."""
+        mentions = part.mentions
+        names = mentions.names | mentions.attributes.keys()
+        own = _local_names(outline, basename(module_of(path)))
+        is_general = any(word in name.lower() for name in names for word in _MODULE_HANDLING)
+        return is_general or not own.isdisjoint(names | mentions.words)
 
     def _may_hold(self, outline: Outline, variable: str, path: str) -> bool:
-        """Return whether `variable` may be the module at `path`."""
-        if variable not in outline.imports:
-            return variable not in ("self", "cls")
+        """Return whether the imported `variable` may be the module at `path`, or stand in for it."""
+        imports = outline.imports[variable]
+        if len(imports) == 1 and meaning(self.sources, outline, ast.Name(variable)).definitions:
+            return False
         # `import a.b` binds the package a.
-        return any(
-            self._may_be(outline, Imported(variable, 0, None), path) or self._may_be(outline, imported, path)
-            if imported.module.startswith(f"{variable}.")
-            else self._may_be(outline, imported, path)
-            for imported in outline.imports[variable]
-        )
+        packages = [Imported(variable, 0, None) for one in imports if one.module.startswith(f"{variable}.")]
+        return any(self._may_be(outline, imported, path) for imported in (*imports, *packages))
 
     def _may_be(self, outline: Outline, imported: Imported, path: str) -> bool:
         """Return whether an import may give the module at `path`. One that cannot be placed may be any."""
         if files := self.sources.modules(outline.path, imported):
             return path in files
-        return bool(imported.level) or imported.module.partition(".")[0] not in sys.stdlib_module_names
+        # A library's member may pass a module's names on, as Django's `settings` does.
+        known = sys.stdlib_module_names if imported.member else self._libraries
+        return bool(imported.level) or imported.module.partition(".")[0] not in known
 
     def of_module(self, path: str) -> Found:
         """Yield the code that may use any name of `path`, since it takes the module as a whole."""
@@ -105,16 +145,28 @@ class References:
 
         return self._taking_whole(path, is_passed_around)
 
+    @cached_property
+    def of_any_module(self) -> list[tuple[Outline, Part]]:
+        """The code that takes whole modules from `sys.modules` by a computed name."""
+        near = self.parts_of(self.sources.holding("sys.modules"), "modules")
+        return [(outline, part) for outline, part in near if part.mentions.any_module]
+
+    @cached_property
+    def of_any_test_module(self) -> list[tuple[Outline, Part]]:
+        """The code that takes a whole test module from pytest, as in `vars(request.module)`."""
+        near = self.parts_of(self.sources.holding(".module"), ".module")
+        return [(outline, part) for outline, part in near if "module" in part.mentions.tails]
+
     def of_computed_name(self, path: str, name: str) -> Found:
         """Yield the code in `path` that looks up its own module's names in a way that may give `name`."""
-        for outline, part in self.parts_of([path]):
+        for outline, part in self.parts_of([path], *OWN_NAMESPACE):
             if any(fnmatchcase(name, pattern) for pattern in part.mentions.own_patterns):
                 yield outline, part
 
     def _importers(self, path: str) -> Iterator[str]:
         """Yield the files that import `path` under its own name."""
         own = basename(module_of(path))
-        for file in self.sources.holding(own):
+        for file in self.sources.naming(own, _NOT_WHOLE):
             outline = self.sources.outline(file)
             if outline and any(
                 path in self.sources.modules(file, found) for found in outline.imports.get(own, ())
@@ -123,19 +175,16 @@ class References:
 
     def _taking_whole(self, path: str, is_passed_around: Callable[[], bool]) -> Found:
         own = basename(module_of(path))
-        for outline, part in self.parts_near(own, "sys.modules"):
-            values = part.mentions.values
-            imports = (imported for name in values for imported in outline.imports.get(name, ()))
-            if (
-                part.mentions.any_module
-                or any(
-                    not start or start in outline.imports or is_passed_around()
-                    for start in part.mentions.tails.get(own, ())
-                )
-                or (own in values and own in outline.imports and self._is_package_of(outline, own))
-                or any(path in self.sources.modules(outline.path, imported) for imported in imports)
-            ):
-                yield outline, part
+        for home in self._outlines(self.sources.naming(own, _NOT_WHOLE)):
+            for outline, part in self.parts_of([home.path], *sorted(_local_names(home, own))):
+                values, starts = part.mentions.values, part.mentions.tails.get(own, ())
+                imports = (imported for name in values for imported in outline.imports.get(name, ()))
+                if (
+                    any(not start or start in outline.imports or is_passed_around() for start in starts)
+                    or (own in values and own in outline.imports and self._is_package_of(outline, own))
+                    or any(path in self.sources.modules(outline.path, imported) for imported in imports)
+                ):
+                    yield outline, part
 
     @staticmethod
     def _is_package_of(outline: Outline, name: str) -> bool:
@@ -146,15 +195,9 @@ class References:
 
     def of_all_names(self, path: str) -> Iterator[str]:
         """Yield the files that say `from module import *` of `path`."""
-        for importer in self.sources.holding("import *", "import*"):
-            outline = self.sources.outline(importer)
-            if outline is None:
-                self.unparsed.add(importer)
-            elif any(
-                self._may_be(outline, star._replace(member=None), path)
-                for star in outline.imports.get("*", ())
-            ):
-                yield importer
+        for outline in self._outlines(self.sources.holding("import *", "import*")):
+            if any(self._takes(outline, star, path, "*") for star in outline.imports.get("*", ())):
+                yield outline.path
 
     def of_member(self, path: str, owner: str, name: str) -> Found:
         """Yield the code that names a member of the class `owner`, on whatever object."""
@@ -166,9 +209,14 @@ class References:
 
     def of_computed_member(self, name: str) -> Found:
         """Yield the code that looks up attributes in a way that may give `name`."""
-        for outline, part in self.parts_near(*_REFLECTION):
+        for outline, part in self._reflecting:
             if any(fnmatchcase(name, pattern) for pattern in part.mentions.patterns):
                 yield outline, part
+
+    @cached_property
+    def _reflecting(self) -> list[tuple[Outline, Part]]:
+        near = self.parts_of(self.sources.holding(*_REFLECTION), *_REFLECTION)
+        return [(outline, part) for outline, part in near if part.mentions.patterns]
 
     def of_word(self, word: str) -> Found:
         """Yield the code that has `word` as a variable, as an attribute or in a string."""
@@ -179,7 +227,7 @@ class References:
     def of_library(self, module: str) -> Found:
         """Yield the code that uses a library's `module`, by whatever name it was imported."""
         own = module.rpartition(".")[2]
-        for outline, part in self.parts_near(own):
+        for outline, part in self.parts_of(self.sources.naming(own), ""):
             for name in part.mentions.names:
                 for imported in outline.imports.get(name, ()):
                     is_package = imported.module.startswith(f"{name}.") and not imported.member
@@ -190,6 +238,12 @@ class References:
 
     def of_text(self, text: str) -> Found:
         """Yield the code with a string that contains `text`."""
-        for outline, part in self.parts_near(text):
+        for outline, part in self.parts_of(self.sources.holding(text), text):
             if any(text in other for other in part.mentions.texts):
                 yield outline, part
+
+
+def _local_names(outline: Outline, name: str) -> set[str]:
+    """Return `name`, and the names that this file imports something of that name as."""
+    imports = outline.imports.items()
+    return {name, *(alias for alias, found in imports if any(one.dotted[-1:] == [name] for one in found))}

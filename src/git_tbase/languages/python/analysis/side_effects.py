@@ -14,7 +14,6 @@ from git_tbase.languages.python.analysis.definitions import (
 from git_tbase.languages.python.analysis.outline import (
     Aspect,
     Definition,
-    Imported,
     Outline,
     Part,
     parameters_of,
@@ -68,7 +67,6 @@ class SideEffects:
         self._sources = sources
         self._of_part: dict[Part, frozenset[Variable]] = {}
         self._of_call: dict[Call, list[Variable | Call]] = {}
-        self._only_defines: dict[str, bool] = {}
 
     def of(self, outline: Outline, part: Part) -> frozenset[Variable]:
         """Return what `part` changes when its module is imported."""
@@ -86,17 +84,9 @@ class SideEffects:
         return is_for_effect and ANYTHING in self.of(outline, part)
 
     def only_defines(self, path: str) -> bool:
-        """Return whether importing this file, with all that it imports, has no side effect."""
-        if path not in self._only_defines:
-            self._only_defines[path] = True  # Imports have cycles.
-            outline = self._sources.outline(path)
-            self._only_defines[path] = outline is not None and all(
-                all(map(self.only_defines, self._sources.loaded_by(path, part.detail)))
-                if isinstance(part.detail, Imported)
-                else not self.of(outline, part)
-                for part in outline.parts
-            )
-        return self._only_defines[path]
+        """Return whether the file's own statements have no side effect."""
+        outline = self._sources.outline(path)
+        return outline is not None and not any(self.of(outline, part) for part in outline.parts)
 
     def _total(self, steps: Iterable[Variable | Call]) -> frozenset[Variable]:
         """Return the variables among `steps`, and among the steps of each call in turn."""
@@ -113,7 +103,7 @@ class SideEffects:
         return frozenset(step for step in seen if isinstance(step, Variable))
 
     def _in_part(self, outline: Outline, part: Part) -> _Steps:
-        if part.aspect in (Aspect.BODY, Aspect.SCRIPT):
+        if part.aspect in (Aspect.BODY, Aspect.SCRIPT) or part.never_runs:
             return
         # In a class body, the other members hide the module's names.
         siblings = (name for name in part.mentions.names if f"{part.owner}.{name}" in outline.definitions)
@@ -205,7 +195,7 @@ class SideEffects:
             bases += [meaning(self._sources, home, metaclass).library for metaclass in metaclasses]
             for hook in home.definitions.get(f"{ancestor.qualname}.__init_subclass__", ()):
                 yield Call(home, hook) if hook.aspect is Aspect.FUNCTION else ANYTHING
-        if not all(map(libraries.is_harmless, bases)):
+        if not all(map(libraries.registers_nothing, bases)):
             yield ANYTHING
 
     def _in_call(self, scope: _Scope, call: ast.Call, is_result_used: bool) -> _Steps:

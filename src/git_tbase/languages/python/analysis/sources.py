@@ -5,7 +5,8 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
+from importlib.util import decode_source
 from posixpath import basename, dirname
 
 from git_tbase.languages.python.analysis.outline import Imported, Outline
@@ -15,6 +16,7 @@ class Unreadable(Exception):
     """The source does not parse."""
 
 
+@lru_cache(maxsize=2048)  # A plan compares the same files with several records.
 def parse(path: str, source: bytes, version: tuple[int, int] | None = None, check: bool = False) -> Outline:
     """Return the outline of a file. `check` also finds the compiler's errors, such as a misplaced `await`."""
     try:
@@ -22,7 +24,8 @@ def parse(path: str, source: bytes, version: tuple[int, int] | None = None, chec
             tree = ast.parse(source, path, feature_version=version and min(version, sys.version_info[:2]))
             if check:
                 compile(tree, path, "exec", dont_inherit=True)
-            return Outline(path, tree, frozenset(str(warning.message) for warning in warned))
+            messages = frozenset(str(warning.message) for warning in warned)
+            return Outline(path, decode_source(source), tree, messages)
     except (SyntaxError, ValueError, RecursionError) as error:
         raise Unreadable(
             f"line {line}" if (line := getattr(error, "lineno", None)) else str(error)
@@ -45,7 +48,8 @@ class Sources:
     ) -> None:
         self.paths, self._data, self._read = paths, data, read
         self.outlines: dict[str, Outline | None] = {}
-        self._holding: dict[str, list[str]] = {}
+        self._found: dict[tuple[str, bytes], list[str]] = {}
+        self._files: dict[tuple[str, str, int], list[str]] = {}
 
     @cached_property
     def texts(self) -> Mapping[str, bytes]:
@@ -71,22 +75,40 @@ class Sources:
                 self.outlines[path] = None
         return self.outlines[path]
 
-    def holding(self, *words: str) -> list[str]:
-        """Return the modules whose text has one of the `words`."""
-        for word in set(words).difference(self._holding):
-            # Other letters can be written in more than one way.
-            wanted = word.encode() if word.isascii() else b""
-            self._holding[word] = [path for path, text in self.texts.items() if wanted in text]
-        return list(dict.fromkeys(path for word in words for path in self._holding[word]))
+    def holding(self, *texts: str) -> list[str]:
+        """Return the modules that have one of the `texts` anywhere."""
+        return list(dict.fromkeys(path for text in texts for path in self._search(text, b"")))
+
+    def naming(self, word: str, unless_before: bytes = rb"\w") -> list[str]:
+        """Return the modules that have `word` as a whole word, with something else than that pattern next."""
+        return self._search(word, rb"(?<!\w%s)(?!%s)" % (re.escape(word.encode()), unless_before))
+
+    def _search(self, text: str, condition: bytes) -> list[str]:
+        if not text.isascii():  # Other letters can be written in more than one way.
+            return list(self.texts)
+        if (text, condition) not in self._found:
+            wanted = text.encode()
+            paths = [path for path, content in self.texts.items() if wanted in content]
+            if paths and condition:
+                search = re.compile(re.escape(wanted) + condition).search
+                paths = [path for path in paths if search(self.texts[path])]
+            self._found[text, condition] = paths
+        return self._found[text, condition]
 
     def data_holding(self, word: str) -> list[str]:
         """Return the data files that have `word` as a whole word."""
         wanted = word.encode()
-        whole = re.compile(rb"(?<!\w)%s(?!\w)" % re.escape(wanted))
-        return [path for path, text in self._data_texts.items() if wanted in text and whole.search(text)]
+        texts = [(path, text) for path, text in self._data_texts.items() if wanted in text]
+        return [path for path, text in texts if re.search(rb"(?<!\w)%s(?!\w)" % re.escape(wanted), text)]
 
     def files(self, importer: str, module: str, level: int) -> list[str]:
         """Return the files that this module name may stand for."""
+        key = (importer if level else "", module, level)
+        if key not in self._files:
+            self._files[key] = self._find_files(*key)
+        return self._files[key]
+
+    def _find_files(self, importer: str, module: str, level: int) -> list[str]:
         wanted = module.replace(".", "/")
         if level:
             folder = importer

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from git_tbase.core.model import SHARED, Trace, digest
-from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.selection.dependencies import CHILD_PROCESS, IMPORT_ORIGIN, DependencyKind
 
 LABEL = "@"
 """A word that starts so stands for the dependencies of a scope: an import, a fixture, a cache or a child."""
@@ -101,8 +101,10 @@ class TraceBuilder:
     def _words(self, label: str) -> set[str]:
         kind, _, what = label.partition(":")
         if kind == "@module":
-            own = (DependencyKind.MODULE.of(what), DependencyKind.ORIGIN.of(f"import {what}"))
+            own = (DependencyKind.MODULE.of(what), DependencyKind.ORIGIN.of(IMPORT_ORIGIN + what))
             return {*own, *self.scopes.get(label, ())}
+        if kind == "@child" and label in self.scopes:
+            return {CHILD_PROCESS, *self.scopes[label]}
         # A child that wrote no trace, or work that the run was aborted in.
         return self.scopes.get(label, {DependencyKind.OPAQUE.of("python")})
 

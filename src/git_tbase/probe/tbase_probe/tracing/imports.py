@@ -182,7 +182,7 @@ class Imports:
     def taken(self, name: str, members: Iterable[object], by: Caller | None, frame: FrameType | None) -> None:
         """Depend on the names that an importer may use, when its source does not show them."""
         if by in (Caller.PROJECT, Caller.LIBRARY):
-            needs = set(self.names(name, _members(name, members)))
+            needs = set(self.names(name, _members(name, members), by))
             for need in needs:
                 self.recorder.need(need)
             _, own, file = self.known[name]
@@ -219,18 +219,21 @@ class Imports:
         is_namespace = origin is None and any(map(self.project_paths.inside, _folders(variables)))
         return spec, [f"import:{name}"] if is_namespace else [], None
 
-    def names(self, name: str, members: Iterable[object]) -> Iterator[str]:
+    def names(self, name: str, members: Iterable[object], by: Caller) -> Iterator[str]:
         """The dependencies on `members`, or else on every name of the module and of its submodules."""
         file = self.known[name][2]
         if file and members and "__path__" not in variables_of(sys.modules.get(name)):
             yield from (f"name:{file}:{member}" for member in members)
             return
+        kind = "names" if by is Caller.PROJECT else "taken"
         if file is None or file.endswith("__init__.py"):
+            # A library that wants a submodule imports it, or has a dotted name that the analyser can find.
+            wanted = (f"{name}.",) if by is Caller.PROJECT else tuple(f"{name}.{one}." for one in members)
             for other, (_, _, below) in self.known.copy().items():
-                if below and other.startswith(f"{name}."):
-                    yield f"names:{below}"
+                if below and f"{other}.".startswith(wanted):
+                    yield f"{kind}:{below}"
         if file:
-            yield f"names:{file}"
+            yield f"{kind}:{file}"
 
     def sought(self, name: str, path: Any, spec: Any) -> None:
         """Record a search for a module, whether or not it was found."""

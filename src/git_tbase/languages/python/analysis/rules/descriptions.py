@@ -6,6 +6,7 @@ from posixpath import basename
 from git_tbase.languages.python.analysis import conventions, facts
 from git_tbase.languages.python.analysis.classes import ClassView
 from git_tbase.languages.python.analysis.definitions import last_name
+from git_tbase.languages.python.analysis.escapes import escapes
 from git_tbase.languages.python.analysis.outline import Aspect, Outline, Part
 from git_tbase.languages.python.analysis.propagation import Project, Propagation, Side
 from git_tbase.languages.python.analysis.references import Found
@@ -29,14 +30,19 @@ def description_changed(run: Propagation, fact: facts.DescriptionChanged, why: E
             run.add(facts.ClassChanged(outline.path, definition.owner), step)
         else:
             follow_contents(run, outline, definition, why)
-    if is_docstring and any(run.project.references.of_word("__doc__")):
-        run.invalidated.imports.setdefault(outline.path, why)  # A decorator may fill in the text.
-    readers = facts.DescriptionRead(outline, part)
-    if run.side is Side.HOLDERS:
-        # Either side is enough here. The holders of all that is annotated with a class are far too many.
-        run.add(readers, why)
-    else:
-        run.add_pair(rule, readers, facts.DescribedHeld(outline, part), why)
+    if is_docstring and any(
+        _fills_in_docstring(user) for _, user in run.project.references.of_word("__doc__")
+    ):
+        run.invalidated.imports.setdefault(outline.path, why)
+    # The holders of all that is annotated with a class are far more than the readers of annotations.
+    readers, holders = facts.DescriptionRead(outline, part), facts.DescribedHeld(outline, part)
+    run.add_pair(rule, readers, holders, why, narrower=Side.READERS)
+
+
+def _fills_in_docstring(part: Part) -> bool:
+    """Return whether `part` works on a docstring, as in `f.__doc__ % names`. That can fail on import."""
+    parents = (part.parents.get(node) for node in part.reads.get("__doc__", ()))
+    return any(isinstance(parent, ast.BinOp | ast.Attribute | ast.Call | ast.Subscript) for parent in parents)
 
 
 def _library_reads(project: Project, outline: Outline, definition: Part) -> bool:
@@ -64,23 +70,35 @@ def description_read(run: Propagation, fact: facts.DescriptionRead, why: Explana
     if part.aspect is Aspect.ANNOTATIONS:
         for word in conventions.ANNOTATION_READERS:
             run.add_users(references.of_word(word), Rule.ANNOTATION, "reads annotations", why)
-        return
+    else:
+        run.add_users(
+            _readers_of_docstrings(run.project, outline, part), Rule.DOCSTRING, "reads docstrings", why
+        )
+        name = (part.qualname or basename(module_of(outline.path))).rpartition(".")[2]
+        users = _handing_on(run.project, name, is_function=bool(part.names))
+        run.add_users(users, Rule.HANDED_ON, f"may hand {name} to a library that reads its docstring", why)
+    # A library that reads the annotations of a method asks for its signature, and that is traced.
+    if (
+        part.owner
+        and part.names
+        and (part.aspect is Aspect.DOCSTRING or isinstance(part.node, ast.AnnAssign))
+    ):
+        found = escapes(references, ClassView(run.project.sources, outline, part.owner), part.owner)
+        users = ((escape.outline, escape.part) for escape in found if escape.to_library)
+        run.add_users(users, Rule.HANDED_ON, f"hands {part.owner} to code that may read {part.title}", why)
+
+
+def _readers_of_docstrings(project: Project, outline: Outline, docstring: Part) -> Found:
     for word in conventions.DOCSTRING_READERS:
-        run.add_users(references.of_word(word), Rule.DOCSTRING, "reads docstrings", why)
-    readers = (
-        (home, user)
-        for home, user in references.of_word("__doc__")
-        if _reads_docstring(user, of_its_module=home.path == outline.path and not part.names)
-    )
-    run.add_users(readers, Rule.DOCSTRING, "reads docstrings", why)
-    name = (part.qualname or basename(module_of(outline.path))).rpartition(".")[2]
-    action = f"may hand {name} to a library that reads its docstring"
-    run.add_users(_handing_on(run.project, name, is_function=bool(part.names)), Rule.HANDED_ON, action, why)
+        yield from project.references.of_word(word)
+    for home, user in project.references.of_word("__doc__"):
+        if _reads_docstring(user, of_its_module=home.path == outline.path and not docstring.names):
+            yield home, user
 
 
 def _reads_docstring(part: Part, of_its_module: bool) -> bool:
     """Return whether `part` uses a docstring for more than making another one, whose readers count anyway."""
-    if "__doc__" in part.mentions.words:
+    if "__doc__" in part.mentions.words and part.names != ("__all__",):
         return True
     for node in part.reads.get("__doc__", ()):
         if isinstance(node, ast.Name) and not of_its_module:

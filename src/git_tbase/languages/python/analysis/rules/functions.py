@@ -1,7 +1,5 @@
 """A changed function reaches the tests that ran it, and the statements that called it on import."""
 
-from fnmatch import fnmatchcase
-
 from git_tbase.languages.python.analysis import conventions, facts
 from git_tbase.languages.python.analysis.classes import ClassView
 from git_tbase.languages.python.analysis.definitions import decorators_of, last_name
@@ -96,13 +94,11 @@ def _direct_callers(
             return (outline.path, part.qualname) in recorded.functions
         return outline.path in recorded.modules and part.aspect is not Aspect.SCRIPT
 
-    for home, part in references.parts_of(
-        sorted({*recorded.modules, *(file for file, _ in recorded.functions)})
-    ):
-        patterns = (
-            part.mentions.patterns | part.mentions.own_patterns if is_in_this_import(home, part) else ()
-        )
-        if any(fnmatchcase(name, pattern) for pattern in patterns):
+    computed = [*references.of_computed_member(name)]
+    for file in sorted({*recorded.modules, *(file for file, _ in recorded.functions)}):
+        computed += references.of_computed_name(file, name)
+    for home, part in computed:
+        if is_in_this_import(home, part):
             return None
     callers = []
     for alias in references.aliases(name):

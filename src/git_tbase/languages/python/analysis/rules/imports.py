@@ -1,57 +1,82 @@
 """Importing a module, or no longer doing so, has all the side effects of that module."""
 
 import sys
+from collections.abc import Callable
 
 from git_tbase.languages.python.analysis import facts, submodules
 from git_tbase.languages.python.analysis.edits import Edit
 from git_tbase.languages.python.analysis.outline import Imported, Outline
-from git_tbase.languages.python.analysis.propagation import Propagation
-from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.languages.python.analysis.propagation import Project, Propagation
+from git_tbase.selection.dependencies import CHILD_PROCESS, DependencyKind
 from git_tbase.selection.invalidated import Explanation
 from git_tbase.selection.rules import Rule
 
 
 def import_edited(run: Propagation, edit: Edit, imported: Imported, other: Outline, why: Explanation) -> None:
     """Follow an import that was added, moved or removed. `other` is the other version of its file."""
-    record, sources = run.project.record, run.project.sources
-    outline, path, name = edit.outline, edit.outline.path, edit.part.names[0]
+    project, outline, path = run.project, edit.outline, edit.outline.path
     run.invalidated.imports.setdefault(path, why)
-    is_added = outline is sources.outline(path)
+    is_added = outline is project.sources.outline(path)
     if not is_added:
         run.add(facts.ImportRemoved(path, imported), why)
+    importers = facts.Used(DependencyKind.MODULE.of(path))
+    step = why.then(
+        Rule.CHILD_IMPORT, f"a new process imports {path} with other modules, or in another order"
+    )
+    run.add_pair(Rule.CHILD_IMPORT, facts.Used(CHILD_PROCESS), importers, step)
 
-    loaded = set(sources.loaded_by(path, imported))
-    others = [
-        part.detail for part in other.parts if isinstance(part.detail, Imported) and not part.detail.is_lazy
-    ]
-    differing = set(loaded)
-    if imported not in others:  # If it only moved, all its files may now load in another order.
-        differing.difference_update(file for kept in others for file in sources.loaded_by(path, kept))
-        if is_added:
-            differing = {file for file in differing if not record.already_loads(path, file)}
+    differing = _differing_files(project, path, imported, other, is_added)
     if differing:
         run.add(facts.SubclassesChanged(), why)
+    if _is_for_effect(project, edit, imported) or not all(map(project.effects.only_defines, differing)):
+        step = why.then(Rule.SIDE_EFFECT, f"importing {'.'.join(imported.dotted)} may have a side effect")
+        run.add(importers, step)
 
+
+def _differing_files(
+    project: Project, path: str, imported: Imported, other: Outline, is_added: bool
+) -> list[str]:
+    """Return the files that `path` loads only with this import. If it moved, all load in another order."""
+    record = project.record
+    details = (part.detail for part in other.parts if not part.guards)
+    others = [detail for detail in details if isinstance(detail, Imported) and not detail.is_lazy]
+    if imported in others:
+        return _loaded(project, path, [imported], lambda file: False)
+    if not is_added:
+        kept = set(_loaded(project, path, others, lambda file: False))
+        return _loaded(project, path, [imported], kept.__contains__)
+    if record.is_test_file(path):
+        return _loaded(project, path, [imported], record.is_collected)
+    return _loaded(project, path, [imported], lambda file: record.already_loads(path, file))
+
+
+def _loaded(
+    project: Project, path: str, imports: list[Imported], is_there: Callable[[str], bool]
+) -> list[str]:
+    """Return the files that these imports in `path` load, directly or not, but for those that are there."""
+    found = {path: None}
+    queue = [(path, imported) for imported in imports]
+    for importer, imported in queue:
+        for file in project.every_module.loaded_by(importer, imported):
+            if file not in found and not is_there(file):
+                found[file] = None
+                outline = project.sources.outline(file)
+                details = (part.detail for part in outline.parts if not part.never_runs) if outline else ()
+                queue += ((file, detail) for detail in details if isinstance(detail, Imported))
+    return list(found)[1:]
+
+
+def _is_for_effect(project: Project, edit: Edit, imported: Imported) -> bool:
+    """Return whether an import does more than give its file a name, apart from what its modules do."""
+    outline, (name,) = edit.outline, edit.part.names
     package = imported.module.partition(".")[0]
-    if any(name in part.mentions.names for part in outline.parts):
-        is_for_effect = False
-    elif loaded or imported.level:
-        is_for_effect = record.is_read_by_pytest(path) and imported.member is not None  # It may be a fixture.
-    else:
-        is_for_effect = package not in sys.stdlib_module_names
-    only_defines = all(map(run.project.effects.only_defines, sorted(differing)))
-    is_new_module = any(
-        file not in sources.paths for file in run.project.every_module.loaded_by(path, imported)
-    )
-    if (
-        name == "*"
-        or (is_added and is_new_module)
-        or package == "__future__"
-        or is_for_effect
-        or not only_defines
-    ):
-        step = f"importing {'.'.join(imported.dotted)} may have a side effect that cannot be followed"
-        run.hit(DependencyKind.MODULE, path, explanation=why.then(Rule.SIDE_EFFECT, step))
+    if name == "*" or package == "__future__":
+        return True
+    if outline.uses(name):
+        return False
+    if imported.level or any(project.sources.loaded_by(outline.path, imported)):
+        return project.record.is_read_by_pytest(outline.path) and imported.member is not None  # A fixture?
+    return package not in sys.stdlib_module_names
 
 
 def import_removed(run: Propagation, fact: facts.ImportRemoved, why: Explanation) -> None:

@@ -5,10 +5,12 @@ from git_tbase.languages.python.analysis.classes import ClassView
 from git_tbase.languages.python.analysis.escapes import escapes
 from git_tbase.languages.python.analysis.outline import Aspect
 from git_tbase.languages.python.analysis.propagation import Propagation
-from git_tbase.languages.python.analysis.rules.names import hit_outside_users
+from git_tbase.languages.python.analysis.rules.names import hit_libraries, hit_outside_users
 from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.invalidated import Explanation
 from git_tbase.selection.rules import Rule
+
+_CALLING = (Aspect.BODY, Aspect.DEFAULTS, Aspect.FUNCTION, Aspect.STATEMENT)
 
 
 def class_changed(run: Propagation, fact: facts.ClassChanged, why: Explanation) -> None:
@@ -32,6 +34,30 @@ def class_changed(run: Propagation, fact: facts.ClassChanged, why: Explanation) 
 def subclasses_changed(run: Propagation, fact: facts.SubclassesChanged, why: Explanation) -> None:
     users = run.project.references.of_word("__subclasses__")
     run.add_users(users, Rule.SUBCLASSES, "lists the subclasses of a class", why)
+
+
+def parameters_changed(run: Propagation, fact: facts.ParametersChanged, why: Explanation) -> None:
+    """Reach the calls that the old parameters refused. All other calls, and signature readers, are traced."""
+    path, owner, (name,) = fact.outline.path, fact.part.owner, fact.part.names
+    references = run.project.references
+    if not name.startswith("__") or not name.endswith("__"):
+        run.add_pair(Rule.MEMBER, facts.MemberNamed(path, owner, name), facts.ClassChanged(path, owner), why)
+        return
+    # Python calls a special method for whoever uses the class.
+    classes = [owner.rpartition(".")[2]]
+    for one in classes:
+        classes += {part.names[0] for _, part in references.subclasses(one)}.difference(classes)
+        hit_outside_users(run, path, one, why)
+        for alias in sorted(references.aliases(one)):
+            users = (found for found in references.of_word(alias) if found[1].aspect in _CALLING)
+            run.add_users(users, Rule.MEMBER, f"may call {owner}.{name}", why)
+
+
+def member_named(run: Propagation, fact: facts.MemberNamed, why: Explanation) -> None:
+    users = run.project.references.of_member(fact.path, fact.owner, fact.name)
+    run.add_users(users, Rule.MEMBER, f"uses {fact.name}", why)
+    for file in run.project.sources.naming(fact.name):  # A doctest may use it.
+        run.hit(DependencyKind.CODE, file, explanation=why)
 
 
 def member_changed(run: Propagation, fact: facts.MemberChanged, why: Explanation) -> None:
@@ -69,19 +95,18 @@ def _unseen_reader(run: Propagation, member: facts.Member) -> str | None:
 def member_read(run: Propagation, fact: facts.MemberRead, why: Explanation) -> None:
     path, owner, name = fact.outline.path, fact.owner, fact.name
     record, sources, references = run.project.record, run.project.sources, run.project.references
-    run.add_users(references.of_member(path, owner, name), Rule.MEMBER, f"uses {name}", why)
+    run.add(facts.MemberNamed(path, owner, name), why)
     computed = references.of_computed_member(name)
     run.add_users(computed, Rule.COMPUTED_NAME, f"uses a computed name that may be {name}", why)
     for other, qualname in record.methods.get(name, ()):
         step = why.then(Rule.MEMBER, f"{owner}.{name} may override {other}:{qualname}")
         run.add(facts.FunctionChanged(other, qualname), step)
-    for file in sources.holding(name):  # A doctest may use it.
-        run.hit(DependencyKind.CODE, file, explanation=why)
-    for file in sources.data_holding(name):  # So may a template.
+    for file in sources.data_holding(name):  # A template may use it.
         run.hit(DependencyKind.FILE, file, explanation=why.then(Rule.MEMBER, f"{file} has the word {name}"))
     if fact.is_method and name.startswith("_"):
         return
     hit_outside_users(run, path, owner, why)
+    hit_libraries(run, path, owner, why)
     # Libraries copy the attributes of any object, but call only the methods of what is meant for them.
     found = escapes(references, ClassView(sources, fact.outline, owner), owner)
     users = ((escape.outline, escape.part) for escape in found if escape.to_library or not fact.is_method)

@@ -2,11 +2,12 @@
 
 import ast
 
-from git_tbase.languages.python.analysis import facts
-from git_tbase.languages.python.analysis.edits import edits, exported
+from git_tbase.languages.python.analysis import conventions, facts
+from git_tbase.languages.python.analysis.edits import edits, exported, only_parameters_differ
 from git_tbase.languages.python.analysis.outline import Aspect, Imported, Outline, Part
 from git_tbase.languages.python.analysis.propagation import Propagation
 from git_tbase.languages.python.analysis.rules.imports import import_edited
+from git_tbase.languages.python.analysis.rules.names import follow_fixture
 from git_tbase.languages.python.analysis.side_effects import ANYTHING
 from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.invalidated import Everything, Explanation
@@ -19,11 +20,12 @@ _UNFOLLOWED = "has a side effect on import that cannot be followed"
 def file_edited(run: Propagation, old: Outline, new: Outline) -> None:
     """Start from each part that differs between two versions of a file."""
     path, project = new.path, run.project
-    for edit in edits(old, new):
+    enforces_types = any(name in project.record.fact("modules") for name in conventions.TYPE_ENFORCERS)
+    for edit in edits(old, new, local_annotations=enforces_types):
         outline, part = edit.outline, edit.part
         cause = f"{path}:{part.qualname or edit.line}"
         why = Explanation(cause).then(Rule.EDIT, f"{path}:{edit.line}: {part.title} {edit.verb}")
-        if isinstance(part.detail, Imported):
+        if isinstance(part.detail, Imported) and not part.never_runs:
             import_edited(run, edit, part.detail, old if outline is new else new, why)
         elif project.effects.changes_unknown_state(outline, part) and project.record.is_collected(path):
             summary = f"runs after {cause}, a statement that you changed and that {_UNFOLLOWED}"
@@ -31,8 +33,13 @@ def file_edited(run: Propagation, old: Outline, new: Outline) -> None:
 
         if edit.verb != "changed" and part.aspect in _BESIDE_A_DEFINITION and part.names:
             # The definition itself is new or gone, which says all but whether this still evaluates.
-            if not _cannot_fail(part):
+            if not _cannot_fail(outline, part):
                 run.add(facts.ImportRunsOtherwise(outline, part), why)
+        elif (
+            part.aspect is Aspect.FUNCTION and part.owner and only_parameters_differ(part.qualname, old, new)
+        ):
+            run.add(facts.PartChanged(outline, part, has_users=False), why)
+            run.add(facts.ParametersChanged(outline, part), why)
         else:
             has_users = not part.owner or all(part.owner in side.definitions for side in (old, new))
             run.add(facts.PartChanged(outline, part, has_users), why)
@@ -62,7 +69,7 @@ def part_changed(run: Propagation, fact: facts.PartChanged, why: Explanation) ->
         return
     if run.project.record.may_hold_tests(path):
         run.invalidated.files.setdefault(path, why)
-    if not _cannot_fail(part):
+    if not _cannot_fail(outline, part):
         run.add(facts.ImportRunsOtherwise(outline, part), why)
     if aspect is Aspect.FUNCTION or aspect in _BESIDE_A_DEFINITION:
         run.hit(DependencyKind.HEAD, path, part.qualname, explanation=why)
@@ -90,9 +97,9 @@ def _definition_changed(run: Propagation, outline: Outline, part: Part, why: Exp
 
 def _fixture_changed(run: Propagation, path: str, part: Part, why: Explanation) -> None:
     for name in (*part.names, *part.mentions.texts):
-        run.hit(DependencyKind.FIXTURE, name, explanation=why)
+        follow_fixture(run, path, name, why)
     if any(isinstance(node, ast.keyword) and node.arg == "autouse" for node in part.walk()):
-        why = why.then(Rule.PYTEST, f"{part.qualname} is a fixture that tests use without asking for it")
+        why = why.then(Rule.FIXTURE, f"{part.qualname} is a fixture that tests use without asking for it")
         if part.owner:
             run.add(facts.ClassChanged(path, part.owner), why)
         else:
@@ -113,6 +120,10 @@ def import_runs_otherwise(run: Propagation, fact: facts.ImportRunsOtherwise, why
         run.hit(DependencyKind.MODULE, path, explanation=why.then(Rule.SIDE_EFFECT, step))
 
 
+def used(run: Propagation, fact: facts.Used, why: Explanation) -> None:
+    run.invalidated.hit(fact.dependency, why)
+
+
 def follow_contents(run: Propagation, outline: Outline, part: Part, why: Explanation) -> None:
     """Follow the top-level objects that `part` changes in place."""
     for variable in sorted(run.project.effects.of(outline, part) - {ANYTHING}):
@@ -120,8 +131,13 @@ def follow_contents(run: Propagation, outline: Outline, part: Part, why: Explana
         run.add(facts.NameChanged(*variable, in_place=True), why.then(Rule.CONTENTS, step))
 
 
-def _cannot_fail(part: Part) -> bool:
-    """Return whether the part holds only literals and names of built-in types, and so is sure to import."""
+def _cannot_fail(outline: Outline, part: Part) -> bool:
+    """Return whether the part is sure to import: it is not evaluated, or holds only literals."""
+    future = outline.imports.get("annotations", ())
+    if part.aspect is Aspect.ANNOTATIONS and any(imported.module == "__future__" for imported in future):
+        return True
+    if part.never_runs:
+        return True
     if part.owner and part.aspect not in (Aspect.DOCSTRING, Aspect.DEFAULTS):
         return False  # The class's maker may refuse any member.
     for node in part.walk():
