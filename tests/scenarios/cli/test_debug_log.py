@@ -133,3 +133,7 @@ def test_faults_in_the_tracer_reach_the_runs_log(project):
     assert "on_list() missing 1 required positional argument" in text
     assert "in broken\nZeroDivisionError: planted" in text
     assert "unexpected keyword argument 'toor'" in text
+
+    project.write({"unused.py": "N = 1"})
+    warnings = project.run("git", "tbase", "why", "--json").output
+    assert "the tests in which tbase's tracer failed run after every change" in warnings

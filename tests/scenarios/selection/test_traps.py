@@ -6,7 +6,7 @@ from itertools import cycle
 import pytest
 
 from support import tools
-from support.traps.fields import FIELDS, QUICK_FIELDS, Field, check_selection, is_sprung
+from support.traps.fields import FIELDS, QUICK_FIELDS, SPECIAL_FIELDS, Field, check_selection, is_sprung
 
 # One of each way in which a selection becomes a run: a test, a new test, a file that does not load, a
 # doctest, a test that fails only after another, a child process.
@@ -40,6 +40,15 @@ def recorded(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
+def special_field(tmp_path_factory):
+    def record(field):
+        traps, python, packages = SPECIAL_FIELDS[field]
+        return Field(tmp_path_factory.mktemp(field), traps.values(), python, packages)
+
+    return cache(record)
+
+
+@pytest.fixture(scope="module")
 def small_field(tmp_path_factory):
     return cache(lambda python: Field(tmp_path_factory.mktemp("chosen"), CHOSEN.values(), python))
 
@@ -47,6 +56,13 @@ def small_field(tmp_path_factory):
 @pytest.mark.parametrize(("version", "field", "name"), NOT_IN_UNIT)
 def test_what_the_change_breaks_is_selected_and_the_bystander_is_not(recorded, version, field, name):
     check_selection(recorded(field, version), FIELDS[field][name])
+
+
+@pytest.mark.parametrize(
+    ("field", "name"), [(field, name) for field, (traps, *_) in SPECIAL_FIELDS.items() for name in traps]
+)
+def test_what_a_library_or_python_keeps_is_followed(special_field, field, name):
+    check_selection(special_field(field), SPECIAL_FIELDS[field][0][name])
 
 
 @pytest.mark.parametrize(("name", "version"), list(zip(CHOSEN, cycle(tools.PYTHONS))))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from support import in_process, tools
 from support.project import Project
-from support.traps import children, elsewhere, names, readers, shared_work
+from support.traps import children, elsewhere, laziness, libraries, names, readers, shared_work
 from support.traps.notation import INNOCENT
 
 FIELDS = {
@@ -18,6 +18,11 @@ FIELDS = {
 }
 # Recording the others takes too long for tests/unit.
 QUICK_FIELDS = ["names", "readers", "shared_work", "elsewhere"]
+# These are recorded once, in an environment of their own: the traps, the Python and the packages.
+SPECIAL_FIELDS = {
+    "libraries": (libraries.TRAPS, "3.13", libraries.PACKAGES),
+    "laziness": (laziness.TRAPS, laziness.PYTHON, ()),
+}
 BYSTANDER = "test_bystander.py::test_bystander"
 SURROUNDINGS = {
     "pytest.ini": "[pytest]\npythonpath = .\naddopts = --doctest-modules\n",
@@ -29,10 +34,10 @@ SURROUNDINGS = {
 class Field:
     """One recorded repository that holds many traps, since recording each apart would take minutes."""
 
-    def __init__(self, top, traps, python=None):
+    def __init__(self, top, traps, python=None, packages=()):
         self.traps = list(traps)
         self.project = project = Project(top)
-        project.activate(tools.shared_venv(python=python))
+        project.activate(tools.shared_venv(*packages, python=python))
         project.init(SURROUNDINGS | {name: text for trap in self.traps for name, text in trap.before.items()})
         run = project.baseline()
         assert not run.json["failures"], run.stdout

@@ -6,14 +6,22 @@ SOURCE = """
     # source.py
     def compute(): return <<1|2>>
 """
-USE = f"""{SOURCE}
+
+
+def twice(afterwards=""):
+    """Two tests that ask `lib` for the value, of which only the first computes it."""
+    return f"""{SOURCE}
     # test_a.py
     from PKG import lib
     def test_first(): assert lib.value()
     # test_b.py
     from PKG import lib
     def test_broken(): assert lib.value() == 1
-"""
+    {afterwards}
+    """
+
+
+USE = twice("def test_unrelated(): assert lib.__name__")
 
 
 def fixture_of(scope):
@@ -286,6 +294,137 @@ TRAPS = named(
         globals()[name] = lambda: n
         return globals()[name]
     {USE}""",
+    cache_that_is_handed_its_value=f"""
+    # lib.py
+    from .source import compute
+    KEPT = dict()
+    def put(key, n):
+        if n is not None: KEPT[key] = str(n)
+        return KEPT[key]
+    def value(): return int(KEPT["n"] if "n" in KEPT else put("n", compute()))
+    {USE}""",
+    cache_that_is_filled_by_a_builtin=f"""
+    # lib.py
+    import heapq
+    from .source import compute
+    KEPT = []
+    def value():
+        if not KEPT: heapq.heappush(KEPT, compute())
+        return KEPT[0]
+    {USE}""",
+    cache_in_a_wide_table=f"""
+    # lib.py
+    from .source import compute
+    class Lazy:
+        n = None
+        def get(self):
+            self.n = self.n or compute()
+            return self.n
+    TABLE = [[Lazy()] for _ in range(3000)]
+    def value(): return TABLE[-1][0].get()
+    {USE}""",
+    cache_far_from_its_name=f"""
+    # lib.py
+    from .source import compute
+    KEPT = [[[[[[[[[[[[]]]]]]]]]]]]
+    def value():
+        inner = KEPT
+        for _ in range(11): inner = inner[0]
+        if not inner: inner.append(compute())
+        return inner[0]
+    {USE}""",
+    cache_that_is_refilled_in_place=f"""
+    # lib.py
+    from .source import compute
+    KEPT = dict(n=None)
+    def value():
+        KEPT["n"] = KEPT["n"] or compute()
+        return KEPT["n"]
+    {USE}""",
+    cache_with_many_misses=f"""
+    # lib.py
+    import functools
+    from .source import compute
+    @functools.cache
+    def entry(key): return compute() if key == 99 else 0
+    def value(): return sum(map(entry, range(100)))
+    {USE}""",
+    cache_on_a_subclass=f"""
+    # lib.py
+    from .source import compute
+    class Base:
+        def get(self):
+            if "n" not in vars(type(self)): type(self).n = compute()
+            return self.n
+    KINDS = dict(only=type("Made", (Base,), dict()))
+    def value(): return KINDS["only"]().get()
+    {USE}""",
+    attribute_that_is_set_when_missed=f"""
+    # lib.py
+    from .source import compute
+    class Settings:
+        def __getattr__(self, name):
+            if name != "n": raise AttributeError(name)
+            setattr(self, name, compute())
+            return vars(self)[name]
+    SETTINGS = Settings()
+    def value(): return SETTINGS.n
+    {USE}""",
+    dictionary_that_fills_itself=f"""
+    # lib.py
+    import collections
+    from .source import compute
+    KEPT = collections.defaultdict(compute)
+    def value(): return KEPT["n"]
+    {USE}""",
+    cache_that_a_coroutine_fills=f"""
+    # lib.py
+    import asyncio
+    from .source import compute
+    KEPT = dict()
+    async def fetch():
+        await asyncio.sleep(0)
+        if not KEPT: KEPT["n"] = compute()
+        return KEPT["n"]
+    def value(): return asyncio.run(fetch())
+    {USE}""",
+    generator_that_outlives_a_test=f"""
+    # lib.py
+    from .source import compute
+    def numbers():
+        n = compute()
+        while True:
+            yield n
+    NUMBERS = numbers()
+    def value(): return next(NUMBERS)
+    {USE}""",
+    logger_that_is_set_up_once=f"""
+    # lib.py
+    import logging
+    from .source import compute
+    def value():
+        logger = logging.getLogger("PKG")
+        if not logger.handlers: logger.addHandler(logging.NullHandler(compute()))
+        return logger.handlers[0].level
+    {USE}""",
+    cache_beside_other_work="""
+    # lib.py
+    import functools
+    KEPT, LOG = dict(), []
+    def rare(): return <<1|2>>
+    @functools.cache
+    def first(): return 5
+    def second():
+        if "n" not in KEPT: KEPT["n"] = 5
+        return KEPT["n"]
+    def common():
+        LOG.append(0)
+        return first() + second()
+    # test_it.py
+    from PKG import lib
+    def test_broken(): assert lib.rare() == 1 and lib.common()
+    def test_unrelated(): assert lib.common()
+    """,
     registry_filled_by_another_files_import=f"""{SOURCE}
     # lib.py
     HANDLERS = dict()

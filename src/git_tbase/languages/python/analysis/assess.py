@@ -155,7 +155,12 @@ def _notes(run: Propagation) -> Iterator[str]:
     """Yield a line for each thing that could not be followed, and so made more tests run."""
     prefix = DependencyKind.OPAQUE.of("")
     opaque = (entry for entry in run.invalidated.dependencies if entry.startswith(prefix))
-    if programs := sorted({entry.removeprefix(prefix) or "python" for entry in opaque}):
+    if prefix in run.invalidated.dependencies:
+        yield (
+            "the tests in which tbase's tracer failed run after every change: please report the fault, which"
+            " is in the log of `git tbase baseline --all`"
+        )
+    if programs := sorted(entry.removeprefix(prefix) for entry in opaque if entry != prefix):
         yield (
             f"tests that start {', '.join(programs[:_MOST_NAMES])} run after every change, since no trace can"
             " follow them there: list the files that no test needs under `ignore`"

@@ -71,7 +71,8 @@ class Tracing(TracedSession):
         if isinstance(collector, pytest.Session):
             yield
             return
-        scope = self.recorder.open(Scope(f"the collection of {collector.name}", self.recorder.label()))
+        scope = Scope(f"the collection of {collector.name}", self.recorder.label())
+        self.recorder.open(scope, is_between=True)
         yield
         if isinstance(collector, pytest.Package) or not _is_in_file(collector):
             self.folders[collector] = scope.label

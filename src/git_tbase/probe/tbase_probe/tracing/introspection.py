@@ -8,7 +8,7 @@ from types import FunctionType
 from .project_paths import Caller, caller
 from .recorder import Recorder
 
-_BODY = frozenset({"co_code", "co_consts", "co_names", "co_varnames", "replace", "marshal", "dis"})
+_BODY = frozenset({"co_code", "co_consts", "co_names", "replace", "marshal", "dis"})
 # They hand the code to another function, process or compiler.
 _READERS = frozenset({"dis", "numba", "cloudpickle", "dill", "joblib", "ray", "pyspark", "torch", "pony"})
 
@@ -25,10 +25,13 @@ def handlers(recorder: Recorder) -> dict[str, Callable[..., None]]:
         caller_kind = project_paths.caller_kind_from(frame)
         if caller_kind is Caller.TOOL:
             return
-        if name != "__code__":
+        names = frame.f_code.co_names
+        if name != "__code__" or "co_argcount" in names:
             recorder.need(f"head:{function.file}:{function.qualname}")
-        elif module.partition(".")[0] in _READERS or (
-            module != "inspect" and not _BODY.isdisjoint(frame.f_code.co_names)
+        # With `co_argcount`, the variables' names are read for those of the parameters.
+        reads_body = not _BODY.isdisjoint(names) or ("co_varnames" in names and "co_argcount" not in names)
+        if name == "__code__" and (
+            module.partition(".")[0] in _READERS or (module != "inspect" and reads_body)
         ):
             recorder.need(f"body:{function.file}:{function.qualname}")
 

@@ -24,6 +24,9 @@ _SHIFTED = {"LOAD_GLOBAL": sys.version_info >= (3, 11), "LOAD_ATTR": sys.version
 _SKIPPED = frozenset({"CACHE", "EXTENDED_ARG", "NOP", "NOT_TAKEN", "RESUME", "SWAP", "ROT_TWO", "ROT_THREE"})
 _STEPS = ("BINARY_OP", "INPLACE_ADD", "INPLACE_SUBTRACT")
 _NEW_CONTAINERS = frozenset({"BUILD_LIST", "BUILD_MAP", "BUILD_SET", "BUILD_CONST_KEY_MAP"})
+_STARRED = 0x04 | 0x08
+"""The flags of a function with `*args` and with `**kwargs`."""
+_BRANCHES = frozenset(code for op, code in opmap.items() if "JUMP_IF" in op or "EXC_MATCH" in op)
 # These may come between a value and the instruction that stores it.
 _ON_THE_WAY = ("LOAD_", "BUILD_TUPLE", "BINARY_SUBSCR", "PRECALL", "YIELD_", "JUMP_", "END_SEND", "UNPACK_")
 
@@ -83,8 +86,9 @@ class Usage:
         """The names that it steps by a constant, which puts nothing into them that was computed."""
         self.reflected: set[str] = set()
         """The words of those functions in it that can set an attribute without spelling its name."""
-        self.is_getter = False
-        """Whether it makes a test and returns something other than a constant, as a cache's code does."""
+        self.branches = False
+        self.answers = False
+        """Whether it can return something other than a constant."""
 
     def add(self, other: Usage) -> None:
         self.words |= other.words
@@ -104,7 +108,12 @@ def usage_of(code: CodeType) -> Usage:
     texts = {constant for constant in code.co_consts if type(constant) is str}
     usage.words = {*code.co_names, *texts}
     usage.reads = usage.words.copy()
-    if not (_METHODS.isdisjoint(code.co_names) and _STORE_CODES.isdisjoint(code.co_code[::2])):
+    ops = code.co_code[::2]
+    usage.branches = not _BRANCHES.isdisjoint(ops)
+    usage.answers = any(
+        opname[op] == "RETURN_VALUE" and "CONST" not in opname[last] for last, op in set(zip(ops, ops[1:]))
+    )
+    if not (_METHODS.isdisjoint(code.co_names) and _STORE_CODES.isdisjoint(ops)):
         _add_stores(usage, code, texts)
     for child in children(code):
         if not is_definition(child):
@@ -122,10 +131,6 @@ def _add_stores(usage: Usage, code: CodeType, texts: set[str]) -> None:
     if not (targets or setters):
         return
     usage.stored = {*usage.words, code.co_name}
-    answers = any(
-        step.op == "RETURN_VALUE" and "CONST" not in last.op for last, step in zip(steps, steps[1:])
-    )
-    usage.is_getter = answers and any("JUMP_IF" in step.op or "EXC_MATCH" in step.op for step in steps)
     receivers = [steps[index] for index in targets] + [steps[index - 1] for index in setters]
     usage.targets = {step.name for step in receivers}
     # A local variable or the result of a call may be anything that the function names.
@@ -154,10 +159,7 @@ def _targets(code: CodeType, steps: list[Instruction]) -> Iterator[int]:
 
     Stores into what the function has just made are left out.
     """
-    assigned = [(step.name, last.op) for last, step in zip(steps, steps[1:]) if step.op == "STORE_FAST"]
-    fresh = {name for name, op in assigned if op in _NEW_CONTAINERS}
-    fresh -= {name for name, op in assigned if op not in _NEW_CONTAINERS}
-    fresh -= set(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+    fresh = _fresh(code, steps)
     if code.co_name == "__init__":
         fresh.add("self")
     for index, step in enumerate(steps):
@@ -171,6 +173,17 @@ def _targets(code: CodeType, steps: list[Instruction]) -> Iterator[int]:
             continue
         if not (steps[target].op == "LOAD_FAST" and steps[target].name in fresh):
             yield index if step.op == "STORE_ATTR" else target
+
+
+def _fresh(code: CodeType, steps: list[Instruction]) -> set[str]:
+    """The local variables that only ever hold a container which this call has made, as `**kwargs` does."""
+    assigned = [(step.name, last.op) for last, step in zip(steps, steps[1:]) if step.op == "STORE_FAST"]
+    named = code.co_argcount + code.co_kwonlyargcount
+    starred = code.co_varnames[named : named + bin(code.co_flags & _STARRED).count("1")]
+    fresh = {*starred, *(name for name, op in assigned if op in _NEW_CONTAINERS)}
+    return fresh.difference(
+        code.co_varnames[:named], (name for name, op in assigned if op not in _NEW_CONTAINERS)
+    )
 
 
 def _before_operand(steps: list[Instruction], index: int) -> int:
@@ -191,7 +204,7 @@ def keeper_of(code: CodeType, offset: int) -> Instruction | None:
     start = sum(step.offset <= offset for step in steps)
     if steps[start - 1].op == "PRECALL":
         start += 1
-    copies = {""}
+    copies, fresh = {""}, _fresh(code, steps)
     for index in range(start, len(steps)):
         if index == start:
             found = _follow_value(steps, index, copies)
@@ -201,8 +214,10 @@ def keeper_of(code: CodeType, offset: int) -> Instruction | None:
             continue
         if found and found.name in copies:  # As in `response.json = partial(parse, response)`.
             continue
+        if not found or (found.op == "LOAD_FAST" and (found.name in copies or found.name in fresh)):
+            continue
         # A cell that was not looked at first only hands a result to the enclosing function.
-        if found and (found.op != "STORE_DEREF" or any(step.name == found.name for step in steps[:start])):
+        if found.op != "STORE_DEREF" or any(step.name == found.name for step in steps[:start]):
             return found
     return None
 

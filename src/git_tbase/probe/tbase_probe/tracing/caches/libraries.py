@@ -1,4 +1,4 @@
-"""Values that a library gets from the project's functions, and stores where later tests find them."""
+"""What a library gets from the project's functions, and keeps where later tests find it."""
 
 from __future__ import annotations
 
@@ -7,36 +7,40 @@ from _weakref import ref
 from types import FrameType
 from typing import Any, NamedTuple
 
-from ..functions import identity
+from ..functions import Function, identity
 from ..project_paths import Caller, is_standard
 from ..recorder import Call, Recorder, Scope
 from .bytecode import Instruction, keeper_of
-from .objects import attributes_of, locals_of, weakly
+from .objects import Shape, locals_of, weakly
 from .state import ITEMS, State
 
 _OURS = Instruction(0, "")
 """Marks a frame of the project or the test runner, where the library's part of the stack ends."""
+_INLINE = ("<lambda>", "<listcomp>", "<dictcomp>", "<genexpr>")
 
 
 class Holder(NamedTuple):
-    """What a library stores a callback's value into."""
+    """An object in which a callback's work may last."""
 
     target: ref[Any] | None
-    """None if it is sure to last, as a global does."""
+    """None if it is sure to last, as a global does, or if there is no telling."""
     attribute_of: Any = None
     """The project's own object, if the value becomes its attribute through a `cached_property`."""
+    listener: Function | None = None
+    """The callback, if it was given the object to set up. That counts only if it is not done again."""
 
 
 class Kept(NamedTuple):
-    """A callback's value, which counts for the later tests if its holder turns out to last."""
+    """A callback's work, which counts for the later tests if its holder turns out to last."""
 
     holder: ref[Any]
+    listener: Function | None
     work: Call | Scope
     what: str
 
 
 class Libraries:
-    """Finds, in the library frames above a callback, the statement that stores its result."""
+    """Finds, in the library frames above a callback, the statements that store its result."""
 
     def __init__(self, recorder: Recorder, state: State) -> None:
         self.recorder, self.state = recorder, state
@@ -44,25 +48,27 @@ class Libraries:
         self.new: list[Kept] = []
         self.undecided: dict[str, tuple[Kept, int]] = {}
         """By the label that later tests have, with the number of full garbage collections at the time."""
+        self.set_up: dict[tuple[Function, int], tuple[ref[Any], bool]] = {}
+        """The objects that each listener was given, and whether it got them again."""
 
-    def holder_of(self, callback: FrameType) -> Holder | None:
-        """What the library that called this function stores the result into, if anything."""
-        frame = callback.f_back
+    def holders_of(self, callback: FrameType) -> list[Holder]:
+        """What the library that called this function stores the result into."""
+        holders, frame = [], callback.f_back
         while frame is not None:
             key = (identity(frame.f_globals), frame.f_lasti, frame.f_lineno)
             if key not in self.statements:
                 self.statements[key] = self._read(frame)
             keeper = self.statements[key]
             if keeper is _OURS:
-                return None
-            if keeper and (holder := self._resolve(frame, keeper)):
-                return holder
+                break
+            if keeper:
+                holders.append(self._resolve(frame, keeper))
             frame = frame.f_back
-        return None
+        return holders
 
     def _read(self, frame: FrameType) -> Instruction | None:
         owner, code = self.recorder.project_paths.owner(frame.f_globals), frame.f_code
-        if owner is Caller.PROJECT and code.co_name in ("<lambda>", "<listcomp>", "<dictcomp>", "<genexpr>"):
+        if owner is Caller.PROJECT and code.co_name in _INLINE:
             return None
         if owner not in (Caller.LIBRARY, None):
             return _OURS
@@ -70,40 +76,55 @@ class Libraries:
             return None
         return keeper_of(code, frame.f_lasti)
 
-    def _resolve(self, frame: FrameType, keeper: Instruction) -> Holder | None:
-        if keeper.op not in ("LOAD_FAST", "LOAD_DEREF"):
-            return Holder(None)
+    def _resolve(self, frame: FrameType, keeper: Instruction) -> Holder:
         code = frame.f_code
-        variables = locals_of(frame, code)
+        variables = locals_of(frame, code) if keeper.op in ("LOAD_FAST", "LOAD_DEREF") else None
         if variables is None:
             return Holder(None)
         target = variables.get(keeper.name)
-        arguments = [variables.get(name) for name in code.co_varnames[: code.co_argcount]]
-        if code.co_name == "__get__" and len(arguments) > 1:
-            target = arguments[1]
+        if code.co_name == "__get__" and code.co_argcount > 1:
+            target = variables.get(code.co_varnames[1])
             if self.state.find(target) and self.state.objects.is_project(target):
                 return Holder(None, attribute_of=target)
         if reference := weakly(target):
             return Holder(reference)
-        # A plain dictionary lasts as long as what has it.
-        if keeper.name in code.co_freevars or any(target is one for one in frame.f_globals.copy().values()):
-            return Holder(None)
-        for owner in arguments[:1]:
-            attributes = attributes_of(owner, self.state.objects.layout(type(owner))).copy()
-            if owner is target or any(target is one for one in attributes.values()):
-                reference = weakly(owner)
-                return Holder(reference) if reference or self.state.find(owner) else None
+        return Holder(None if keeper.name in code.co_freevars else self._owner_above(frame))
+
+    def _owner_above(self, frame: FrameType | None) -> ref[Any] | None:
+        """The nearest `self` that can be held weakly. It stands in for a part that cannot, such as a dict."""
+        while frame is not None and self.recorder.project_paths.owner(frame.f_globals) is Caller.LIBRARY:
+            variables = locals_of(frame, frame.f_code) or {}
+            if reference := weakly(variables.get("self")):
+                return reference
+            frame = frame.f_back
         return None
 
-    def keep(self, holder: Holder, work: Call | Scope, what: str) -> None:
-        """Count `work` for the later tests, if the holder of its value lasts."""
+    def given_to(self, listener: Function, frame: FrameType) -> list[Holder]:
+        """The objects that a library passes to `listener` for the first time, such as a new connection."""
+        above = frame.f_back.f_globals if frame.f_back else {}
+        if self.recorder.project_paths.owner(above) is not Caller.LIBRARY or is_standard(above):
+            return []
+        holders = []
+        for value in (locals_of(frame, listener.code) or {}).values():
+            is_foreign = self.state.objects.layout(type(value)).shape in (Shape.FOREIGN, Shape.MAPPING)
+            if is_foreign and not issubclass(type(value), type) and (reference := weakly(value)):
+                earlier = self.set_up.get(key := (listener, identity(value)))
+                is_again = earlier is not None and earlier[0] is reference
+                self.set_up[key] = reference, is_again
+                if not is_again:
+                    holders.append(Holder(reference, listener=listener))
+        return holders
+
+    def keep(self, holders: list[Holder], work: Call | Scope, what: str) -> None:
+        """Count `work` for the later tests, if one of the holders lasts."""
         what = self.recorder.kept_now(what)
         if isinstance(work, Call):
             work.needs |= self.recorder.watcher.needs_of(work)
-        if holder.target is None:
-            self.recorder.keep(self._needs(work), what)
-        else:
-            self.new.append(Kept(holder.target, work, what))
+        for holder in holders:
+            if holder.target is None:
+                self.recorder.keep(self._needs(work), what)
+            else:
+                self.new.append(Kept(holder.target, holder.listener, work, what))
 
     def _needs(self, work: Call | Scope) -> set[str]:
         return {self.recorder.whole(work)} if isinstance(work, Scope) else work.all_needs()
@@ -119,7 +140,7 @@ class Libraries:
                 # The tests that get at one of the project's own objects or classes are known.
                 if fill := recorder.fill(snapshot.fills.get(ITEMS), self._needs(kept.work), kept.what):
                     snapshot.fills[ITEMS] = fill
-            elif snapshot:
+            elif snapshot and not kept.listener:
                 recorder.keep(self._needs(kept.work), kept.what)
             elif kept.holder() is not None:
                 labels.append(recorder.label())
@@ -127,7 +148,7 @@ class Libraries:
         recorder.keep(set(labels), "")
         for label, (kept, earlier) in list(self.undecided.items()):
             # The first collection may have come while a fixture, or the report of a failure, still had it.
-            if kept.holder() is None or collections > earlier + 1:
+            if kept.holder() is None or (collections > earlier + 1 and not kept.listener):
                 self._decide(label)
 
     def finish(self) -> None:
@@ -139,5 +160,9 @@ class Libraries:
 
     def _decide(self, label: str) -> None:
         kept, _ = self.undecided.pop(label)
-        needs = () if kept.holder() is None else [f"origin:{kept.what}", *self._needs(kept.work)]
+        holder = kept.holder()
+        counts = holder is not None
+        if counts and kept.listener:
+            counts = not self.set_up[kept.listener, identity(holder)][1]
+        needs = [f"origin:{kept.what}", *self._needs(kept.work)] if counts else []
         self.recorder.stream.write("scope", label, needs)

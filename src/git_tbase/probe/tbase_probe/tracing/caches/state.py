@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-from ..functions import identity
+from ..functions import Function, identity
 from ..imports import variables_of
 from ..recorder import Fill
 from .bytecode import Usage
@@ -55,6 +55,8 @@ class Snapshot:
         self.first: dict[str, int] = {}
         self.last: dict[str, int] = {}
         self.fills: dict[str, Fill] = {}
+        self.callers: dict[Function, Fill | None] = {}
+        """By the function that filled it, the work that may have gone into that function's arguments."""
         self.active: set[str] = set()
         """The attributes that may hold state."""
         self.computed: set[str] = set()
@@ -104,20 +106,22 @@ class Look:
     def __init__(self, state: State, usage: Usage, only_new: bool) -> None:
         self.state, self.objects, self.usage, self.only_new = state, state.objects, usage, only_new
         self.written = usage.assigned | usage.counted
-        self.labels: set[str] = set()
-        """The work that filled what the code can have read."""
+        self.read: list[tuple[Snapshot, Fill]] = []
+        """What the code can have read, with the work that filled it."""
         self.changes: list[Change] = []
         self.spent: dict[str, int] = {}
         self.queue: list[Place] = []
 
     def run(self, roots: Iterable[tuple[object, str]]) -> Look:
         self.queue += [(value, name, READ | STORED) for value, name in roots]
-        seen, spent, too_large = set(), self.spent, self.state.too_large
+        seen: dict[int, int] = {}
+        spent, too_large = self.spent, self.state.too_large
         for value, root, access in self.queue:
-            if (key := (identity(value), access)) not in seen:
-                seen.add(key)
-                spent[root] = spent.get(root, 0) + 1
-                if spent[root] <= MOST_OBJECTS and root not in too_large:
+            key = identity(value)
+            if key not in seen or access & ~seen[key]:
+                seen[key] = access | seen.get(key, 0)
+                count = spent[root] = spent.get(root, 0) + 1
+                if count <= MOST_OBJECTS and root not in too_large:
                     self._visit(value, root, access)
         for root, count in spent.items():
             if count > MOST_OBJECTS or root in too_large:
@@ -129,7 +133,7 @@ class Look:
         """Take all that lies behind `root` as read, and as changed by any code that stores at all."""
         unseen = Snapshot(None, Shape.NONE, self.objects.layout(object))
         snapshot = self.state.too_large.setdefault(root, unseen)
-        self.labels.update(fill.label for fill in snapshot.fills.values())
+        self.read += [(snapshot, fill) for fill in snapshot.fills.values()]
         if self.usage.stored:
             self.changes.append(Change(snapshot, ITEMS, f"{root} (too large to watch)"))
 
@@ -142,7 +146,7 @@ class Look:
         if snapshot is None:
             return
         if access & READ and ITEMS in snapshot.fills:
-            self.labels.add(snapshot.fills[ITEMS].label)
+            self.read.append((snapshot, snapshot.fills[ITEMS]))
         layout = snapshot.layout
         if layout.builtin:
             self._visit_items(snapshot, value, root, access)
@@ -260,7 +264,7 @@ class Look:
                 snapshot.computed.add(name)
         # Whoever relies on a cache asks first whether it is filled, by a name that its filler used too.
         if access & READ and name in snapshot.fills and (name in usage.words or name in snapshot.computed):
-            self.labels.add(snapshot.fills[name].label)
+            self.read.append((snapshot, snapshot.fills[name]))
         self._compare(snapshot, name, identity(part), root, access)
 
     def _compare(self, snapshot: Snapshot, name: str, now: int, root: str, access: int) -> None:

@@ -12,18 +12,21 @@ from typing import Any
 from ..functions import Function, children, identity
 from ..imports import variables_of
 from ..patches import Patches
+from ..project_paths import Caller
 from ..recorder import Call, Fill, Recorder, Scope, Work, module_label
 from .adapters import Adapters
 from .bytecode import Usage, usage_of
 from .libraries import Holder, Libraries
 from .memoized import MOST_MISSES, Memoized
-from .objects import Objects, locals_of, weakly
-from .state import ITEMS, Change, State
+from .objects import ATOMS, Objects, locals_of, weakly
+from .state import ITEMS, Change, Snapshot, State
 
 MOST_CALLS = 4
 """How many calls of a function that stores are looked at in one test."""
 TRIES, TRIES_OF_A_CACHE = 2, 500
 """How many calls in a row are followed in vain: of any function that stores, and of one that has filled."""
+_ON_A_MISS = ("__getattr__", "__missing__", "__get__")
+"""Python calls these with the name or the key that it did not find, and never with a value."""
 _PAUSES = 0x20 | 0x80 | 0x200
 """The flags of generators and coroutines, which return before their work is done."""
 
@@ -44,6 +47,10 @@ class Watcher:
         self.modules: dict[str, ref[ModuleType]] = {}
         self.tries: dict[tuple[Function, bool], int] = {}
         self.filled_by: dict[Function, Fill | None] = {}
+        self.first_calls: dict[Function, tuple[int | None, Fill | None]] = {}
+        """The hash of the arguments of each function's first call, if they were plain, and its work."""
+        self.started: dict[Function, tuple[int, Scope]] = {}
+        """Each generator's first instruction, and the last scope that was seen to start it."""
         self.strays: dict[int, tuple[ref[Any], Scope]] = {}
         """Objects that no name leads to, such as those a library holds, with the scope that changed each."""
 
@@ -92,9 +99,23 @@ class Watcher:
         for file in {*files, *(function.file for function in functions.copy())}.intersection(self.modules):
             roots.append((self.modules[file](), file))
         look = self.state.look(roots, usage)
-        for label in look.labels:
-            self.recorder.need(label)
+        for snapshot, fill in look.read:
+            self.recorder.need(fill.label)
+            self._need_arguments(snapshot, functions, usage)
         return look.changes
+
+    def _need_arguments(self, snapshot: Snapshot, functions: set[Function], usage: Usage) -> None:
+        """Code that reads a cache without calling its filler does not compute that call's arguments."""
+        for filler, fill in snapshot.callers.items():
+            own = self.usages[filler]
+            names_it = not (own.targets <= own.words and own.targets.isdisjoint(usage.reads))
+            if (
+                fill
+                and names_it
+                and filler not in functions
+                and filler not in self.recorder.scopes[-1].functions
+            ):
+                self.recorder.need(fill.label)
 
     def _usage(self, function: Function) -> Usage:
         if function not in self.usages:
@@ -135,23 +156,72 @@ class Watcher:
             module = sys.modules.get(frame.f_globals.get("__name__", ""))
             if module is not None and variables_of(module) is frame.f_globals:
                 self.start_module(function.file, module)
-        count, usage, holder = scope.count(function), self._usage(function), None
+        count, usage, holders = scope.count(function), self._usage(function), []
         if count <= MOST_CALLS:
             if usage.stored or "." in function.qualname:
                 self._on_arguments(function, frame, usage)
-            if holder := self.libraries.holder_of(frame):
-                self._on_callback(function, frame, holder)
+            holders = self.libraries.holders_of(frame)
+            if function.code.co_flags & _PAUSES:
+                self._on_generator(function, frame)
+            elif count == 1 and memo is None:
+                if usage.branches:
+                    self._on_first_call(function, frame)
+                if not (usage.answers or holders or function.code.co_name.startswith("__")):
+                    holders = self.libraries.given_to(function, frame)
+            if holders:
+                self._on_callback(function, frame, holders)
         elif fill := self.filled_by.get(function):
             self.recorder.need(fill.label)
         if function.is_deferred and (call := self._follow(function, frame)):
             call.on_end.append(partial(self._end_deferred, function))
         if memo is None:
-            return count <= MOST_CALLS and bool(usage.stored or holder)
+            return count <= MOST_CALLS and bool(usage.stored or holders or self._is_called_by_a_test(frame))
         if count <= MOST_MISSES and (call := self._follow(function, frame)):
             self.memoized.follow(memo, call)
             return True
         self.memoized.overflow(memo)
         return False
+
+    def _is_called_by_a_test(self, frame: FrameType) -> bool:
+        """A test may compute a value itself, and then compare it with that from a library's cache."""
+        above = frame.f_back and frame.f_back.f_back
+        return above is not None and self.recorder.project_paths.owner(above.f_globals) is Caller.TOOL
+
+    def _on_generator(self, function: Function, frame: FrameType) -> None:
+        """A generator that an earlier scope started still has the values that it computed then."""
+        scope = self.recorder.scopes[-1]
+        start, starter = self.started.get(function, (frame.f_lasti, scope))
+        if frame.f_lasti <= start:
+            self.started[function] = frame.f_lasti, scope
+        elif starter is not scope:
+            self.recorder.need(self.recorder.whole(starter))
+
+    def _on_first_call(self, function: Function, frame: FrameType) -> None:
+        """A call with the same plain arguments as the first one inherits the work of that.
+
+        What it leaves out of that work must be kept somewhere, even if out of sight: in a logger, a C object
+        or a database.
+        """
+        first, fill = self.first_calls.get(function, (None, None))
+        if function in self.first_calls:
+            if fill and _hash_of_arguments(frame, function.code) == first:
+                self.recorder.need(fill.label)
+            return
+        recorder, above = self.recorder, frame.f_back.f_globals if frame.f_back else {}
+        is_test = recorder.project_paths.owner(above) is Caller.TOOL
+        first = None if is_test else _hash_of_arguments(frame, function.code)
+        self.first_calls[function] = first, None
+        if first is None:
+            return
+        origin = f"the first call of {function.file}:{function.qualname}, made by {recorder.scopes[-1].name}"
+
+        def note(needs: set[str]) -> None:
+            self.first_calls[function] = first, recorder.fill(None, needs, origin)
+
+        if call := self._follow(function, frame):
+            call.on_end.append(lambda call, _: note(self.needs_of(call)))
+        else:
+            note({recorder.whole(recorder.scopes[-1])})
 
     def _follow(self, function: Function, frame: FrameType) -> Call | None:
         """Collect what is used until `frame` returns, if its return can be seen."""
@@ -167,21 +237,18 @@ class Watcher:
         left = self.tries[function, is_lasting] = self.tries.get((function, is_lasting), TRIES) - 1
         return left >= 0
 
-    def _on_callback(self, function: Function, frame: FrameType, holder: Holder) -> None:
-        """A library is going to store what `function` returns."""
-        what = f"the result of {function.file}:{function.qualname}"
-        is_wanted = (
-            holder.target is None or self.state.find(holder.target()) or self._spend_try(function, False)
-        )
-        call = self._follow(function, frame) if is_wanted else None
-        if holder.attribute_of is not None:
-            owner = weakly(holder.attribute_of)
-            if call and owner:
-                call.on_end.append(partial(self._end_property, function, owner))
-        elif call:
-            call.on_end.append(lambda call, _: self.libraries.keep(holder, call, what))
-        else:
-            self.libraries.keep(holder, self.recorder.scopes[-1], what)
+    def _on_callback(self, function: Function, frame: FrameType, holders: list[Holder]) -> None:
+        """A library is going to store what `function` returns, or gives it something to set up."""
+        what = f"the work of {function.file}:{function.qualname}"
+        may_last = any(one.target is None or one.listener or self.state.find(one.target()) for one in holders)
+        call = self._follow(function, frame) if may_last or self._spend_try(function, False) else None
+        if call and (owner := weakly(holders[0].attribute_of)):
+            call.on_end.append(partial(self._end_property, function, owner))
+        others = [holder for holder in holders if holder.attribute_of is None]
+        if others and call:
+            call.on_end.append(lambda call, _: self.libraries.keep(others, call, what))
+        elif others:
+            self.libraries.keep(others, self.recorder.scopes[-1], what)
 
     def _end_property(self, function: Function, owner: ref[Any], call: Call, result: object) -> None:
         """A `cached_property` is about to store `result`, which needs no other explanation."""
@@ -216,7 +283,8 @@ class Watcher:
             elif value is not None and not (is_closure and type(value) is FunctionType):
                 inputs.add(identity(value))
         # Any other function with inputs may be given the value that it stores, and not compute it.
-        if not usage.stored or (inputs and not usage.is_getter) or function.need in recorder.scopes[-1].needs:
+        is_getter = usage.answers and usage.branches
+        if not usage.stored or (inputs and not is_getter) or function.need in recorder.scopes[-1].needs:
             return
         if self._spend_try(function, bool(lasting)) and (call := self._follow(function, frame)):
             # What changed before the call must not be taken for its work.
@@ -241,6 +309,10 @@ class Watcher:
                 call.scope.counts[function] = 0
             self._fill(changes, needs)
             origin = recorder.filled_now(f"cache {changes[0].root}")
+            if inputs and function.code.co_name not in _ON_A_MISS:
+                whole = {recorder.whole(call.scope)}
+                for callers in [change.snapshot.callers for change in changes]:
+                    callers[function] = recorder.fill(callers.get(function), whole, origin)
             self.filled_by[function] = recorder.fill(self.filled_by.get(function), needs, origin)
 
     def _on_self(self, function: Function, value: object, usage: Usage) -> None:
@@ -260,6 +332,15 @@ class Watcher:
         fill = self.recorder.fill(None, {self.recorder.whole(maker)}, f"cache {name}, filled by {maker.name}")
         if fill and (snapshot := self.state.find(value)):
             snapshot.fills[ITEMS] = fill
+
+
+def _hash_of_arguments(frame: FrameType, code: CodeType) -> int | None:
+    """None unless each argument of the call that is starting is a number, a string or the like."""
+    variables = locals_of(frame, code)
+    if variables is None:
+        return None
+    values = [value for name, value in variables.items() if name not in code.co_freevars]
+    return hash(tuple(values)) if ATOMS.issuperset(map(identity, map(type, values))) else None
 
 
 def _owner_of(method: Function) -> str:
