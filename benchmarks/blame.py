@@ -2,7 +2,7 @@
 
 python benchmarks/blame.py [--commits 1000] [--rounds 3] [--seed 1]
 
-Each commit edits one function of a made-up library. The histories differ in how many of them edit the function
+Each commit edits one function of a made-up library. The histories differ in how many edit the function
 that the test runs: only the break, one in 50, or all.
 """
 
@@ -45,7 +45,8 @@ def history(top: Path, commits: int, share: float, luck: random.Random) -> tuple
         edits[index][function] = number
         text = module(edits[index], broken=index == 0 and number >= culprit)
         stream += [
-            f"commit refs/heads/main\ncommitter Benchmark <benchmark@example.com> {1_700_000_000 + number} +0000",
+            "commit refs/heads/main",
+            f"committer Benchmark <benchmark@example.com> {1_700_000_000 + number} +0000",
             "data 6\nchange" + "\nfrom refs/heads/main^0" * (number == 1),
             f"M 100644 inline m{index}.py\ndata {len(text)}\n{text}",
         ]

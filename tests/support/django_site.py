@@ -29,6 +29,7 @@ def site(apps, start_method=None, database=SQLITE):
             from importlib.util import find_spec
             from django.urls import include, path
 
-            urlpatterns = [path(f"{{app}}/", include(f"{{app}}.urls")) for app in {apps!r} if find_spec(f"{{app}}.urls")]
+            routed = [app for app in {apps!r} if find_spec(f"{{app}}.urls")]
+            urlpatterns = [path(f"{{app}}/", include(f"{{app}}.urls")) for app in routed]
         """,
     }

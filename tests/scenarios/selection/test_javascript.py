@@ -1,4 +1,4 @@
-"""What a change selects under Jest, Vitest and node:test. Each project is recorded once, and asked in process."""
+"""What a change selects under Jest, Vitest and node:test. Each project is recorded once."""
 
 from functools import cache
 from posixpath import basename

@@ -32,7 +32,7 @@ COMMON = Field(
     # lib/index.js
     module.exports = { ...require("./cart.js"), ...require("./rates.js"), ...require("./shipped.js") };
     # lib/cart.js
-    const label = "🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒"; const one = () => <<astral:1|2>>, two = () => 2;
+    const label = "🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒🛒"; const one = () => <<astral:1|2>>, two = () => 2;
     function total() { return <<body:1|2>>; }
     function count() { return 5; }
     function unused() { return 0; }
@@ -126,7 +126,8 @@ COMMON = Field(
     check("child_with_no_variables", () => tool("bare", { env: {} }));
     check("read_by_a_child", () => execFileSync("node", ["bin/tool.js", "read"]).length + 1);
     check("child_through_a_shell", () => execSync("node bin/tool.js shell").length + 1);
-    check("forked_child", async () => (await once(fork("bin/tool.js", ["forked"], { execArgv: [] }), "exit")) + 1);
+    check("forked_child", async () =>
+      (await once(fork("bin/tool.js", ["forked"], { execArgv: [] }), "exit")) + 1);
     check("worker", async () => {
       const worker = new Worker("./bin/worker.js", { execArgv: [] });
       return (await Promise.all([once(worker, "message"), once(worker, "exit")]))[0];
@@ -158,12 +159,13 @@ _CHECK = """
 NODE = COMMON + Field(
     f"""
     # package.json
-    {{"scripts": {{"test": "NODE_OPTIONS=--no-warnings node --env-file=set-up/test.env -r ./set-up/each.js --test suite/*.test.*"}}}}
+    {{"scripts": {{"test":
+      "NODE_OPTIONS=--no-warnings node --env-file=set-up/a.env -r ./set-up/each.js --test suite/*.test.*"}}}}
     # set-up/each.js
     const {{ test }} = require("node:test");{_CHECK}
     """
     """
-    # set-up/test.env
+    # set-up/a.env
     FROM_FILE=<<variables_file:1|2>>
     # lib/modern.mjs
     export function value() { return <<es_module:1|2>>; }
@@ -212,7 +214,8 @@ JEST = COMMON + Field(
     # fixtures/seed.txt
     <<read_by_global_set_up:1|2>>
     # set-up/environment.js
-    const { TestEnvironment } = require(require.resolve("jest-environment-node", { paths: [require.resolve("jest")] }));
+    const paths = [require.resolve("jest")];
+    const { TestEnvironment } = require(require.resolve("jest-environment-node", { paths }));
     let kept;
     const make = () => <<environment:1|2>>;
     module.exports = class extends TestEnvironment {
@@ -231,7 +234,8 @@ JEST = COMMON + Field(
     check("automatic_mock", () => (require("../lib/clock.js").now ? 1 : 2));
     check("set_up_file", () => fromSetUp);
     check("global_set_up", () => +process.env.FROM_ONCE);
-    check("read_by_global_set_up", () => +process.env.SEED + 0 * require("fs").readFileSync("fixtures/seed.txt"));
+    check("read_by_global_set_up", () =>
+      +process.env.SEED + 0 * require("fs").readFileSync("fixtures/seed.txt"));
     check("imported_by_the_settings", () => fromSettings);
     check("environment", () => fromEnvironment);
     test("snapshot", () => expect(1).toMatchSnapshot());
@@ -258,7 +262,9 @@ VITEST = COMMON + Field(
     # vitest.config.mjs
     import fromSettings from "./set-up/settings.mjs";
     export default {
-      test: { globals: true, setupFiles: ["set-up/each.js"], globalSetup: "set-up/once.ts", env: { fromSettings } },
+      test: {
+        globals: true, setupFiles: ["set-up/each.js"], globalSetup: "set-up/once.ts", env: { fromSettings },
+      },
     };
     # set-up/settings.mjs
     export default "<<imported_by_the_settings:1|2>>";

@@ -354,7 +354,8 @@ TRAPS = named(
             def test_broken(self): assert 0>>
         # test_all.py
         import os
-        def load_tests(loader, tests, pattern): return loader.discover(os.path.dirname(__file__), "check_*.py")
+        def load_tests(loader, tests, pattern):
+            return loader.discover(os.path.dirname(__file__), "check_*.py")
     """,
     packages_load_tests_stops_hiding="""
         # __init__.py
