@@ -46,7 +46,9 @@ TRAPS = named(
     # test_it.py
     def test_broken(): assert int(open("PKG/data/n.txt").read()) == 1
     """,
-    file_read_on_import=f"""{DATA}
+    file_read_on_import=f"""
+    budget: 3
+    {DATA}
     # lib.py
     import pkgutil
     N = int(pkgutil.get_data("PKG", "data/" + "N.TXT".lower()))
@@ -87,7 +89,9 @@ TRAPS = named(
     import glob
     def test_broken(): assert len(glob.glob("PKG/data/*.txt")) == 1
     """,
-    parameters_read_at_collection=f"""{DATA}
+    parameters_read_at_collection=f"""
+    budget: 2
+    {DATA}
     # test_it.py
     import pathlib, pytest
     @pytest.mark.parametrize("n", pathlib.Path("PKG/data/n.txt").read_text().split(), ids=["only"])
@@ -116,6 +120,7 @@ TRAPS = named(
     def test_broken(n): assert n == 1
     """,
     new_autouse_fixture="""
+    budget: 2
     # conftest.py
     import pytest
     <<|@pytest.fixture(autouse=True)
@@ -125,6 +130,7 @@ TRAPS = named(
     def test_broken(): assert "PKG" not in os.environ
     """,
     new_conftest_that_overrides_a_fixture="""
+    budget: 2
     # conftest.py
     import pytest
     @pytest.fixture
@@ -139,6 +145,7 @@ TRAPS = named(
     def test_broken(n): assert n == 1
     """,
     mark_on_the_module="""
+    budget: 2
     # test_it.py
     import pytest
     pytestmark = <<pytest.mark.xfail|[]>>

@@ -277,6 +277,7 @@ TRAPS = named(
     def value(): return len(KINDS)
     {USE}""",
     new_function_that_registers_itself=f"""
+    budget: 2
     # lib.py
     import functools
     @functools.singledispatch
@@ -350,6 +351,7 @@ TRAPS = named(
         return n
     {USE}""",
     package_that_hides_a_module=f"""
+    budget: 2
     # source.py
     N = 1
     # source/__init__.py
@@ -359,6 +361,7 @@ TRAPS = named(
     def value(): return source.N
     {USE}""",
     module_that_was_sought=f"""
+    budget: 2
     # local.py
     <<|N = 2>>
     # lib.py
@@ -377,6 +380,7 @@ TRAPS = named(
         return source.N
     {USE}""",
     module_renamed=f"""
+    budget: 2
     # old.py
     <<N = 1|>>
     # new.py
@@ -453,6 +457,7 @@ TRAPS = named(
     def test_broken(case): assert case["n"] == 1
     """,
     skip_lifted="""
+    budget: 1
     # lib.py
     READY = <<False|True>>
     # test_it.py
@@ -462,6 +467,7 @@ TRAPS = named(
     def test_broken(): assert False
     """,
     skip_condition_in_text="""
+    budget: 1
     # lib.py
     READY = <<False|True>>
     # test_it.py

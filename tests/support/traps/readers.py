@@ -109,6 +109,7 @@ TRAPS = named(
     def test_broken(): assert lib.TABLE == 1
     """,
     function_called_on_import_that_fills_a_table="""
+    budget: 2
     # lib.py
     SIZES = {}
     def fill(): SIZES["a"] = <<1|2>>

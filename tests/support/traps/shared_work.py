@@ -53,7 +53,9 @@ TRAPS = named(
         def test_a_first(self): assert self.n
         def test_broken(self): assert self.n == 1
     """,
-    set_up_module=f"""{SOURCE}
+    set_up_module=f"""
+    budget: 3
+    {SOURCE}
     # test_it.py
     from PKG.source import compute
     def setup_module():
@@ -62,7 +64,9 @@ TRAPS = named(
     def test_first(): assert N
     def test_broken(): assert N == 1
     """,
-    fixture_that_sets_a_variable=f"""{SOURCE}
+    fixture_that_sets_a_variable=f"""
+    budget: 3
+    {SOURCE}
     # test_it.py
     import os, pytest
     from PKG.source import compute
@@ -425,7 +429,9 @@ TRAPS = named(
     def test_broken(): assert lib.rare() == 1 and lib.common()
     def test_unrelated(): assert lib.common()
     """,
-    registry_filled_by_another_files_import=f"""{SOURCE}
+    registry_filled_by_another_files_import=f"""
+    budget: 2
+    {SOURCE}
     # lib.py
     HANDLERS = dict()
     def register(n): HANDLERS["n"] = n

@@ -106,7 +106,7 @@ def _impact(view: RecordView, change: Change, invalidated: Invalidated) -> Impac
     imports = []
     for path, why in invalidated.imports.items():
         # If a test file no longer loads, what its tests left behind is gone, which breaks no other test.
-        shared = view.imports if path in record.groups else record.shared
+        shared = view.loading if view.is_test_file(path) else record.shared
         step = why.then(Rule.IMPORT, f"importing {path} may now fail, or load other modules")
         imports.append(Reach({DependencyKind.MODULE.of(path): step}, shared))
     tests: dict[str, Reason] = {}

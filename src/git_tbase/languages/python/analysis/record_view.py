@@ -75,24 +75,23 @@ class RecordView:
         return found
 
     @cached_property
-    def imports(self) -> Shared:
-        """The shared work that consists of importing a module, or a cycle of them."""
-        found = {}
-        for name, members in self.record.shared.items():
-            origins = list(_of_kind(DependencyKind.ORIGIN, members))
-            if origins and all(origin.startswith(IMPORT_ORIGIN) for origin in origins):
-                found[name] = members
-        return found
+    def loading(self) -> Shared:
+        """The shared work that is no cache and no fixture: imports, collection and start-up."""
+        return {
+            name: members
+            for name, members in self.record.shared.items()
+            if all(origin.startswith(IMPORT_ORIGIN) for origin in _of_kind(DependencyKind.ORIGIN, members))
+        }
 
     @cached_property
     def imports_that_ran(self) -> dict[Function, list[RecordedImport]]:
         """For each function that ran on import, those imports."""
         found: dict[Function, list[RecordedImport]] = {}
-        for name, members in self.imports.items():
+        for name, members in self.loading.items():
             origins = _of_kind(DependencyKind.ORIGIN, members)
             modules = frozenset(origin.removeprefix(IMPORT_ORIGIN) for origin in origins)
             recorded = RecordedImport(name, modules, frozenset(_functions(members)))
-            for function in recorded.functions:
+            for function in recorded.functions if modules else ():
                 found.setdefault(function, []).append(recorded)
         return found
 

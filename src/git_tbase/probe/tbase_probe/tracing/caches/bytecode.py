@@ -26,7 +26,7 @@ _STEPS = ("BINARY_OP", "INPLACE_ADD", "INPLACE_SUBTRACT")
 _NEW_CONTAINERS = frozenset({"BUILD_LIST", "BUILD_MAP", "BUILD_SET", "BUILD_CONST_KEY_MAP"})
 _STARRED = 0x04 | 0x08
 """The flags of a function with `*args` and with `**kwargs`."""
-_BRANCHES = frozenset(code for op, code in opmap.items() if "JUMP_IF" in op or "EXC_MATCH" in op)
+_BRANCHES = frozenset(code for op, code in opmap.items() if "_IF_" in op or "EXC_MATCH" in op)
 # These may come between a value and the instruction that stores it.
 _ON_THE_WAY = ("LOAD_", "BUILD_TUPLE", "BINARY_SUBSCR", "PRECALL", "YIELD_", "JUMP_", "END_SEND", "UNPACK_")
 
