@@ -10,6 +10,7 @@ from git_tbase.core.settings import Suite
 from git_tbase.languages.javascript.npm import script_for
 from git_tbase.runners.detection import detect
 
+CASE = "import unittest\nclass It(unittest.TestCase):\n    def test_it(self): pass"
 GO = {"go.mod": "module m", "a/a_test.go": ""}
 
 
@@ -42,6 +43,11 @@ def detected(tmp_path):
         ({"tests/test_a.py": ""} | package('echo "Error: no test specified" && exit 1'), "pytest"),
         ({"tests/test_a.py": "", "package.json": "not JSON"}, "pytest"),
         ({"tests/test_a.py": ""} | under("web", package("jest")), "pytest"),
+        ({"setup.py": "", "tests/test_a.py": CASE}, "unittest"),
+        ({"setup.py": "", "tests/test_a.py": CASE, "tests/test_b.py": "def test_b(): pass"}, "pytest"),
+        ({"setup.py": "", "tests/test_a.py": CASE, "tests/conftest.py": ""}, "pytest"),
+        ({"manage.py": "import django", "shop/tests.py": CASE}, "django"),
+        ({"setup.py": "", "tests/settings.py": "INSTALLED_APPS = []", "tests/test_a.py": CASE}, "django"),
         (package("cross-env A=1 jest --ci"), "jest"),
         (package("react-scripts test"), "jest"),
         (package(devDependencies={"jest": "30"}), "jest"),
@@ -71,6 +77,8 @@ def test_projects_own_files_name_its_runner(detected, files, runner):
         ({"command": "pytest --junitxml={report}"}, "junit"),
         ({"command": ("make",), "report": "*.xml"}, "junit"),
         ({"command": "uv run pytest"}, "pytest"),
+        ({"command": "python -m unittest discover -s tests"}, "unittest"),
+        ({"command": "./manage.py test shop"}, "django"),
         ({"root": "web"}, "jest"),
     ],
 )

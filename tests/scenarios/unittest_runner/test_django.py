@@ -1,0 +1,78 @@
+"""`manage.py test`, in an environment without pytest."""
+
+import pytest
+
+from support import tools
+from support.django_site import site
+from support.postgres import postgres
+
+SHOP = {
+    ".gitignore": "*.sqlite3",
+    "shop/__init__.py": "",
+    "shop/models.py": """
+        from django.db import models
+
+        class Order(models.Model):
+            cents = models.IntegerField()
+
+            def euros(self):
+                return self.cents / 100
+    """,
+    "shop/tests.py": """
+        from django.test import TestCase
+        from shop.models import Order
+
+        class Prices(TestCase):
+            @classmethod
+            def setUpTestData(cls):
+                Order.objects.create(cents=250)
+
+            def test_euros(self):
+                self.assertEqual(Order.objects.get().euros(), 2.5)
+
+            def test_count(self):
+                self.assertEqual(Order.objects.count(), 1)
+
+        class Old(TestCase):
+            def test_old(self):
+                self.fail("broken long ago")
+    """,
+}
+OWN_DATABASE = """
+    import os
+    from django.db import connection
+    from django.test import TestCase
+
+    class Database(TestCase):
+        def test_name(self):
+            with connection.cursor() as sql:
+                sql.execute("SELECT current_database()")
+                self.assertEqual(sql.fetchall(), [(f"test_shop_{os.environ['TBASE_SLOT']}",)])
+"""
+
+
+@pytest.mark.parametrize("settings", ["", 'command = "python manage.py test --parallel 2"'])
+def test_an_edit_to_a_method_runs_its_test_and_leaves_the_worktree_alone(empty, settings):
+    empty.activate(tools.shared_venv_without_pytest("django"))
+    empty.init(site(["shop"]) | SHOP | {".tbase.toml": f"retries = 1\n{settings}"}).baseline()
+    empty.switch("feature", new=True)
+    empty.edit("shop/models.py", "/ 100", "/ 10")
+    before = empty.bytes_on_disk()
+
+    run = empty.delta()
+
+    assert run.verdicts == {"new": ["test_euros"], "unchanged": ["test_old"]}
+    assert (run.counts["ran"], run.counts["replayed"]) == (2, 1)
+    assert empty.bytes_on_disk() == before
+
+
+def test_each_slot_has_a_test_database_of_its_own(empty):
+    empty.activate(tools.shared_venv_without_pytest("django", "psycopg[binary]"))
+    with postgres() as socket:
+        engine = "django.db.backends.postgresql"
+        database = {"ENGINE": engine, "NAME": "shop", "USER": "postgres", "HOST": socket}
+        empty.init(site(["shop"], database=database) | SHOP | {"shop/tests.py": OWN_DATABASE})
+
+        run = empty.baseline()
+
+    assert (run.counts["total"], run.json["failures"]) == (1, [])
