@@ -40,14 +40,16 @@ def test_new_resolved_and_old_failures_are_told_apart_and_the_checkout_is_untouc
     assert empty.bytes_on_disk() == before
 
 
-def test_without_a_baseline_only_the_failing_tests_run_at_the_base(stack, empty):
+def test_without_a_baseline_the_failing_tests_run_at_the_base_and_an_old_one_with_its_file(stack, empty):
+    empty.write({stack.path("other"): stack.source("other", {"TestOther": stack.checks("TestOther")})})
     stack.init(broken=["TestMul"])
     stack.breaks("TestAdd", "TestMul")
 
     run = empty.delta()
 
     assert run.verdicts == {"new": ["TestAdd"], "unchanged": ["TestMul"]}
-    assert sorted(run.executed_in_scratch) == ["TestAdd", "TestMul"]
+    alone, with_file = run.executed_in_scratch[:2], run.executed_in_scratch[2:]
+    assert (sorted(alone), sorted(with_file)) == (["TestAdd", "TestMul"], ["TestAdd", "TestMul", "TestSub"])
 
 
 def test_added_test_that_fails_is_new(stack, empty):

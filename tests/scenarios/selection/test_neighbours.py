@@ -98,7 +98,7 @@ def test_tracing_changes_no_outcome(empty, python):
     assert project.baseline().json["failures"] == []
 
 
-def test_an_object_that_cannot_be_watched_fails_no_test_and_makes_more_run(empty):
+def test_watching_an_object_runs_none_of_its_code(empty):
     odd = """
         class Odd(type):
             def __eq__(cls, other): raise TypeError
@@ -110,4 +110,5 @@ def test_an_object_that_cannot_be_watched_fails_no_test_and_makes_more_run(empty
     assert empty.init(files).baseline().counts["passed"] == 1
     empty.write({"other.py": "N = 2"})
 
-    assert empty.delta().executed == ["test_it"]
+    # After a fault in the tracer, the test would run for any change.
+    assert empty.delta().executed == []

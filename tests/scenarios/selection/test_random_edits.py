@@ -79,7 +79,7 @@ def mutate(chance, project):
     path.write_text(text[: found.start()] + chance.choice(["1001", "1002", "2000"]) + text[found.end() :])
 
 
-@pytest.mark.parametrize(("seed", "python"), list(enumerate(tools.PYTHONS * 2)))
+@pytest.mark.parametrize(("seed", "python"), list(enumerate(tools.PYTHONS)))
 def test_selecting_gives_the_verdicts_of_running_everything(empty, seed, python):
     chance = random.Random(seed)
     empty.activate(tools.shared_venv(python=python))

@@ -21,7 +21,7 @@ def test_only_the_files_that_a_runner_without_traces_read_run_its_suite(empty):
         require("node:test")("reads", () => require("assert").equal(text, "1"));
     """
     files = {"test/reads.test.js": reader, "docs/a.md": "1", "deploy/values.yaml": "a: 1"}
-    empty.init(stack.files() | files | {".tbase.toml": "retries = 0"})
+    empty.init(stack.files() | files | {".tbase.toml": "retries = 0\ntrace = false"})
     empty.baseline()
     empty.switch("feature", new=True)
 

@@ -87,6 +87,7 @@ def test_verdict_names_old_failures_and_every_file_that_ran_on_neither_side(proj
         "    tests/test_old.py::test_old",
         "    tests/test_plugin.py",
         "    tests/test_server.py::test_it",
+        "    to find the commit that broke one: git tbase blame tests/test_old.py::test_old",
         "",
         "  not measured: tests in 2 files ran on neither side",
         "    tests/test_plugin.py does not load: ModuleNotFoundError: No module named 'undeclared_plugin'",

@@ -56,6 +56,7 @@ def test_what_a_blocked_push_looks_like(red):
         "\n"
         "  1 resolved · 1 already failing on main\n"
         "    tests/test_calc.py::test_mul\n"
+        "    to find the commit that broke it: git tbase blame tests/test_calc.py::test_mul\n"
         "\n"
         f"Push blocked. Reproduce: {red.env['VIRTUAL_ENV']}/bin/python"
         " -m pytest tests/test_calc.py::test_add\n"

@@ -1,8 +1,8 @@
 """Traps for Django's runner. Each is an installed app, and its `urls.py` is served under its own name."""
 
-from support.traps.notation import named
+from support.traps.notation import named_cases
 
-TRAPS = named(
+TRAPS = named_cases(
     model_method="""
         budget: 1
         # models.py

@@ -15,14 +15,14 @@ TRAPS = named(
     def value(): return get_type_hints(order, include_extras=True)["n"].__metadata__[0]
     {twice()}""",
     type_alias=f"""
-    budget: 2
+    budget: 3
     # lib.py
     from .source import compute
     type N = compute()
     def value(): return N.__value__
     {twice()}""",
     bound_of_a_type_variable=f"""
-    budget: 2
+    budget: 3
     # lib.py
     from .source import compute
     class Box[T: compute()]: pass
@@ -39,7 +39,7 @@ TRAPS = named(
     def value(): return N
     {twice()}""",
     lazy_import_of_a_module=f"""
-    budget: 2
+    budget: 3
     # heavy.py
     from .source import compute
     N = compute()

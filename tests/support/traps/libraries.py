@@ -39,7 +39,7 @@ ROUTES = f"""{DJANGO}
 
 TRAPS = named(
     cache_of_a_library=f"""
-    budget: 2
+    budget: 3
     # lib.py
     import cachetools
     from .source import compute
@@ -101,7 +101,7 @@ TRAPS = named(
     def render(name): return ENGINE.render_to_string(name)
     {PAGES}""",
     django_tag_that_is_compiled_once=f"""
-    budget: 2{DJANGO}
+    budget: 3{DJANGO}
     # tags.py
     from django import template
     from .source import compute
@@ -128,7 +128,7 @@ TRAPS = named(
     def test_broken(): assert lib.value() == 1
     """,
     django_lazy_object=f"""
-    budget: 2{DJANGO}
+    budget: 3{DJANGO}
     # lib.py
     from django.utils.functional import SimpleLazyObject
     from .source import compute
@@ -164,7 +164,7 @@ TRAPS = named(
     def render(name): return ENVIRONMENT.get_template(name).render()
     {PAGES}""",
     jinja_imported_template=f"""
-    budget: 2
+    budget: 3
     # templates/page.html
     {{% import "shared.html" as shared %}}{{{{ shared.n }}}}
     # templates/shared.html
@@ -186,7 +186,7 @@ TRAPS = named(
     def render(name): return app.test_client().get("/" + name).text
     {PAGES}""",
     flask_route="""
-    budget: 2
+    budget: 3
     # lib.py
     from flask import Flask
     app = Flask("PKG")
@@ -198,7 +198,7 @@ TRAPS = named(
     def test_broken(): assert app.test_client().get("/a").text == "1"
     """,
     sqlalchemy_statement_that_is_compiled_once=f"""
-    budget: 2
+    budget: 3
     # lib.py
     from sqlalchemy import create_engine, select
     from sqlalchemy.ext.compiler import compiles
@@ -213,7 +213,7 @@ TRAPS = named(
         with ENGINE.connect() as connection: return connection.scalar(select(Number()))
     {twice()}""",
     sqlalchemy_relationship_that_is_resolved_once=f"""
-    budget: 2
+    budget: 3
     # lib.py
     from sqlalchemy import Column, ForeignKey, Integer
     from sqlalchemy.orm import declarative_base, relationship

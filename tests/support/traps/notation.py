@@ -28,6 +28,7 @@ INNOCENT = "test_innocent"
 class Trap(NamedTuple):
     package: str
     text: str
+    is_for_pytest: bool = True
 
     @property
     def budget(self):
@@ -50,7 +51,7 @@ class Trap(NamedTuple):
         for name, text in zip(pieces[::2], pieces[1::2], strict=True):
             is_given_innocent = name.rpartition("/")[2].startswith("test_") and "def test_broken" in text
             text = _EDIT.sub(lambda edit: edit[side], text)
-            if is_given_innocent and text.strip():
+            if self.is_for_pytest and is_given_innocent and text.strip():
                 text = f"def {INNOCENT}(): pass\n{text}"
             files[f"{self.package}/{name}"] = text if text.strip() else None
         return files
@@ -71,3 +72,8 @@ class Trap(NamedTuple):
 
 def named(**texts):
     return {name: Trap(f"trap_{name}", text) for name, text in texts.items()}
+
+
+def named_cases(**texts):
+    """Traps for unittest's runners. They would not run an innocent function, so most state their budget."""
+    return {name: trap._replace(is_for_pytest=False) for name, trap in named(**texts).items()}

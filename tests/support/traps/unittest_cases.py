@@ -1,8 +1,8 @@
 """Traps for the unittest runner. `notation.py` says how they are written; `Case` is `unittest.TestCase`."""
 
-from support.traps.notation import named
+from support.traps.notation import named_cases
 
-TRAPS = named(
+TRAPS = named_cases(
     function_body="""
         budget: 1
         # lib.py
@@ -319,10 +319,11 @@ TRAPS = named(
     new_doctest="""
         # lib.py
         def broken():
-            <<|'''
-            \\x3e\\x3e\\x3e broken()
+            <<pass|>>
+            '''
+            >>> broken()
             2
-            '''>>
+            '''
             return 1
         # test_it.py
         from doctest import DocTestSuite

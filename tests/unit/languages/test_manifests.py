@@ -107,6 +107,8 @@ def test_a_locked_revision_counts_for_npm_and_composer():
         ("pyproject.toml", POETRY + '"^0.2.3"', "0.2.9", "0.3"),
         ("pyproject.toml", POETRY + '"~1.2.3"', "1.2.9", "1.3"),
         ("pyproject.toml", POETRY + '"^1 || ^3"', "3.1", "2.0"),
+        ("pyproject.toml", '[dependency-groups]\nold = ["dep>=4,<5"]\nnew = ["dep>=5,<6"]', "5.2", "6"),
+        ("pyproject.toml", '[project]\ndependencies = ["dep"]\n[dependency-groups]\na = ["dep<2"]', "1", "2"),
         ("uv.lock", LOCKED + LOCKED.replace('"1"', '"2"'), "2", "3"),
         ("environment.yml", "dependencies:\n  - dep=1.2", "1.2.5", "1.3"),
     ],

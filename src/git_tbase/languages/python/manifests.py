@@ -22,6 +22,8 @@ _PATTERN = (
     r"|environment[^/]*\.ya?ml|[^/]*(requirements|constraints)[^/]*\.(txt|in|lock)|requirements/.*\.(txt|in))$"
 )
 _TOML_LOCK = r"(uv|poetry|pdm)\.lock|pylock.*\.toml"
+_CHOSEN = "chosen"
+"""The condition of a range that is one of several to choose from."""
 # The keys of a package's table that say when it is installed.
 _CONDITION_KEYS = ("marker", "markers", "python", "platform", "sys_platform")
 # Those that say, in a lock file, what is installed. The others hold hashes and descriptions.
@@ -137,7 +139,9 @@ def _in_pyproject(section: Mapping[str, Any]) -> _Found:
         for name, entry in value.items() if isinstance(value, dict) else [(key, _as_list(value))]:
             lines = [item for item in entry if isinstance(item, str)] if isinstance(entry, list) else []
             if lines:
-                yield from _in_lines("\n".join(lines))
+                # Extras and groups may rule each other out, as when there is one for each version of Django.
+                is_optional = isinstance(value, dict)
+                yield from _in_lines("\n".join(lines), condition=_CHOSEN if is_optional else "")
             else:
                 yield from _in_package_table({name: entry})
 
@@ -159,15 +163,16 @@ def _in_package_table(packages: object) -> _Found:
             ranges = str(details.pop("version", "")).split("||")
             conditions = [f"{key} {details.pop(key)}" for key in _CONDITION_KEYS if key in details]
             if len(ranges) > 1:
-                conditions.append("chosen")
+                conditions.append(_CHOSEN)
             rest = json.dumps(details, sort_keys=True, default=str) if details else ""
             yield from ((name, _asked(one.strip(), ", ".join(conditions), rest)) for one in ranges)
 
 
-def _in_lines(text: str, urls: bool = True) -> _Found:
+def _in_lines(text: str, urls: bool = True, condition: str = "") -> _Found:
     """Read pip's requirement lines, also as items of a YAML list. Any other line counts as it is written.
 
-    `urls` says whether a line that is only a URL names a package to install.
+    `urls` says whether a line that is only a URL names a package to install. `condition` holds for every
+    line that has no marker.
     """
     from packaging.requirements import InvalidRequirement, Requirement
 
@@ -183,7 +188,7 @@ def _in_lines(text: str, urls: bool = True) -> _Found:
             yield from requirements_in_lines(line)
         else:
             rest = " ".join([*sorted(parsed.extras), parsed.url or ""]).strip()
-            yield parsed.name, _asked(str(parsed.specifier), str(parsed.marker or ""), rest)
+            yield parsed.name, _asked(str(parsed.specifier), str(parsed.marker or condition), rest)
 
 
 def _name_in_url(url: str) -> str:

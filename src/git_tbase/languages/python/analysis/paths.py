@@ -136,11 +136,20 @@ class ChangedPaths:
         new = project.sources.outlines[path] = self._parse(path, why)
         if not is_loaded:
             return
+        if b">>>" in self._texts[path]:
+            self._follow_doctests(path, why)
         old = self._old_outline(path, check=bool(new.warnings))
         if old:
             project.old_outlines[path] = old
         if old is None or new.warnings - old.warnings:  # pytest may be set to turn warnings into errors.
             self.run.hit(DependencyKind.MODULE, path, explanation=why)
+
+    def _follow_doctests(self, path: str, why: Explanation) -> None:
+        """Load the files again that may take tests from a module's docstrings. No trace has a new doctest."""
+        why = why._replace(clause=f"which may load new doctests from {path}")
+        for file in self.run.project.sources.naming("load_tests"):
+            if self._view.may_hold_tests(file):
+                self._invalidated.files.setdefault(file, why)
 
     def _old_outline(self, path: str, check: bool) -> Outline | None:
         source = self._change.old(path)
