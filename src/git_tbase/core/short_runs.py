@@ -16,11 +16,16 @@ NEW_SKIP = Reason("a new skip", "runs because another test is now skipped, and m
 
 
 def wider_plan(
-    plan: Plan, fresh: Sequence[Result], is_old: Callable[[Result], bool], edited: Collection[str]
+    plan: Plan,
+    fresh: Sequence[Result],
+    is_old: Callable[[Result], bool],
+    edited: Collection[str],
+    stay_skipped: Callable[[Sequence[Result]], bool] = lambda skips: False,
 ) -> Plan | None:
     """Return a plan that runs more, if the `fresh` results of `plan` cannot be believed as they are.
 
     `is_old` says whether the base has a failure too. `edited` are the files that the change touches.
+    `stay_skipped` says whether tests are skipped among the others of their files too.
     """
     if not plan.replayed:
         return None
@@ -36,13 +41,10 @@ def wider_plan(
         if may_spread and is_new_load_failure and result.file not in edited:
             return plan.running(plan.replayed.values(), NEW_LOAD_FAILURE)
 
-    skipped_in = {
-        result.file
-        for result in fresh
-        if result.is_test and _is_skipped(result) and not _is_skipped(before.get(result.id))
-    }
+    skips = [one for one in fresh if one.is_test and _is_skipped(one) and not _is_skipped(before.get(one.id))]
+    skipped_in = {skip.file for skip in skips}
     neighbours = [old for old in plan.replayed.values() if old.file in skipped_in]
-    if neighbours:
+    if neighbours and not stay_skipped(skips):
         return plan.running(neighbours, NEW_SKIP)
     # With its whole file run, and that file as it was, a test may still be waiting for one in another file.
     if skipped_in.difference(edited):

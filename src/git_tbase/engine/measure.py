@@ -1,7 +1,7 @@
 """Measuring a target: run what the plan names, and join that with what it replays."""
 
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -106,12 +106,20 @@ def measure_until_sure(
     base: Target | None = None,
 ) -> Measurement:
     """Carry out `plan`, and then wider ones for as long as a result may come from running too little."""
+
+    def stay_skipped(skips: Sequence[Result]) -> bool:
+        # Most do, and these files alone are quicker than a wider plan, which repeats all that has run.
+        request = replace(suite.tests.request(deadline), files=frozenset(skip.file for skip in skips))
+        results = suite.tests.run(target, request, "checking new skips").results
+        skipped = {result.id for result in results if result.outcome is Outcome.SKIPPED}
+        return all(skip.id in skipped for skip in skips)
+
     while True:
         measured = measure(suite, target, plan, title, deadline, base)
         if measured.report.abort or plan.idle or not plan.sources:
             return measured
         edited = changed_paths(plan.sources[0].record.files, target.snapshot.files)
-        wider = wider_plan(plan, measured.report.results, is_old, edited)
+        wider = wider_plan(plan, measured.report.results, is_old, edited, stay_skipped)
         if wider is None:
             return measured
         plan = wider

@@ -60,6 +60,18 @@ def test_new_skip_is_tried_with_its_file_and_then_with_the_suite_unless_the_file
     assert wider_plan(whole, fresh, lambda old: False, ()) is None
 
 
+def test_new_skip_that_its_edited_file_skips_too_repeats_no_other_test():
+    plan, fresh, asked = plan_for(result("a::t", PASSED)), [result("a::t", SKIPPED)], []
+
+    def stay_skipped(skips):
+        asked.extend(skips)
+        return True
+
+    assert wider_plan(plan, fresh, lambda old: False, {"a"}, stay_skipped) is None
+    assert asked == fresh
+    assert wider_plan(plan, fresh, lambda old: False, (), stay_skipped).files is None
+
+
 def test_old_skip_runs_nothing_more():
     assert (
         wider_plan(plan_for(result("a::t", SKIPPED)), [result("a::t", SKIPPED)], lambda old: False, ())
