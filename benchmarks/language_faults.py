@@ -8,7 +8,6 @@ from pathlib import Path
 
 from tree_sitter import Language, Node, Parser
 
-from clones import refuse
 from faults import Fault, in_python, library_places
 
 KINDS = ("body", "constant", "data")
@@ -51,10 +50,7 @@ def in_data(root: Path, path: str) -> Iterator[Fault]:
 
 def _parser(suffix: str) -> Parser:
     package, function = GRAMMARS[suffix]
-    try:
-        return Parser(Language(getattr(importlib.import_module(package), function)()))
-    except ModuleNotFoundError:
-        refuse(f"{package} is not installed", "install it with: pip install -e '.[benchmarks]'")
+    return Parser(Language(getattr(importlib.import_module(package), function)()))
 
 
 def _places(root: Node, suffix: str) -> Iterator[tuple[str, Node, str]]:

@@ -70,11 +70,6 @@ class Outline:
     def _starts(self) -> list[Position]:
         return [body.start for body in self.bodies]
 
-    def function_at(self, position: Position) -> str | None:
-        """Return the function whose body holds `position`."""
-        index = bisect_right(self._starts, position) - 1
-        return self.bodies[index].name if index >= 0 and position < self.bodies[index].end else None
-
     def functions_on(self, line: int) -> Iterator[str]:
         """Yield the functions that have part of their body on `line`."""
         index = bisect_right(self._starts, (line + 1, -1)) - 1
