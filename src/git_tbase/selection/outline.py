@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from git_tbase.core.model import digest, to_bytes
@@ -17,7 +17,8 @@ Position = tuple[int, int]
 """A line, from 1, and a column in bytes, from 0."""
 
 
-class Grammar(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Grammar:
     """What an outline needs to know of one language."""
 
     load: Callable[[], object]
@@ -84,6 +85,7 @@ class Outline:
         return Difference(edited, self.outside != new.outside)
 
 
+@lru_cache(maxsize=64)  # Selection and the search for untested functions ask for the same files.
 def outline_of(source: bytes, grammar: Grammar) -> Outline:
     """Parse `source`, or raise `DoesNotParse`. Layout and plain comments change no digest."""
     from tree_sitter import Language, Parser

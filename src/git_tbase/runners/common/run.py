@@ -50,6 +50,7 @@ class ActiveRun:
         self.failures = FailureReader(context)
         self.results: list[Result] = []
         self._causes: set[tuple[str, str]] = set()
+        self._relative: dict[str, str] = {}
         self.writes: set[str] = set()
         self.observed = Observed()
         """What the tracer saw. A runner whose selector uses traces fills it in if `request.trace` is set."""
@@ -103,7 +104,9 @@ class ActiveRun:
 
     def relative(self, path: str) -> str:
         """Return a path that the tool reported, made relative to the top of the repository."""
-        return os.path.relpath(self.folder / path, self.context.root)
+        if path not in self._relative:
+            self._relative[path] = os.path.relpath(self.folder / path, self.context.root)
+        return self._relative[path]
 
     def add(
         self, file: str, name: str, outcome: Outcome, seconds: float = 0.0, failure: Failure | None = None
