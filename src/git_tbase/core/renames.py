@@ -1,7 +1,7 @@
 """Finding the test files that a change moved, so that their tests keep their history."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from posixpath import basename, splitext
+from posixpath import basename, dirname, splitext
 
 from git_tbase.core.model import Files, Result
 
@@ -17,9 +17,22 @@ def find(
     """Return, for each moved test file of the head, its path at the base.
 
     A new file is an old one that has gone if it has the same content, else the same name, else more
-    than half of the same lines.
+    than half of the same lines. A test file may be a folder, as in Go: that has moved with its files.
     """
-    added = [file for file in test_files if file in head and file not in base]
+    moves = _moved_files(base, head, [file for file in test_files if file in head], read_base, read_head)
+    if folders := {file for file in test_files if file not in head}:
+        old_folders, new_folders = ({dirname(file) for file in side} for side in (base, head))
+        inside = [file for file in head if dirname(file) in folders and dirname(file) not in old_folders]
+        for new, old in _moved_files(base, head, inside, read_base, read_head).items():
+            if dirname(old) not in new_folders and dirname(old) not in moves.values():
+                moves.setdefault(dirname(new), dirname(old))
+    return moves
+
+
+def _moved_files(
+    base: Files, head: Files, files: list[str], read_base: Read, read_head: Read
+) -> dict[str, str]:
+    added = [file for file in files if file not in base]
     suffixes = {splitext(file)[1] for file in added}
     gone = [file for file in base if file not in head and splitext(file)[1] in suffixes]
     moves: dict[str, str] = {}

@@ -66,6 +66,29 @@ def judge_failure(head: Result, base: Result | None) -> Verdict:
     return Verdict.UNCHANGED if same_signature(head, base) else Verdict.CHANGED
 
 
+def took_over_id(found: Finding, gone: Iterable[str]) -> bool:
+    """Return whether an old failure may be another case of its table, which took a removed one's id.
+
+    `gone` are the base's ids that the head lacks. Cases are often numbered, and differ only in digits.
+    """
+    if found.verdict not in OLD or found.base is None or gist(found.result) == gist(found.base):
+        return False
+    table = re.sub(r"\d+", "", found.result.id)
+    return any(re.sub(r"\d+", "", id) == table for id in gone)
+
+
+def noting_writes(found: Finding, written: Iterable[str]) -> Finding:
+    """Say of a flaky test if its failure names something that the suite wrote before the retry."""
+    if found.verdict is not Verdict.FLAKY:
+        return found
+    words = set(re.findall(r"[\w.-]+", failure_of(found.result).message))
+    for path in sorted(written):
+        if not words.isdisjoint(path.split("/")):
+            note = f"may not be flaky: it failed before the suite had written {path}, as in a fresh clone"
+            return found._replace(note=note)
+    return found
+
+
 def judge_rest(base: Iterable[Result], head: Mapping[str, Result], complete: bool) -> Iterator[Finding]:
     """Yield the verdicts that need no confirmation: resolved, silenced and removed.
 

@@ -80,6 +80,8 @@ class BaseResults:
         """Return the test's outcome at the base: a pass if any record saw one, else a failure if one did."""
         seen = filter(None, (self._lookup(record, result) for record in self.records))
         outcomes = {old.outcome for old in seen if not failure_of(old).missing_file}
+        if not outcomes and result.id == result.file and self._loaded(result):
+            return Outcome.PASSED
         return next((outcome for outcome in (Outcome.PASSED, Outcome.FAILED) if outcome in outcomes), None)
 
     def flake_retries(self, result: Result) -> int:
@@ -156,6 +158,11 @@ class BaseResults:
             group = record.groups.get(old.file)
             self._by_id[key] = {one.id: one for one in group.results} if group else {}
         return self._by_id[key].get(old.id)
+
+    def _loaded(self, file: Result) -> bool:
+        """Return whether a record has tests of this file. One that loads has no result of its own."""
+        groups = (record.groups.get(renames.moved(file, self.to_base).file) for record in self.records)
+        return any(old.is_test for group in groups if group for old in group.results)
 
     def _in_a_record(self, result: Result) -> Finding | None:
         """Return `unchanged` if a trusted record holds the very same failure, and none holds a pass."""

@@ -104,7 +104,7 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
         raise Interrupted
 
     findings = [
-        *confirmation.findings,
+        *(verdict.noting_writes(found, sides.head.writes) for found in confirmation.findings),
         *_other_findings(confirmation, base_results, base_run, sides.base_label),
     ]
     not_run = [*unmeasured(head, findings), *confirmation.skipped_in_scratch]

@@ -8,9 +8,11 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from git_tbase.scratch.environment import Environment
-from git_tbase.scratch.redirect import Redirect
+from git_tbase.scratch.redirect import Redirect, within
 from git_tbase.scratch.variables import is_environment
 from git_tbase.system import disk
+
+_MOST_SETTINGS_BYTES = 1 << 20
 
 
 class Copier:
@@ -22,8 +24,11 @@ class Copier:
         root: Path,
         package_folders: Mapping[str, str],
         environments: Collection[Environment],
+        left_behind: Collection[str],
     ) -> None:
-        self._root = root
+        """`left_behind` are the ignored files and folders that the checkout does not get."""
+        self._left_behind = tuple(os.fsencode(f"/{path.removesuffix('/')}/") for path in left_behind)
+        self._root, self._worktrees = root, worktrees
         self._redirect = Redirect(worktrees, root)
         self._package_folders = package_folders
         self._never_copied = {name for each in environments for name in each.never_copied}
@@ -32,6 +37,31 @@ class Copier:
         )
         longest_first = sorted(map(os.fsencode, worktrees), key=len, reverse=True)
         self._worktree_path = re.compile(b"(%b)(?![\\w.-])" % b"|".join(map(re.escape, longest_first)))
+        self._whole_path = re.compile(self._worktree_path.pattern + rb"""([^\s'":;,?]*)""")
+
+    def copy_settings(self, source: str, draft: str, path: str) -> None:
+        """Copy like `copy`. In a small text file such as `.env`, also redirect the paths into a worktree.
+
+        As in variables, a path is kept if only the worktree has something there.
+        """
+
+        def redirect(found: re.Match[bytes]) -> bytes:
+            is_kept = (found[2] + b"/").startswith(self._left_behind)
+            is_kept = is_kept or within(self._worktrees, os.fsdecode(found[0])) is None  # In an environment.
+            return found[0] if is_kept else os.fsencode(self._root) + found[2]
+
+        self.copy(source, draft, path)
+        if (
+            os.path.islink(draft)
+            or not os.path.isfile(draft)
+            or os.path.getsize(draft) > _MOST_SETTINGS_BYTES
+        ):
+            return
+        content = Path(draft).read_bytes()
+        if b"\0" not in content and self._whole_path.search(content):
+            os.unlink(draft)  # It may be read-only.
+            Path(draft).write_bytes(self._whole_path.sub(redirect, content))
+            shutil.copymode(source, draft)
 
     def copy(self, source: str, draft: str, path: str) -> None:
         """Copy the file, link or folder `source` to `draft`, which then moves to `path` in the checkout."""

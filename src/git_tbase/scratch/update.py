@@ -78,11 +78,11 @@ def update_checkout(
     stage = Path(tempfile.mkdtemp(dir=slot.temp))
     committed = [path for path in missing if path in snapshot.files and not _git_cannot_write(path, snapshot)]
     drafts = _check_out(repos, snapshot, committed, links, stage, slot.folder / "git")
-    copier = Copier(worktrees(repo), slot.checkout, copied.package_folders, environments)
+    copier = Copier(worktrees(repo), slot.checkout, copied.package_folders, environments, copied.left_behind)
     for number, path in enumerate(missing):
         draft = drafts.get(path, f"{stage}/{number}")
         if path in sources:
-            copier.copy(sources[path], draft, path)
+            copier.copy_settings(sources[path], draft, path)
         elif path in links:
             os.symlink(links[path], draft)
         elif path in large.labels:

@@ -243,7 +243,7 @@ class Analysis:
         used = {dependency for members in self.record.shared.values() for dependency in members}
         for dependency, explanation in self._invalidated.dependencies.items():
             if dependency in used:
-                summary = f"is part of a run that {Hit(dependency, explanation).reason({}).summary}"
+                summary = f"is part of a run that {Hit(dependency, explanation).reason(str).summary}"
                 is_opaque = split(dependency)[0] == DependencyKind.OPAQUE
                 raise Everything(explanation, summary, next(self._notes(), None) if is_opaque else None)
 

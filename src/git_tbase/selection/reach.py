@@ -1,6 +1,7 @@
 """Finding the traces that hold an invalidated dependency, and saying why each test runs."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from git_tbase.core.model import SHARED, Reason, Shared, Trace
@@ -44,8 +45,8 @@ class Hit(NamedTuple):
     through: tuple[str, ...] = ()
     """The shared dependencies by way of which the trace holds it, from the one that has it itself."""
 
-    def reason(self, shared: Shared) -> Reason:
-        """Say why a test with this dependency runs."""
+    def reason(self, origin_of: Callable[[str], str]) -> Reason:
+        """Say why a test with this dependency runs. `origin_of` describes a piece of shared work."""
         kind, what = split(self.dependency)
         why = self.explanation
         if self.dependency == CHILD_PROCESS:
@@ -60,7 +61,7 @@ class Hit(NamedTuple):
         if not self.through:
             return why.reason(summary)
 
-        origins = list(filter(None, (_origin(shared[name]) for name in self.through)))
+        origins = list(filter(None, map(origin_of, self.through)))
         for origin in origins:
             why = why.then(Rule.SHARED_WORK, f"as part of: {origin}")
         # An import is the least telling: most tests have hundreds.
@@ -86,7 +87,7 @@ class Reach:
     def __init__(
         self, invalidated: Mapping[str, Explanation], shared: Shared, followed: Followed = ()
     ) -> None:
-        self._shared = shared
+        self._origin_of = cache(lambda name: _origin(shared[name]))
         self._hits = _with_shared(invalidated, shared, followed)
         self._rank = {dependency: index for index, dependency in enumerate(self._hits)}
         self._reasons: dict[str, Reason] = {}
@@ -108,7 +109,7 @@ class Reach:
 
     def _reason_for(self, dependency: str) -> Reason:
         if dependency not in self._reasons:
-            self._reasons[dependency] = self._hits[dependency].reason(self._shared)
+            self._reasons[dependency] = self._hits[dependency].reason(self._origin_of)
         return self._reasons[dependency]
 
 

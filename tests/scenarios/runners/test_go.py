@@ -71,3 +71,13 @@ def test_workspace_runs_each_module_with_the_suites_arguments(go, empty):
     found = sorted(failure["id"] for failure in empty.delta().json["new_failures"])
 
     assert found == ["shop/calc::TestAdd", "shop/calc::TestMul"]
+
+
+def test_moved_package_keeps_its_old_failure(empty):
+    Go(empty).init(broken=["TestMul"])
+    (empty.root / "internal").mkdir()
+    empty.git("mv", "calc", "internal/calc")
+
+    run = empty.delta()
+
+    assert (run.status, run.verdicts) == (0, {"unchanged": ["TestMul"]})

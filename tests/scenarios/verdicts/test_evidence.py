@@ -248,3 +248,61 @@ def test_with_no_record_a_test_that_needs_its_neighbour_is_not_taken_for_old(pro
     project.edit(*BREAK_MUL)
 
     assert project.delta().verdicts == {"new": ["test_b"]}
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_a_path_into_the_worktree_in_an_env_file_leads_into_the_scratch_checkout(project, is_recorded):
+    test = """
+        from pathlib import Path
+        def test_rate():
+            data, local = (line.partition("=")[2] for line in Path(".env").read_text().split())
+            assert Path(data, "rate").read_text() == Path(local).read_text()
+    """
+    project.commit({".gitignore": ".env\nlocal/", "data/rate": "20", "tests/test_rate.py": test})
+    project.write({".env": f"DATA={project.root}/data\nRATE={project.root}/local/rate", "local/rate": "20"})
+    if is_recorded:
+        assert project.baseline().json["failures"] == []
+    project.switch("feature", new=True)
+    project.write({"data/rate": "2"})
+
+    assert project.delta().verdicts == {"new": ["test_rate"]}
+
+
+@pytest.mark.parametrize("is_recorded", [True, False])
+def test_a_case_that_moves_into_the_id_of_a_removed_old_failure_is_new(project, is_recorded):
+    test = """
+        import calc, pytest
+        @pytest.mark.parametrize("row", [(1, 1, 3), (2, 2, 4)])
+        def test_row(row): assert calc.add(*row[:2]) == row[2]
+    """
+    project.commit({"tests/test_rows.py": test})
+    if is_recorded:
+        project.baseline()
+    project.switch("feature", new=True)
+    project.edit("tests/test_rows.py", "(1, 1, 3), ", "")
+    project.edit("calc.py", "a + b", "a + b + (a == b == 2)")
+
+    assert project.delta().verdicts["new"] == ["test_row[row0]"]
+
+
+def test_a_pass_that_the_suites_own_writes_may_explain_is_said_to(project):
+    tests = """
+        from pathlib import Path
+        def test_first(): Path("out/first").touch()
+        def test_second(): Path("out").mkdir(exist_ok=True), Path("out/second").touch()
+    """
+    project.commit({".gitignore": "out/"})
+    project.write({"tests/test_out.py": tests})
+
+    run = project.tbase("delta")
+
+    assert "may not be flaky: it failed before the suite had written out/" in run.stdout
+
+
+def test_removing_a_test_file_that_set_up_the_import_path_runs_the_others(project):
+    first = "import sys\nsys.path.insert(0, 'tools')\ndef test_a(): pass"
+    second = "import helper\ndef test_b(): pass"
+    start(project, {"tools/helper.py": "", "tests/test_a.py": first, "tests/test_b.py": second})
+    project.write({"tests/test_a.py": None})
+
+    assert [failure["id"] for failure in project.delta().json["new_failures"]] == ["tests/test_b.py"]

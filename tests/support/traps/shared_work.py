@@ -411,6 +411,37 @@ TRAPS = named(
         if not logger.handlers: logger.addHandler(logging.NullHandler(compute()))
         return logger.handlers[0].level
     {USE}""",
+    import_removed_whose_effect_another_file_relied_on="""
+    budget: 3
+    # registry.py
+    HANDLERS = {}
+    # plugin.py
+    from .registry import HANDLERS
+    HANDLERS["a"] = 1
+    # app.py
+    <<from . import plugin|>>
+    NAME = "shop"
+    # test_a.py
+    from PKG import app
+    def test_name(): assert app.NAME
+    # test_b.py
+    from PKG.registry import HANDLERS
+    def test_broken(): assert HANDLERS["a"] == 1
+    """,
+    file_removed_whose_import_another_file_relied_on="""
+    budget: 3
+    # registry.py
+    HANDLERS = {}
+    # plugin.py
+    from .registry import HANDLERS
+    HANDLERS["a"] = 1
+    # test_a.py
+    <<from PKG import plugin
+    def test_plugin(): assert plugin|>>
+    # test_b.py
+    from PKG.registry import HANDLERS
+    def test_broken(): assert HANDLERS["a"] == 1
+    """,
     cache_beside_other_work="""
     # lib.py
     import functools

@@ -99,7 +99,7 @@ def _finding_json(delta: Delta, entry: _Found) -> dict[str, Any]:
 def explanation(delta: Delta, suite: SuiteDelta, found: Finding) -> str:
     """The note under a finding. For a new failure: how it does at the base, and why it ran."""
     history = suite.flakes.get(found.result.id)
-    if found.verdict is Verdict.FLAKY and history:
+    if found.verdict is Verdict.FLAKY and history and not found.note:
         return f"has {results.history_text(history)} on content where it also passes"
     if found.verdict is not Verdict.NEW or found.note:
         return found.note

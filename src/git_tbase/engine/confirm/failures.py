@@ -8,7 +8,7 @@ from git_tbase.core.errors import MeasureError, TbaseError
 from git_tbase.core.model import Group, Kind, Outcome, Record, Result, Verdict
 from git_tbase.core.plan import Plan
 from git_tbase.core.retry_policy import Decisions, Side, Suspect
-from git_tbase.core.verdict import OLD, Finding, failed, failure_of, result_for
+from git_tbase.core.verdict import OLD, Finding, failed, failure_of, result_for, took_over_id
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.confirm.control import Control, Doubts, needs_control
 from git_tbase.engine.confirm.reruns import Reruns
@@ -97,6 +97,8 @@ def _decide(
     except TbaseError as error:
         confirmation.error = error
         fresh = [found for found in decisions.findings if found.verdict not in OLD]
+    if base_results:
+        fresh = _blame_moved_cases(fresh, head, base_results, reruns)
     confirmation.fresh = fresh
     confirmation.findings += fresh
     decided = {found.result.id for found in fresh}.union(decisions.passes)
@@ -152,6 +154,22 @@ def _blame_dependencies(
         f"you changed {culprit}; the base can only run with that change, so its failure there excuses nothing"
     )
     return Finding(Verdict.NEW, found.result, found.base, note)
+
+
+def _blame_moved_cases(
+    findings: list[Finding], head: Measurement, base_results: BaseResults, reruns: Reruns
+) -> list[Finding]:
+    """Turn an old failure into a new one if its id may have been another case's at the base."""
+    files = {found.result.file for found in findings if found.verdict in OLD}
+    if not files:
+        return findings
+    at_base = [*base_results.results(), *(one for run in reruns.reports[Side.BASE] for one in run.results)]
+    gone = {old.id for old in at_base if old.file in files and old.id not in head.results}
+    note = "a case of its table was removed, and the case that had this number failed with another message"
+    return [
+        Finding(Verdict.NEW, found.result, found.base, note) if took_over_id(found, gone) else found
+        for found in findings
+    ]
 
 
 def _doubts(confirmation: Confirmation, reruns: Reruns) -> Doubts:

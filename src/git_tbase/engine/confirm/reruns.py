@@ -69,7 +69,7 @@ class Reruns:
             has_neighbours = any(
                 result.id not in ids for file in files for result in head.groups[file].results
             )
-            return replace(whole, files=files, only=None if has_neighbours else ids)
+            return replace(whole, files=files, only=None if has_neighbours or self._differ(files) else ids)
         files |= {result.file for result in head.report.results}
         if scope is Scope.SELECTION:
             first_run = replace(head.request, deadline=whole.deadline, tolerated=None, trace=False)
@@ -79,6 +79,12 @@ class Reruns:
         if head.suite.args_tier is Tier.RESULTS_ONLY:
             whole = replace(whole, args=())  # The user's filter would leave out the neighbours.
         return whole if scope is Scope.SUITE or self._ran_whole_suite else replace(whole, files=files)
+
+    def _differ(self, files: Iterable[str]) -> bool:
+        """Return whether one of these files has other content at the base, and so maybe other tests."""
+        assert self._base_results
+        at_base, at_head = self._base_results.base.snapshot.files, self._head.target.snapshot.files
+        return any(at_base.get(file) != at_head.get(file) for file in files)
 
     def _at_head(self, target: Target, request: Request, tests: tuple[Result, ...]) -> Answer:
         report = self._head.suite.tests.run(

@@ -6,7 +6,7 @@ V8 and source maps count in UTF-16 units, so all offsets here do.
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import NamedTuple
 
 from git_tbase.languages.javascript.selection.source_maps import Mapping, inline_mappings
@@ -115,7 +115,9 @@ def _stretches(pairs: Sequence[tuple[int, int]], bodies: Sequence[Stretch]) -> l
     starts = [body.start for body in bodies]
     stretches: list[Stretch] = []
     previous = None
-    for at, origin in sorted(pairs):
+    # Where two maps were joined, text that the first left out, such as a comment, repeats the last origin.
+    firsts = (next(same) for _, same in groupby(sorted(pairs), key=lambda pair: pair[1]))
+    for at, origin in firsts:
         index = bisect_right(starts, origin) - 1
         name = bodies[index].name if index >= 0 and origin < bodies[index].end else None
         if name is not None and name == previous:

@@ -10,7 +10,8 @@ from git_tbase.languages.python.analysis import configuration, facts
 from git_tbase.languages.python.analysis.outline import Outline
 from git_tbase.languages.python.analysis.propagation import Project, Propagation
 from git_tbase.languages.python.analysis.record_view import RecordView
-from git_tbase.languages.python.analysis.rules.parts import file_edited, new_test_file
+from git_tbase.languages.python.analysis.rules.imports import modules_lost
+from git_tbase.languages.python.analysis.rules.parts import file_edited, test_file_came_or_went
 from git_tbase.languages.python.analysis.sources import Sources, Unreadable, module_of, parse
 from git_tbase.languages.python.manifests import is_manifest
 from git_tbase.languages.python.pytest.config_files import CONFIG_FILES, SHARED
@@ -42,7 +43,7 @@ class ChangedPaths:
 
     def follow(self) -> None:
         project = self.run.project
-        new_files = []
+        added, removed = [], []
         for path in self._paths:
             verb = "changed" if path in self._before else "added"
             verb = verb if path in self._change.files else "removed"
@@ -52,16 +53,20 @@ class ChangedPaths:
                 self._follow_data(path, why)
             elif path not in self._change.files:
                 self._follow_removed_source(path, why)
+                if path in self._view.record.groups:
+                    removed.append((path, why))
             else:
                 self._follow_source(path, why)
                 if path not in self._before and self._view.is_test_file(path):
-                    new_files.append((path, why))
+                    added.append((path, why))
             if basename(path) == "setup.py" and path not in self._view.modules:
                 self._follow_setup_script(path, why)
         # These rules look into other files, so they come when all the changed ones are parsed.
-        for path, why in new_files:
+        for path, why in added:
             if outline := project.sources.outlines.get(path):
-                new_test_file(self.run, outline, why)
+                test_file_came_or_went(self.run, outline, why)
+        for path, why in removed:
+            self._follow_lost_set_up(path, why)
         for path, old in project.old_outlines.items():
             if outline := project.sources.outlines.get(path):
                 file_edited(self.run, old, outline)
@@ -123,6 +128,12 @@ class ChangedPaths:
             self.run.add(facts.SubclassesChanged(), why)
         if path in self._view.record.groups:
             self._invalidated.files[path] = why
+
+    def _follow_lost_set_up(self, path: str, why: Explanation) -> None:
+        """Other tests may rely on what loading a test file did, and on the modules that only it imported."""
+        if old := self._old_outline(path, check=False):
+            test_file_came_or_went(self.run, old, why)
+        modules_lost(self.run, sorted(self._view.loaded_only_by(path, self._change.files)), why)
 
     def _follow_source(self, path: str, why: Explanation) -> None:
         project, is_loaded = self.run.project, path in self._view.modules

@@ -1,6 +1,6 @@
 """What a record knows of its suite, arranged for looking things up."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from posixpath import basename
@@ -112,6 +112,17 @@ class RecordView:
             closures = [reachable(start, self.record.shared) for start in starts]
             self._loaded[importer] = set.intersection(*closures) if closures else set()
         return DependencyKind.MODULE.of(path) in self._loaded[importer]
+
+    def loaded_only_by(self, test_file: str, remaining: Container[str]) -> set[str]:
+        """Return the `remaining` modules that collecting `test_file` imported, and no remaining test file."""
+
+        def imported_by(files: Iterable[str]) -> set[str]:
+            traces = filter(None, (self.record.groups[file].collection for file in files))
+            starts = (entry for trace in traces for entry in trace.dependencies())
+            return set(_of_kind(DependencyKind.MODULE, reachable(starts, self.loading)))
+
+        others = (file for file in self.record.groups if file in remaining and self.is_test_file(file))
+        return {path for path in imported_by([test_file]) - imported_by(others) if path in remaining}
 
     def was_read(self, path: str) -> bool:
         """Return whether access times showed that some process read this file, which is not source."""

@@ -1,7 +1,7 @@
 """Importing a module, or no longer doing so, has all the side effects of that module."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from git_tbase.languages.python.analysis import facts, submodules
 from git_tbase.languages.python.analysis.edits import Edit
@@ -28,9 +28,19 @@ def import_edited(run: Propagation, edit: Edit, imported: Imported, other: Outli
     differing = _differing_files(project, path, imported, other, is_added)
     if differing:
         run.add(facts.SubclassesChanged(), why)
+    if not is_added:
+        modules_lost(run, differing, why)
     if _is_for_effect(project, edit, imported) or not all(map(project.effects.only_defines, differing)):
         step = why.then(Rule.SIDE_EFFECT, f"importing {'.'.join(imported.dotted)} may have a side effect")
         run.add(importers, step)
+
+
+def modules_lost(run: Propagation, paths: Iterable[str], why: Explanation) -> None:
+    """Reach the tests that rely on what importing these files did, whoever imported them."""
+    for path in paths:
+        if not run.project.effects.only_defines(path):
+            step = f"{path} has a side effect on import, and may no longer be imported"
+            run.hit(DependencyKind.MODULE, path, explanation=why.then(Rule.SIDE_EFFECT, step))
 
 
 def _differing_files(

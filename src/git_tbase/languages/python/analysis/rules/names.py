@@ -68,7 +68,9 @@ def _is_of_no_use_to_libraries(project: Project, outline: Outline, definition: P
         return (has_come_or_gone or project.record.is_read_by_pytest(path)) and outline.uses(name)
     if definition.aspect is Aspect.CLASS:
         is_test = name.startswith("Test") or ClassView(project.sources, outline, name).is_test_case
-        return is_test and project.record.is_test_file(path)
+        # Libraries look for classes by convention in models.py and the like, but not among tests.
+        is_new = path in project.old_outlines and name not in project.old_outlines[path].definitions
+        return (is_test or is_new) and project.record.is_test_file(path)
     if name in conventions.VERSION_NAMES:
         return basename(path) == "__init__.py"
     is_private = name.startswith("_") and not name.endswith("_")

@@ -47,8 +47,8 @@ def file_edited(run: Propagation, old: Outline, new: Outline) -> None:
             run.add(facts.ExportsChanged(path, frozenset(exported(old) ^ exported(new))), why)
 
 
-def new_test_file(run: Propagation, outline: Outline, why: Explanation) -> None:
-    """Follow the side effects of a new test file: in a full run, every test comes after them."""
+def test_file_came_or_went(run: Propagation, outline: Outline, why: Explanation) -> None:
+    """Follow the side effects of loading a test file: in a full run, every test comes after them."""
     for part in outline.parts:
         if part.owner or part.mentions.has("pytest"):
             continue
