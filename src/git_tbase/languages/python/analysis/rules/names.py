@@ -65,7 +65,10 @@ def _is_of_no_use_to_libraries(project: Project, outline: Outline, definition: P
         # What a module passes on stays as it was, while what it needs for itself comes and goes.
         versions = filter(None, [project.sources.outline(path), project.old_outlines.get(path)])
         has_come_or_gone = any(name not in version.definitions for version in versions)
-        return (has_come_or_gone or project.record.is_read_by_pytest(path)) and outline.uses(name)
+        is_own = (
+            has_come_or_gone or project.record.is_read_by_pytest(path) or name in conventions.VERSION_NAMES
+        )
+        return is_own and outline.uses(name)
     if definition.aspect is Aspect.CLASS:
         is_test = name.startswith("Test") or ClassView(project.sources, outline, name).is_test_case
         # Libraries look for classes by convention in models.py and the like, but not among tests.
