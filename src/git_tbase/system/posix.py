@@ -1,13 +1,16 @@
 """Small system calls and paths that only POSIX has."""
 
+import math
 import os
 import signal
+import time
 from pathlib import Path
 from typing import TextIO
 
 from git_tbase.core.debug import log
 
 SHELL = "/bin/sh"
+ECHO_SECONDS = 0.5
 
 
 def append_privately(path: Path) -> int:
@@ -16,10 +19,22 @@ def append_privately(path: Path) -> int:
 
 
 def interrupt_on_stop_signals() -> None:
-    """Make SIGTERM and SIGHUP raise KeyboardInterrupt like Ctrl-C, unless they are ignored (nohup)."""
-    for number in (signal.SIGTERM, signal.SIGHUP):
+    """Make Ctrl-C, SIGTERM and SIGHUP raise KeyboardInterrupt, unless they are ignored (nohup).
+
+    git passes on a signal that the terminal has already sent to both of us. That echo is dropped, or it would
+    cut the clean-up short.
+    """
+    last = -math.inf
+
+    def interrupt(number: int, frame: object) -> None:
+        nonlocal last
+        if time.monotonic() - last > ECHO_SECONDS:
+            last = time.monotonic()
+            raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
+            signal.signal(number, interrupt)
 
 
 def machine() -> str:
