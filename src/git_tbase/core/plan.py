@@ -28,6 +28,8 @@ class ReplaySource(NamedTuple):
     impact: Impact
     identical: bool
     """Nothing that matters to the suite has changed since the record."""
+    elsewhere: bool = False
+    """The change lies outside the suite's folder, and reaches none of its tests."""
 
 
 @dataclass(frozen=True)
@@ -165,7 +167,7 @@ def _listing(
     known, recollect = dict(nearest.record.groups), {}
     for file, reason in nearest.impact.files.items():
         # A record further away may have seen this file as it is now.
-        for record, impact, _ in usable:
+        for record, impact, *_ in usable:
             if record.header.complete and file in record.groups and file not in impact.files:
                 known[file] = record.groups[file]
                 break
@@ -181,7 +183,7 @@ def _replayable(
     """Return, for each test that need not run, its result in the nearest source that allows that."""
     replayed: dict[str, Result] = {}
     failing: set[str] = set()
-    for record, impact, identical in sources:
+    for record, impact, identical, elsewhere in sources:
         for file, group in record.groups.items():
             if not wanted(file):
                 continue
@@ -189,9 +191,10 @@ def _replayable(
             for old in group.results:
                 if old.id in replayed or old.id in failing or old.id in impact.tests:
                     continue
+                is_untouched = identical or (elsewhere and old.trace is not None)
                 if old.kind is Kind.RUN and is_old_failure(old):
                     replayed[old.id] = old  # Checking it would take the whole suite, at every push.
-                elif old.outcome is Outcome.FAILED and not (identical and is_old_failure(old)):
+                elif old.outcome is Outcome.FAILED and not (is_untouched and is_old_failure(old)):
                     failing.add(old.id)  # No pass from further away may cover it up.
                 elif identical or old.trace or (loads_as_before and not old.is_test):
                     replayed[old.id] = old

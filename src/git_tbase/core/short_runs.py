@@ -59,7 +59,7 @@ def _is_skipped(result: Result | None) -> bool:
 def _recorded(plan: Plan, files: Collection[str]) -> dict[str, Result]:
     """Return, by id, the nearest recorded result of each test in `files`."""
     recorded: dict[str, Result] = {}
-    for record, _, _ in reversed(plan.sources):
+    for record, *_ in reversed(plan.sources):
         for file in record.groups.keys() & files:
             recorded.update((old.id, old) for old in record.groups[file].results)
     return recorded

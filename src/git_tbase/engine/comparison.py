@@ -1,11 +1,12 @@
 """Choosing the head and the base, for `delta` and for `why`, which must agree with it."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Reason
-from git_tbase.core.plan import Plan
+from git_tbase.core.plan import FAILED_BEFORE, Plan
 from git_tbase.engine import planning, portable, resolve
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.open_suite import OpenSuite
@@ -35,6 +36,18 @@ class Comparison:
         if warning := portable.warning(suite.records, plan):
             self.head.session.events.warn(warning)
         return plan, base_results
+
+    def reasons(
+        self, suite: OpenSuite, plan: Plan, base_results: BaseResults | None, ids: Iterable[str]
+    ) -> dict[str, Reason]:
+        """Return why these tests run. Of one that failed last time, tell how the change reaches it."""
+        reasons = {id: plan.tests[id] for id in ids if id in plan.tests}
+        again = [id for id, reason in reasons.items() if reason is FAILED_BEFORE]
+        record = base_results.complete if again and base_results else None
+        if record and suite.runner.selector.can_select_from(record):
+            impact = suite.runner.selector.assess(record, planning.change_since(suite, record, self.head))
+            reasons |= {id: impact.tests[id] for id in again if id in impact.tests}
+        return reasons
 
     def in_scratch(self) -> "Comparison":
         """Return the same comparison, with a head that runs in a scratch checkout."""

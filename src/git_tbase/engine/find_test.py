@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from posixpath import splitext
 
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Files, Outcome, Result
@@ -23,7 +24,7 @@ def find_test(session: Session, suites: Sequence[OpenSuite], text: str, files: F
         (suite, result)
         for suite in suites
         for result in _recorded(session, suite, files)
-        if text in result.id
+        if is_like(result.id, text)
     ]
     whole_words = re.compile(rf"(?<!\w){re.escape(text)}(?!\w)")
     matches = [match for match in known if match[1].id == text]
@@ -44,6 +45,16 @@ def find_test(session: Session, suites: Sequence[OpenSuite], text: str, files: F
         cure = "give its whole id, as in FILE::NAME, or first run: git tbase baseline"
         raise SetupError("no-record", f"nothing is recorded yet, so there is no list to find {text} in", cure)
     raise SetupError("no-test", f"no record holds a test like {text}", "give its whole id, as in FILE::NAME")
+
+
+def is_like(id: str, text: str) -> bool:
+    """Return whether `id` holds `text`, or is the test that `text` names with dots, as unittest does."""
+    if text in id:
+        return True
+    if text.rpartition(".")[2] not in id:
+        return False
+    file, _, name = id.partition("::")
+    return f"/{splitext(file)[0]}/{name}".replace("/", ".").replace("::", ".").endswith(f".{text}")
 
 
 def _from_the_top(session: Session, text: str, files: Files) -> str:

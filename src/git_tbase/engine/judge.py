@@ -108,7 +108,8 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
         *_other_findings(confirmation, base_results, base_run, sides.base_label),
     ]
     not_run = [*unmeasured(head, findings), *confirmation.skipped_in_scratch]
-    error = _why_untrusted(session, confirmation, base_results, base_run) or setup_error(head, not_run)
+    error = _why_untrusted(session, confirmation, base_results, base_run)
+    error = error or setup_error(suite, head.target, not_run)
     if base_results and tier is not Tier.READ_ONLY:
         if base_run:
             persist(base_run, base_run.tier, move_entry=False)
@@ -130,7 +131,7 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
         counts=_counts(head, findings),
         ran=len(head.ran),
         findings=findings,
-        reasons=_reasons(first_run),
+        reasons=_reasons(sides, first_run, base_results, findings),
         unmeasured=not_run,
         missed=missed,
         untested=untested_by_file,
@@ -196,12 +197,16 @@ def _counts(head: Measurement, findings: list[Finding]) -> Counts:
     return counts._replace(passed=counts.passed - flaky, failed=counts.failed + flaky)
 
 
-def _reasons(run: Measurement) -> dict[str, str]:
-    """Return why each failed test was selected."""
+def _reasons(
+    sides: Comparison, run: Measurement, base_results: BaseResults | None, findings: list[Finding]
+) -> dict[str, str]:
+    """Return why each new failure was selected."""
     if run.plan.everything:
         return {}  # What made the whole suite run says nothing about one test.
-    failures = (result.id for result in run.results.values() if verdict.failed(result))
-    return {id: run.plan.tests[id].summary for id in failures if id in run.plan.tests}
+    new = (found.result.id for found in findings if found.verdict is Verdict.NEW)
+    return {
+        id: reason.summary for id, reason in sides.reasons(run.suite, run.plan, base_results, new).items()
+    }
 
 
 def _why_untrusted(

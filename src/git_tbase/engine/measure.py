@@ -174,13 +174,15 @@ def _should_trace_gate(suite: OpenSuite, plan: Plan) -> bool:
 def _warn_if_slow(session: Session, suite: OpenSuite, plan: Plan, judging: bool) -> None:
     """Say why all or most of the suite runs, unless the user asked for that or the runner always does."""
     warn, reason = session.events.warn, plan.everything
+    is_one_of_several = len(session.settings.suites) > 1
+    prefix = f"suite {suite.settings.name}: " if is_one_of_several else ""
     for note in plan.notes:
-        warn(note)
+        warn(prefix + note)
     if judging and reason is None and (most := plan.why_most_runs()):
-        warn(f"{most}; `git tbase why TEST` shows the steps")
+        warn(f"{prefix}{most}; `git tbase why TEST` shows the steps")
     if reason is None or plan.replayed or plan.notes or suite.replays_nothing or suite.options.audit:
         return
-    name = f"suite {suite.settings.name}" if len(session.settings.suites) > 1 else "the suite"
+    name = f"suite {suite.settings.name}" if is_one_of_several else "the suite"
     if reason is planning.NO_RECORD:
         if judging:
             cure = "`git tbase baseline` and the checkout hooks record ahead of time"

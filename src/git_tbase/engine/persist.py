@@ -83,7 +83,7 @@ def _already_stored(measurement: Measurement) -> Header | None:
     """Return the complete record that this measurement merely repeats."""
     if not measurement.plan.idle:
         return None
-    for record, _, _ in measurement.plan.sources:
+    for record, *_ in measurement.plan.sources:
         is_same_snapshot = record.header.snapshot == measurement.target.snapshot.id
         if record.header.complete and is_same_snapshot and record.groups == measurement.groups:
             return record.header

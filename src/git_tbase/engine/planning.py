@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
 
 from git_tbase.core.model import Files, Reason, Record
+from git_tbase.core.paths import is_under
 from git_tbase.core.plan import IsOldFailure, Plan, ReplaySource, make_plan
 from git_tbase.core.shards import shard_filter
 from git_tbase.engine.open_suite import OpenSuite
@@ -88,7 +89,9 @@ def _sources(suite: OpenSuite, target: Target, for_traces: bool) -> Iterator[Rep
         knows_all = record.header.reads_observed and not suite.lacks_traces(record)
         if record.header.complete and not stale and (knows_all or impact.everything is None):
             tried.append(difference)
-        yield ReplaySource(record, impact, identical=not paths and not stale)
+        reaches = impact.everything or impact.tests or impact.files
+        elsewhere = not (reaches or stale or any(is_under(path, suite.settings.root) for path in paths))
+        yield ReplaySource(record, impact, not paths and not stale, elsewhere)
 
 
 def change_since(suite: OpenSuite, record: Record, target: Target) -> Change:

@@ -11,6 +11,7 @@ from git_tbase.core.errors import Interrupted, SetupError, TbaseError
 from git_tbase.core.model import Result
 from git_tbase.core.settings import Suite
 from git_tbase.core.verdict import failed, failure_of
+from git_tbase.engine.confirm.unmeasured import setup_error
 from git_tbase.engine.measure import error_of
 from git_tbase.engine.open_suite import OpenSuite, open_suite
 from git_tbase.engine.options import Options
@@ -101,11 +102,14 @@ def _scratch(session: Session, suite: OpenSuite) -> str:
         for result in broken:
             if result.id not in broken_here:
                 raise _loads_only_here(result)
+        if error := setup_error(suite, in_place, broken):
+            raise error
     if report.abort:
         raise error_of(report.abort)
     if not any(report.listed.values()):
         raise SetupError("no-tests", "no test was found", suite.runner.no_tests_cure)
-    return f"{sum(map(len, report.listed.values())):,} tests load, and import its own code"
+    others = f"; {', '.join(result.id for result in broken[:3])} cannot be loaded" if broken else ""
+    return f"{sum(map(len, report.listed.values())):,} tests load, and import its own code{others}"
 
 
 def _loads_only_here(result: Result) -> SetupError:

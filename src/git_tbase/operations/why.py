@@ -7,6 +7,7 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Header, Outcome, Reason, Result
 from git_tbase.core.plan import Plan
 from git_tbase.engine.comparison import compare
+from git_tbase.engine.find_test import is_like
 from git_tbase.engine.open_suite import open_suite
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import Session
@@ -59,17 +60,21 @@ def why(
     """Plan each suite. `test` is a test's id, or part of one, to explain in full."""
     suites = session.suites(options.suite)
     sides = compare(session, rev, base, against, None)
-    causes, answers, replayed = [], [], 0
+    answers: list[Answer] = []
+    causes, replayed = [], 0
     for suite in suites:
-        plan, _ = sides.plan(open_suite(session, suite, options, sides.head.snapshot.files))
+        opened = open_suite(session, suite, options, sides.head.snapshot.files)
+        plan, base_results = sides.plan(opened)
         for note in plan.notes:
-            session.events.warn(note)
+            session.events.warn(f"suite {suite.name}: {note}" if len(suites) > 1 else note)
         causes += _causes(suite.name, plan)
         # With only partial records no list of tests is known, but their results are replayed all the same.
         known = [old for group in plan.known.values() for old in group.results] or plan.replayed.values()
         replayed += sum(old.id in plan.replayed for old in known)
         if test is not None:
-            answers += _answers(suite.name, plan, test)
+            found = _answers(suite.name, plan, test)
+            reasons = sides.reasons(opened, plan, base_results, (answer.test.id for answer in found))
+            answers += (one._replace(reason=reasons.get(one.test.id, one.reason)) for one in found)
     if test is not None and not answers:
         raise SetupError(
             "no-test", f"no record holds a test like {test}", "see what would run with: git tbase why"
@@ -98,7 +103,7 @@ def _answers(suite: str, plan: Plan, text: str) -> list[Answer]:
     answers = [
         Answer(suite, old, plan.tests.get(id), None if id in plan.tests else _origin(plan, old))
         for id, old in known.items()
-        if text in id
+        if is_like(id, text)
     ]
     file = text.partition("::")[0]
     reason = plan.recollect.get(file) or plan.everything

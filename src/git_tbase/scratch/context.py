@@ -31,6 +31,8 @@ class RunContext:
     log: Path
     left_behind: tuple[str, ...] = ()
     """Ignored files, and folders (with a trailing slash), whose content is not under `root`."""
+    suite_root: str = ""
+    """The folder under `root` that the runner starts in."""
 
     def adapted(self, command: Command) -> Command:
         """Return `command`, changed to start `programs` in place of those that it names by their paths."""

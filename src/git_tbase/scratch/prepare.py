@@ -60,7 +60,9 @@ class Workspace:
     def _open(self, kind: str, prepare: Callable[[Slot], RunContext]) -> Iterator[RunContext]:
         with ExitStack() as stack:
             try:
-                slot = stack.enter_context(claim(self._folders, self._repo.root, kind, self._events))
+                slot = stack.enter_context(
+                    claim(self._folders, self._repo.root, kind, self._suite.name, self._events)
+                )
                 context = prepare(slot)
             except OSError as error:
                 cure = "see that the disk has room and the file can be read; `git tbase gc` reclaims space"
@@ -103,9 +105,10 @@ class Workspace:
             env=env,
             programs=programs,
             temp=Path(tempfile.mkdtemp(dir=slot.temp)),
-            cache=private(slot.folder / "cache" / digest(self._suite.name)[:12]),
+            cache=private(slot.folder / "cache"),
             log=self._log,
             left_behind=left_behind,
+            suite_root=self._suite.root,
         )
 
     def _run_step(self, step: SetupStep, context: RunContext) -> None:

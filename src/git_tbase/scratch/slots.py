@@ -1,4 +1,4 @@
-"""Slots: the folders that runs work in. Each serves one worktree, and one run at a time."""
+"""Slots: the folders that runs work in. Each serves one suite of one worktree, and one run at a time."""
 
 import itertools
 import os
@@ -45,19 +45,21 @@ class Slot(NamedTuple):
 
 
 @contextmanager
-def claim(folders: Folders, worktree: Path, kind: str, events: Events) -> Iterator[Slot]:
-    """Lock the first slot of this kind that no other run is using, and empty its `temp`."""
+def claim(folders: Folders, worktree: Path, kind: str, suite: str, events: Events) -> Iterator[Slot]:
+    """Lock the suite's first slot of this kind that no other run is using, and empty its `temp`.
+
+    Suites share no checkout, since its access times tell which files a suite reads.
+    """
+    name = f"{kind}-{digest(suite)[:6]}"
     top = _top_for_checkouts(folders, worktree, events) if kind == SCRATCH else folders.cache
     with ExitStack() as stack:
         try:
-            folder = _lock_first_free(stack, top / _SLOTS_FOLDER, worktree, kind)
+            folder = _lock_first_free(stack, top / _SLOTS_FOLDER, worktree, name)
         except OSError as error:
             events.warn(f"cannot write in {top} ({error.strerror}); repair it, or set TBASE_HOME")
             folder = Path(tempfile.mkdtemp(prefix="tbase-")).resolve()
             stack.callback(_discard, folder)
         slot = Slot(folder, folder / _SURROUNDINGS / neighbours.place_of(worktree))
-        # Where the checkout used to be kept.
-        _discard(folder / "tree")
         _discard(slot.temp)
         stack.callback(_discard, private(slot.temp))
         yield slot
@@ -139,8 +141,8 @@ def _top_for_checkouts(folders: Folders, worktree: Path, events: Events) -> Path
     return folders.checkouts
 
 
-def _lock_first_free(stack: ExitStack, slots: Path, worktree: Path, kind: str) -> Path:
-    candidates = (slots / f"{_key(worktree)}-{kind}-{number}" for number in itertools.count(1))
+def _lock_first_free(stack: ExitStack, slots: Path, worktree: Path, name: str) -> Path:
+    candidates = (slots / f"{_key(worktree)}-{name}-{number}" for number in itertools.count(1))
     folder = next(each for each in candidates if stack.enter_context(hold(_lock_file(each), wait=False)))
     used = private(folder) / "used"
     used.touch(0o600)

@@ -62,8 +62,8 @@ class Translator:
             return
         yield word
         if kind == DependencyKind.FOLDER:
-            # The top folder holds environments and caches, which differ in every checkout.
-            if path and path not in self.written_in:
+            # A project's top folder holds environments and caches, which differ in every checkout.
+            if path not in ("", self.context.suite_root) and path not in self.written_in:
                 yield DependencyKind.LISTING.of(external_state.of_listing(self.context.root / path), path)
         elif self._is_outside(path):
             # If it changed as the tests ran, there is no telling which content they saw.

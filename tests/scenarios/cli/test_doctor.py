@@ -80,3 +80,11 @@ def test_an_ignored_file_that_the_tests_need_until_it_is_copied(sound):
     assert 'copy = ["big/' in problems(sound)["scratch checkout"]["cure"]
     sound.write({".tbase.toml": 'copy = ["big/"]'})
     assert problems(sound) == {}
+
+
+def test_a_declared_package_that_is_not_installed_is_named(project):
+    project.commit({"requirements.txt": "absent_package", "tests/test_other.py": "import absent_package"})
+
+    run = project.tbase("doctor")
+
+    assert run.status == 2 and "is not installed, though requirements.txt declares it" in run.output

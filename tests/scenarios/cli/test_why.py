@@ -30,3 +30,16 @@ def test_why_one_test_gives_the_chain_or_the_record(project):
     assert "would run" in runs and "calc.py:2" in runs
     assert f"is replayed (passed) from the record of {commit[:7]}" in replayed
     assert project.tbase("why", "test_unheard_of").status == 2
+
+
+def test_a_failure_that_was_seen_before_is_still_traced_to_the_change(project):
+    project.baseline()
+    project.switch("feature", new=True)
+    project.edit("calc.py", "a + b", "0")
+    project.delta()
+
+    (answer,) = project.tbase("why", "--json", "tests.test_calc.test_add").json["tests"]
+    (failure,) = project.delta().json["new_failures"]
+
+    assert answer["reason"] == "runs calc.py:add, which you changed"
+    assert failure["note"] == "passes on main; runs calc.py:add, which you changed"

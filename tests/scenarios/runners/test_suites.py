@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from support.project import SAMPLE
+from support import in_process, tools
+from support.django_site import site
 from support.stacks import Go, Node, Phpunit, Vitest, link_package
 
 SETTINGS = """
@@ -79,7 +80,24 @@ def test_suite_that_cannot_measure_hides_no_others_verdict(stacks, empty):
     assert "exited before" in run.json["error"]["message"]
 
 
-def test_python_service_vitest_workspace_and_go_module_share_one_hook(empty):
+SERVICE = site(["shop"]) | {
+    "shop/__init__.py": "",
+    "shop/calc.py": "def add(a, b): return a + b\ndef sub(a, b): return a - b",
+    "shop/fixtures/none.json": "[]",
+    "shop/tests.py": """
+        import os
+        from django.test import SimpleTestCase
+        from shop import calc
+        class Calc(SimpleTestCase):
+            def test_add(self): assert calc.add(2, 3) == 5
+            def test_sub(self): assert calc.sub(3, 2) == 1 and open("shop/fixtures/none.json").read()
+            def test_folder(self): assert os.listdir()
+    """,
+}
+
+
+def test_django_service_vitest_workspace_and_go_module_share_one_hook(empty):
+    empty.activate(tools.shared_venv_without_pytest("django"))
     web, cli = Vitest(empty), Go(empty)
     cli.install(empty.root)
     link_package(empty.root / "web", "vitest")
@@ -87,26 +105,30 @@ def test_python_service_vitest_workspace_and_go_module_share_one_hook(empty):
         "package.json": json.dumps({"workspaces": ["packages/*"], "devDependencies": {"vitest": "4"}}),
         "vitest.config.mjs": 'export default { test: { projects: ["packages/*"] } };',
     } | under("packages/cart", web.files(broken=["TestMul"]))
-    files = under("api", SAMPLE) | under("web", workspace) | under("cli", cli.files())
-    empty.init(files | {".gitignore": "node_modules"})
-    empty.commit({".tbase.toml": empty.delta().json["error"]["cure"].partition("\n")[2]})
+    files = under("api", SERVICE) | under("web", workspace) | under("cli", cli.files())
+    empty.init(files | {".gitignore": "node_modules\n*.sqlite3", "api/db.sqlite3": ""})
+    empty.commit({".tbase.toml": "retries = 0\n" + empty.delta().json["error"]["cure"].partition("\n")[2]})
     empty.add_remote()
+    empty.baseline()
     empty.tbase("install")
     empty.switch("feature", new=True)
-    empty.commit(under("cli", cli.library(["nothing"])))
-    accepted = empty.push()
-    empty.edit("api/calc.py", "a + b", "0")
-    empty.commit(
-        under("cli", cli.library(["TestSub"]))
-        | under("web/packages/cart", web.library(["TestAdd", "TestMul"]))
-    )
+    breaks = {
+        "api/shop/tests.py::Calc::test_add": {"api/shop/calc.py": SERVICE["shop/calc.py"].replace("+", "*")},
+        "api/shop/tests.py::Calc::test_sub": {"api/shop/fixtures/none.json": ""},
+        "web/packages/cart/test/calc.test.js::TestAdd": under(
+            "web/packages/cart", web.library(["TestAdd", "TestMul"])
+        ),
+        "cli/calc::TestSub": under("cli", cli.library(["TestSub"])),
+    }
 
+    for id, change in breaks.items():
+        empty.write(change)
+        selected = in_process.selection(empty).tests
+        empty.git("restore", ".")
+        assert id in selected and {test.partition("/")[0] for test in selected} == {id.partition("/")[0]}
+        assert "api/shop/tests.py::Calc::test_folder" not in selected
+
+    empty.commit({path: text for change in breaks.values() for path, text in change.items()})
     refused = empty.push()
 
-    assert (accepted.status, refused.status) == (0, 1), accepted.output
-    for id in (
-        "api/tests/test_calc.py::test_add",
-        "web/packages/cart/test/calc.test.js::TestAdd",
-        "cli/calc::TestSub",
-    ):
-        assert id in refused.output
+    assert refused.status == 1 and all(id in refused.output for id in breaks), refused.output

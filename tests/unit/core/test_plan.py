@@ -51,7 +51,7 @@ def test_only_an_unaffected_pass_or_skip_is_replayed_and_the_rest_runs(sources):
         assert replayed.outcome is not Outcome.FAILED
         assert any(
             replayed in record.results() and not impact.everything and id not in impact.tests
-            for record, impact, _ in sources
+            for record, impact, *_ in sources
         )
     known = {result.id: result for group in plan.known.values() for result in group.results}
     assert plan.tests.keys() == known.keys() - plan.replayed.keys()

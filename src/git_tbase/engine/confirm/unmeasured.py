@@ -8,6 +8,8 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Kind, Outcome, Result, Verdict
 from git_tbase.core.verdict import OLD, Finding, failure_of
 from git_tbase.engine.measure import Measurement
+from git_tbase.engine.open_suite import OpenSuite
+from git_tbase.engine.target import Target
 from git_tbase.runners.language import Language
 from git_tbase.runners.registry import all_languages, language_of, manifests_for
 
@@ -26,15 +28,15 @@ def unmeasured(head: Measurement, findings: Iterable[Finding]) -> list[Result]:
     return old + [one for one in files if one.outcome is Outcome.SKIPPED and one.file not in silenced]
 
 
-def setup_error(head: Measurement, results: Sequence[Result]) -> SetupError | None:
+def setup_error(suite: OpenSuite, head: Target, results: Sequence[Result]) -> SetupError | None:
     """Return an error if one of the unmeasured `results` lacks the project's code or a declared package."""
-    own = language_of(head.suite.runner.name)
+    own = language_of(suite.runner.name)
     for result in results:
         for language in [own] if own else all_languages():
             missing = language.missing_module and re.search(
                 language.missing_module, failure_of(result).message
             )
-            cause = _why_it_should_be_there(missing[1], language, head, result) if missing else None
+            cause = _why_it_should_be_there(missing[1], language, suite, head, result) if missing else None
             if cause:
                 return SetupError(
                     "missing-module",
@@ -45,15 +47,17 @@ def setup_error(head: Measurement, results: Sequence[Result]) -> SetupError | No
     return None
 
 
-def _why_it_should_be_there(module: str, language: Language, head: Measurement, result: Result) -> str | None:
-    files = head.target.snapshot.files
+def _why_it_should_be_there(
+    module: str, language: Language, suite: OpenSuite, head: Target, result: Result
+) -> str | None:
+    files = head.snapshot.files
     source = language.source_of(module, files)
     if source:
         return f"they cannot import the project's own {source}"
     # Only the manifests above the test speak for it: those of the docs or of an example do not.
     above = (path for path in files if _declares_for(path, result.file))
-    readers = {path: reader for path in above if (reader := manifests_for(path, head.suite.runner.name))}
-    for path, content in head.target.read(readers).items():
+    readers = {path: reader for path in above if (reader := manifests_for(path, suite.runner.name))}
+    for path, content in head.read(readers).items():
         declared = {name for name, _ in readers[path].requirements(path, content)}
         for package in declared.intersection(language.packages_with(module)):
             return f"{package} is not installed, though {path} declares it"

@@ -174,7 +174,7 @@ class ChangedPaths:
         try:
             return parse(path, self._texts[path], version, check=True)
         except Unreadable as error:
-            cure = "fix it, or list it under `ignore`"
+            cure = "fix it" if path in self._view.modules else "fix it, or list it under `ignore`"
             if version and version > sys.version_info[:2]:
                 python = f"Python {version[0]}.{version[1]}"
                 cure = f"if its syntax is newer than tbase's Python, install tbase with {python}"
