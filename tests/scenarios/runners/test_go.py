@@ -81,3 +81,14 @@ def test_moved_package_keeps_its_old_failure(empty):
     run = empty.delta()
 
     assert (run.status, run.verdicts) == (0, {"unchanged": ["TestMul"]})
+
+
+def test_a_table_whose_every_row_panics_is_not_started_once_for_each(empty):
+    row = f't.Run("row", func(*testing.T) {{ note("row"); {PANICS} }})'
+    NewestGo(empty).init(TestAdd=f"for i := 0; i < 500; i++ {{ {row} }}")
+
+    run = empty.baseline()
+
+    assert run.executed.count("row") <= 10 and run.counts["failed"] == 5
+    assert {"TestSub", "TestMul"} <= set(run.executed)
+    assert any("hides the subtests" in line for line in run.json["warnings"])

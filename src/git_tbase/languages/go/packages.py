@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -19,6 +20,8 @@ PACKAGE = re.compile(r"""['"]?(?:\.{1,2}(?:/.*)?|[^-].*\.\.\.|\w[\w-]*\.\w+/.*)[
 TAKES_PATH = re.compile(r"--?(?:\w+profile|coverpkg|o|outputdir|modfile|overlay|exec|trace|run|skip|bench)")
 LOGGED = re.compile(r"^\s+(?=\S+\.go:\d+: )", re.MULTILINE)
 ONLY_LOGS = re.compile(r"\.Logf?\(")
+MOST_PANICS = 5
+"""How many subtests of one test may panic before the rest are given up. Each costs a new process."""
 # What `go test` itself prints about any package.
 ROUTINE = re.compile(
     r"(?:FAIL|ok)\s|exit status \d+$|coverage: |-test\.shuffle |testing: warning: no tests|$"
@@ -241,13 +244,16 @@ class GoTestRun:
         )
         listed = [line.strip() for line in listing.output if re.fullmatch(r"(Test|Example|Fuzz)\S*\n", line)]
         waiting = [name for name in names if top_level(name) in listed] if names else listed
+        panics: Counter[str] = Counter()
         while not self.abort:
             victim = (package.panicked_test() or "") if package.panic else ""
+            panics[top_level(victim)] += 1
             inside = [name for name in tests if name.startswith(f"{top_level(victim)}/")]
             leaves = [name for name in inside if not f"{victim}/".startswith(f"{name}/") or name == victim]
             in_subtest = "/" in victim and top_level(victim) in waiting
             # The parent runs again with the subtests that have had their turn skipped, if Go can do that.
-            again = in_subtest and package.can_skip and if_short_enough(leaves)
+            can_go_on = package.can_skip and panics[top_level(victim)] < MOST_PANICS
+            again = in_subtest and can_go_on and if_short_enough(leaves)
             if in_subtest and not again:
                 self.run.events.warn(f"{victim} panics, which hides the subtests after it; fix it or skip it")
             waiting = [name for name in waiting if name not in tests and name != top_level(victim)]
