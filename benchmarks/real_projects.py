@@ -162,7 +162,6 @@ def set_up(name: str, source: str, way: str, top: Path) -> User:
     user.do("git", "remote", "add", "origin", folder / "origin.git")
     user.do("git", "fetch", "-q", "origin")
     user.do("git", "switch", "-qc", "start")
-    user.do("git", "config", "tbase.ahead", "false")
     user.do(
         *(("git", "tbase", "install") if way == "native" else ("pre-commit", "install", "--install-hooks"))
     )
