@@ -31,6 +31,8 @@ class Status(NamedTuple):
     named: dict[str, Summary]
     last_push: dict[str, Any] | None
     ahead: dict[str, Any] | None
+    is_shared: bool
+    """Whether `share` is set, so that a missing baseline can be fetched."""
 
 
 def status(session: Session) -> Status:
@@ -51,7 +53,10 @@ def status(session: Session) -> Status:
         )
         named[name] = _summary(snapshot.commit, filter(None, own))
     last_push, ahead = store.note(LAST_PUSH_NOTE), current_verdict(session)
-    return Status(session.folders.state, session.branch, default, branches, named, last_push, ahead)
+    is_shared = bool(session.trust.share)
+    return Status(
+        session.folders.state, session.branch, default, branches, named, last_push, ahead, is_shared
+    )
 
 
 def _default_branch(session: Session) -> DefaultBranch | None:

@@ -36,7 +36,7 @@ def tests(session: Session, options: Options, text: str) -> list[SuiteTests]:
     for settings in session.suites(options.suite):
         suite = open_suite(session, settings, options, head.snapshot.files)
         try:
-            record = _traced_record(suite, head.snapshot.files)
+            record = _traced_record(session, suite, head.snapshot.files)
         except SetupError as error:
             errors.append(error)
             continue
@@ -80,7 +80,7 @@ def _subject(text: str, root: Path, files: Files) -> Subject:
     raise SetupError("no-path", f"the repository has no file {path}", cure)
 
 
-def _traced_record(suite: OpenSuite, files: Files) -> Record:
+def _traced_record(session: Session, suite: OpenSuite, files: Files) -> Record:
     """Return the nearest complete record that says what each test uses."""
     name = suite.settings.name
     if not suite.runner.selector.uses_traces:
@@ -94,7 +94,8 @@ def _traced_record(suite: OpenSuite, files: Files) -> Record:
         if record.header.complete and not suite.lacks_traces(record):
             return record
     cause = f"suite {name} has no record with traces for this environment"
-    raise SetupError("no-record", cause, "make one with: git tbase baseline")
+    fetch = "get one with `git tbase fetch`, or " if session.trust.share else ""
+    raise SetupError("no-record", cause, f"{fetch}make one with: git tbase baseline")
 
 
 def _warn_if_outdated(session: Session, suite: OpenSuite, record: Record, files: Files) -> None:

@@ -306,6 +306,18 @@ def test_a_shared_record_that_does_not_match_is_named_and_is_no_baseline(publish
     assert any("differs in $PYTEST_ADDOPTS" in line for line in run.json["warnings"])
 
 
+def test_with_share_the_cure_for_no_record_is_to_fetch_one(published):
+    laptop = builds.clone(published)
+    assert "fetch" not in laptop.tbase("status").output
+    laptop.git("config", "tbase.share", "origin")
+
+    assert "git tbase fetch" in laptop.tbase("status").output
+    assert "git tbase fetch" in laptop.tbase("tests", "calc.py").output
+    tbase(laptop, "fetch")
+    assert "no baseline" not in laptop.tbase("status").output
+    assert "test_add" in laptop.tbase("tests", "calc.py").output
+
+
 def test_half_of_the_shards_are_named_and_replayed(empty):
     upstream = empty.init(SAMPLE | MORE)
     upstream.add_remote()

@@ -46,7 +46,8 @@ def _lines(status: Status, recording: bool) -> Iterator[Line]:
     if recording:
         yield "A recording is under way; to stop it: git tbase cancel", "yellow"
     elif default and default.name not in status.branches:
-        yield f"{default.name} has no baseline yet; to record one: git tbase baseline", "yellow"
+        cure = "to get one: git tbase fetch" if status.is_shared else "to record one: git tbase baseline"
+        yield f"{default.name} has no baseline yet; {cure}", "yellow"
     if status.ahead:
         yield from _ahead(status.ahead)
     if push := status.last_push:
