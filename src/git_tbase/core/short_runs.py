@@ -29,14 +29,18 @@ def wider_plan(
     """
     if not plan.replayed:
         return None
-    before = _recorded(plan, {result.file for result in fresh})
-    for result in fresh:
-        old = before.get(result.id)
-        cleared = old is not None and failed(old) and not failed(result)
-        if old and cleared and not failure_of(old).fails_alone and not is_old(old):
+    before = _recorded(plan, {result.file for result in fresh}.union(plan.files or plan.known))
+    now = {result.id: result for result in fresh}
+    for old in filter(failed, before.values()):
+        # A file that loads has no result of its own.
+        was_tried = old.id in now or (not old.is_test and old.id not in plan.replayed)
+        if was_tried and not failed(now.get(old.id)) and not failure_of(old).fails_alone and not is_old(old):
             return plan.running(plan.replayed.values(), AMONG_OTHERS)
+    for result in fresh:
         # Only the runner's compiler sees some errors, and those break all that load the edited file.
-        is_new_load_failure = result.kind is Kind.FILE and failed(result) and not failed(old)
+        is_new_load_failure = (
+            result.kind is Kind.FILE and failed(result) and not failed(before.get(result.id))
+        )
         may_spread = plan.whole_files and not any(source.impact.sees_build_errors for source in plan.sources)
         if may_spread and is_new_load_failure and result.file not in edited:
             return plan.running(plan.replayed.values(), NEW_LOAD_FAILURE)
@@ -61,5 +65,6 @@ def _recorded(plan: Plan, files: Collection[str]) -> dict[str, Result]:
     recorded: dict[str, Result] = {}
     for record, *_ in reversed(plan.sources):
         for file in record.groups.keys() & files:
+            recorded.pop(file, None)  # It may load by now.
             recorded.update((old.id, old) for old in record.groups[file].results)
     return recorded
