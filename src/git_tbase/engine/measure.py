@@ -12,7 +12,7 @@ from git_tbase.core.ordering import likeliest_first
 from git_tbase.core.plan import Plan, join
 from git_tbase.core.short_runs import wider_plan
 from git_tbase.core.tracing_cost import tracing_is_cheap
-from git_tbase.engine import planning
+from git_tbase.engine import planning, pollution
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.session import Session
 from git_tbase.engine.target import Target
@@ -120,6 +120,7 @@ def measure_until_sure(
             return measured
         edited = changed_paths(plan.sources[0].record.files, target.snapshot.files)
         wider = wider_plan(plan, measured.report.results, is_old, edited, stay_skipped)
+        wider = wider or pollution.wider_plan(suite.runner.selector, plan, measured.report, target.read)
         if wider is None:
             return measured
         plan = wider

@@ -132,6 +132,7 @@ class Watcher:
         # The entries of a table that change together share one label.
         made: dict[tuple[int, str], Fill | None] = {}
         for snapshot, name, root, _ in changes:
+            self.recorder.fact("changed_state", root)
             earlier = snapshot.fills.get(name)
             key = (identity(earlier), root)
             if key not in made:
