@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
+from itertools import filterfalse
 
-from git_tbase.core.model import Files, Reason, Record
+from git_tbase.core.model import Files, Impact, Reason, Record
 from git_tbase.core.paths import is_under
 from git_tbase.core.plan import IsOldFailure, Plan, ReplaySource, make_plan
 from git_tbase.core.shards import shard_filter
@@ -12,6 +13,9 @@ from git_tbase.engine.portable import ForeignRecords
 from git_tbase.engine.record_index import PORTABLE_CURE, RecordIndex
 from git_tbase.engine.target import Target
 from git_tbase.git import snapshots
+from git_tbase.runners.registry import source_suffixes
+from git_tbase.scratch import builds
+from git_tbase.selection import setup_products
 from git_tbase.selection.file_rules import FileRules
 from git_tbase.selection.protocol import Change
 from git_tbase.selection.unread import Unread
@@ -84,7 +88,7 @@ def _sources(suite: OpenSuite, target: Target, for_traces: bool) -> Iterator[Rep
         difference = {(path, record.files.get(path)) for path in paths}
         if any(earlier <= difference for earlier in tried):
             continue  # It differs in all that a nearer record does, so it can replay nothing more.
-        impact = foreign.limit(record, suite.runner.selector.assess(record, change))
+        impact = foreign.limit(record, _assess(suite, record, change))
         # Where this record fails for want of traces or of access times, one further away may do better.
         knows_all = record.header.reads_observed and not suite.lacks_traces(record)
         if record.header.complete and not stale and (knows_all or impact.everything is None):
@@ -92,6 +96,15 @@ def _sources(suite: OpenSuite, target: Target, for_traces: bool) -> Iterator[Rep
         reaches = impact.everything or impact.tests or impact.files
         elsewhere = not (reaches or stale or any(is_under(path, suite.settings.root) for path in paths))
         yield ReplaySource(record, impact, not paths and not stale, elsewhere)
+
+
+def _assess(suite: OpenSuite, record: Record, change: Change) -> Impact:
+    """Return what the selector finds, and what the change can reach through the `setup` command."""
+    impact = suite.runner.selector.assess(record, change)
+    if not (suite.settings.setup and change.paths):
+        return impact
+    sources = builds.sources_among(change.paths, source_suffixes(suite.runner.name))
+    return setup_products.widened(impact, record, filterfalse(FileRules(suite.settings).is_ignored, sources))
 
 
 def change_since(suite: OpenSuite, record: Record, target: Target) -> Change:

@@ -1,7 +1,7 @@
 """Refusing the results of tests that ran an ignored build which is older than the change."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from git_tbase.core.abort import AbortReason
@@ -13,9 +13,11 @@ from git_tbase.engine.comparison import Comparison
 from git_tbase.engine.measure import Measurement
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.git import snapshots
-from git_tbase.runners.registry import all_languages, source_suffixes
+from git_tbase.runners.registry import all_languages, manifests_for, source_suffixes
 from git_tbase.scratch import build_users, builds, ignored_files
 from git_tbase.scratch.builds import StaleBuild
+from git_tbase.scratch.generated import is_source
+from git_tbase.selection.unread import is_tool_file
 
 
 class StaleBuilds:
@@ -27,11 +29,19 @@ class StaleBuilds:
         self._copied: list[StaleBuild] = []
         """Those that a scratch checkout gets."""
         self._left_behind: list[StaleBuild] = []
+        self._in_doubt: list[StaleBuild] = []
+        """Those that are older than a changed file which may be their source, such as a schema."""
         self._find()
+
+    @property
+    def unchecked(self) -> list[str]:
+        """The builds in doubt that the tests use as they are, since no `setup` makes them again."""
+        return [] if self._suite.settings.setup else [build.path for build in self._in_doubt]
 
     def avoided(self) -> Comparison:
         """Return the comparison, with its head in a scratch checkout if `setup` may build afresh there."""
-        if self._suite.settings.setup and self._sides.head.in_place and (self._copied or self._left_behind):
+        may_be_stale = self._copied or self._left_behind or self._in_doubt
+        if self._suite.settings.setup and self._sides.head.in_place and may_be_stale:
             return replace(self._sides, head=self._sides.head.in_scratch())
         return self._sides
 
@@ -65,8 +75,9 @@ class StaleBuilds:
         )
         changed = suite.changes(base.snapshot.files, head.snapshot.files) & head.snapshot.files.keys()
         sources = builds.sources_among(changed, suffixes)
+        others = [path for path in builds.inputs_among(changed) if self._may_feed_a_generator(path, suffixes)]
         repo = head.session.repo
-        ignored = snapshots.ignored(repo) if sources else []
+        ignored = snapshots.ignored(repo) if sources or others else []
         folders = folders_of(head.snapshot.files) if ignored else set()
         chosen = ignored_files.choose(repo.root, ignored, suite.settings.copy, folders, suite.environments)
         packages = tuple(f"{folder}/" for folder in chosen.package_folders)
@@ -78,17 +89,36 @@ class StaleBuilds:
             return
 
         here = head.session.worktree.files
-        # No build in the worktree was made from content that the worktree does not have.
-        edited = {
-            path: builds.last_written(repo.root, [path])
-            if here.get(path) == head.snapshot.files[path]
-            else math.inf
-            for path in sources
-        }
-        for build in builds.find_stale(repo.root, candidates, edited, here, folders, suffixes):
+        for build in builds.find_stale(repo.root, candidates, self._edited(sources), here, folders, suffixes):
             if build_users.is_named(repo, build, suffixes, suite.environments):
                 is_copied = any(f"{path}/".startswith(build.path.removesuffix("/") + "/") for path in copied)
                 (self._copied if is_copied else self._left_behind).append(build)
+        if head.in_place and not (self._copied or self._left_behind):
+            older = builds.find_older(
+                repo.root, chosen.left_behind, self._edited(others), here, folders, suffixes
+            )
+            self._in_doubt = [
+                one for one in older if build_users.is_named(repo, one, suffixes, suite.environments)
+            ]
+
+    def _may_feed_a_generator(self, path: str, suffixes: tuple[str, ...]) -> bool:
+        """With `setup`, any file may. Without it, only data is worth a warning."""
+        if is_tool_file(path):
+            return False
+        is_data = not is_source(path, suffixes) and not manifests_for(path, self._suite.runner.name)
+        return is_data or bool(self._suite.settings.setup)
+
+    def _edited(self, paths: Iterable[str]) -> dict[str, float]:
+        """Return when each file of the head was last written."""
+        head = self._sides.head
+        root, here = head.session.repo.root, head.session.worktree.files
+        # No build in the worktree was made from content that the worktree does not have.
+        return {
+            path: builds.last_written(root, [path])
+            if here.get(path) == head.snapshot.files[path]
+            else math.inf
+            for path in paths
+        }
 
     def _is_same_in_scratch(self, run: Measurement) -> bool:
         """Run the suite where the builds are missing. Tests that end the same there do not use them."""

@@ -49,7 +49,36 @@ class StaleBuild(NamedTuple):
 
 def sources_among(paths: Iterable[str], suffixes: tuple[str, ...]) -> list[str]:
     """Return the paths that a build of code with these `suffixes` could be made from."""
-    return sorted(path for path in paths if is_source(path, suffixes) and not _NOT_BUILT.fullmatch(path))
+    return [path for path in inputs_among(paths) if is_source(path, suffixes)]
+
+
+def inputs_among(paths: Iterable[str]) -> list[str]:
+    """Return the paths that some generator could read: all but the tests and what lies beside them."""
+    return sorted(path for path in paths if not _NOT_BUILT.fullmatch(path))
+
+
+def find_older(
+    worktree: Path,
+    ignored: Iterable[str],
+    edited: Mapping[str, float],
+    files: Collection[str],
+    folders: Collection[str],
+    suffixes: tuple[str, ...],
+) -> list[StaleBuild]:
+    """Return the builds that are older than the last edit, though nothing shows that they are made from it.
+
+    The arguments are those of `find_stale`.
+    """
+    if not edited:
+        return []
+    source = max(edited, key=edited.__getitem__)
+    builds = (
+        StaleBuild(
+            build, source, _project_of(build.removesuffix("/"), files), own, last_written(worktree, own)
+        )
+        for build, own in _outputs_by_build(worktree, ignored, folders, suffixes).items()
+    )
+    return [build for build in builds if build.built < edited[source]]
 
 
 def find_stale(
@@ -78,6 +107,15 @@ def find_stale(
             if build not in stale and times[outputs] < changed:
                 stale[build] = StaleBuild(build, source, projects[build], outputs, times[outputs])
     return list(stale.values())
+
+
+def may_hold(output: str, source: str) -> bool:
+    """Return whether a built file may hold `source`: it is named after it, or may be a bundle."""
+
+    def is_in_sources(path: str) -> bool:
+        return not set(path.split("/")).isdisjoint(_SOURCE_FOLDERS)
+
+    return stem(output) == stem(source) or (is_in_sources(source) and not is_in_sources(output))
 
 
 def last_written(root: Path, paths: Iterable[str]) -> int:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from posixpath import basename
 
 from git_tbase.core.model import Impact, Reason, Record, Result
@@ -11,6 +12,7 @@ from git_tbase.scratch.context import RunContext
 from git_tbase.selection.file_rules import FileRules
 from git_tbase.selection.protocol import Change, Function, Reader, Subject, Users
 from git_tbase.selection.users import users_in
+from git_tbase.system import disk
 
 
 class FileSelector:
@@ -63,8 +65,15 @@ class FileSelector:
         # With no trace, all there is to go by is whether the failure names such a file.
         failure = failure_of(result)
         text = f"{failure.message}\n{failure.traceback}"
-        named = (path for path in context.left_behind if path in text)
+        # `setup` may have built it there too.
+        named = (
+            path for path in context.left_behind if path in text and not _has_content(context.root / path)
+        )
         return [path for path in named if re.search(rf"(?<![\w.-]){re.escape(path)}", text)]
 
     def is_test_file(self, path: str) -> bool:
         return basename(path).startswith("test")
+
+
+def _has_content(path: Path) -> bool:
+    return path.is_file() or (path.is_dir() and not disk.is_hollow(path))

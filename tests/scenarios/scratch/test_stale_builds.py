@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from support.stacks import Node
+from support.stacks import Go, Node
 
 BUILD = "mkdir -p dist && cp lib.js dist/"
 
@@ -46,3 +46,72 @@ def test_a_leftover_build_changes_no_verdict(empty, extra):
 
     assert (run.status, run.verdicts) == (1, {"new": ["TestAdd"]})
     assert ("also ran without it" in run.output) == bool(extra)
+
+
+GENERATOR = """
+    import os
+    os.makedirs("gen", exist_ok=True)
+    open("gen/limits.py", "w").write("N = " + open("n.txt").read())
+"""
+GENERATED = {
+    ".gitignore": "gen/\n__pycache__/\n",
+    "n.txt": "10",
+    "generate.py": GENERATOR,
+    "gen/limits.py": "N = 10",
+    "tests/test_limits.py": "from gen.limits import N\ndef test_limit(): assert N == 10",
+}
+
+
+def generate_and_record(project, files):
+    project.commit(files)
+    project.baseline()
+    project.switch("feature", new=True)
+
+
+@pytest.mark.parametrize("edit", [("n.txt", "10", "20"), ("generate.py", "N = ", "N = 1")])
+def test_setup_builds_again_after_a_change_to_a_generator_or_its_data(project, edit):
+    generate_and_record(project, GENERATED | {".tbase.toml": 'setup = "python generate.py"'})
+    project.edit(*edit)
+
+    run = project.delta()
+
+    assert (run.status, run.verdicts) == (1, {"new": ["test_limit"]})
+
+
+def test_source_that_the_tests_load_themselves_runs_no_test_of_generated_code(project):
+    generate_and_record(project, GENERATED | {".tbase.toml": 'setup = "python generate.py"'})
+    project.edit("calc.py", "a * b", "b * a")
+
+    assert project.delta().executed == ["test_mul"]
+
+
+def test_without_setup_a_build_that_is_older_than_changed_data_is_named(project):
+    generate_and_record(project, GENERATED)
+    project.edit("n.txt", "10", "20")
+
+    assert any(
+        "the ignored gen/ from before your change" in line for line in project.delta().json["warnings"]
+    )
+
+
+def test_setup_builds_again_after_a_change_to_a_go_generator(empty):
+    go = Go(empty)
+    go.install(empty.root)
+    code = "package limits; const N = 10"
+    write = f'os.WriteFile("limits/n_gen.go", []byte("{code}"), 0644)'
+    test = "func TestN(t *testing.T) { if N != 10 { t.Fail() } }"
+    files = {
+        ".gitignore": "*_gen.go",
+        ".tbase.toml": 'retries = 0\nsetup = "go run ./generate"',
+        "generate/main.go": f'package main; import "os"; func main() {{ {write} }}',
+        "limits/n_gen.go": code,
+        "limits/n_test.go": f'package limits; import "testing"; {test}',
+    }
+    empty.init(go.files() | files)
+    empty.baseline()
+    empty.switch("feature", new=True)
+    empty.edit("generate/main.go", "10", "20")
+
+    run = empty.delta()
+
+    assert (run.status, run.verdicts) == (1, {"new": ["TestN"]})

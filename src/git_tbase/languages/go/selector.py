@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from posixpath import basename, dirname
 
-from git_tbase.core.model import Record
+from git_tbase.core.model import Record, Result
 from git_tbase.core.paths import is_under, parents_of
+from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.generated import is_source
 from git_tbase.selection.dependencies import DependencyKind, split
 from git_tbase.selection.function_selector import Analysis, FunctionSelector
@@ -33,6 +34,13 @@ class GoSelector(FunctionSelector):
 
     def may_hold_tests(self, path: str, source: bytes, analysis: Analysis) -> bool:
         return False
+
+    def missing_files(self, result: Result, dependencies: set[str] | None, context: RunContext) -> list[str]:
+        # The compiler names the symbol that it lacks, and not the generated file that would define it.
+        folder = "" if result.file == "." else result.file
+        own = (path for path in context.left_behind if path.endswith(".go") and dirname(path) == folder)
+        lacking = [path for path in own if not result.is_test and not (context.root / path).exists()]
+        return lacking or super().missing_files(result, dependencies, context)
 
     def may_use(self, program: str, path: str) -> bool:
         return not (path.endswith(".go") and program.endswith(BUT_NOT_GO))
