@@ -72,6 +72,8 @@ class Decisions:
     """The tests that a retry saw fail in the same way."""
     fail_alone: set[str] = field(default_factory=set)
     """Those of them that need no other test to fail."""
+    pass_alone: set[str] = field(default_factory=set)
+    """The tests that passed when they were retried alone."""
 
 
 Answer = Mapping[str, Result]
@@ -178,6 +180,7 @@ class _Policy:
                 self._note_flaky(passed, answer)
             else:
                 pass_alone += passed
+                self.into.pass_alone.update(one.result.id for one in passed)
             for one in failed_again:
                 if not same_signature(one.result, answer.get(one.result.id, one.result)):
                     fail_differently.add(one.result.id)

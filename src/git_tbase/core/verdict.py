@@ -26,6 +26,8 @@ class Finding(NamedTuple):
     """A record of the base holds a pass, yet it now fails there too: the cause is outside the repository."""
     sampled: bool = False
     """Not confirmed itself: others with the same cause were."""
+    passes_alone: bool = False
+    """It fails only among other tests."""
 
 
 def failed(result: Result | None) -> bool:
@@ -73,20 +75,12 @@ def took_over_id(found: Finding, gone: Iterable[str]) -> bool:
     """
     if found.verdict not in OLD or found.base is None or gist(found.result) == gist(found.base):
         return False
-    table = re.sub(r"\d+", "", found.result.id)
-    return any(re.sub(r"\d+", "", id) == table for id in gone)
+    return table_of(found.result.id) in map(table_of, gone)
 
 
-def noting_writes(found: Finding, written: Iterable[str]) -> Finding:
-    """Say of a flaky test if its failure names something that the suite wrote before the retry."""
-    if found.verdict is not Verdict.FLAKY:
-        return found
-    words = set(re.findall(r"[\w.-]+", failure_of(found.result).message))
-    for path in sorted(written):
-        if not words.isdisjoint(path.split("/")):
-            note = f"may not be flaky: it failed before the suite had written {path}, as in a fresh clone"
-            return found._replace(note=note)
-    return found
+def table_of(id: str) -> str:
+    """Return what the ids of one test's numbered cases have in common."""
+    return re.sub(r"\d+", "", id)
 
 
 def judge_rest(base: Iterable[Result], head: Mapping[str, Result], complete: bool) -> Iterator[Finding]:

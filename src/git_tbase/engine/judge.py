@@ -1,17 +1,18 @@
 """Judging one suite: measure the head, confirm its failures, compare with the base, and store it all."""
 
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from git_tbase.core import verdict
+from git_tbase.core import caveats, verdict
 from git_tbase.core.abort import AbortReason
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
 from git_tbase.core.flakes import History
-from git_tbase.core.model import Counts, Kind, Outcome, Reason, Result, Tier, Verdict
+from git_tbase.core.model import Counts, Kind, Outcome, Reason, Result, Tier, Verdict, reachable
 from git_tbase.core.plan import Plan
 from git_tbase.core.untested import UntestedByFile
 from git_tbase.core.verdict import Finding
-from git_tbase.engine import fail_fast, planning, portable
+from git_tbase.engine import fail_fast, ignored_inputs, planning, portable
 from git_tbase.engine.attempts import keep_attempts
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.comparison import Comparison
@@ -27,6 +28,7 @@ from git_tbase.engine.session import Session
 from git_tbase.engine.stale_builds import StaleBuilds
 from git_tbase.engine.untested import UntestedFunctions
 from git_tbase.runners.protocol import Runner
+from git_tbase.selection.dependencies import DependencyKind, split
 
 AUDIT = Reason("--audit", "runs because of --audit")
 
@@ -62,6 +64,7 @@ class SuiteDelta:
 
 def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | None) -> SuiteDelta:
     """Return the verdicts on `suite`. The order of the steps matters, as each comment says."""
+    started = time.time_ns()
     stale_builds = StaleBuilds(suite, sides)
     sides = stale_builds.avoided()
     selected, base_results = sides.plan(suite)
@@ -104,9 +107,10 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
         raise Interrupted
 
     findings = [
-        *(verdict.noting_writes(found, sides.head.writes) for found in confirmation.findings),
+        *confirmation.findings,
         *_other_findings(confirmation, base_results, base_run, sides.base_label),
     ]
+    findings = caveats.noted(findings, sides.head.writes, lambda result: _paths_used(result, first_run))
     not_run = [*unmeasured(head, findings), *confirmation.skipped_in_scratch]
     error = _why_untrusted(session, confirmation, base_results, base_run)
     error = error or setup_error(suite, head.target, not_run)
@@ -125,6 +129,9 @@ def judge(session: Session, suite: OpenSuite, sides: Comparison, push: Push | No
         # What blocks is proven all the same, so the verdict stands and the error is only a warning.
         session.events.warn(f"{error.message}; {error.cure}")
         error = None
+    lets_through = sides.base and not error and not any(found.verdict is Verdict.NEW for found in findings)
+    if lets_through and (line := ignored_inputs.warning(first_run, stale_builds.unchecked, started)):
+        session.events.warn(line)
     return SuiteDelta(
         name=suite.settings.name,
         runner=suite.runner,
@@ -178,6 +185,12 @@ def _other_findings(
     return judge_vanished(
         [found for found in findings if found.result.id not in judged], head, base_results, label
     )
+
+
+def _paths_used(result: Result, run: Measurement) -> set[str]:
+    """Return the files that a test of `run` read or looked for, if it was traced."""
+    used = map(split, reachable(result.trace.dependencies(), run.report.shared) if result.trace else ())
+    return {path for kind, path in used if kind in (DependencyKind.FILE, DependencyKind.EXISTS)}
 
 
 def _missed(findings: list[Finding], selected: Plan) -> list[Finding]:

@@ -115,6 +115,8 @@ def explanation(delta: Delta, suite: SuiteDelta, found: Finding) -> str:
         at_base = f"{'is skipped' if found.base.outcome == 'skipped' else 'passes'} on {delta.base_label}"
     missing_file = failure_of(found.result).missing_file
     parts = [at_base, suite.reasons.get(found.result.id)]
+    if found.passes_alone:
+        parts.append("fails only among other tests")
     if history:
         parts.append(f"is flaky ({results.history_text(history)}), but here it failed every retry")
     if missing_file:
@@ -158,13 +160,16 @@ def _lines(delta: Delta, push: bool) -> Iterator[Line]:
         yield ""
         yield f"  {tally}"
     yield from _old_failure_lines(delta, detailed)
+    yield from _no_longer_run_lines(delta, detailed)
     yield from _unmeasured_lines(delta)
     yield from untested.lines(delta.untested)
     yield from results.writes_lines(delta.writes)
     if blocking := delta.blocking:
         suite, first = blocking[0]
         reproduce = ""
-        if suite.runner and first.verdict is not Verdict.REMOVED:
+        if first.passes_alone:
+            reproduce = "Reproduce: git tbase delta"
+        elif suite.runner and first.verdict is not Verdict.REMOVED:
             reproduce = f"Reproduce: {suite.runner.reproduce(first.result)}"
         yield ""
         if push:
@@ -194,8 +199,10 @@ def _tally(delta: Delta, detailed: frozenset[Verdict]) -> str:
 def _old_failure_lines(delta: Delta, detailed: frozenset[Verdict]) -> Iterator[Line]:
     """Name the first few old failures, under the line that counts them."""
     old = [] if Verdict.UNCHANGED in detailed else delta.findings(Verdict.UNCHANGED)
-    names = sorted(_name(delta, entry) for entry in old)
-    yield from ((f"    {name}", "dim") for name in names[:_SHOWN_IN_FULL])
+    # One with a note may hide a new failure, so it comes first.
+    for entry in sorted(old, key=lambda entry: (not entry[1].note, _name(delta, entry)))[:_SHOWN_IN_FULL]:
+        yield f"    {_name(delta, entry)}", "dim"
+        yield from ((f"      {line}", "yellow") for line in clip(entry[1].note, 1) if line)
     if len(old) > _SHOWN_IN_FULL:
         yield f"    and {len(old) - _SHOWN_IN_FULL:,} more", "dim"
     if old:
@@ -204,6 +211,15 @@ def _old_failure_lines(delta: Delta, detailed: frozenset[Verdict]) -> Iterator[L
             f"    to find the commit that broke {'it' if len(old) == 1 else 'one'}: {_blame(delta, first)}",
             "dim",
         )
+
+
+def _no_longer_run_lines(delta: Delta, detailed: frozenset[Verdict]) -> Iterator[Line]:
+    """Name the first few silenced and removed tests, since the change may have broken those too."""
+    for verdict in (Verdict.SILENCED, Verdict.REMOVED):
+        names = [] if verdict in detailed else sorted(_name(delta, one) for one in delta.findings(verdict))
+        yield from ((f"    {verdict}: {name}", "dim") for name in names[:_SHOWN_IN_FULL])
+        if len(names) > _SHOWN_IN_FULL:
+            yield f"    and {len(names) - _SHOWN_IN_FULL:,} more {verdict}", "dim"
 
 
 def _blame(delta: Delta, entry: _Found) -> str:

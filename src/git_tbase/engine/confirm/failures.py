@@ -99,6 +99,7 @@ def _decide(
         fresh = [found for found in decisions.findings if found.verdict not in OLD]
     if base_results:
         fresh = _blame_moved_cases(fresh, head, base_results, reruns)
+    fresh = [found._replace(passes_alone=found.result.id in decisions.pass_alone) for found in fresh]
     confirmation.fresh = fresh
     confirmation.findings += fresh
     decided = {found.result.id for found in fresh}.union(decisions.passes)

@@ -108,7 +108,14 @@ class Reruns:
         self.reports[Side.BASE].append(report)
         to_head = self._base_results.to_head
         results = (renames.moved(old, to_head) for old in report.results)
-        answer = _answer(results, tests, finished=suite_exists and report.abort is None)
+        # A file that loads has no result of its own.
+        loaded = {to_head.get(file, file) for file, ids in report.listed.items() if ids}
+        passes = [
+            Result(one.id, one.file, Outcome.PASSED, kind=Kind.FILE)
+            for one in tests
+            if one.kind is Kind.FILE and one.file in loaded
+        ]
+        answer = _answer([*passes, *results], tests, finished=suite_exists and report.abort is None)
         if report.abort:
             unanswered = any(test.id not in answer for test in tests)
             if unanswered or report.abort.reason is AbortReason.INTERRUPT:

@@ -1,0 +1,76 @@
+"""A verdict that lets a push through says so where it may hide a new failure."""
+
+CACHING = """
+    import json, os
+    def rates():
+        if os.path.exists("var/rates.json"):
+            with open("var/rates.json") as file:
+                return json.load(file)
+        fresh = {"eur": 1}
+        os.makedirs("var", exist_ok=True)
+        with open("var/rates.json", "w") as file:
+            json.dump(fresh, file)
+        return fresh
+"""
+WITH_A_CACHE = {
+    ".gitignore": "var/\n__pycache__/\n",
+    "rates.py": CACHING,
+    "tests/test_rates.py": "import rates\ndef test_rates(): assert rates.rates() == {'eur': 1}",
+}
+TABLE = (
+    "import pytest\n@pytest.mark.parametrize('n', [[0], [1], [5]])\ndef test_n(n): n[0] > 0 or pytest.fail()"
+)
+
+
+def start(project, files):
+    project.commit(files)
+    project.baseline()
+    project.switch("feature", new=True)
+
+
+def test_silenced_and_removed_tests_are_named(project):
+    start(project, {"tests/test_x.py": "import pytest\ndef test_a(): pass\ndef test_b(): pass"})
+    project.write({"tests/test_x.py": "import pytest\ndef test_a(): pytest.skip()"})
+
+    assert project.tbase("delta").stdout.splitlines()[2:5] == [
+        "  1 silenced · 1 removed",
+        "    silenced: tests/test_x.py::test_a",
+        "    removed: tests/test_x.py::test_b",
+    ]
+
+
+def test_old_failure_with_another_message_shows_it(project):
+    start(project, {"tests/test_x.py": "import calc\ndef test_old(): x = calc.mul(2, 3); assert x == 7"})
+    project.edit("calc.py", "a * b", "a * b if a != 2 else 5")
+
+    assert "its message has changed to: assert 5 == 7" in project.tbase("delta").stdout
+
+
+def test_old_failure_in_a_table_that_lost_a_case_may_be_new(project):
+    start(project, {"tests/test_x.py": TABLE})
+    project.edit("tests/test_x.py", "[0], [1]", "[-1]")
+
+    (old,) = project.delta().json["unchanged_failures"]
+
+    assert old["note"].startswith("may be new: a case of its table was removed")
+
+
+def test_failure_that_the_suites_own_cache_cures_may_not_be_flaky(project):
+    project.commit(WITH_A_CACHE)
+    project.switch("feature", new=True)
+    project.edit("rates.py", "return fresh", "return None")
+
+    (flaky,) = project.delta().json["flaky"]
+
+    assert flaky["note"].startswith("may not be flaky: it failed before the suite had written var/rates.json")
+
+
+def test_pass_that_rests_on_an_ignored_cache_names_it(project):
+    project.commit(WITH_A_CACHE | {"var/rates.json": '{"eur": 1}'})
+    project.switch("feature", new=True)
+    project.edit("rates.py", '"eur": 1', '"eur": 2')
+
+    run = project.delta()
+
+    assert run.status == 0
+    assert any("the ignored var/rates.json from before your change" in line for line in run.json["warnings"])
