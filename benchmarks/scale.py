@@ -67,6 +67,9 @@ def measure(tests: int, whole: bool) -> dict[str, float]:
             show("  one more record, % of the store", 100 * (shell.store_bytes / recorded - 1), 1)
             show("  tbase's own memory, MB", max(delta.megabytes, recording.megabytes), 500)
             compare("  why", {"tbase": why.seconds, "delta": delta.seconds}, "delta", 1)
+            users = shell.tbase("tests", "app/m7.py:f3")
+            assert len(users.json["tests"]) == 5, users.json
+            compare("  tests", {"tbase": users.seconds, "why": why.seconds}, "why", 1)
             write(module, original)
             _transfer(shell, recording)
             plain = alternate(1, pytest=lambda: shell.run(".venv/bin/python", "-m", "pytest", "-q"))
