@@ -249,6 +249,12 @@ class Project:
         assert run.status == 0, run.output
         return run
 
+    def start_feature(self, files):
+        """Commits `files`, records the baseline, and switches to a new branch."""
+        self.commit(files)
+        self.baseline()
+        self.switch("feature", new=True)
+
     def status(self):
         return self.tbase("status", "--json").json
 

@@ -62,15 +62,9 @@ GENERATED = {
 }
 
 
-def generate_and_record(project, files):
-    project.commit(files)
-    project.baseline()
-    project.switch("feature", new=True)
-
-
 @pytest.mark.parametrize("edit", [("n.txt", "10", "20"), ("generate.py", "N = ", "N = 1")])
 def test_setup_builds_again_after_a_change_to_a_generator_or_its_data(project, edit):
-    generate_and_record(project, GENERATED | {".tbase.toml": 'setup = "python generate.py"'})
+    project.start_feature(GENERATED | {".tbase.toml": 'setup = "python generate.py"'})
     project.edit(*edit)
 
     run = project.delta()
@@ -79,14 +73,14 @@ def test_setup_builds_again_after_a_change_to_a_generator_or_its_data(project, e
 
 
 def test_source_that_the_tests_load_themselves_runs_no_test_of_generated_code(project):
-    generate_and_record(project, GENERATED | {".tbase.toml": 'setup = "python generate.py"'})
+    project.start_feature(GENERATED | {".tbase.toml": 'setup = "python generate.py"'})
     project.edit("calc.py", "a * b", "b * a")
 
     assert project.delta().executed == ["test_mul"]
 
 
 def test_without_setup_a_build_that_is_older_than_changed_data_is_named(project):
-    generate_and_record(project, GENERATED)
+    project.start_feature(GENERATED)
     project.edit("n.txt", "10", "20")
 
     assert any(

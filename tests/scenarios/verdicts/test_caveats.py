@@ -22,14 +22,8 @@ TABLE = (
 )
 
 
-def start(project, files):
-    project.commit(files)
-    project.baseline()
-    project.switch("feature", new=True)
-
-
 def test_silenced_and_removed_tests_are_named(project):
-    start(project, {"tests/test_x.py": "import pytest\ndef test_a(): pass\ndef test_b(): pass"})
+    project.start_feature({"tests/test_x.py": "import pytest\ndef test_a(): pass\ndef test_b(): pass"})
     project.write({"tests/test_x.py": "import pytest\ndef test_a(): pytest.skip()"})
 
     assert project.tbase("delta").stdout.splitlines()[2:5] == [
@@ -40,14 +34,16 @@ def test_silenced_and_removed_tests_are_named(project):
 
 
 def test_old_failure_with_another_message_shows_it(project):
-    start(project, {"tests/test_x.py": "import calc\ndef test_old(): x = calc.mul(2, 3); assert x == 7"})
+    project.start_feature(
+        {"tests/test_x.py": "import calc\ndef test_old(): x = calc.mul(2, 3); assert x == 7"}
+    )
     project.edit("calc.py", "a * b", "a * b if a != 2 else 5")
 
     assert "its message has changed to: assert 5 == 7" in project.tbase("delta").stdout
 
 
 def test_old_failure_in_a_table_that_lost_a_case_may_be_new(project):
-    start(project, {"tests/test_x.py": TABLE})
+    project.start_feature({"tests/test_x.py": TABLE})
     project.edit("tests/test_x.py", "[0], [1]", "[-1]")
 
     (old,) = project.delta().json["unchanged_failures"]

@@ -18,14 +18,8 @@ FILES = {
 }
 
 
-def start(project, files):
-    project.commit(files)
-    project.baseline()
-    project.switch("feature", new=True)
-
-
 def test_file_that_loads_only_alone_blocks_every_time_until_it_is_mended(project):
-    start(project, {"tests/unit/test_util.py": "def test_old(): pass"})
+    project.start_feature({"tests/unit/test_util.py": "def test_old(): pass"})
     project.commit({"tests/api/test_util.py": "def test_new(): pass"})
 
     first, second = project.delta(), project.delta()
@@ -46,7 +40,7 @@ def test_file_that_loads_only_alone_blocks_every_time_until_it_is_mended(project
     ],
 )
 def test_new_write_into_a_global_runs_its_readers(project, edit):
-    start(project, FILES)
+    project.start_feature(FILES)
     project.edit(*edit)
 
     run = project.delta()
@@ -57,7 +51,7 @@ def test_new_write_into_a_global_runs_its_readers(project, edit):
 
 
 def test_edit_that_writes_into_no_global_runs_no_reader(project):
-    start(project, FILES)
+    project.start_feature(FILES)
     project.edit("settings.py", "dict(SETTINGS)", "{**SETTINGS}")
 
     run = project.delta()

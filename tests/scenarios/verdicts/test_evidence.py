@@ -17,12 +17,6 @@ def push_apart_from_the_worktree(project, *args):
     return run
 
 
-def start(project, files):
-    project.commit(files)
-    project.baseline()
-    project.switch("feature", new=True)
-
-
 def test_failure_that_only_scratch_checkouts_have_excuses_nothing(project):
     # No trace and no message shows what this test lacks there.
     test = f"""
@@ -31,7 +25,7 @@ def test_failure_that_only_scratch_checkouts_have_excuses_nothing(project):
             assert os.getcwd() == {str(project.root)!r}
             assert calc.mul(2, 3) == 6
     """
-    start(project, {"tests/test_here.py": test, "tests/test_calc.py": "def test_other(): pass"})
+    project.start_feature({"tests/test_here.py": test, "tests/test_calc.py": "def test_other(): pass"})
     project.edit(*BREAK_MUL)
 
     run = push_apart_from_the_worktree(project)
@@ -42,7 +36,7 @@ def test_failure_that_only_scratch_checkouts_have_excuses_nothing(project):
 
 def test_old_failures_pay_for_their_control_once(project):
     old = "import pytest\n@pytest.mark.parametrize('n', range(3))\ndef test_old(n): assert n < 0"
-    start(project, {"tests/test_old.py": old})
+    project.start_feature({"tests/test_old.py": old})
 
     project.edit(*HARMLESS)
     first = push_apart_from_the_worktree(project)
@@ -56,7 +50,7 @@ def test_old_failures_pay_for_their_control_once(project):
 
 
 def test_old_failure_that_the_worktree_cannot_confirm_is_said_to_be_so(project):
-    start(project, {"tests/test_old.py": "def test_old(): assert 0"})
+    project.start_feature({"tests/test_old.py": "def test_old(): assert 0"})
     project.edit(*HARMLESS)
     project.commit()
     project.write({"tests/test_old.py": None})
@@ -76,7 +70,7 @@ def test_verdict_names_old_failures_and_every_file_that_ran_on_neither_side(proj
         "tests/test_plugin.py": "import undeclared_plugin",
         "tests/test_server.py": no_server,
     }
-    start(project, files)
+    project.start_feature(files)
     project.edit(*HARMLESS)
 
     text, run = project.tbase("delta"), project.delta()
@@ -138,7 +132,7 @@ def test_pollution_blocks_again_and_again_until_it_is_mended(project):
         "tests/test_a.py": "import state\ndef test_a(): assert state.first()",
         "tests/test_b.py": "import state\ndef test_b(): assert state.second() == 0",
     }
-    start(project, files)
+    project.start_feature(files)
     project.edit("state.py", "return 1", "SEEN.append(1); return 1")
     project.edit("state.py", "len(SEEN)", "len(SEEN) + 0")
 
@@ -165,7 +159,7 @@ def test_skip_for_want_of_a_replayed_test_is_tried_again_with_it(project, prereq
     files = {"tests/test_b.py": "import calc\n", "tests/test_calc.py": None, "tests/conftest.py": conftest}
     files[prerequisite] = "import calc\ndef test_first(): pass\n"
     files["tests/test_b.py"] += "def test_second(): assert calc.mul(2, 3) == 6"
-    start(project, files)
+    project.start_feature(files)
     project.edit(*BREAK_MUL)
 
     assert project.delta().verdicts == {"new": ["test_second"]}
@@ -179,7 +173,7 @@ def test_test_that_vanishes_with_its_source_unchanged_has_failed(project):
         @pytest.mark.parametrize("kind", features.KINDS)
         def test_kind(kind): pass
     """
-    start(project, {"features.py": "FAST = True\nKINDS = ['a', 'b']", "tests/test_features.py": tests})
+    project.start_feature({"features.py": "FAST = True\nKINDS = ['a', 'b']", "tests/test_features.py": tests})
     project.write({"features.py": "FAST = False\nKINDS = ['a']"})
     project.edit("tests/test_calc.py", "def test_sub", "def sub")
 
@@ -200,7 +194,7 @@ SLOW = {
 
 def test_gate_runs_untraced_where_tracing_would_be_noticed_and_older_traces_go_on_selecting(empty):
     project = empty.init(SAMPLE | SLOW)
-    start(project, {})
+    project.start_feature({})
     project.edit(*HARMLESS)
     project.commit()
 
@@ -225,7 +219,7 @@ def test_skip_that_only_a_scratch_checkout_has_is_named(project):
     """
     skipped = "import pytest\n@pytest.mark.skip\ndef test_never(): pass"
     files = {"tests/test_data.py": tests, "tests/test_never.py": skipped, ".gitignore": "*.db", "big.db": ""}
-    start(project, files)
+    project.start_feature(files)
     project.edit(*HARMLESS)
 
     first, second = push_apart_from_the_worktree(project), project.delta("--rev", "HEAD")
@@ -302,7 +296,7 @@ def test_a_pass_that_the_suites_own_writes_may_explain_is_said_to(project):
 def test_removing_a_test_file_that_set_up_the_import_path_runs_the_others(project):
     first = "import sys\nsys.path.insert(0, 'tools')\ndef test_a(): pass"
     second = "import helper\ndef test_b(): pass"
-    start(project, {"tools/helper.py": "", "tests/test_a.py": first, "tests/test_b.py": second})
+    project.start_feature({"tools/helper.py": "", "tests/test_a.py": first, "tests/test_b.py": second})
     project.write({"tests/test_a.py": None})
 
     assert [failure["id"] for failure in project.delta().json["new_failures"]] == ["tests/test_b.py"]
