@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from git_tbase.core.model import Group, dependencies_of
-from git_tbase.core.paths import is_under
 from git_tbase.engine.measure import Measurement
 from git_tbase.selection.dependencies import DependencyKind, split
+from git_tbase.selection.missing_files import is_among
 from git_tbase.selection.translator import changed_since
 
 _MOST_NAMES = 3
@@ -44,7 +44,5 @@ def _files_read(run: Measurement, started: int) -> list[str]:
         for path in read - run.target.snapshot.files.keys()
         if (root / path).is_file()
         and not changed_since(root / path, started)
-        and any(
-            path == entry or is_under(path, entry.removesuffix("/")) for entry in run.suite.tests.left_behind
-        )
+        and is_among(path, run.suite.tests.left_behind)
     ]

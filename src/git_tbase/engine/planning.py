@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cache
-from itertools import filterfalse
 
 from git_tbase.core.model import Files, Impact, Reason, Record
 from git_tbase.core.paths import is_under
@@ -101,10 +100,11 @@ def _sources(suite: OpenSuite, target: Target, for_traces: bool) -> Iterator[Rep
 def _assess(suite: OpenSuite, record: Record, change: Change) -> Impact:
     """Return what the selector finds, and what the change can reach through the `setup` command."""
     impact = suite.runner.selector.assess(record, change)
-    if not (suite.settings.setup and change.paths):
+    if not suite.settings.setup:
         return impact
     sources = builds.sources_among(change.paths, source_suffixes(suite.runner.name))
-    return setup_products.widened(impact, record, filterfalse(FileRules(suite.settings).is_ignored, sources))
+    is_ignored = FileRules(suite.settings).is_ignored
+    return setup_products.widened(impact, record, [path for path in sources if not is_ignored(path)])
 
 
 def change_since(suite: OpenSuite, record: Record, target: Target) -> Change:

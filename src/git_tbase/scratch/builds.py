@@ -93,6 +93,8 @@ def find_stale(
 
     `edited` has each source with the time of its last change. `files` and `folders` are the worktree's.
     """
+    if not edited:
+        return []
     builds = _outputs_by_build(worktree, ignored, folders, (*suffixes, *COMPILED_MODULES, _INCREMENTAL_STATE))
     projects = {build: _project_of(build.removesuffix("/"), files) for build in builds}
     stale: dict[str, StaleBuild] = {}

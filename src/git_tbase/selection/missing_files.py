@@ -29,10 +29,10 @@ def _candidates(dependency: str, left_behind: tuple[str, ...]) -> Iterator[str]:
     """Yield the ignored paths that would have answered a read, a listing or an import."""
     kind, what = split(dependency)
     if kind in (DependencyKind.FILE, DependencyKind.EXISTS):
-        if _is_among(what, left_behind):
+        if is_among(what, left_behind):
             yield what
     elif kind == DependencyKind.FOLDER and what:
-        if _is_among(what, left_behind):
+        if is_among(what, left_behind):
             yield what
         for path in left_behind:
             if dirname(path.rstrip("/")) == what and "__pycache__" not in path:
@@ -45,7 +45,8 @@ def _candidates(dependency: str, left_behind: tuple[str, ...]) -> Iterator[str]:
                 yield path
 
 
-def _is_among(path: str, left_behind: tuple[str, ...]) -> bool:
+def is_among(path: str, left_behind: tuple[str, ...]) -> bool:
+    """Return whether `path` is one of these ignored files, or lies in one of these folders."""
     return any(path == left or (left.endswith("/") and f"{path}/".startswith(left)) for left in left_behind)
 
 

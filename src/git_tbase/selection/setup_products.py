@@ -1,6 +1,6 @@
 """Reaching the tests that use what `setup` builds. No trace shows what that command reads."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from posixpath import basename, dirname
 
@@ -11,9 +11,9 @@ from git_tbase.selection.dependencies import DependencyKind, split
 from git_tbase.selection.users import tests_with
 
 
-def widened(impact: Impact, record: Record, sources: Iterable[str]) -> Impact:
+def widened(impact: Impact, record: Record, sources: Sequence[str]) -> Impact:
     """Add to `impact` the tests that use an ignored file which `setup` may build from a changed source."""
-    if impact.everything:
+    if impact.everything or not sources:
         return impact
     products = _products(record.dependencies())
     with_tests = (group for group in record.groups.values() if any(one.is_test for one in group.results))

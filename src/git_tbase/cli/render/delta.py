@@ -202,7 +202,7 @@ def _old_failure_lines(delta: Delta, detailed: frozenset[Verdict]) -> Iterator[L
     # One with a note may hide a new failure, so it comes first.
     for entry in sorted(old, key=lambda entry: (not entry[1].note, _name(delta, entry)))[:_SHOWN_IN_FULL]:
         yield f"    {_name(delta, entry)}", "dim"
-        yield from ((f"      {line}", "yellow") for line in clip(entry[1].note, 1) if line)
+        yield from ((f"      {line}", "yellow") for line in clip(entry[1].note, 1))
     if len(old) > _SHOWN_IN_FULL:
         yield f"    and {len(old) - _SHOWN_IN_FULL:,} more", "dim"
     if old:
