@@ -46,12 +46,12 @@ def install(project, way, stages=STAGES):
     assert run.status == 0, run.output
 
 
-def hook_up(project, way):
+def hook_up(project, way, stages=STAGES):
     """Gives the project a remote that has `main`, and then hooks."""
     if way != "native":
         configure(project, way)
     project.add_remote()
-    install(project, way)
+    install(project, way, stages)
     return project
 
 

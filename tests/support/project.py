@@ -21,6 +21,8 @@ import gc, os
 
 # What is loaded by now stays to the end. Searching it for cycles takes a quarter of a short run.
 gc.freeze()
+# The tests themselves have the usual garbage collector. See `tools.shared_venv`.
+gc.set_threshold(700)
 
 def pytest_runtest_setup(item):
     line = f"{item.config.rootpath}\\t{item.nodeid!a}\\n"

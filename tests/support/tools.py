@@ -141,8 +141,12 @@ def cached(name, build):
 
 
 def shared_venv(*packages, python=None):
-    key = hashlib.sha256(repr((packages, os.path.realpath(interpreter(python)))).encode()).hexdigest()[:12]
-    return cached(f"venv-{key}", lambda folder: _install(folder, packages, python))
+    def build(folder):
+        (site,) = _install(folder, packages, python).glob("lib/*/site-packages")
+        # Importing pytest makes no garbage, yet looking for it is a seventh of a short run.
+        (site / "quick_start.pth").write_text("import gc; gc.set_threshold(100_000)\n")
+
+    return cached(f"pytest-venv-{_key(packages, python)}", build)
 
 
 def shared_venv_without_pytest(*packages, python=None):
@@ -151,5 +155,8 @@ def shared_venv_without_pytest(*packages, python=None):
         if packages:
             uv("pip", "install", "--python", folder / "bin/python", *packages)
 
-    key = hashlib.sha256(repr((packages, os.path.realpath(interpreter(python)))).encode()).hexdigest()[:12]
-    return cached(f"bare-venv-{key}", build)
+    return cached(f"bare-venv-{_key(packages, python)}", build)
+
+
+def _key(packages, python):
+    return hashlib.sha256(repr((packages, os.path.realpath(interpreter(python)))).encode()).hexdigest()[:12]

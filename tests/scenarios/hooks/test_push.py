@@ -1,6 +1,6 @@
 import pytest
 
-from support.hooks import break_add, configure, configure_published, hook_up, install, recorded
+from support.hooks import WAYS, break_add, configure, configure_published, hook_up, install, recorded
 
 SLOW = "import time\n\ndef test_slow():\n    time.sleep(600)\n"
 COMMITTING = """
@@ -9,6 +9,12 @@ import subprocess
 def test_git(tmp_path):
     subprocess.check_call("git init && git add -A && git commit --allow-empty -m x", shell=True, cwd=tmp_path)
 """
+
+
+@pytest.fixture(params=WAYS)
+def hooked(project, request):
+    """A framework gets only the pre-push stage, since it would start twice at each checkout."""
+    return hook_up(project, request.param, ["pre-push"])
 
 
 def blocked(run):
