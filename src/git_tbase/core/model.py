@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import cached_property
 from posixpath import dirname
 from typing import NamedTuple, Self
 
@@ -291,6 +292,10 @@ class Record:
 
     def dependencies(self) -> set[str]:
         """Return every dependency of this record's traces."""
+        return set(self._dependencies)
+
+    @cached_property
+    def _dependencies(self) -> set[str]:
         return dependencies_of(self.groups.values(), self.shared)
 
 

@@ -149,7 +149,7 @@ def request_for(
     suite: OpenSuite, target: Target, plan: Plan, deadline: float | None, base: Target | None
 ) -> Request:
     """Turn the plan into a request, as finely as the runner can follow it."""
-    trace = suite.is_traced and (base is None or target.stands_in or _should_trace_gate(suite, plan))
+    trace = suite.is_traced and (base is None or target.stands_in or _should_trace_gate(suite, target, plan))
     request = replace(suite.tests.request(deadline), files=plan.files, trace=trace, tolerated=plan.tolerated)
     if not trace:
         request = replace(request, watched=plan.watched)
@@ -175,13 +175,14 @@ def request_for(
     return request
 
 
-def _should_trace_gate(suite: OpenSuite, plan: Plan) -> bool:
+def _should_trace_gate(suite: OpenSuite, target: Target, plan: Plan) -> bool:
     """Return whether to trace a run that the user waits for: if that is cheap, or no record has traces."""
     records = (source.record for source in plan.sources if source.record.header.complete)
     if suite.options.shard or all(map(suite.lacks_traces, records)):
         return True
+    changed = changed_paths(plan.sources[0].record.files, target.snapshot.files)
     # No background run will trace a test that it has to stop.
-    return tracing_is_cheap(plan) or any(old.outcome is Outcome.STOPPED for old in plan.to_run())
+    return tracing_is_cheap(plan, changed) or any(old.outcome is Outcome.STOPPED for old in plan.to_run())
 
 
 def _warn_if_slow(session: Session, suite: OpenSuite, plan: Plan, judging: bool) -> None:

@@ -42,6 +42,8 @@ class Pollution:
         wider = plan
         for reason, users in search.of_left_state():
             wider = _running(wider, users, reason)
+            if not wider.replayed:
+                return wider  # Each further search would cost an analysis.
         if self._base and not self._target.in_place:
             users = search.of_unseen_state(self._edited)
             suspicious = _running(wider, users, SHARES_STATE)
