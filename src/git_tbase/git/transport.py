@@ -185,6 +185,7 @@ class Transport:
             return subprocess.run(argv, cwd=cwd, env=env, stdout=stdout, stderr=stderr).returncode
         # A session of its own has no terminal, so not even ssh can ask a question.
         with supervised(argv, cwd, env, stdout.fileno(), stderr.fileno()) as (process, _):
+            assert isinstance(process, subprocess.Popen)
             return process.wait(seconds)
 
     def _failure(self, verb: str, said: str) -> SetupError:

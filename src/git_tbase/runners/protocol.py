@@ -42,6 +42,8 @@ class Request:
     trace: bool = True
     watched: frozenset[str] = frozenset()
     """Source files for `Report.called`, if the run is not traced."""
+    any_load: bool = False
+    """A process that has loaded more files, or was traced meanwhile, may serve this retry with a fork."""
     guarded: bool = False
     """Stop each test before it adds to its footprint, and report it as `Outcome.STOPPED`.
 

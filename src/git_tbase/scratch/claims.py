@@ -24,6 +24,8 @@ LOG_LIFE = 14 * DAY
 IN_PLACE, SCRATCH = "inplace", "scratch"
 """The kinds of slot."""
 _SLOTS_FOLDER = "places"
+_TMPDIRS: dict[Path, Path] = {}
+"""By slot. Within a command the name stays, since a process that waits for a retry knows it."""
 
 
 @contextmanager
@@ -52,7 +54,10 @@ def claim(folders: Folders, worktree: Path, kind: str, suite: str, events: Event
 def _make_tmpdir(slot: Path) -> None:
     """Make a new temporary folder, with a link in the slot by which it is found again after a kill."""
     _discard_tmpdir(slot)
-    tmpdir = Path(tempfile.mkdtemp(prefix="tb-")).resolve()
+    try:
+        (tmpdir := _TMPDIRS[slot]).mkdir(0o700)
+    except (KeyError, OSError):
+        tmpdir = _TMPDIRS[slot] = Path(tempfile.mkdtemp(prefix="tb-")).resolve()
     tmpdir.chmod(0o711)  # A test may hand a folder in it to another user, such as a database's.
     (slot / TMPDIR_LINK).symlink_to(tmpdir)
 

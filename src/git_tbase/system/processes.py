@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from git_tbase.core import debug
 from git_tbase.core.abort import Abort, AbortReason
@@ -20,6 +20,9 @@ from git_tbase.core.settings import Command
 from git_tbase.system import posix
 from git_tbase.system.output import Output
 from git_tbase.system.watchdog import supervised
+
+if TYPE_CHECKING:
+    from git_tbase.system.forks import Forker
 
 TICK = 0.1
 """Seconds between two calls of a run's `tick`."""
@@ -50,13 +53,14 @@ def run(
     deadline: float | None = None,
     tick: Callable[[], Abort | None] | None = None,
     stdout: Path | None = None,
+    forker: "Forker | None" = None,
 ) -> Exit:
     """Run a command and wait for it. A string runs in the shell, a list directly.
 
     All output goes to `log` and `events`. Standard output is also saved in the file `stdout`, if given.
     The run is aborted after `timeout` seconds or at `deadline` (of `time.monotonic`), whichever is first.
     `tick` is called about ten times a second, and a last time just before the run is aborted. It
-    can end the run by returning an `Abort`.
+    can end the run by returning an `Abort`. For `forker`, see `supervised`.
     """
     argv = (
         [posix.SHELL, "-c", posix.loader_exports(env) + command]
@@ -83,7 +87,7 @@ def run(
         stdout_pipe = pipes.open(copy.write) if copy else stderr_pipe
         try:
             child, tree = stack.enter_context(
-                supervised(argv, cwd, {**env, "PWD": str(cwd)}, stdout_pipe, stderr_pipe)
+                supervised(argv, cwd, {**env, "PWD": str(cwd)}, stdout_pipe, stderr_pipe, forker)
             )
         except (OSError, ValueError) as error:
             cure = "install it, or correct the suite's `command`, `setup`, `root` or `python` setting"
@@ -111,11 +115,12 @@ def run(
                 tree.find_descendants()
         except KeyboardInterrupt:
             abort = _INTERRUPTED
-    debug.log.debug("%s ended: status %s, %.3fs", argv[0], child.returncode, time.monotonic() - started)
-    abort = abort or _abort_if_killed(child.returncode)
+    status = child.wait()
+    debug.log.debug("%s ended: status %s, %.3fs", argv[0], status, time.monotonic() - started)
+    abort = abort or _abort_if_killed(status)
     if copy and not abort:
         abort = copy.abort
-    return Exit(child.returncode, abort)
+    return Exit(status, abort)
 
 
 def _nothing() -> None:

@@ -92,12 +92,24 @@ class Reruns:
         return any(at_base.get(file) != at_head.get(file) for file in files)
 
     def _at_head(self, target: Target, request: Request, tests: tuple[Result, ...]) -> Answer:
+        request = replace(request, any_load=self._may_use_any_load(tests))
         report = self._head.suite.tests.run(
             target, request, "confirming failures", tests if request.only else ()
         )
         _refuse_if_cut_short(report, tests)
         self.reports[Side.HEAD].append(report)
         return _answer(report.results, tests, finished=report.abort is None)
+
+    def _may_use_any_load(self, tests: Iterable[Result]) -> bool:
+        """Return whether records rule out that `tests` fail for the tracer, or for what else was loaded."""
+        head, base_results = self._head, self._base_results
+        if not (base_results and base_results.complete):
+            return False
+        if not (head.request.trace or head.request.watched):
+            return True
+        passed = {old.id for old in base_results.results() if old.trace and old.outcome is Outcome.PASSED}
+        is_edited = head.request.trace and self._differ(test.file for test in tests)
+        return not is_edited and all(test.id in passed for test in tests)
 
     def _at_base(self, request: Request, tests: tuple[Result, ...]) -> Answer:
         """Run at the base, and return its results under the names that they have at the head."""

@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import json
 import os
-from typing import NamedTuple
+from collections.abc import Sequence
+from types import SimpleNamespace
 
 PLAN_VARIABLE = "TBASE_PLAN"
 
 
-class Plan(NamedTuple):
-    """Which tests to run, and how. Paths of test files start at the repository root."""
+class Plan(SimpleNamespace):
+    """Which tests to run, and how. Paths of test files start at the repository root.
+
+    In a fork that makes a retry, the fields change to those of that retry.
+    """
 
     root: str
     """The checkout that the tests run in: the worktree, or a scratch checkout."""
@@ -43,6 +47,8 @@ class Plan(NamedTuple):
     """Of an untraced run: the source files whose functions report that they ran."""
     hypothesis_folders: list[str]
     """Where Hypothesis keeps its files in this run, and where it does in a plain run."""
+    cleared: Sequence[str] = ()
+    """The folders in which tbase undoes what a run has written."""
     named: dict[str, list[str]] | None = None
     """For pytest: file -> the only classes and tests to run in it."""
     addopts: str | None = None

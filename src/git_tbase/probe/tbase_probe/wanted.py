@@ -12,6 +12,10 @@ class Wanted:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
+        self.read_plan()
+
+    def read_plan(self) -> None:
+        plan = self.plan
         self.files = None if plan.files is None else frozenset(plan.files)
         self.exclude = frozenset(plan.exclude)
         self.forbidden = tuple(path for path in plan.exclude if path.endswith("/"))

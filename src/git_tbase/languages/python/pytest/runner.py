@@ -48,7 +48,7 @@ class PytestRunner(PythonRunner):
         from git_tbase.languages.python.runs.run import run
 
         cases = KnownCases(self._environment.cache / "pytest-cases")
-        return run(framework(cases), self._suite, self._python, request, context, events)
+        return run(framework(cases), self._suite, self._python, request, context, events, self._spares)
 
     def reproduce(self, result: Result) -> str:
         from git_tbase.languages.python.pytest.reproduce import reproduce

@@ -55,6 +55,7 @@ def write_plan(
     hypothesis = context.cache / "hypothesis"
     shutil.rmtree(hypothesis / "examples", ignore_errors=True)
     plain = context.worktree / suite.root / (os.environ.get("HYPOTHESIS_STORAGE_DIRECTORY") or ".hypothesis")
+    cleared = (Path(context.env.get("TMPDIR", "")), context.root.resolve() if context.scratch else None)
     fields = {
         "root": os.path.realpath(context.root),
         "worktree": os.path.realpath(context.worktree),
@@ -71,6 +72,7 @@ def write_plan(
         "seed": SEED,
         "traced": request.trace,
         "watched": sorted(request.watched),
+        "cleared": [str(own) for own in context.own if own in cleared],
         "hypothesis_folders": [str(hypothesis), str(plain)],
     }
     plan = folder / "plan.json"

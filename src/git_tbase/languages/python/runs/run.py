@@ -1,7 +1,7 @@
 """One run of the tests, from a request to a report."""
 
-import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from git_tbase.core.abort import Abort, AbortReason
@@ -17,12 +17,14 @@ from git_tbase.languages.python.runs.framework import Framework
 from git_tbase.languages.python.runs.guard import Guard, with_watcher
 from git_tbase.languages.python.runs.journals import Journals
 from git_tbase.languages.python.runs.plan import narrowed
+from git_tbase.languages.python.runs.spares import Spare, loading_once
 from git_tbase.languages.python.runs.untraced import with_usage
 from git_tbase.languages.python.runs.whole_run import doubts_of, settle
 from git_tbase.languages.python.traces.read import Traces, prepare_tracing, read_traces
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.scratch.context import RunContext
 from git_tbase.system import processes
+from git_tbase.system.forks import Forker
 
 LOG_TAIL = 20_000
 _CAUSED_BY_A_STOP = (AbortReason.SHARED, AbortReason.FAULT)
@@ -35,13 +37,19 @@ def run(
     request: Request,
     context: RunContext,
     events: Events,
+    spares: dict[str, Spare],
 ) -> Report:
-    """Run the requested tests, and more if it takes that to know whether the run as a whole fails."""
+    """Run the requested tests, and more if it takes that to know whether the run as a whole fails.
+
+    `spares` has the processes that earlier runs have left waiting, by slot.
+    """
     if not (context.root / suite.root).is_dir():
         return Report()
 
+    once = partial(_run_once, framework, suite, python, context, events)
+
     def run_tests(request: Request) -> tuple[Report, Journals]:
-        report, journals = _run_once(framework, suite, python, request, context, events)
+        report, journals = loading_once(once, suite, request, context, spares)
         is_cut_short = report.abort and report.abort.reason is not AbortReason.FAULT
         if not is_cut_short and framework.must_start_again(journals.cases):
             return run_tests(request)
@@ -58,12 +66,13 @@ def _run_once(
     framework: Framework,
     suite: Suite,
     python: PythonEnvironment,
-    request: Request,
     context: RunContext,
     events: Events,
+    request: Request,
+    folder: Path,
+    forker: Forker | None,
 ) -> tuple[Report, Journals]:
     """Start the tests with the probe, follow their progress, and report their results and traces."""
-    folder = Path(tempfile.mkdtemp(prefix="tests-", dir=context.temp)).resolve()
     journals = Journals(folder)
     guard = Guard(journals)
 
@@ -79,6 +88,8 @@ def _run_once(
     rest: Request | None = request
     while rest:
         command, env = framework.launch(suite, rest, context, folder)
+        if forker and not forker.is_ready:
+            env["TBASE_SPARE"] = str(forker.other_end.fileno())
         status, abort = processes.run(
             context.adapted(command),
             cwd=context.root / suite.root,
@@ -88,6 +99,7 @@ def _run_once(
             timeout=request.timeout,
             deadline=request.deadline,
             tick=tick,
+            forker=forker,
         )
         # What a test reports after it was told to stop says nothing about the code.
         if abort is None or abort.reason is AbortReason.FAULT:

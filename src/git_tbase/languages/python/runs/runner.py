@@ -3,12 +3,16 @@
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import digest
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.activation import PythonActivation
 from git_tbase.languages.python.selector import PythonSelector
+
+if TYPE_CHECKING:
+    from git_tbase.languages.python.runs.spares import Spare
 
 PROBE_FORMAT = 1
 """Raise it when ids, signatures or traces change their meaning: older records then stop matching."""
@@ -38,6 +42,7 @@ class PythonRunner:
         self._suite = suite
         self._python = python
         self._environment = environment
+        self._spares: dict[str, Spare] = {}
 
     def _fingerprint(self, own: Mapping[str, str], variables: Iterable[str]) -> Mapping[str, str]:
         """Return the framework's `own` parts with the interpreter's, the probe's and those of `variables`."""

@@ -50,7 +50,7 @@ class UnittestRunner(PythonRunner):
                 request, ProjectFolder(context.root, self._suite.root, context.files), events
             )
         described = framework(self.name, self.title, self.no_tests_cure)
-        return run(described, self._suite, self._python, request, context, events)
+        return run(described, self._suite, self._python, request, context, events, self._spares)
 
     def reproduce(self, result: Result) -> str:
         from git_tbase.languages.python.unittest.reproduce import reproduce

@@ -31,6 +31,8 @@ class Collecting:
         self.skipped: set[str] = set()
         self.with_load_tests: set[str] = set()
         self.finished = False
+        self.items: list[pytest.Item] = []
+        """All the tests of the wanted files, in the suite's order."""
 
     def note_error(self, error: Any, file: str) -> str:
         """Report that `error` kept `file` from loading. Returns the file blamed: maybe a conftest.py."""
@@ -99,7 +101,7 @@ class Collecting:
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> Generator[None, Any, None]:
         if self.finished:
-            items = [item for item in session.items if self.narrowing.wants(file_of(item))]
+            items = self.items = [item for item in session.items if self.narrowing.wants(file_of(item))]
             session.items[:] = self.narrowing.choose(items)
             if learned := session.config.stash[NAMES].cases.learned:
                 self.journal.write("cases", learned)
@@ -107,6 +109,15 @@ class Collecting:
                     session.items.clear()
             self.report(items, session)
         yield
+
+    def choose_again(self, session: pytest.Session) -> None:
+        """Follow the plan of a retry, which wants some of the files that were collected."""
+        self.narrowing.read_plan()
+        self.listed = {file: [] for file in self.listed if self.narrowing.wants(file)}
+        self.skipped.clear()
+        items = [item for item in self.items if self.narrowing.wants(file_of(item))]
+        session.items[:] = self.narrowing.choose(items)
+        self.report(items, session)
 
     def report(self, items: list[pytest.Item], session: pytest.Session) -> None:
         """Write every collected test, those that will run, and results for whole files."""

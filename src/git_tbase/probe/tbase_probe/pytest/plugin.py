@@ -21,6 +21,7 @@ from .examples import Examples
 from .footprints import Footprints
 from .ids import NAMES, Names
 from .narrowing import Narrowing
+from .retrying import Retrying
 from .running import Running
 from .snapshots import Snapshots
 from .untraced import Untraced
@@ -62,6 +63,7 @@ def pytest_load_initial_conftests(
         Footprints(scopes),
         Ending(plan, journal, snapshots),
         Examples(plan),
+        Retrying(plan, scopes, collecting),
         Configuring(plan, journal, asked),
     ]
     if hasattr(asked, "warn_unused_snapshots"):

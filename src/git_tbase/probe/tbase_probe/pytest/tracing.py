@@ -37,7 +37,7 @@ def _is_in_file(collector: pytest.Collector) -> bool:
 
 def pytest_configure(config: pytest.Config) -> None:
     if STARTED:
-        config.pluginmanager.register(Tracing(STARTED, config))
+        config.pluginmanager.register(Tracing(STARTED, config), "tbase-tracing")
 
 
 class Tracing(TracedSession):

@@ -15,10 +15,14 @@ class Journal:
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
-        self.renew()
+        self._open()
 
     def renew(self) -> None:
         """Go on in a new file, as a forked process must."""
+        self.close()
+        self._open()
+
+    def _open(self) -> None:
         handle, self.path = tempfile.mkstemp(suffix=".journal", dir=self.folder)
         os.close(handle)
         # The watchers of this process and of its children add lines too.

@@ -25,6 +25,12 @@ class Scopes:
         self.left_open: list[tuple[str, Callable[[], bool]]] = []
         """The connections of earlier tests. A later test may go on using one."""
 
+    def renew(self) -> None:
+        """Go on in a fork that runs tests of its own."""
+        self.journal.renew()
+        self.watcher.journal = self.journal.path
+        self.watcher.tester = (posix.getpid(), get_ident())
+
     def enter(self, kind: str, name: str, number: int = 0) -> None:
         """Open a scope. Each run of a set-up has its own `number`, under which it is torn down too."""
         self.open.append(kind)

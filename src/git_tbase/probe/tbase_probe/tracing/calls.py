@@ -16,8 +16,8 @@ else:
 
 UNSEEN = "opaque:"
 _STARTS = ("subprocess.Popen", "os.fork", "os.forkpty", "os.system")
-# pytest-xdist's workers watch for themselves, and the others only ask the system about itself.
-_HARMLESS_STARTERS = ("execnet", "ctypes", "platform", "uuid")
+# pytest-xdist's workers watch for themselves, a spare only waits, and the others ask about the system.
+_HARMLESS_STARTERS = ("execnet", "tbase_probe.forking.spare", "ctypes", "platform", "uuid")
 # These start a process without an audit event.
 _SILENT_STARTERS = ("multiprocessing.popen_spawn_posix", "multiprocessing.popen_forkserver")
 _getframe = sys._getframe
@@ -79,7 +79,8 @@ def _variables(module: object) -> dict[str, Any]:
 
 
 def _starter(frame: FrameType | None) -> str:
-    """Return the top-level package of the nearest caller outside `subprocess`."""
+    """Return the top-level package of the nearest caller outside `subprocess`, or the probe's module."""
     while frame and frame.f_globals.get("__name__") in ("subprocess", audit.__name__):
         frame = frame.f_back
-    return str(frame.f_globals.get("__name__")).partition(".")[0] if frame else ""
+    name = str(frame.f_globals.get("__name__")) if frame else ""
+    return name if name.startswith("tbase_probe.") else name.partition(".")[0]

@@ -36,6 +36,15 @@ def trace_children() -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(filter(None, [BOOT, *paths])))
 
 
+def stop_tracing() -> None:
+    """Do as little as possible from now on, in a fork whose stream leads nowhere and in its children."""
+    if tracer.cache_info().currsize:
+        tracer().recorder.flatten("@retry")
+    paths = [path for path in os.environ.pop("PYTHONPATH", "").split(os.pathsep) if path and path != BOOT]
+    if paths:
+        os.environ["PYTHONPATH"] = os.pathsep.join(paths)
+
+
 class TracedSession:
     """The base of each framework's tracing. What no test or shared work takes counts for every test."""
 

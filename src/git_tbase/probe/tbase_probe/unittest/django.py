@@ -34,7 +34,10 @@ class Django:
 
     def build_suite(self, original: Any, runner: Any, *args: Any, **named: Any) -> Any:
         self.prepare(runner)  # Again, since a subclass may have set its options after `__init__`.
-        return original(runner, *args, **named)
+        suite = original(runner, *args, **named)
+        # Before the databases are made: each retry needs its own.
+        self.session.leave_spare(is_wanted=not hasattr(suite, "subsuites"))
+        return suite
 
     def prepare(self, runner: Any) -> None:
         """Apply the plan to the runner's options and to the databases."""

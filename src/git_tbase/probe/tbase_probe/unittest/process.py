@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+from ..forking.spare import Spare
 from ..plan import PLAN_VARIABLE, read_plan
 from ..report.journal import Journal
 from ..report.scopes import Scopes
@@ -40,6 +41,7 @@ class Process:
         """Whether this is the process that the plan is meant for."""
         self.session: Session | None = None
         self.observer = self._observer()
+        self.spare = Spare()
 
     def _observer(self) -> Observer:
         if not self.plan.traced:
@@ -85,6 +87,16 @@ class Process:
         self.observer.start()
         if not self.is_worker:
             self.journal.write("started")
+
+    def leave_spare(self, is_wanted: bool = True) -> bool:
+        """Call this once the tests have loaded. Returns whether the process is now a fork for a retry."""
+        was_traced = self.plan.traced
+        if not self.spare.leave(self.plan, self.scopes, is_wanted):
+            return False
+        self.main = os.getpid()
+        if was_traced:
+            self.observer = self._observer()
+        return True
 
     @contextmanager
     def starting_workers(self) -> Iterator[None]:

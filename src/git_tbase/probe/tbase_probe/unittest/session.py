@@ -71,11 +71,19 @@ class Session:
                 return original(suite, result, *rest, **named)
         if self.plan.workers and not self.has_workers:
             self.journal.write("serial")
+        self.leave_spare()
         self.collect(suite)
         with self.following(result):
             original(suite, result, *rest, **named)
         self.end(result)
         return result
+
+    def leave_spare(self, is_wanted: bool = True) -> None:
+        """Leave a spare process. In each of its forks, go on with the plan of that retry."""
+        if self.process.leave_spare(is_wanted):
+            self.observer = self.process.observer
+            self.wanted.read_plan()
+            self.stopping = Stopping(self.plan, self.journal)
 
     @contextmanager
     def following(self, result: Any) -> Iterator[None]:

@@ -110,30 +110,28 @@ class Files:
             wrap(real, name, self._make_node)
         after_import("_sqlite3", lambda module: wrap(module, "connect", self._connect))
 
-    def change(self, path: Any, dir_fd: int | None = None, follows: bool = True) -> None:
-        """Report that `path` is about to change."""
+    def change(self, path: Any, dir_fd: int | None = None, follows: bool = True, flags: int = 0) -> None:
+        """Report that `path` is about to change. `flags` are those with which it is opened."""
         __tracebackhide__ = True
-        if shared := self.shared_path(path, dir_fd, follows):
+        shared = self.shared_path(path, dir_fd, follows)
+        if self.watcher.changed is not None and (real := _real_path(path, dir_fd, follows)):
+            # A folder is opened to make a file without a name.
+            is_nameless = flags and stat.S_ISDIR(mode_of(real))
+            if not (is_nameless or (shared and flags & os.O_APPEND)):
+                self.watcher.changed.add(real)
+        if shared:
             self.watcher.use(f"file:{shared}")
 
     def shared_path(self, path: Any, dir_fd: int | None = None, follows: bool = True) -> str | None:
         """Return the real path, unless it is the run's own or changing it harms nobody."""
-        try:
-            path = os.fsdecode(path)
-            if dir_fd not in (None, -1) and not path.startswith("/"):
-                path = f"{_path_of(dir_fd)}/{path}"
-            folder, name = os.path.split(path)
-            if follows or name in ("", ".", ".."):
-                path = os.path.realpath(path)
-            else:
-                path = os.path.join(os.path.realpath(folder), name)
-        except (OSError, TypeError, ValueError):  # It is an open file, or the act will fail by itself.
-            return None
-        return None if f"{path}/".startswith(self.watcher.own) or _is_harmless(path) else str(path)
+        path = _real_path(path, dir_fd, follows)
+        return (
+            None if not path or f"{path}/".startswith(self.watcher.own) or _is_harmless(path) else str(path)
+        )
 
     def on_open(self, path: object, mode: object, flags: int) -> None:
         if flags & (WRITING | os.O_CREAT) and not opens_in_folder(sys._getframe(1).f_back):
-            self.change(path)
+            self.change(path, flags=flags)
 
     def on_mkdir(self, path: Any, mode: int, dir_fd: int) -> None:
         if not mode_of(path, None if dir_fd == -1 else dir_fd):
@@ -177,6 +175,21 @@ def changed_paths(positions: list[tuple[int, int | None]], args: Any) -> Iterato
     """Yield each path that an audit event with these arguments changes, with its `dir_fd` if it has one."""
     for path, folder in positions:
         yield args[path], None if folder is None or args[folder] == -1 else args[folder]
+
+
+def _real_path(path: Any, dir_fd: int | None, follows: bool) -> str | None:
+    try:
+        path = os.fsdecode(path)
+        if dir_fd not in (None, -1) and not path.startswith("/"):
+            path = f"{_path_of(dir_fd)}/{path}"
+        folder, name = os.path.split(path)
+        if follows or name in ("", ".", ".."):
+            path = os.path.realpath(path)
+        else:
+            path = os.path.join(os.path.realpath(folder), name)
+    except (OSError, TypeError, ValueError):  # It is an open file, or the act will fail by itself.
+        return None
+    return str(path)
 
 
 def _path_of(descriptor: Any) -> str:

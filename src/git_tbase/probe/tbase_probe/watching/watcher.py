@@ -41,6 +41,8 @@ class Watcher:
         self.has_stopped = False
         self.noted: set[str] = set()
         """The entries of the current test or set-up."""
+        self.changed: set[str] | None = set()
+        """Until the tests have loaded: the real paths that were changed, but for shared logs."""
         self.connections: list[tuple[str, Callable[[], bool]]] = []
         """Those that were opened meanwhile: each one's entry, and a function that tells if it still is."""
 
