@@ -18,7 +18,7 @@ from git_tbase.selection.changed_files import ChangedFiles
 from git_tbase.selection.dependencies import DependencyKind, split
 from git_tbase.selection.file_selector import FileSelector
 from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
-from git_tbase.selection.outline import DoesNotParse, Grammar, outline_of
+from git_tbase.selection.outline import Difference, DoesNotParse, Grammar, outline_of
 from git_tbase.selection.protocol import Change, Function
 from git_tbase.selection.reach import Hit, Reach
 from git_tbase.selection.rules import Rule
@@ -54,6 +54,17 @@ class FunctionSelector(FileSelector, ABC):
         source files. Any other file that no trace names runs everything, unless it is known to be unread.
         """
         return False
+
+    def follow_edit(self, path: str, explanation: Explanation, analysis: "Analysis") -> None:
+        """Compare the two versions of a loaded source file, and give the outcome to `analysis.edited`."""
+        grammar, old = self.grammar_for(path), analysis.change.old(path)
+        assert grammar is not None
+        try:
+            new = outline_of(analysis.sources[path], grammar)
+            difference = None if old is None else outline_of(old, grammar).difference_to(new)
+        except DoesNotParse:  # A grammar rejects some valid code. Those who load the file will tell.
+            difference = None
+        analysis.edited(path, difference, explanation)
 
     def may_use(self, program: str, path: str) -> bool:
         """Return whether a program that no trace can follow may depend on `path`."""
@@ -104,7 +115,7 @@ class Analysis:
         self.dependencies = record.dependencies()
         self._selector = selector
         self._invalidated = Invalidated()
-        self._beside: dict[str, Reason] = {}
+        self._chosen: dict[str, Reason] = {}
         self.hit = self._invalidated.hit
         self.files = ChangedFiles(record, change, selector.rules, self.dependencies, self._invalidated)
 
@@ -118,12 +129,19 @@ class Analysis:
 
     def load(self, file: str, explanation: Explanation) -> None:
         """Run whatever tests `file` holds now, whether or not the record knows it."""
-        self._beside.setdefault(
-            file, explanation.reason(f"is beside {explanation.cause}, {explanation.clause}")
-        )
+        self.run(file, explanation.reason(f"is beside {explanation.cause}, {explanation.clause}"))
+
+    def run(self, file: str, reason: Reason) -> None:
+        """Run a file of tests, whatever its trace holds."""
+        self._chosen.setdefault(file, reason)
 
     def is_loaded(self, path: str) -> bool:
         return DependencyKind.MODULE.of(path) in self.dependencies
+
+    @cached_property
+    def of_whole_run(self) -> set[str]:
+        """What the runner used outside the test files."""
+        return {dependency for members in self.record.shared.values() for dependency in members}
 
     @cached_property
     def sources(self) -> Mapping[str, bytes]:
@@ -141,7 +159,7 @@ class Analysis:
         reach = Reach(self._invalidated.dependencies, {})
         groups = self.record.groups
         files = {file: reason for file, group in groups.items() if (reason := reach.reason(group.collection))}
-        files = self._beside | files
+        files = self._chosen | files
         for path, explanation in self._invalidated.files.items():
             files.setdefault(path, explanation.reason(f"is in {path}, {explanation.clause}"))
         for path, explanation in self._invalidated.imports.items():
@@ -160,7 +178,7 @@ class Analysis:
         before, now = self.files.modes(path)
         is_source = selector.grammar_for(path) is not None
         if is_source and before == now and self.is_loaded(path):
-            self._follow_edit(path, explanation)
+            selector.follow_edit(path, explanation, self)
         else:
             self.hit(DependencyKind.MODULE.of(path), explanation)
         if path in self.record.groups:
@@ -170,15 +188,8 @@ class Analysis:
             self._invalidated.files[path] = explanation
         return selector.follow(path, explanation, self) or is_source
 
-    def _follow_edit(self, path: str, explanation: Explanation) -> None:
-        """Invalidate the functions of a loaded source file that differ, and its loading if more does."""
-        grammar, source = self._selector.grammar_for(path), self.change.old(path)
-        assert grammar is not None
-        try:
-            new = outline_of(self.sources[path], grammar)
-            difference = None if source is None else outline_of(source, grammar).difference_to(new)
-        except DoesNotParse:  # A grammar rejects some valid code. Those who load the file will tell.
-            difference = None
+    def edited(self, path: str, difference: Difference | None, explanation: Explanation) -> None:
+        """Invalidate the functions of a loaded source file that differ, and its loading if more may."""
         for name in difference.functions if difference else ():
             cause = f"{path}:{name}"
             edited = Explanation(cause).then(Rule.EDIT, f"{cause} was changed")
@@ -188,13 +199,16 @@ class Analysis:
             outside = Explanation(path).then(Rule.EDIT, step)
             self.hit(DependencyKind.MODULE.of(path), outside)
         elif difference.functions:
-            self._invalidated.imports[path] = explanation
+            self.load_once(path, explanation)
+
+    def load_once(self, path: str, explanation: Explanation) -> None:
+        """Run one of the files that load `path`. Code that nobody runs can still keep it from compiling."""
+        self._invalidated.imports[path] = explanation
 
     def _check_whole_run(self) -> None:
         """Raise `Everything` if the change reaches what the runner used outside the test files."""
-        used = {dependency for members in self.record.shared.values() for dependency in members}
         for dependency, explanation in self._invalidated.dependencies.items():
-            if dependency in used:
+            if dependency in self.of_whole_run:
                 summary = f"is part of a run that {Hit(dependency, explanation).reason(str).summary}"
                 is_opaque = split(dependency)[0] == DependencyKind.OPAQUE
                 raise Everything(explanation, summary, next(self._notes(), None) if is_opaque else None)
@@ -202,10 +216,7 @@ class Analysis:
     def _one_loader(
         self, path: str, explanation: Explanation, running: Mapping[str, Reason]
     ) -> dict[str, Reason]:
-        """Return the quickest file that loads `path`, unless one runs anyway.
-
-        A function that nobody calls can still keep its file from compiling.
-        """
+        """Return the quickest file that loads `path`, unless one runs anyway."""
         loads = Reach({DependencyKind.MODULE.of(path): explanation}, self.record.shared)
         groups = self.record.groups
         loaders = [file for file, group in groups.items() if loads.reason(group.collection)]

@@ -1,13 +1,11 @@
 """Outlining a source file with tree-sitter: its functions, and all that lies outside them."""
 
-from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
-from git_tbase.core.model import digest, to_bytes
 from git_tbase.selection.protocol import Function
 
 if TYPE_CHECKING:
@@ -56,6 +54,49 @@ class DoesNotParse(Exception):
     """The source has a syntax error, or syntax that the grammar does not know. The text says where."""
 
 
+class Code:
+    """A piece of syntax. Two are equal if they differ only in layout and plain comments.
+
+    Comparing them looks only into the parts whose text differs, so its cost follows the edit.
+    """
+
+    def __init__(self, node: "Node", source: bytes, grammar: Grammar, left_out: Container[int] = ()) -> None:
+        """`left_out` has the ids of the nodes inside that do not count."""
+        self._node, self._source, self._grammar, self._left_out = node, source, grammar, left_out
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Code):
+            return False
+        # No recursion: a long chain of calls or of operators is a tree of that depth.
+        stack: list[tuple[Node | bytes, Node | bytes]] = [(self._node, other._node)]
+        while stack:
+            ours, theirs = stack.pop()
+            if isinstance(ours, bytes) or isinstance(theirs, bytes):
+                if ours != theirs:
+                    return False
+            elif ours.type != theirs.type:
+                return False
+            elif ours.text != theirs.text:
+                if not ours.child_count or ours.type in self._grammar.verbatim:
+                    return False
+                parts = list(self._parts(ours)), list(other._parts(theirs))
+                if len(parts[0]) != len(parts[1]):
+                    return False
+                stack += zip(*parts, strict=True)
+        return True
+
+    def _parts(self, node: "Node") -> Iterator["Node | bytes"]:
+        """Yield the children that count, and the text between them: a grammar may give a token no node."""
+        end = node.start_byte
+        for child in node.children:
+            yield from self._source[end : child.start_byte].split()
+            is_plain = child.type == "comment" and not self._grammar.comment_matters(child.text or b"")
+            if not is_plain and child.id not in self._left_out:
+                yield child
+            end = child.end_byte
+        yield from self._source[end : node.end_byte].split()
+
+
 @dataclass(frozen=True)
 class Outline:
     """A file's outermost named functions. A function inside another is part of that one's body."""
@@ -64,85 +105,60 @@ class Outline:
     """By name. The second of one name is `NAME#2`."""
     bodies: list[Body]
     """In the file's order. They do not overlap."""
-    outside: str
-    """A digest of all but the bodies."""
+    names: Mapping[int, str]
+    """The functions' names, by the ids of their bodies' nodes."""
+    root: "Node"
+    source: bytes
+    grammar: Grammar
 
-    @cached_property
-    def _starts(self) -> list[Position]:
-        return [body.start for body in self.bodies]
+    def without_bodies(self, node: "Node") -> Code:
+        """Return one of the file's nodes, less the bodies of the functions in it."""
+        return Code(node, self.source, self.grammar, self.names)
 
-    def functions_on(self, line: int) -> Iterator[str]:
-        """Yield the functions that have part of their body on `line`."""
-        index = bisect_right(self._starts, (line + 1, -1)) - 1
-        while index >= 0 and self.bodies[index].end[0] >= line:
-            yield self.bodies[index].name
-            index -= 1
+    def edited_in(self, new: "Outline") -> list[str]:
+        """Return the functions whose bodies a later version of the file has changed or lost."""
+        digests = {name: function.digest for name, function in new.functions.items()}
+        return [name for name, function in self.functions.items() if digests.get(name) != function.digest]
 
     def difference_to(self, new: "Outline") -> Difference:
         """Compare this outline with that of a later version of the file."""
-        digests = {name: function.digest for name, function in new.functions.items()}
-        edited = [name for name, function in self.functions.items() if digests.get(name) != function.digest]
-        return Difference(edited, self.outside != new.outside)
+        before, after = (
+            [each.without_bodies(each.root), *self.grammar.load_effects(each.root)] for each in (self, new)
+        )
+        return Difference(self.edited_in(new), before != after)
+
+
+def outline_of(source: bytes, grammar: Grammar) -> Outline:
+    """Parse `source`, or raise `DoesNotParse`."""
+    outline = rough_outline_of(source, grammar)
+    if outline.root.has_error:
+        raise DoesNotParse(f"line {_position(_first_error(outline.root).start_point)[0]}")
+    return outline
 
 
 @lru_cache(maxsize=64)  # Selection and the search for untested functions ask for the same files.
-def outline_of(source: bytes, grammar: Grammar) -> Outline:
-    """Parse `source`, or raise `DoesNotParse`. Layout and plain comments change no digest."""
+def rough_outline_of(source: bytes, grammar: Grammar) -> Outline:
+    """Parse `source` as far as the grammar can. Near an error, functions may be missing."""
     from tree_sitter import Language, Parser
 
     root = Parser(Language(grammar.load())).parse(source).root_node
-    if root.has_error:
-        raise DoesNotParse(f"line {_position(_first_error(root).start_point)[0]}")
     functions: dict[str, Function] = {}
     bodies: list[Body] = []
+    names: dict[int, str] = {}
     seen: Counter[str] = Counter()
-
-    def set_aside(node: "Node") -> "Node | None":
-        body = node.child_by_field_name("body")
-        name = grammar.name_of(node) if body else None
-        if body is None or name is None:
-            return None
-        seen[name] += 1
-        name = name if seen[name] == 1 else f"{name}#{seen[name]}"
-        tokens = _tokens(body, source, grammar, lambda inner: None)
-        functions[name] = Function(_position(node.start_point)[0], digest(b"\0".join(tokens)))
-        bodies.append(Body(_position(body.start_point), _position(body.end_point), name))
-        return body
-
-    outside = [*_tokens(root, source, grammar, set_aside), *grammar.load_effects(root)]
-    return Outline(functions, sorted(bodies), digest(b"\0".join(outside)))
-
-
-def _tokens(
-    top: "Node", source: bytes, grammar: Grammar, set_aside: Callable[["Node"], "Node | None"]
-) -> Iterator[bytes]:
-    """Yield the text and the structure of `top`, without the bodies that `set_aside` returns."""
-    # No recursion: a long chain of calls or of operators is a tree of that depth.
-    stack: list[Node | bytes] = [top]
+    stack = [root]
     while stack:
         node = stack.pop()
-        if isinstance(node, bytes):
-            yield node
-        elif node.type == "comment":
-            if grammar.comment_matters(text := source[node.start_byte : node.end_byte]):
-                yield text
-        elif not node.child_count or node.type in grammar.verbatim:
-            yield source[node.start_byte : node.end_byte]
-        else:
-            yield to_bytes(f"({node.type}")
-            stack.append(b")")
-            body = set_aside(node) if node.type in grammar.functions else None
-            stack.extend(reversed([part for part in _parts(node, source) if body is None or part != body]))
-
-
-def _parts(node: "Node", source: bytes) -> Iterator["Node | bytes"]:
-    """Yield a node's children, and the text between them: a grammar may give a token no node."""
-    end = node.start_byte
-    for child in node.children:
-        yield from source[end : child.start_byte].split()
-        yield child
-        end = child.end_byte
-    yield from source[end : node.end_byte].split()
+        if node.id in names or node.type in grammar.verbatim:
+            continue
+        body = node.child_by_field_name("body") if node.type in grammar.functions else None
+        if body and (name := grammar.name_of(node)) is not None:
+            seen[name] += 1
+            name = names[body.id] = name if seen[name] == 1 else f"{name}#{seen[name]}"
+            functions[name] = Function(_position(node.start_point)[0], Code(body, source, grammar))
+            bodies.append(Body(_position(body.start_point), _position(body.end_point), name))
+        stack += reversed(node.named_children)
+    return Outline(functions, sorted(bodies), names, root, source, grammar)
 
 
 def _position(point: tuple[int, int]) -> Position:

@@ -32,8 +32,8 @@ class Function(NamedTuple):
     """One function of a source file."""
 
     line: int
-    digest: str
-    """Of its body. Layout and plain comments do not count."""
+    digest: object
+    """Stands for its body in comparisons. Layout and plain comments do not count."""
 
 
 class Subject(NamedTuple):

@@ -94,11 +94,41 @@ def test_variable_selects_the_file_that_reads_it(recorded, kind):
     assert selected(project) == {"count"}
 
 
-def test_file_that_the_grammar_rejects_selects_those_that_load_it(recorded):
-    project = recorded(Vitest)
-    project.edit("lib/typed.ts", "export enum", 'export type * from "./mail";\nexport enum')
+@every_runner
+def test_function_added_behind_a_barrel_selects_its_callers(recorded, kind):
+    project = recorded(kind)
+    project.edit(
+        "lib/cart.js", "function count() { return 5;", "const five = 5;\nfunction count() { return five;"
+    )
+    project.edit("lib/cart.js", "module.exports = {", "function added() {}\nmodule.exports = { added,")
 
-    assert selected(project) == {"own"}
+    assert selected(project) == {"count"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "files"),
+    [
+        ("price: number;", "price: number; note?: string;", set()),
+        ("export enum", 'export type * from "./mail";\nexport enum', set()),
+        ("order?.price", "(order as any)?.price /* @ts-expect-error */", set()),
+        ("price: number;", "price: number number;", {"own"}),
+        ("class Till {", "class Till {\n  drawer?: number;", {"own"}),
+        ("class Till {", "class Till {\n  @logged", {"own"}),
+        ("interface Order", "// @inline\ninterface Order", {"own"}),
+    ],
+)
+def test_types_count_only_where_they_reach_the_compiled_code(recorded, old, new, files):
+    project = recorded(Vitest)
+    project.edit("lib/typed.ts", old, new)
+
+    assert selected(project) == files
+
+
+def test_file_that_the_grammar_rejects_is_still_followed_by_function(recorded):
+    project = recorded(Vitest)
+    project.edit("lib/exotic.ts", "return 1", "return 2")
+
+    assert selected(project) == {"exotic"}
 
 
 def test_cache_of_jest_ends_with_a_file_that_a_transformer_has_read(empty):

@@ -49,6 +49,12 @@ COMMON = Field(
     function compute() { return <<run_on_load:1|2>>; }
     exports.rate = RATE;
     exports.computed = compute();
+    # lib/names.js
+    const LIMIT = <<named_constant:1|2>>;
+    exports.limit = () => LIMIT;
+    exports.parsed = () => parseInt("1");
+    <<shadowed_global:|function parseInt() { return 2; }>>
+    <<export_that_is_listed:|exports.listed = () => 0;>>
     # lib/shipped.js
     exports.shipped = function () { return <<function_text:1|2>>; };
     # lib/commented.js
@@ -97,11 +103,14 @@ COMMON = Field(
     check("getter", () => new lib.Cart().owner);
     check("curried", () => (typeof lib.curried(1) === "function" ? 1 : 2));
     check("constant", () => lib.rate);
+    check("named_constant", require("../lib/names.js").limit);
+    check("shadowed_global", require("../lib/names.js").parsed);
     check("run_on_load", () => lib.computed);
     check("function_text", () => new Function(`return ${lib.shipped}`)()());
     # suite/count.test.js
     const lib = require("../lib/index.js");
     check("bystander", () => lib.count() + lib.two() - lib.Cart.other() - 1);
+    check("export_that_is_listed", () => Object.keys(require("../lib/names.js")).length - 1);
     check("variable", () => +(process.env.SHOP_MODE ?? 1));
     # suite/data.test.js
     const fs = require("node:fs");
@@ -139,12 +148,14 @@ COMMON = Field(
     """,
     {
         **dict.fromkeys(["body", "astral", "empty_body", "callback", "getter", "function_text"], "cart"),
-        **dict.fromkeys(["curried", "constant", "run_on_load"], "cart count"),
+        **dict.fromkeys(["constant", "run_on_load"], "cart count"),
         **dict.fromkeys(["source_as_text", "shadowing_file", "optional_import", "json"], "data"),
         **dict.fromkeys(["computed_import", "computed_import_found"], "data"),
         **dict.fromkeys(["fixture", "read_with_a_promise", "listed_folder"], "data"),
         **dict.fromkeys(["child", "child_with_no_variables", "child_through_a_shell"], "children"),
         **dict.fromkeys(["forked_child", "read_by_a_child", "worker"], "children"),
+        **dict.fromkeys(["curried", "named_constant", "shadowed_global"], "cart"),
+        "export_that_is_listed": "count",
         "new_file": "new",
         "set_up_file": "cart count data children own",
     },
@@ -283,6 +294,13 @@ VITEST = COMMON + Field(
       open(): number { return 0; }
     }
     export function unused(): number { return 0; }
+    # lib/exotic.ts
+    export type * from "./typed";
+    export function first(): import("./typed").Size[][0] { return 1; }
+    export function second(): number { return 3 - 2; }
+    # suite/exotic.test.ts
+    import { first } from "../lib/exotic";
+    check("syntax_that_the_grammar_lacks", first);
     # lib/mail.ts
     export const send = () => 0;
     # lib/__mocks__/mail.ts
@@ -300,12 +318,14 @@ VITEST = COMMON + Field(
     # lib/sizes.json
     <<imported_json:1|2>>
     # suite/own.test.ts
+    import { second } from "../lib/exotic";
     import { send } from "../lib/mail";
     import note from "../lib/note.txt?raw";
     import size from "../lib/sizes.json";
     import { price, Size, tax } from "../lib/typed";
     vi.mock("../lib/mail");
     check("typescript", price);
+    check("beside_such_syntax", second);
     check("typescript_arrow", tax);
     check("enumeration", () => Size.Small);
     check("manual_mock", send);
@@ -326,5 +346,6 @@ VITEST = COMMON + Field(
         **dict.fromkeys(["typescript", "typescript_arrow", "enumeration", "manual_mock", "snapshot"], "own"),
         **dict.fromkeys(["raw_import", "imported_json", "glob_import", "glob_from_the_top"], "own"),
         **dict.fromkeys(["global_set_up", "imported_by_the_settings"], EVERYTHING),
+        "set_up_file": "cart count data children own exotic",
     },
 )

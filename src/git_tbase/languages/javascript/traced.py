@@ -33,7 +33,7 @@ class TracedRunner(JavaScriptRunner):
 
     def __init__(self, repo_root: Path, suite: Suite, environment: Environment | None) -> None:
         super().__init__(repo_root, suite, environment)
-        self.selector = JavaScriptSelector(repo_root, suite)
+        self.selector = JavaScriptSelector(repo_root, suite, uses_vite=self.name == "vitest")
 
     def observe(self, run: ActiveRun, call: RunnerCall, launch: Launch) -> None:
         if not run.request.trace:

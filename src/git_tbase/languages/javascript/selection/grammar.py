@@ -25,10 +25,12 @@ _NAME_FIELDS = {
     "public_field_definition": "name",
     **dict.fromkeys((*_CLASSES, *_DECLARATIONS), "name"),
 }
-# Any tag may be a plugin's directive, unless it is one of JSDoc's for prose and types.
+# A compiler drops comments. But one with a tag that neither JSDoc nor TypeScript has may direct a plugin.
 _DIRECTIVE = re.compile(
-    rb"(?<!\w)[@#](?!(?:param|returns?|throws|example|see|link|deprecated|since|type|typedef|property|template)\b)"
-    rb"[A-Za-z_]|<reference|sourceMappingURL|^/\* *\w+ *\*/"
+    rb"(?<!\w)[@#](?!(?:param|returns?|throws|example|see|link|deprecated|since|type|typedef|prop(?:erty)?"
+    rb"|template|typeParam|callback|satisfies|import|default(?:Value)?|description|remarks|internal|private"
+    rb"|async|todo|ts-(?:check|nocheck|ignore|expect-error))(?![\w-]))"
+    rb"[A-Za-z_]|sourceMappingURL|^/\* *\w+ *\*/"
 )
 # Vitest moves these to the top of the file, from any depth.
 _HOISTED = re.compile(rb"\b(?:vi|vitest)\s*\.\s*(?:mock|unmock|hoisted)\b|import\.meta\.glob")
@@ -104,6 +106,7 @@ _GRAMMARS = {
     **dict.fromkeys((".ts", ".mts", ".cts"), _grammar("tree_sitter_typescript", "language_typescript")),
     ".tsx": _grammar("tree_sitter_typescript", "language_tsx"),
 }
+JAVASCRIPT = _GRAMMARS[".js"]
 
 
 def grammar_for(path: str) -> Grammar | None:

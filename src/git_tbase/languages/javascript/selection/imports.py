@@ -32,11 +32,16 @@ class Import(NamedTuple):
 
 def literal_imports(path: str, text: str) -> Iterator[Import]:
     """Yield the modules that the file at `path` names. A comment or a string may add some."""
-    for found in _LITERAL.finditer(text):
-        name = found["name"].partition("?")[0]
-        is_relative = name.startswith(".")
-        name = normpath(join(dirname(path), name)) if is_relative else name
-        yield Import(name, is_relative, bool(found["type"]))
+    return (import_of(path, found["name"], bool(found["type"])) for found in _LITERAL.finditer(text))
+
+
+def import_of(path: str, name: str, is_only_for_types: bool = False) -> Import:
+    """Return what the file at `path` asks for by `name`."""
+    name = name.partition("?")[0]
+    is_relative = name.startswith(".")
+    return Import(
+        normpath(join(dirname(path), name)) if is_relative else name, is_relative, is_only_for_types
+    )
 
 
 def computed_imports(path: str, text: str) -> Iterator[str]:

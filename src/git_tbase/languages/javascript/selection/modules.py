@@ -1,7 +1,5 @@
 """`Modules`: the dependencies that follow from loading and running the project's modules."""
 
-import os
-import re
 from collections.abc import Iterable, Iterator
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -14,13 +12,7 @@ from git_tbase.languages.javascript.selection.typed_imports import CHECKED, Type
 from git_tbase.languages.javascript.selection.unbuilt import unbuilt
 from git_tbase.scratch.context import RunContext
 from git_tbase.selection.dependencies import DependencyKind
-from git_tbase.selection.outline import DoesNotParse, outline_of
-
-# Node's own modules that projects still name without `node:`.
-_BUILT_IN = re.compile(
-    "assert|async_hooks|buffer|child_process|cluster|crypto|dns|events|fs|http[2s]?|module|net|os|path"
-    "|perf_hooks|process|querystring|readline|stream|timers|tls|tty|url|util|v8|vm|worker_threads|zlib"
-)
+from git_tbase.selection.outline import rough_outline_of
 
 
 class Modules:
@@ -67,18 +59,7 @@ class Modules:
 
     @cached_property
     def _typed_imports(self) -> TypedImports:
-        return TypedImports(self._context.files, self._imports_of, cache(self._is_package))
-
-    def _is_package(self, name: str) -> bool:
-        package = imports.package_of(name)
-        if name.startswith("node:") or _BUILT_IN.fullmatch(package):
-            return True
-        places = (
-            folder / each for folder in self._package_folders for each in (package, f"@types/{package}")
-        )
-        real = (Path(os.path.realpath(place)) for place in places if os.path.isdir(place))
-        # A workspace's own packages are links that lead out of node_modules.
-        return any("node_modules" in place.parts for place in real)
+        return TypedImports(self._context.files, self._imports_of, self._package_folders)
 
     def _imports_of(self, path: str) -> Iterator[imports.Import]:
         return imports.literal_imports(path, self._text(path))
@@ -87,12 +68,8 @@ class Modules:
         grammar, source = grammar_for(path), self._source(path)
         if grammar is None or not source:
             return None
-        try:
-            outline = outline_of(source, grammar)
-        except DoesNotParse:
-            return None
         compiled = (self._texts / f"{text_id}.js").read_bytes().decode(errors="replace") if text_id else None
-        return script_of(path, source, outline, compiled)
+        return script_of(path, source, rough_outline_of(source, grammar), compiled)
 
     def _text(self, path: str) -> str:
         return "" if path.endswith(".json") else self._source(path).decode(errors="replace")

@@ -9,6 +9,7 @@ from git_tbase.core.paths import is_under, parents_of
 from git_tbase.core.settings import Suite
 from git_tbase.languages.javascript.manifests import LOCK_FILE
 from git_tbase.languages.javascript.selection import imports
+from git_tbase.languages.javascript.selection.edits import Edits
 from git_tbase.languages.javascript.selection.grammar import grammar_for
 from git_tbase.languages.javascript.selection.typed_imports import CHECKED, WHOLE_PROJECT, declares_globals
 from git_tbase.selection.dependencies import DependencyKind
@@ -31,10 +32,13 @@ _NAMED_LIKE_A_TEST = re.compile(r"[._-](?:test|spec)(?:-d)?\.|(?:^|/)(?:__tests_
 class JavaScriptSelector(FunctionSelector):
     """Selects the test files of Jest, Vitest or node:test."""
 
-    def __init__(self, worktree: Path, suite: Suite, in_suite: InSuite | None = None) -> None:
+    def __init__(
+        self, worktree: Path, suite: Suite, in_suite: InSuite | None = None, uses_vite: bool = False
+    ) -> None:
         """`in_suite` is for a runner that runs any file that it is given. The others pick for themselves."""
         super().__init__(worktree, suite)
         self._in_suite = in_suite
+        self._edits = Edits(worktree, suite.root, uses_vite)
 
     def grammar_for(self, path: str) -> Grammar | None:
         return grammar_for(path)
@@ -50,6 +54,9 @@ class JavaScriptSelector(FunctionSelector):
         if not grammar_for(path):
             return splitext(path)[1] in {splitext(file)[1] for file in analysis.record.groups} - {""}
         return path not in analysis.record.files or self.is_test_file(path) or b"import.meta.vitest" in source
+
+    def follow_edit(self, path: str, explanation: Explanation, analysis: Analysis) -> None:
+        self._edits.follow(path, explanation, analysis)
 
     def follow(self, path: str, explanation: Explanation, analysis: Analysis) -> bool:
         record, clause = analysis.record, explanation.clause

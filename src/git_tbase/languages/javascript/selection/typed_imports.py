@@ -1,17 +1,25 @@
 """Which files the type checker reads along with a module. No trace shows an import that is only for types."""
 
+import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
+from pathlib import Path
 
-from git_tbase.languages.javascript.selection.imports import Import
+from git_tbase.languages.javascript.selection.imports import Import, package_of
 
 WHOLE_PROJECT = "the whole project"
 """Stands for the files where they cannot be told."""
 
 CHECKED = re.compile(r"(?:\.d)?\.(?:[cm]?[jt]sx?|json|vue)$")
 """The suffixes of the files that have types."""
+
+# Node's own modules that projects still name without `node:`.
+_BUILT_IN = re.compile(
+    "assert|async_hooks|buffer|child_process|cluster|crypto|dns|events|fs|http[2s]?|module|net|os|path"
+    "|perf_hooks|process|querystring|readline|stream|timers|tls|tty|url|util|v8|vm|worker_threads|zlib"
+)
 
 _GLOBAL = re.compile(rb"\bdeclare\s+(?:global|module)\b")
 _MODULE = re.compile(rb"(?m)^\s*(?:import|export)\b")
@@ -22,17 +30,12 @@ def declares_globals(path: str, source: bytes) -> bool:
     return path.endswith("ts") and bool(_GLOBAL.search(source) or not _MODULE.search(source))
 
 
-class TypedImports:
-    """Follows imports by their names, erring towards more files."""
+class Resolver:
+    """Finds the files that an import may mean by its name alone, erring towards more of them."""
 
-    def __init__(
-        self,
-        files: Collection[str],
-        imports_of: Callable[[str], Iterable[Import]],
-        is_package: Callable[[str], bool],
-    ) -> None:
-        """`is_package` says whether a name is that of an installed package or one of Node's own modules."""
-        self._imports_of, self._is_package = imports_of, is_package
+    def __init__(self, files: Collection[str], package_folders: Sequence[Path]) -> None:
+        self._package_folders = package_folders
+        self._is_package = cache(self._is_installed)
         self._by_name: dict[str, list[str]] = defaultdict(list)
         self._by_ending: dict[str, list[str]] = defaultdict(list)
         for path in filter(CHECKED.search, files):
@@ -42,7 +45,40 @@ class TypedImports:
                 parts = each.split("/")
                 for start in range(len(parts)):
                     self._by_ending["/".join(parts[start:])].append(path)
-        self._direct = cache(lambda path: frozenset(self._imported_by(path)))
+
+    def files_for(self, wanted: Import) -> Sequence[str]:
+        """Return the files, or `WHOLE_PROJECT` for an alias that may lead anywhere."""
+        bare = CHECKED.sub("", wanted.name)
+        if wanted.is_relative:
+            return self._by_name.get(bare, ())
+        if self._is_package(wanted.name):
+            return self._by_ending.get(bare, ())
+        # An alias: `@/shop/cart` or `shop/cart` for `src/shop/cart.ts`.
+        return self._by_ending.get(bare) or self._by_ending.get(bare.partition("/")[2]) or [WHOLE_PROJECT]
+
+    def _is_installed(self, name: str) -> bool:
+        package = package_of(name)
+        if name.startswith("node:") or _BUILT_IN.fullmatch(package):
+            return True
+        places = (
+            folder / each for folder in self._package_folders for each in (package, f"@types/{package}")
+        )
+        real = (Path(os.path.realpath(place)) for place in places if os.path.isdir(place))
+        # A workspace's own packages are links that lead out of node_modules.
+        return any("node_modules" in place.parts for place in real)
+
+
+class TypedImports:
+    """Follows imports by their names."""
+
+    def __init__(
+        self,
+        files: Collection[str],
+        imports_of: Callable[[str], Iterable[Import]],
+        package_folders: Sequence[Path],
+    ) -> None:
+        files_for = Resolver(files, package_folders).files_for
+        self._direct = cache(lambda path: {file for each in imports_of(path) for file in files_for(each)})
 
     def closure(self, paths: Iterable[str]) -> set[str]:
         """Return `paths` with all that they import, however indirectly."""
@@ -53,15 +89,3 @@ class TypedImports:
             found |= new
             queue += new
         return found
-
-    def _imported_by(self, path: str) -> Iterator[str]:
-        for name, is_relative, _ in self._imports_of(path):
-            bare = CHECKED.sub("", name)
-            if is_relative:
-                yield from self._by_name.get(bare, ())
-            elif self._is_package(name):
-                yield from self._by_ending.get(bare, ())
-            else:
-                # An alias: `@/shop/cart` or `shop/cart` for `src/shop/cart.ts`.
-                found = self._by_ending.get(bare) or self._by_ending.get(bare.partition("/")[2])
-                yield from found or [WHOLE_PROJECT]
