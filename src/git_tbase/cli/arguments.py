@@ -74,6 +74,16 @@ def _add_running(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-v", "--verbose", action="store_true", help="show the test runner's output")
 
 
+def _add_coverage(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--coverage", action="store_true", help="give the coverage of the whole project")
+    parser.add_argument(
+        "--coverage-file",
+        metavar="FILE",
+        type=_name,
+        help="also write it: LCOV for .info or .lcov, Cobertura for .xml, else coverage.py's data file",
+    )
+
+
 def build_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="git-tbase",
@@ -99,6 +109,7 @@ def build_parser() -> argparse.ArgumentParser:
     _add_comparison(delta)
     _add_selection(delta)
     _add_running(delta)
+    _add_coverage(delta)
     extent = delta.add_mutually_exclusive_group()
     extent.add_argument(
         "--fail-fast", action="store_true", help="try the likeliest tests first, and stop at a new failure"
@@ -128,6 +139,7 @@ def build_parser() -> argparse.ArgumentParser:
     what.add_argument("--name", type=_name, help="record the working tree as it is, for delta --against NAME")
     _add_selection(baseline)
     _add_running(baseline)
+    _add_coverage(baseline)
 
     why = command("why", "say what delta would run, and why", "Runs nothing.")
     why.add_argument("test", nargs="?", metavar="TEST", help="a test's id, or part of it")

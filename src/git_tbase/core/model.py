@@ -167,6 +167,8 @@ class Result(NamedTuple):
     kind: Kind = Kind.TEST
     footprint: Footprint = ()
     """What it shares with other runs, through its fixtures too. If it was stopped: what it was about to."""
+    covered: Trace | None = None
+    """The lines that it ran, as the items of `core/coverage.py`, if they were measured."""
 
     @property
     def is_test(self) -> bool:
@@ -231,6 +233,26 @@ class Counts(NamedTuple):
         return sum(self)
 
 
+class Shortfall(NamedTuple):
+    """A threshold that is not met. The numbers are percentages, or minus a count of what is not covered."""
+
+    name: str
+    figure: float
+    threshold: float
+
+
+class Coverage(NamedTuple):
+    """The coverage of a whole suite."""
+
+    settings: str
+    """Stands for all that decided what was measured."""
+    percent: float | None = None
+    """None unless every test has run or was replayed."""
+    size: int = 0
+    """How many lines and branches there are to cover."""
+    shortfalls: tuple[Shortfall, ...] = ()
+
+
 @dataclass(frozen=True)
 class Header:
     """The small part of a record: enough to choose it without loading it."""
@@ -261,6 +283,8 @@ class Header:
     """Some passes may be another platform's or patch release's, so the record serves only with `portable`."""
     needs_worktree: bool = False
     """Some results may rest on ignored files that a scratch checkout lacks, so they serve only in place."""
+    coverage: Coverage | None = None
+    """Set if coverage was measured."""
     id: str = ""
     """A digest of the record's content, given by the store."""
     created: float = 0.0
@@ -281,6 +305,10 @@ class Record:
     """Paths that the suite itself writes."""
     unread: frozenset[str] = frozenset()
     """Files, other than source, that no process read while these tests ran."""
+    covered: frozenset[str] = frozenset()
+    """The lines that ran outside any test, like `Result.covered`."""
+    uncovered: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Each measured file, with the numbers of the lines that no test runs. Empty if that is not known."""
 
     @property
     def traced(self) -> bool:

@@ -30,6 +30,8 @@ class Suite:
     retries: int = 2
     jobs: int = 1
     trace: bool = True
+    coverage: bool | None = None
+    """None is on where a plain run would enforce a threshold."""
     env: tuple[str, ...] = ()
     setup: Command | None = None
     # Globs, all relative to the repository root.

@@ -24,6 +24,8 @@ class Task:
     """The shell's variables that the task unsets."""
     args: tuple[str, ...] = ()
     """The runner's options that choose a settings module, a configuration or a build."""
+    steps: tuple[tuple[str, ...], ...] = field(default=(), repr=False)
+    """The words of each command that the task comes down to, for the checks that it makes."""
     digest: str = ""
     """Stands for the variables and the options in a fingerprint; "" if there are none."""
 

@@ -135,6 +135,7 @@ SUITE_KEYS: _Readers = {
     "retries": _whole(0),
     "jobs": _whole(1),
     "trace": _switch,
+    "coverage": _switch,
     "env": _texts,
     "copy": _globs,
     "setup": _command,

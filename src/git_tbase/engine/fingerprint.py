@@ -43,7 +43,7 @@ def fingerprint_of(suite: Suite, runner: Runner, environments: Iterable[Environm
 
 def _settings_digest(suite: Suite) -> str:
     # These decide how a run goes, not what its results are. The interpreter is a part of its own.
-    settings = replace(suite, name="", runner=None, python=None, timeout=0, retries=0, jobs=0)
+    settings = replace(suite, name="", runner=None, python=None, timeout=0, retries=0, jobs=0, coverage=None)
     return digest(repr([(key, value) for key, value in vars(settings).items() if value and key != "task"]))
 
 

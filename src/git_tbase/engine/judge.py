@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
+from git_tbase.core.coverage import THRESHOLD, SuiteCoverage
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
 from git_tbase.core.flakes import History
 from git_tbase.core.model import Counts, Kind, Reason, Result, Tier, Verdict
@@ -14,6 +15,7 @@ from git_tbase.engine.attempts import keep_attempts
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.comparison import Comparison
 from git_tbase.engine.confirm.failures import Confirmation, confirm_failures
+from git_tbase.engine.coverage.verdict import judge_coverage
 from git_tbase.engine.measure import Measurement
 from git_tbase.engine.not_installed import not_installed
 from git_tbase.engine.open_suite import OpenSuite
@@ -51,6 +53,7 @@ class SuiteDelta:
     """Why it could not be measured."""
     stopped_early: bool = False
     """Not all the tests ran, since a new failure was confirmed."""
+    coverage: SuiteCoverage | None = None
 
 
 def judge(suite: OpenSuite, sides: Comparison, push: Push | None) -> SuiteDelta:
@@ -91,7 +94,8 @@ class _Trial:
             )
         else:
             confirmation = self._confirm(self._measure(plan))
-        return verdicts_on(confirmation, self._base_results, sides.base_label)
+        verdicts = verdicts_on(confirmation, self._base_results, sides.base_label)
+        return judge_coverage(verdicts, self._base_results, sides.base_label)
 
     def _measure(self, plan: Plan) -> Measurement:
         sides, base_results = self.sides, self._base_results
@@ -123,6 +127,7 @@ class _Trial:
             if header and not verdicts.error:
                 self._base_results.remember(findings, header)
         broken = [found.result for found in findings if found.verdict is Verdict.NEW or found.unmeasured]
+        broken = [result for result in broken if result.id != THRESHOLD]
         untested = self._untested.after(first_run, broken) if self._untested else {}
         if self._untested and header:
             self._untested.remember(untested, header)
@@ -147,6 +152,7 @@ class _Trial:
             tier=tier,
             error=error,
             stopped_early=stopped_early,
+            coverage=verdicts.coverage,
         )
 
     def _keep_attempts(self, findings: list[Finding]) -> Mapping[str, History]:

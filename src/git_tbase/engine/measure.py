@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from git_tbase.core.abort import Abort, AbortReason
+from git_tbase.core.coverage import Summary
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
 from git_tbase.core.model import (
     Group,
@@ -41,6 +42,8 @@ class Measurement:
     """What the runner said of the tests that ran."""
     groups: Mapping[str, Group]
     """All the results, replayed ones included."""
+    coverage: Summary | None = None
+    """Set by `coverage/joining.py`."""
 
     @cached_property
     def results(self) -> Mapping[str, Result]:
@@ -151,6 +154,8 @@ def request_for(
     """Turn the plan into a request, as finely as the runner can follow it."""
     trace = suite.is_traced and (base is None or target.stands_in or _should_trace_gate(suite, target, plan))
     request = replace(suite.tests.request(deadline), files=plan.files, trace=trace, tolerated=plan.tolerated)
+    if suite.meter:
+        request = replace(request, coverage=suite.meter(target).options)
     if not trace:
         request = replace(request, watched=plan.watched)
     shard, files = suite.options.shard, target.snapshot.files

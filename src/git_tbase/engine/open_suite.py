@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from git_tbase.core.coverage import THRESHOLD
 from git_tbase.core.flakes import History
 from git_tbase.core.globs import matcher
 from git_tbase.core.model import Files, Reason, Record, Result, Snapshot, Tier, changed_paths
 from git_tbase.core.settings import Suite
 from git_tbase.engine import config
+from git_tbase.engine.coverage.meters import Meters, meters_for
 from git_tbase.engine.fingerprint import fingerprint_of
 from git_tbase.engine.options import Options
 from git_tbase.engine.project_task import task_of
@@ -38,6 +40,8 @@ class OpenSuite:
     tests: SuiteRunner
     flakes: Mapping[str, History]
     """The tests that were known to be flaky before this command, by id."""
+    meter: Meters | None = None
+    """Set if coverage is measured."""
 
     @cached_property
     def args_tier(self) -> Tier:
@@ -66,6 +70,8 @@ class OpenSuite:
 
     def reproduce(self, result: Result) -> str:
         """Return a shell command that runs this test from the repository's top, as tbase ran it."""
+        if result.id == THRESHOLD:
+            return "git tbase delta"  # The check may be a step of a task, which the runner's line lacks.
         return with_variables(self.runner.reproduce(result), self.settings)
 
     def stale(self, record: Record, in_place: bool) -> frozenset[str]:
@@ -100,6 +106,7 @@ def open_suite(session: Session, suite: Suite, options: Options, snapshot: Snaps
         task = task_of(session, suite, name, session.worktree)
     suite = replace(suite, task=task, args=(*suite.args, *task.args))
     runner = open_runner(name, session.repo.root, suite, by_language)
+    meter = meters_for(session, suite, options, runner, snapshot)
     environments = tuple(by_language.values())
     return OpenSuite(
         settings=suite,
@@ -118,4 +125,5 @@ def open_suite(session: Session, suite: Suite, options: Options, snapshot: Snaps
         ),
         tests=SuiteRunner(session, suite, options, runner, environments),
         flakes=attempts.histories(session.store, suite.name),
+        meter=meter,
     )

@@ -13,6 +13,8 @@ class Options:
     all: bool = False
     audit: bool = False
     fail_fast: bool = False
+    coverage: bool = False
+    coverage_file: str | None = None
     watching: bool = False
     """The run is one of `watch`'s."""
     suite: str | None = None

@@ -95,6 +95,10 @@ def _add(measurement: Measurement, complete: bool) -> Header:
     plan, traced = measurement.plan, measurement.request.trace or measurement.plan.idle
     record = record_of(suite, target, measurement.groups, measurement.report, plan, complete, traced)
     record = replace(record, header=replace(record.header, needs_worktree=_needs_worktree(measurement)))
+    if summary := measurement.coverage:
+        uncovered = {path: tuple(map(str, lines)) for path, lines in summary.missing.items()}
+        header = replace(record.header, coverage=summary.figure)
+        record = replace(record, header=header, covered=measurement.report.covered, uncovered=uncovered)
     if suite.options.shard and not measurement.report.abort and suite.args_tier is Tier.COMPLETE:
         record = replace(record, header=replace(record.header, shard=suite.options.shard))
     uncommitted = target.read(filter(suite.runner.selector.compares_content, target.snapshot.dirty))
@@ -111,6 +115,11 @@ def _already_stored(measurement: Measurement) -> Header | None:
     if not measurement.plan.idle:
         return None
     for record, *_ in measurement.plan.sources:
+        if (summary := measurement.coverage) and (summary.figure, summary.missing.keys()) != (
+            record.header.coverage,
+            record.uncovered.keys(),
+        ):
+            continue
         is_same_snapshot = record.header.snapshot == measurement.target.snapshot.id
         if record.header.complete and is_same_snapshot and record.groups == measurement.groups:
             return record.header

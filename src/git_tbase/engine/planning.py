@@ -8,6 +8,7 @@ from git_tbase.core.old_failures import with_moved_lines
 from git_tbase.core.plan import FAILED_BEFORE, IsOldFailure, Plan, ReplaySource, make_plan
 from git_tbase.core.shards import shard_filter
 from git_tbase.core.verdict import failed
+from git_tbase.engine.coverage import planning as coverage
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.portable import ForeignRecords
 from git_tbase.engine.record_index import PORTABLE_CURE, RecordIndex
@@ -39,7 +40,7 @@ def plan(
     if whole:
         return Plan(everything=whole)
     wanted = wanted_files(suite, target.snapshot.files)
-    unknown = _why_no_record(suite.records)
+    unknown = coverage.why_no_record(suite) or _why_no_record(suite.records)
     sources: list[ReplaySource] = []
     result = Plan(everything=unknown)
     # Each further record costs an analysis, so stop as soon as none could add to the plan.
@@ -58,6 +59,7 @@ def plan(
         skips = (old for record in elsewhere for old in record.results() if old.outcome is Outcome.SKIPPED)
         if again := [old for old in skips if result.replayed.get(old.id) is old]:
             result = result.running(again, SKIPPED_IN_SCRATCH)
+    result = coverage.widened(suite, target, result)
     return result if suite.runner.lists_tests else result.by_whole_files()
 
 
@@ -93,6 +95,8 @@ def _sources(suite: OpenSuite, target: Target, for_traces: bool) -> Iterator[Rep
         if (for_traces and suite.lacks_traces(record)) or (
             record.header.needs_worktree and not target.in_place
         ):
+            continue
+        if not coverage.serves(suite, record, target):
             continue
         change = change_since(suite, record, target)
         paths, stale = change.paths, change.stale

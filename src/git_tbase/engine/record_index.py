@@ -111,7 +111,7 @@ class RecordIndex:
         # Counted by kind, so that records without traces do not crowd out those that can select.
         taken: Counter[tuple[bool, ...]] = Counter()
         for header in self._store.nearest(self.usable if foreign_too else self.matching, files):
-            kind = (header.complete, header.lacks_traces, header.needs_worktree)
+            kind = (header.complete, header.lacks_traces, header.needs_worktree, header.coverage is None)
             record = self.load(header) if taken[kind] < NEAREST else None
             if record:
                 taken[kind] += 1

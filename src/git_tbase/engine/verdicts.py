@@ -5,6 +5,7 @@ from functools import cache
 
 from git_tbase.core import verdict, verdict_rules
 from git_tbase.core.abort import AbortReason
+from git_tbase.core.coverage import SuiteCoverage
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
 from git_tbase.core.footprints import ANY_SERVICE, describe, uses_a_service
 from git_tbase.core.model import Outcome, Result, Tier, Verdict
@@ -37,6 +38,7 @@ class Verdicts:
     """A run of the base's whole suite, if `fail-on` needed one."""
     error: TbaseError | None
     """Why "no new failures" cannot be trusted."""
+    coverage: SuiteCoverage | None = None
 
     @property
     def head(self) -> Measurement:

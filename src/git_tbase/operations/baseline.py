@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from git_tbase.core.abort import AbortReason
-from git_tbase.core.errors import Interrupted, TbaseError
+from git_tbase.core.coverage import SuiteCoverage, Summary, TotalCoverage, total_of
+from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
 from git_tbase.core.model import Counts, Result, Tier
 from git_tbase.core.verdict import failed
 from git_tbase.engine import guard, ignored_code, places, planning, resolve
 from git_tbase.engine.attempts import keep_attempts
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.comparison import Comparison
+from git_tbase.engine.coverage.joining import with_coverage
 from git_tbase.engine.measure import error_of
 from git_tbase.engine.open_suite import OpenSuite, open_suite
 from git_tbase.engine.options import Options
@@ -20,6 +22,7 @@ from git_tbase.engine.persist import persist, write_tier
 from git_tbase.engine.session import Session
 from git_tbase.engine.settle import measure_until_sure, retry_untraced
 from git_tbase.engine.target import Target
+from git_tbase.operations import coverage_file
 from git_tbase.operations.gc import collect_if_due
 from git_tbase.operations.share import SharedRecords
 
@@ -35,6 +38,7 @@ class SuiteBaseline:
     failures: list[Result] = field(default_factory=list)
     tier: Tier = Tier.READ_ONLY
     error: TbaseError | None = None
+    coverage: Summary | None = None
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,12 @@ class Baseline:
     seconds: float
 
     @property
+    def coverage(self) -> TotalCoverage | None:
+        """That of the suites which measure it, if every suite has finished."""
+        summaries = (suite.coverage for suite in self.suites if suite.coverage and not self.error)
+        return total_of([SuiteCoverage(summary, None, frozenset()) for summary in summaries])
+
+    @property
     def error(self) -> TbaseError | None:
         return next((suite.error for suite in self.suites if suite.error), None)
 
@@ -57,6 +67,7 @@ class Baseline:
 def baseline(session: Session, options: Options, rev: str | None = None, name: str | None = None) -> Baseline:
     """Record the commit `rev`, or with a `name` the working tree as it is."""
     chosen = session.suites(options.suite)
+    coverage_file.check(options, chosen)
     if name is None:
         commit, label, own = _commit(session, rev)
         target = Target(session, session.snapshot(commit))
@@ -81,6 +92,7 @@ def baseline(session: Session, options: Options, rev: str | None = None, name: s
             suites.append(SuiteBaseline(suite.name, error=error))
     if name is not None and any(suite.tier is not Tier.READ_ONLY for suite in suites):
         session.store.set_named(session.repo.root, name, target.snapshot, dirty)
+    coverage_file.write(options, suites[0].coverage, session.events)
     collect_if_due(session)
     seconds = time.monotonic() - session.started
     return Baseline(
@@ -117,19 +129,26 @@ def _record(session: Session, suite: OpenSuite, target: Target, label: str, own:
     )
     if base:
         ignored_code.refuse_if_stale(measured, session.snapshot(base))
+    error: TbaseError | None = None
+    try:
+        measured = with_coverage(measured, suite.options.coverage_file)
+    except (Interrupted, MeasureError) as unmeasured:
+        error = unmeasured  # The results are stored all the same.
     tier = write_tier(measured).tier
     persist(measured, tier, move_entry=own)
     if tier is not Tier.READ_ONLY:
         keep_attempts(session, suite)
     abort = measured.report.abort
-    # To leave the tests to the push is no failure of the recording.
-    error = error_of(abort) if abort and abort.reason is not AbortReason.SHARED else None
+    error = error_of(abort) if abort else error
+    if error and error.code == AbortReason.SHARED:
+        error = None  # To leave the tests to the push is no failure of the recording.
     if isinstance(error, Interrupted):
         raise error
     if not (abort or suite.options.in_background):
         guard.note_left(session, suite.settings.name, None)
     results = measured.results.values()
     failures = list(filter(failed, results))
+    counts, ran = Counts.of(results), len(measured.ran)
     return SuiteBaseline(
-        suite.settings.name, suite.reproduce, Counts.of(results), len(measured.ran), failures, tier, error
+        suite.settings.name, suite.reproduce, counts, ran, failures, tier, error, measured.coverage
     )

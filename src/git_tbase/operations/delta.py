@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from git_tbase.core.coverage import TotalCoverage, total_of
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
 from git_tbase.core.model import Verdict
 from git_tbase.core.untested import Untested, over_all_suites
@@ -13,6 +14,7 @@ from git_tbase.engine.judge import SuiteDelta, judge
 from git_tbase.engine.open_suite import open_suite
 from git_tbase.engine.options import Options, Push
 from git_tbase.engine.session import Session
+from git_tbase.operations import coverage_file
 from git_tbase.operations.gc import collect_if_due
 from git_tbase.operations.share import SharedRecords
 
@@ -60,6 +62,12 @@ class Delta:
         return over_all_suites([suite.untested for suite in self.suites])
 
     @property
+    def coverage(self) -> TotalCoverage | None:
+        """That of the suites which measure it, if every suite has finished."""
+        finished = not (self.error or self.stopped_early)
+        return total_of([suite.coverage for suite in self.suites if suite.coverage and finished])
+
+    @property
     def error(self) -> TbaseError | None:
         return next((suite.error for suite in self.suites if suite.error), None)
 
@@ -82,6 +90,7 @@ def delta(
 ) -> Delta:
     """Judge the working tree, or the commit `rev`, suite by suite."""
     chosen = session.suites(options.suite)
+    coverage_file.check(options, chosen)
     sides = compare(session, rev, base, against, push)
     suites, writes = [], sides.head.writes
     shared = SharedRecords(session, push and push.deadline)
@@ -124,5 +133,6 @@ def delta(
         session.store.set_note(
             LAST_PUSH_NOTE, pushed | {"status": result.status, "blocking": len(result.blocking)}
         )
+    coverage_file.write(options, suites[0].coverage and suites[0].coverage.head, session.events)
     collect_if_due(session)
     return result

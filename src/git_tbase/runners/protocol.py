@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from git_tbase.core.abort import Abort
 from git_tbase.core.events import Events
 from git_tbase.core.footprints import Footprint
-from git_tbase.core.model import Result, Shard, Shared, Tier, Trace
+from git_tbase.core.model import Coverage, Files, Result, Shard, Shared, Tier, Trace
+from git_tbase.core.renames import Read
+from git_tbase.runners.coverage import Meter
 from git_tbase.scratch.context import RunContext
 from git_tbase.selection.protocol import Selector
 
@@ -44,6 +46,8 @@ class Request:
     """Source files for `Report.called`, if the run is not traced."""
     any_load: bool = False
     """A process that has loaded more files, or was traced meanwhile, may serve this retry with a fork."""
+    coverage: Mapping[str, Any] | None = None
+    """If set, measure coverage with these, the `Meter`'s options."""
     guarded: bool = False
     """Stop each test before it adds to its footprint, and report it as `Outcome.STOPPED`.
 
@@ -67,6 +71,10 @@ class Report:
     """Paths under the run's root that the suite was seen to create, change or remove."""
     called: frozenset[str] | None = None
     """What ran of the watched files, as a trace would say it. None if the runner cannot watch them."""
+    covered: frozenset[str] = frozenset()
+    """For a `LineMeter`: the items that ran outside any test, as when loading."""
+    figure: Coverage | None = None
+    """For any other `Meter`: what the tool said of this run's coverage."""
     looked_at: frozenset[str] = frozenset()
     """Files and folders that an untraced run examined or listed, which no access time shows."""
     unread: frozenset[str] | None = None
@@ -95,6 +103,9 @@ class Runner(Protocol):
 
     def fingerprint(self) -> Mapping[str, str]:
         """The runner's own parts, the same on like machines. Starts no test runner."""
+
+    def meter(self, files: Files, read: Read, is_asked: bool, events: Events) -> Meter | None:
+        """How to measure the coverage of this content, if that `is_asked` or a plain run has a threshold."""
 
     def tier(self, args: Sequence[str]) -> Tier:
         """Complete if `args` only report, results-only if they only narrow, else read-only."""

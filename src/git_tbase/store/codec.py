@@ -31,6 +31,7 @@ from typing import Any, NamedTuple
 
 from git_tbase.core.model import (
     Counts,
+    Coverage,
     Failure,
     Group,
     Header,
@@ -39,6 +40,7 @@ from git_tbase.core.model import (
     Record,
     Result,
     Shard,
+    Shortfall,
     Spot,
     Trace,
 )
@@ -56,6 +58,7 @@ _LETTERS = {Outcome.PASSED: "p", Outcome.FAILED: "f", Outcome.SKIPPED: "s", Outc
 _OUTCOMES = {letter: outcome for outcome, letter in _LETTERS.items()}
 _DIGITS_TO_BYTES = bytes.maketrans(b"01", b"\0\1")
 _FILE_ENTRY = re.compile(f"[0-7]{{6}} {OBJECT_ID.pattern}")
+_ITEM = re.compile(r".+:(?:plugin:[^:]+|[0-9a-f]*:(?:-?\d{1,9}(?:>-?\d{1,9})?(?:,(?!$)|$))+)", re.DOTALL)
 _NO_DEFAULT = dataclasses.MISSING
 
 
@@ -103,6 +106,16 @@ def _decode_spot(data: Any) -> Spot:
     return Spot(places, *expect_list(digests, str))
 
 
+def _decode_number(data: Any) -> float:
+    require(math.isfinite(expect(data, float)), "a figure that is not a number")
+    return float(data)
+
+
+def _decode_shortfall(data: Any) -> Shortfall:
+    name, *numbers = expect(data, list)
+    return Shortfall(expect(name, str), *map(_decode_number, numbers))
+
+
 TEXT = of_type(str)
 INTEGER = of_type(int)
 BOOLEAN = of_type(bool)
@@ -132,6 +145,12 @@ RESULT_FIELDS = {
     "footprint": TEXTS,
 }
 """The fields that most results leave at the default. `_encode_group` has a column for each of the others."""
+COVERAGE_FIELDS = {
+    "settings": TEXT,
+    "percent": Field(float, _decode_number),
+    "size": INTEGER,
+    "shortfalls": Field(list, lambda data: tuple(map(_decode_shortfall, expect(data, list)))),
+}
 HEADER_FIELDS = {
     "suite": Field(str, expect_name),
     "snapshot": TEXT,
@@ -146,6 +165,7 @@ HEADER_FIELDS = {
     "lacks_traces": BOOLEAN,
     "has_foreign_passes": BOOLEAN,
     "needs_worktree": BOOLEAN,
+    "coverage": of_named_tuple(Coverage, COVERAGE_FIELDS),
 }
 """All but `id` and `created`, which the store gives."""
 _HEADER_DEFAULTS = {
@@ -176,6 +196,8 @@ def _encode_group(group: Group) -> dict[str, Any]:
     traces = [group.collection, *(result.trace for result in results)]
     if any(traces):
         data["trace"] = _encode_traces(traces)
+    if any(result.covered for result in results):
+        data["covered"] = _encode_traces([result.covered for result in results])
     for name, field in RESULT_FIELDS.items():
         default = Result._field_defaults[name]
         column = (getattr(result, name) for result in results)
@@ -198,6 +220,9 @@ def _decode_group(file: str, data: Any) -> Group:
     collection = None
     if "trace" in data:
         collection, *columns["trace"] = _decode_traces(data["trace"])
+    if "covered" in data:
+        columns["covered"] = covered = _decode_traces(data["covered"])
+        _check_items(item for trace in list(filter(None, covered))[:1] for item in trace.table)
     for name, field in RESULT_FIELDS.items():
         if name in data:
             by_place = {expect(place, int): field.decode(value) for place, value in data[name]}
@@ -247,6 +272,16 @@ def _dependencies_of(trace: Trace) -> list[str]:
 def _decode_texts(data: Any) -> tuple[str, ...]:
     # Many rows name the same dependencies. `intern` also refuses what is not text.
     return tuple(map(sys.intern, expect(data, list)))
+
+
+def _check_items(items: Iterable[str]) -> tuple[()]:
+    require(all(map(_ITEM.fullmatch, items)), "coverage that names no lines")
+    return ()
+
+
+def _decode_line_numbers(path: str, data: Any) -> tuple[str, ...]:
+    require(all(map(str.isdecimal, expect_list(data, str))), "coverage that names no lines")
+    return tuple(data)
 
 
 def _decode_file_entry(path: str, data: Any) -> str:
@@ -310,6 +345,8 @@ SECTIONS = {
     "discovery": TEXTS_BY_KEY,
     "writes": SET_OF_TEXTS,
     "unread": SET_OF_TEXTS,
+    "covered": SET_OF_TEXTS._replace(decode=lambda item, data: _check_items([item])),
+    "uncovered": TEXTS_BY_KEY._replace(decode=_decode_line_numbers),
 }
 
 

@@ -52,6 +52,7 @@ def join(shards: Sequence[Record]) -> Record:
             lacks_traces=any(header.lacks_traces for header in headers),
             has_foreign_passes=any(header.has_foreign_passes for header in headers),
             needs_worktree=any(header.needs_worktree for header in headers),
+            coverage=headers[0].coverage if len({header.coverage for header in headers}) == 1 else None,
             complete=True,
             counts=Counts.of(result for group in groups.values() for result in group.results),
             shard=None,
@@ -61,6 +62,7 @@ def join(shards: Sequence[Record]) -> Record:
         shared={name: dependencies for shard in shards for name, dependencies in shard.shared.items()},
         discovery={key: _union(shard.discovery.get(key, ()) for shard in shards) for key in keys},
         unread=frozenset.intersection(*(shard.unread for shard in shards)),
+        covered=frozenset().union(*(shard.covered for shard in shards)),
         writes=frozenset().union(*(shard.writes for shard in shards)),
     )
 

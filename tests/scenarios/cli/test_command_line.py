@@ -53,7 +53,7 @@ def test_json_has_the_contracts_keys_also_on_errors(project):
     }
     keys |= {"counts", "new_failures", "unchanged_failures", "changed_failures", "resolved_failures"}
     keys |= {"flaky", "silenced", "removed", "worktree_writes", "suites"}
-    keys |= {"missed", "unmeasured", "untested", "maybe_untested", "stopped_early"}
+    keys |= {"missed", "unmeasured", "untested", "maybe_untested", "stopped_early", "coverage"}
 
     assert set(project.delta().json) == set(project.delta("--base", "nowhere").json) == keys
     assert set(project.baseline().json) >= {

@@ -64,20 +64,6 @@ def test_saved_examples_are_tried_in_any_checkout_and_left_as_they_are(project):
 
 
 @pytest.mark.parametrize(
-    ("option", "settings", "said"),
-    [("--cov-fail-under=90", "", True), ("", "fail_under = 90", True), ("", "fail_under = 0", False)],
-)
-def test_a_coverage_threshold_that_is_not_checked_is_named(plugged, option, settings, said):
-    plugged.write({".coveragerc": f"[report]\n{settings}"})
-    direct = Direct(plugged, args=("--cov=calc", *option.split()))
-
-    direct.run()
-
-    warning = "tbase runs pytest without the coverage threshold; plain pytest still applies it"
-    assert direct.warnings == ([warning] if said else [])
-
-
-@pytest.mark.parametrize(
     ("broken", "mended"), [("def test_it(): assert False", "def test_it(): pass"), ("import missing", "")]
 )
 def test_a_reproduce_line_passes_once_the_test_is_mended(plugged, broken, mended):

@@ -22,7 +22,15 @@ ENCODED = {
 
 def test_every_field_of_the_model_is_stored():
     assert set(Failure._fields) == set(codec.FAILURE_FIELDS)
-    assert set(Result._fields) == {"id", "file", "outcome", "duration", "trace", *codec.RESULT_FIELDS}
+    assert set(Result._fields) == {
+        "id",
+        "file",
+        "outcome",
+        "duration",
+        "trace",
+        "covered",
+        *codec.RESULT_FIELDS,
+    }
     assert set(Group._fields) == {"results", "collection"}
     assert {field.name for field in fields(Header)} == {"id", "created", *codec.HEADER_FIELDS}
     assert {field.name for field in fields(Record)} == {"header", *codec.SECTIONS}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from git_tbase.cli.render import results
+from git_tbase.cli.render import coverage, results
 from git_tbase.cli.render.console import Console, error_lines
 from git_tbase.cli.render.text import Line
 from git_tbase.core.model import Tier
@@ -10,7 +10,7 @@ from git_tbase.operations.baseline import Baseline
 
 JSON_ON_ERROR: dict[str, Any] = {
     **results.run_json([]),
-    **dict.fromkeys(("log", "branch", "commit")),
+    **dict.fromkeys(("log", "branch", "commit", "coverage")),
     **dict.fromkeys(("failures", "worktree_writes"), ()),
 }
 _MOST_NAMES = 10
@@ -29,12 +29,14 @@ def show(console: Console, baseline: Baseline) -> None:
     ]
     if len(failures) > _MOST_NAMES:
         lines.append(f"    and {len(failures) - _MOST_NAMES:,} more")
+    lines += coverage.lines(baseline.coverage)
     lines += results.writes_lines(baseline.writes)
     data |= {
         "log": str(baseline.log),
         "branch": baseline.branch,
         "commit": baseline.commit,
         "failures": [results.result_json(suite, result) for suite, result in failures if console.json],
+        "coverage": coverage.as_json(baseline.coverage),
         "worktree_writes": baseline.writes,
     }
     console.report(data, lines)

@@ -5,9 +5,10 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from git_tbase.cli.render import results, untested
+from git_tbase.cli.render import coverage, results, untested
 from git_tbase.cli.render.console import Console, error_lines
 from git_tbase.cli.render.text import Line, clip, count, duration, some
+from git_tbase.core.coverage import THRESHOLD
 from git_tbase.core.model import Kind, Result, Verdict
 from git_tbase.core.verdict import OLD, Finding, failed, failure_of, gist
 from git_tbase.engine.judge import SuiteDelta
@@ -26,7 +27,7 @@ JSON_ON_ERROR: dict[str, Any] = {
     **results.run_json([]),
     "regressed": False,
     "stopped_early": False,
-    **dict.fromkeys(("log", "branch", "default_branch", "base")),
+    **dict.fromkeys(("log", "branch", "default_branch", "base", "coverage")),
     **dict.fromkeys((*KEYS.values(), "missed", "unmeasured", "worktree_writes"), ()),
     **untested.as_json([]),
 }
@@ -81,6 +82,7 @@ def as_json(delta: Delta) -> dict[str, Any]:
         "missed": [_finding_json(delta, found) for found in delta.missed],
         "unmeasured": _unmeasured_files(delta),
         **untested.as_json(delta.untested),
+        "coverage": coverage.as_json(delta.coverage),
         "worktree_writes": delta.writes,
     }
 
@@ -91,7 +93,7 @@ def _finding_json(delta: Delta, entry: _Found) -> dict[str, Any]:
     extra: dict[str, Any] = {"base_message": base_message, "sampled": found.sampled}
     extra["note"] = explanation(delta, suite, found)
     history = suite.flakes.get(found.result.id)
-    extra["blame"] = _blame(delta, entry) if found.verdict in OLD and delta.base else None
+    extra["blame"] = _blame(delta, entry) if _can_blame(found) and delta.base else None
     extra["history"] = history and results.history_json(history)
     return results.result_json(suite, found.result, found.base) | extra
 
@@ -166,6 +168,7 @@ def _lines(delta: Delta, push: bool) -> Iterator[Line]:
     yield from _no_longer_run_lines(delta, detailed)
     yield from _unmeasured_lines(delta)
     yield from untested.lines(delta.untested)
+    yield from coverage.lines(delta.coverage)
     yield from results.writes_lines(delta.writes)
     if blocking := delta.blocking:
         suite, first = blocking[0]
@@ -214,7 +217,7 @@ def _old_failure_lines(delta: Delta, detailed: frozenset[Verdict]) -> Iterator[L
         yield from ((f"      {line}", "yellow") for line in clip(entry[1].note, 1))
     if len(old) > _SHOWN_IN_FULL:
         yield f"    and {len(old) - _SHOWN_IN_FULL:,} more", "dim"
-    if old:
+    if old := [entry for entry in old if _can_blame(entry[1])]:
         first = min(old, key=lambda entry: _name(delta, entry))
         yield (
             f"    to find the commit that broke {'it' if len(old) == 1 else 'one'}: {_blame(delta, first)}",
@@ -229,6 +232,10 @@ def _no_longer_run_lines(delta: Delta, detailed: frozenset[Verdict]) -> Iterator
         yield from ((f"    {verdict}: {name}", "dim") for name in names[:_SHOWN_IN_FULL])
         if len(names) > _SHOWN_IN_FULL:
             yield f"    and {len(names) - _SHOWN_IN_FULL:,} more {verdict}", "dim"
+
+
+def _can_blame(found: Finding) -> bool:
+    return found.verdict in OLD and found.result.id != THRESHOLD
 
 
 def _blame(delta: Delta, entry: _Found) -> str:
@@ -280,7 +287,7 @@ def _section(delta: Delta, entries: list[_Found]) -> Iterator[Line]:
             yield from (
                 f"      on {delta.base_label}: {line}" for line in clip(failure_of(found.base).message, 1)
             )
-        if found.verdict in OLD:
+        if _can_blame(found):
             yield f"      to find the commit that broke it: {_blame(delta, group[0])}", "dim"
         if note := explanation(delta, suite, found):
             yield f"      {note}", "dim"

@@ -5,10 +5,10 @@ import re
 import sys
 from collections.abc import Iterator
 
-from git_tbase.cli.render import results, untested
+from git_tbase.cli.render import coverage, results, untested
 from git_tbase.cli.render.console import Console
 from git_tbase.cli.render.text import clip, count, safe
-from git_tbase.core.model import Verdict
+from git_tbase.core.model import WHOLE_RUN, Verdict
 from git_tbase.core.verdict import Finding, failed, failure_of
 from git_tbase.engine.judge import SuiteDelta
 from git_tbase.operations.delta import Delta
@@ -28,6 +28,10 @@ def publish(console: Console, delta: Delta) -> None:
         print(annotation(suite, found), file=sys.stderr, flush=True)
     if rest := new[MOST_ANNOTATIONS:]:
         print(f"::warning::{count(len(rest), 'more new failure')} in this step's log", file=sys.stderr)
+    uncovered = coverage.ranges(delta.coverage.uncovered_changes if delta.coverage else ())
+    for name, first, last in uncovered[: MOST_ANNOTATIONS - bool(rest)]:
+        place = f"file={_escaped(safe(name), ':,')},line={first},endLine={last}"
+        print(f"::warning {place},title=Not covered::No test runs this changed code.", file=sys.stderr)
     if path := os.environ.get("GITHUB_STEP_SUMMARY"):
         try:
             with open(path, "a", encoding="utf-8") as file:
@@ -39,7 +43,8 @@ def publish(console: Console, delta: Delta) -> None:
 def annotation(suite: SuiteDelta, found: Finding) -> str:
     """The `::error` workflow command that marks a failure at its line."""
     failure = failure_of(found.result)
-    location = {"file": failure.file or found.result.file, "line": failure.line, "title": found.result.id}
+    file = failure.file or (None if found.result.file == WHOLE_RUN else found.result.file)
+    location = {"file": file, "line": failure.line, "title": found.result.id}
     properties = ",".join(
         f"{key}={_escaped(safe(str(value)), ':,')}" for key, value in location.items() if value
     )
@@ -66,6 +71,13 @@ def summary(delta: Delta) -> Iterator[str]:
     if functions := [function for function in delta.untested if function.is_certain]:
         yield f"### {untested.title(len(functions), is_certain=True)}"
         yield from (f"- {_code(f'{one.file}:{one.line} {one.name}')}" for one in functions[:MOST_IN_SUMMARY])
+    if total := delta.coverage:
+        yield f"### {coverage.figure(total)}"
+        if uncovered := coverage.ranges(total.uncovered_changes):
+            yield f"{coverage.title(total)}:"
+            yield from (f"- {_code(str(lines))}" for lines in uncovered[:MOST_IN_SUMMARY])
+        if len(uncovered) > MOST_IN_SUMMARY:
+            yield f"and {len(uncovered) - MOST_IN_SUMMARY:,} more: `git tbase delta --json` lists each line"
 
 
 def _section(delta: Delta, entries: list[tuple[SuiteDelta, Finding]], detailed: bool) -> Iterator[str]:

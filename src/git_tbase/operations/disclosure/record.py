@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from git_tbase.core.coverage import path_of, unit_of
 from git_tbase.core.footprints import Use
 from git_tbase.core.model import (
     WHOLE_RUN,
@@ -18,6 +19,7 @@ from git_tbase.core.model import (
     Record,
     Result,
     Spot,
+    Trace,
     dependencies_of,
     digest,
 )
@@ -32,6 +34,8 @@ from git_tbase.selection.external_state import cause_of
 
 NO_MESSAGE = "(recorded on another machine; run the test to see its message)"
 _DIGEST = re.compile("[0-9a-f]{32}")
+_UNKNOWN_LINES = f"{WITHHELD}:0:0"
+"""An item that no content has, so that the reader loads the suite to learn what is missing."""
 _OWN_FACTS = ("python", "tracer", "modules")
 """The facts of `Record.discovery` that are versions, or names of modules that were found."""
 
@@ -56,6 +60,7 @@ class _Choice:
         self._record, self._around = record, around
         self._traces = PublicTraces(record, around)
         self._reruns = 0
+        self._private_items: dict[int, int] = {}
 
     def shown(self) -> Shown:
         record, around = self._record, self._around
@@ -74,10 +79,37 @@ class _Choice:
             },
             writes=frozenset(self._public_among(record.writes)),
             unread=record.unread.intersection(around.committed),
+            covered=self._covered_by_loading(),
         )
         parts = [part for part, value in header.fingerprint.items() if value == WITHHELD]
         inputs = sorted({*parts, *map(cause_of, self._traces.withheld.values())})
         return Shown(chosen, inputs, record.header.counts.total if parts else self._reruns)
+
+    def _is_public_item(self, item: str) -> bool:
+        """Return whether these covered lines are in a committed file. The item has a digest of their text."""
+        path = path_of(unit_of(item))
+        return self._around.committed.get(path, "") == self._record.files.get(path)
+
+    def _covered_by_loading(self) -> frozenset[str]:
+        """Return the lines that loading ran, unless it read something private, at which they could hint."""
+        record = self._record
+        loadings = [group.collection for group in record.groups.values()]
+        is_open = any(loadings) and not (
+            record.header.lacks_traces or any(map(self._traces.is_exposed, loadings))
+        )
+        return frozenset(
+            one if is_open and self._is_public_item(one) else _UNKNOWN_LINES for one in record.covered
+        )
+
+    def _covered(self, result: Result, is_exposed: bool) -> Trace | None:
+        """Return the lines that a test ran, unless they could tell of something private."""
+        covered = result.covered
+        if covered is None or result.trace is None or is_exposed or self._record.header.lacks_traces:
+            return None
+        if id(covered.table) not in self._private_items:
+            places = (place for place, item in enumerate(covered.table) if not self._is_public_item(item))
+            self._private_items[id(covered.table)] = sum(1 << place for place in places)
+        return None if covered.mask & self._private_items[id(covered.table)] else covered
 
     def _public_among(self, texts: Iterable[str]) -> tuple[str, ...]:
         return tuple(filter(self._is_public, texts))
@@ -120,6 +152,7 @@ class _Choice:
             lacks_traces=old.lacks_traces,
             has_foreign_passes=old.has_foreign_passes,
             needs_worktree=old.needs_worktree,
+            coverage=old.coverage,
         )
 
     def _is_public_part(self, part: str, value: str) -> bool:
@@ -184,6 +217,7 @@ class _Choice:
             trace=result.trace,
             kind=result.kind,
             footprint=tuple(sorted(use.of("") for use in Use if use.among(result.footprint))),
+            covered=self._covered(result, is_exposed),
         )
 
     def _failure(self, result: Result, old: Failure, is_exposed: bool) -> Failure:

@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Sequence
 from types import SimpleNamespace
+from typing import Any
 
 PLAN_VARIABLE = "TBASE_PLAN"
 
@@ -49,6 +50,8 @@ class Plan(SimpleNamespace):
     """Where Hypothesis keeps its files in this run, and where it does in a plain run."""
     cleared: Sequence[str] = ()
     """The folders in which tbase undoes what a run has written."""
+    coverage: dict[str, Any] | None = None
+    """If set, how to start coverage.py. See `covering/measuring.py`."""
     named: dict[str, list[str]] | None = None
     """For pytest: file -> the only classes and tests to run in it."""
     addopts: str | None = None

@@ -11,12 +11,14 @@ from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.debug import log
 from git_tbase.core.events import Events
 from git_tbase.core.footprints import joined
-from git_tbase.core.model import Failure, Kind, Outcome, Result, Tier, to_text
+from git_tbase.core.model import Failure, Files, Kind, Outcome, Result, Tier, to_text
+from git_tbase.core.renames import Read
 from git_tbase.core.settings import Suite
 from git_tbase.runners.common.commands import Flags, find_call, for_pasting
 from git_tbase.runners.common.names import NameFilter, by_file, is_test_name, name_filter_of, split_id
 from git_tbase.runners.common.run import ActiveRun, fault
 from git_tbase.runners.common.traces import with_traces
+from git_tbase.runners.coverage import Meter
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.environment import Environment
@@ -84,6 +86,9 @@ class BaseRunner(ABC):
         uses = set[str]().union(run.observed.whole_run, *run.observed.by_file.values())
         is_blind = any(split(use)[0] == DependencyKind.OPAQUE for use in uses)
         return frozenset(self.all_packages if run.packages is None or is_blind else run.packages)
+
+    def meter(self, files: Files, read: Read, is_asked: bool, events: Events) -> Meter | None:
+        return None
 
     def tier(self, args: Sequence[str]) -> Tier:
         rest = self.reporting_flags.removed(args)

@@ -61,8 +61,9 @@ def find_task(project: Project, suite: Suite, runner: str, inherited: Mapping[st
         project.tracked.clear()
         project.untracked.clear()
         try:
-            if calls := _calls(list(innermost(project, start)), runner, root):
+            if calls := _calls(steps := list(innermost(project, start)), runner, root):
                 task = _task(project, command, calls, runner, root, env)
+                task = replace(task, steps=tuple(tuple(step.words) for step in steps))
                 task = replace(task, args=(*task.args, *_defining_options(calls, runner, root, own)))
                 if task.variables or task.removed or task.args:
                     return task

@@ -29,8 +29,9 @@ def _launch(cases: KnownCases, suite: Suite, request: Request, context: RunConte
     env = write_plan(suite, request, context, folder, fields | cases.for_plan())
     env.pop("PYTEST_DEBUG_TEMPROOT", None)  # It would take `tmp_path` out of the run's own TMPDIR.
     tracing = ["-p", "tbase_probe.pytest.tracing"] if request.trace else []
+    covering = ["-p", "tbase_probe.pytest.covering"] if request.coverage else []
     ours = ["-p", "tbase_probe.pytest.plugin", "-o", f"cache_dir={folder / 'cache'}"]
-    addopts = shlex.join([*tracing, *own.words, *asked.words, *ours])
+    addopts = shlex.join([*tracing, *covering, *own.words, *asked.words, *ours])
     env["PYTEST_ADDOPTS"] = f"{context.env.get('PYTEST_ADDOPTS', '')} {addopts}"
     env["PYTHONPATH"] = os.pathsep.join([*filter(None, [env.get("PYTHONPATH")]), str(PROBE)])
     if suite.command:

@@ -71,6 +71,7 @@ def write_plan(
         "slot": context.env["TBASE_SLOT"],
         "seed": SEED,
         "traced": request.trace,
+        "coverage": request.coverage,
         "watched": sorted(request.watched),
         "cleared": [str(own) for own in context.own if own in cleared],
         "hypothesis_folders": [str(hypothesis), str(plain)],

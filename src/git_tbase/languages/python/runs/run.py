@@ -10,6 +10,8 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.model import Outcome, to_text
 from git_tbase.core.settings import Suite
+from git_tbase.languages.python.coverage.read import with_covered
+from git_tbase.languages.python.coverage.settings import without_reports
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.runs.copies import other_copy
 from git_tbase.languages.python.runs.exit_status import abort_of, crash_in, late_failure, usage_error_in
@@ -45,6 +47,7 @@ def run(
     """
     if not (context.root / suite.root).is_dir():
         return Report()
+    suite = replace(suite, command=without_reports(suite.command))
 
     once = partial(_run_once, framework, suite, python, context, events)
 
@@ -137,6 +140,8 @@ def _run_once(
         footprint=journals.footprint(),
         reads_slot=(folder / "reads-slot").exists(),
     )
+    if request.coverage:
+        report = with_covered(report, context, folder)
     if not request.trace:
         report = with_usage(report, journals, context, started)
     elif journals.collected or journals.listed:

@@ -6,10 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from git_tbase.core.errors import SetupError
-from git_tbase.core.model import digest
+from git_tbase.core.events import Events
+from git_tbase.core.model import Files, digest
+from git_tbase.core.renames import Read
 from git_tbase.core.settings import Suite
+from git_tbase.languages.python.coverage.settings import wish_of
 from git_tbase.languages.python.environment.activation import PythonActivation
 from git_tbase.languages.python.selector import PythonSelector
+from git_tbase.runners.coverage import Meter
 
 if TYPE_CHECKING:
     from git_tbase.languages.python.runs.spares import Spare
@@ -43,6 +47,21 @@ class PythonRunner:
         self._python = python
         self._environment = environment
         self._spares: dict[str, Spare] = {}
+
+    def meter(self, files: Files, read: Read, is_asked: bool, events: Events) -> Meter | None:
+        wish = wish_of(self._suite, self.name == "pytest", files, read)
+        if not (is_asked or (wish.checks and wish.has_threshold)):
+            return None
+        if version := self._python.version_of("coverage"):
+            from git_tbase.languages.python.coverage.meter import PythonMeter
+
+            return PythonMeter(wish, version, files, read)
+        cause = f"coverage.py is not installed for {self._python.executable}"
+        cure = f"install it there (pip install coverage), or {ANOTHER_PYTHON}"
+        if is_asked:
+            raise SetupError("no-coverage", cause, cure)
+        events.warn(f"the coverage threshold is not checked, since {cause}; {cure}")
+        return None
 
     def _fingerprint(self, own: Mapping[str, str], variables: Iterable[str]) -> Mapping[str, str]:
         """Return the framework's `own` parts with the interpreter's, the probe's and those of `variables`."""

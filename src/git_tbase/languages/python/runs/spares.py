@@ -21,7 +21,7 @@ from git_tbase.system.forks import CannotFork, Forker
 
 _NARROWING = ("files", "exclude", "only", "skip", "first")
 """The fields of a `Request` that choose its tests."""
-_FREE = ("tolerated", "jobs", "timeout", "deadline", "trace", "watched", "any_load")
+_FREE = ("tolerated", "jobs", "timeout", "deadline", "trace", "watched", "coverage", "any_load")
 """Those in which a retry may differ from the first run as well."""
 _RUNS_PYTHON = re.compile(r"(\w+=\S*\s+)*(\S*/)?(pytest|python[\d.]*|django-admin|manage\.py)\s")
 
@@ -87,9 +87,11 @@ class Spare:
         first, place = self._request, self._context
         if (context.root, context.files, context.env) != (place.root, place.files, place.env):
             return False
-        if request.trace or request.watched or _conditions(request) != _conditions(first):
+        if request.trace or request.watched or request.coverage or _conditions(request) != _conditions(first):
             return False
-        if (first.trace or first.watched or request.files != first.files) and not request.any_load:
+        if (
+            first.trace or first.watched or first.coverage or request.files != first.files
+        ) and not request.any_load:
             return False
         # Further repeats sample chance, which may lie in the loading: in the time, or in an address.
         if self._served[_choice(request)] >= max(retries, 1):

@@ -58,6 +58,7 @@ def settle(
             first=(),
             tolerated=None,
             trace=False,
+            coverage=None,
         )
     )
     certain |= {result.id: result for result in wider.results if result.kind is Kind.RUN}

@@ -6,9 +6,7 @@ Throughout, `asked` holds the options that the user typed after `--`, and pytest
 from __future__ import annotations
 
 import os
-import re
 from argparse import Namespace
-from pathlib import Path
 
 import pytest
 
@@ -70,28 +68,21 @@ DECIDING = {
     "update_snapshots": "--snapshot-update",
     "snapshot_update": "--snapshot-update",
 }
-COVERAGE_SETTINGS = (".coveragerc", ".coveragerc.toml", "setup.cfg", "tox.ini", "pyproject.toml")
-FAIL_UNDER = re.compile(rb"^\s*(?:report\.)?fail_under\s*[=:]\s*(?!0(?:\.0*)?\s*$)\d", re.MULTILINE)
 
 
 def dropped_checks(option: Namespace, asked: Namespace) -> list[str]:
     """What the project's options ask for, can decide a plain run, and is about to be switched off."""
-    dropped = [
+    return [
         flag for name, flag in DECIDING.items() if getattr(option, name, None) and not getattr(asked, name)
     ]
-    if getattr(option, "cov_source", None) and not option.no_cov and not asked.cov_fail_under:
-        # The option overrules coverage.py's own setting.
-        files = (Path(name) for name in (option.cov_config, *COVERAGE_SETTINGS))
-        configured = any(file.is_file() and FAIL_UNDER.search(file.read_bytes()) for file in files)
-        if option.cov_fail_under or (configured and option.cov_fail_under is None):
-            dropped.insert(0, "the coverage threshold")
-    return dropped
 
 
 def override_coverage(early: Namespace, asked: Namespace) -> None:
     """Switch pytest-cov off unless it was asked for. It starts before the options are final."""
     if hasattr(asked, "cov_source"):
         early.no_cov = asked.no_cov or not asked.cov_source
+        if not asked.cov_source:
+            early.cov_source = []  # Merely switched off, it would fail each test that is marked `no_cover`.
         early.cov_report = asked.cov_report
         early.cov_fail_under = asked.cov_fail_under or 0
 

@@ -42,6 +42,10 @@ class Process:
         self.session: Session | None = None
         self.observer = self._observer()
         self.spare = Spare()
+        if self.plan.coverage:
+            from .covering import Covering
+
+            Covering(self.plan, self.observer)
 
     def _observer(self) -> Observer:
         if not self.plan.traced:

@@ -1,0 +1,1 @@
+"""Coverage test by test, through the project's own coverage.py."""
