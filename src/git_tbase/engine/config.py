@@ -179,7 +179,20 @@ def _default_suites(suite: Suite, repo: Repository, commit: str | None) -> tuple
 
     calls = 0 if suite.command or suite.runner else max(each.count_calls(read) for each in all_languages())
     later = [replace(suite, name=f"step-{call}", call=call) for call in range(2, calls + 1)]
-    return (replace(suite, call=1), *later) if later else (suite,)
+    return (replace(suite, call=1), *later) if later else (suite, *_nested_suites(suite, repo, commit))
+
+
+def _nested_suites(suite: Suite, repo: Repository, commit: str | None) -> list[Suite]:
+    """Return a suite for each project below the top one whose tests the top one's runner leaves out."""
+    if suite.command or suite.runner or suite.root or suite.args:
+        return []
+    return [
+        replace(suite, name=folder, root=folder, runner=language.runners[0].name)
+        for language in all_languages()
+        for folder in language.nested_projects(
+            lambda name: _read(repo, commit, name), lambda: snapshots.of_commit(repo, commit or "HEAD").files
+        )
+    ]
 
 
 def trust_in_commit(repo: Repository, commit: str) -> dict[str, Any]:

@@ -22,6 +22,9 @@ MAIN = "main"
 PINNED = "pinned"
 """The group of what need not be installed, but must have this version if it is: a lock file's entries."""
 
+Read = Callable[[str], bytes | None]
+"""Gives the content of a file, if there is one."""
+
 
 class Requirement(NamedTuple):
     """One thing that a manifest or a lock file asks of a package."""
@@ -101,7 +104,9 @@ class Language(NamedTuple):
     """The part of its runners' fingerprints that has the language's version, for `portable`."""
     follows_npm_test: Callable[[str, dict[str, Any]], bool] = lambda runner, package: False
     """Whether this runner is started with the words of the `test` script in this package.json."""
-    count_calls: Callable[[Callable[[str], bytes | None]], int] = lambda read: 0
+    count_calls: Callable[[Read], int] = lambda read: 0
     """In how many ways the project's test script starts its runner, given a reader of the top folder."""
+    nested_projects: Callable[[Read, Callable[[], Files]], list[str]] = lambda read, files: []
+    """The folders with tests that its first runner leaves out, given that reader and all the files."""
     prebuilt_native_code: bool = False
     """Whether tests use C or Rust code as it was last built, even if no ignored file shows such a build."""

@@ -65,3 +65,13 @@ def test_top_level_suite_keys_are_defaults_for_named_suites(load):
     settings = load("retries = 0\n[suites.a]\n[suites.b]\nretries = 5")
 
     assert settings.suites == (Suite("a", retries=0), Suite("b", retries=5))
+
+
+def test_a_go_module_with_tests_inside_another_gets_a_suite(empty):
+    modules = ("", "tools/", "no-tests/", "testdata/sample/")
+    tests = ("a_test.go", "tools/x/a_test.go", "testdata/sample/a_test.go")
+    empty.init({".tbase.toml": ""} | dict.fromkeys([*(f"{one}go.mod" for one in modules), *tests], ""))
+
+    suites = config.load(discover(empty.root)).suites
+
+    assert [(suite.root, suite.runner) for suite in suites] == [("", None), ("tools", "go")]

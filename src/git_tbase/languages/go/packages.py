@@ -28,7 +28,6 @@ ROUTINE = re.compile(
     r"(?:FAIL|ok)\s|exit status \d+$|coverage: |-test\.shuffle |testing: warning: no tests|$"
 )
 TEST_MAIN = re.compile(r"\bfunc\s+TestMain\b")
-BARE_FAIL = re.compile(r"\.Fail(?:Now)?\(\)")
 LISTING = "{{if or .Error .DepsErrors}}broken{{else}}sound{{end}} {{.ImportPath}}"
 
 
@@ -229,16 +228,14 @@ class GoTestRun:
 
     def can_fail_by_itself(self, folder: str, package: Package) -> bool:
         """Return whether a package has a TestMain, or a data race outside its tests."""
-        return self.tests_mention(folder, TEST_MAIN) or "WARNING: DATA RACE" in own_output(package)
-
-    def tests_mention(self, folder: str, pattern: re.Pattern[str]) -> bool:
         files = (self.run.context.root / folder).glob("*_test.go")
-        return any(pattern.search(self.read(self.run.relative(str(file)))) for file in files)
+        has_main = any(TEST_MAIN.search(self.read(self.run.relative(str(file)))) for file in files)
+        return has_main or "WARNING: DATA RACE" in own_output(package)
 
     def failing_silently(self, path: str, parents: list[str]) -> list[str]:
         """Run parents without their subtests, and return those that still fail, with no message."""
         folder, alone = self.folder(path), if_short_enough([f"{name}/" for name in parents])
-        if not alone or self.filtered or self.abort or not self.tests_mention(folder, BARE_FAIL):
+        if not alone or self.filtered or self.abort:
             return []
         tests = self.test([path], alone).packages.get(path, Package()).tests
         failed = [name for name, test in tests.items() if test.action == "fail"]

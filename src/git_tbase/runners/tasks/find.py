@@ -22,10 +22,10 @@ _SETTINGS_OPTIONS = {
     "pytest": {"--ds": "DJANGO_SETTINGS_MODULE", "--dc": "DJANGO_CONFIGURATION", "--envfile": ""},
     "django": {"--settings": "DJANGO_SETTINGS_MODULE", "--configuration": "DJANGO_CONFIGURATION"},
 }
-# Runner -> its options that decide what is built or how it is configured, each in all its spellings.
+# Runner -> its options that decide what is built, configured or left out, each in all its spellings.
 _DEFINING_OPTIONS = {
-    "go": ("-tags= --tags=", "-race --race"),
-    "phpunit": ("--configuration= -c=", "--bootstrap="),
+    "go": ("-tags= --tags=", "-race --race", "-short --short"),
+    "phpunit": ("--configuration= -c=", "--bootstrap=", "--exclude-group="),
 }
 # Each run has its own.
 _SET_BY_TBASE = frozenset({"COVERAGE_FILE", "TMPDIR", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV"})
@@ -201,6 +201,8 @@ def _defining_options(calls: Sequence[Step], runner: str, root: str, own: Sequen
             continue
         if name == "-race":
             yield from [name] if "false" not in values else []
+        elif name == "-short":  # It leaves tests out, so it counts only if no call runs them.
+            yield from [name] if all(given) and "false" not in values else []
         elif name == "-tags=":
             tags = sorted(set(re.findall(r"(?<![^ ,])\w[\w.]*(?![^ ,])", " ".join(values))))
             yield from [name + ",".join(tags)] if tags else []

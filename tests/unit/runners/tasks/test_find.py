@@ -207,6 +207,8 @@ def test_a_pasted_command_gets_the_variables_but_shows_no_secret(tmp_path):
     [
         ("go", "go test -v -race -tags 'db slow' ./...", ("-tags=db,slow", "-race")),
         ("go", "go test -short ./... && go test --tags=db ./...", ("-tags=db",)),
+        ("go", "go test -short ./...", ("-short",)),
+        ("phpunit", "phpunit --exclude-group db", ("--exclude-group=db",)),
         ("go", "go test -tags '$(TAGS)' -race=false ./...", ()),
         ("phpunit", "php -c php.ini vendor/bin/phpunit -c ci.xml", ("--configuration=ci.xml",)),
         ("phpunit", "phpunit && phpunit -c ci.xml", ()),
