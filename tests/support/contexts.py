@@ -11,6 +11,7 @@ from git_tbase.git import snapshots
 from git_tbase.git.repository import discover
 from git_tbase.languages.python.environment.search import PythonSearch
 from git_tbase.runners.registry import open_environments
+from git_tbase.scratch.loans import Loans
 from git_tbase.scratch.prepare import Workspace
 from git_tbase.system.folders import folders_for
 
@@ -44,7 +45,11 @@ def open_context(project, rev="HEAD", *, in_place=False, with_python=False, **se
             repo, folders, suite, environments.values(), project.top / "log", mock.Mock(), "fg"
         )
         read = partial(snapshots.read, repo.root)
-        with workspace.in_place(snapshot) if in_place else workspace.scratch(snapshot, read) as context:
+        with (
+            workspace.in_place(snapshot)
+            if in_place
+            else workspace.scratch(snapshot, read, Loans()) as context
+        ):
             yield context
 
 

@@ -89,6 +89,8 @@ class Spot(NamedTuple):
     """A digest of its message, by which a subtest is known after it has been renamed."""
     subtest: str = ""
     """A digest of the name of its subtest, if it is in one."""
+    rounds: tuple[tuple[int, ...], ...] = ()
+    """How many rounds each loop around it had finished and had left, if the runner tells; -1 if unknown."""
 
 
 class Failure(NamedTuple):

@@ -1,13 +1,15 @@
 """An old failure excuses only itself: telling whether a test that fails on both sides has got worse."""
 
+import math
 import re
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
+from operator import ne
 from typing import NamedTuple
 
 from git_tbase.core.model import Impact, Reason, Record, Result, Spot, Verdict
-from git_tbase.core.verdict import OLD, Finding, failed, failure_of, same_failure, same_signature
+from git_tbase.core.verdict import OLD, Finding, failed, failure_of, gist, same_failure, same_signature
 
 Read = Callable[[str], bytes | None]
 """Gives a file's content on one side, or None if that side lacks it."""
@@ -17,6 +19,9 @@ VALUES = "\nData: "
 
 _WORDS_BEFORE, _WORDS_AFTER = 2_000, 600
 """How much of the source around a failing line is compared."""
+_LOOP = re.compile(rb"(?:^|[{;])\s*(?:async )?(?:for|foreach|while)\b|\.forEach\(")
+_FUNCTION = re.compile(rb"\b(?:def|fn|func|function)\b|=>")
+_HAS_A_WORD = re.compile(rb"\w")
 
 
 def how_worse(head: Result, base: Result, read_head: Read, read_base: Read) -> str | None:
@@ -50,6 +55,50 @@ def how_worse(head: Result, base: Result, read_head: Read, read_base: Read) -> s
     return None
 
 
+def earlier_round(
+    head: Result, base: Result, read_head: Read, read_base: Read, is_steady: bool
+) -> str | None:
+    """Say why a failure in a loop counts as one of an earlier round than at the base, if it does.
+
+    `is_steady` says that the test's message is the same in each run of one content.
+    """
+    sides = _first_places(head, base, read_head, read_base)
+    if sides is None:
+        return None
+    now, before = (failure_of(one).spots[0].rounds for one in (head, base))
+    if now and len(now) == len(before) and min(map(min, now + before)) >= 0:
+        # With as many rounds before it as at the base, or as many after it, it is the same row.
+        pairs = zip(now, before, strict=True)
+        moved = next(((new, old) for new, old in pairs if all(map(ne, new, old))), None)
+        return "it now fails in an earlier round of its loop" if moved and moved[0] < moved[1] else None
+    if is_steady and not same_failure(head, base) and all(map(_is_in_a_loop, sides)):
+        return "it fails in a loop with another message, so maybe in a round that it got past at the base"
+    return None
+
+
+def is_another_row(
+    head: Result, base: Result, others: Callable[[], Iterable[Result]], read_head: Read, read_base: Read
+) -> bool:
+    """Return whether a numbered case fails in another way, while words in its file have changed places."""
+    sides = _first_places(head, base, read_head, read_base)
+    if sides is None or same_failure(head, base) or sides[0].source == sides[1].source:
+        return False
+    if len(_tables(others(), {head.file}).get(_table_of(head), ())) < 2:
+        return False
+    new, old = (side.source.splitlines() for side in sides)
+    for split in (
+        bytes.splitlines,
+        re.compile(rb"\w+").findall,
+    ):  # The lines that differ, and then their words.
+        old, new = split(b"\n".join(old)), split(b"\n".join(new))
+        edits = [edit for edit in SequenceMatcher(None, old, new).get_opcodes() if edit[0] != "equal"]
+        old = [part for _, start, end, _, _ in edits for part in old[start:end]]
+        new = [part for _, _, _, start, end in edits for part in new[start:end]]
+        if any(map(_HAS_A_WORD.search, set(old) & set(new))):
+            return True
+    return False
+
+
 def can_compare(head: Result, base: Result) -> bool:
     """Return whether a recorded failure tells enough for `how_worse`. An older tbase kept only one line."""
     now, before = failure_of(head), failure_of(base)
@@ -73,6 +122,32 @@ def _place(spot: Spot, test: Result, read: Read) -> _Place | None:
         return None
     name = re.split(r"[\[/]| with data set", test.id.rpartition("::")[2])[0].encode(errors="replace")
     return _Place(own, read(own) or b"", name, tuple(line for file, line in spot.trail if file == own))
+
+
+def _first_places(
+    head: Result, base: Result, read_head: Read, read_base: Read
+) -> tuple[_Place, _Place] | None:
+    """Return where a test first fails on each side, if both are known."""
+    now, before = failure_of(head), failure_of(base)
+    if now is before or not (head.is_test and now.spots and before.spots) or now.spots[0].subtest:
+        return None
+    here, there = _place(now.spots[0], head, read_head), _place(before.spots[0], base, read_base)
+    return (here, there) if here and there else None
+
+
+def _is_in_a_loop(place: _Place) -> bool:
+    """Return whether one of the calls is in a loop of its own function, going by the indentation."""
+    lines = place.source.splitlines()
+    for line in place.lines:
+        depth = math.inf
+        for text in reversed(lines[:line]):
+            if text.strip() and (indent := len(text) - len(text.lstrip())) < depth:
+                if _LOOP.search(text):
+                    return True
+                if _FUNCTION.search(text) and depth < math.inf:
+                    break
+                depth = depth if text.strip() == b"{" else indent
+    return False
 
 
 def _own_file(spot: Spot, test: Result) -> str | None:
@@ -190,6 +265,7 @@ def renumbered(
         if not alike and table.keys() <= head.keys():
             # No case has gone, so values that differ may just be random.
             alike = [old for old in free if same_failure(_without_values(case), _without_values(old))]
+        alike = alike or [old for old in free if _has_other_rows_on_its_line(case, old)]
         was[case.id] = old = next(iter(alike), None)
         taken.update([old.id] if old else [])
 
@@ -204,6 +280,13 @@ def renumbered(
         return found
 
     return list(map(judged, findings))
+
+
+def _has_other_rows_on_its_line(case: Result, old: Result) -> bool:
+    """Return whether two failures differ only in that one's line, which holds the table, is longer."""
+    shorter, longer = sorted((re.findall(r"\w+", failure_of(one).signature) for one in (case, old)), key=len)
+    rest = iter(longer)
+    return gist(case) == gist(old) and all(word in rest for word in shorter)
 
 
 def _without_values(case: Result) -> Result:

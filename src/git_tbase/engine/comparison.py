@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from git_tbase.core.errors import SetupError
-from git_tbase.core.model import Reason
+from git_tbase.core.model import Outcome, Reason
 from git_tbase.core.plan import FAILED_BEFORE, Plan
 from git_tbase.engine import planning, portable, resolve
 from git_tbase.engine.base_results import BaseResults
@@ -16,6 +16,7 @@ from git_tbase.engine.target import Target
 from git_tbase.git import ci
 
 NO_BASE = Reason("no base", "runs because there is no base")
+MAY_BE_AN_OUTAGE = Reason("a skipped test", "runs because a skip may mean that a service was down")
 
 
 @dataclass(frozen=True)
@@ -35,9 +36,21 @@ class Comparison:
             return planning.plan(suite, self.head, lambda result: False, NO_BASE), None
         base_results = BaseResults(suite, self.head, self.base)
         plan = planning.plan(suite, self.head, base_results.is_old_failure)
+        if not suite.runner.can_narrow:
+            plan = self._with_skips(suite, plan, base_results)
         if warning := portable.warning(suite.records, plan):
             self.head.session.events.warn(warning)
         return plan, base_results
+
+    def _with_skips(self, suite: OpenSuite, plan: Plan, base_results: BaseResults) -> Plan:
+        """Replay no skip that may hide the change. Nothing shows why a command's test was skipped."""
+        skips = [old for old in plan.replayed.values() if old.outcome is Outcome.SKIPPED]
+        record = base_results.complete if skips else None
+        if not skips or base_results.same_content:
+            return plan
+        if record and not planning.change_since(suite, record, self.head).paths:
+            return plan
+        return plan.running(plan.replayed.values(), MAY_BE_AN_OUTAGE).by_whole_files()
 
     def reasons(
         self, suite: OpenSuite, plan: Plan, base_results: BaseResults | None, ids: Iterable[str]

@@ -8,17 +8,19 @@ import json
 import math
 import os
 from collections.abc import Collection, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from posixpath import basename, dirname
 from typing import NamedTuple
 
 from git_tbase.core.abort import AbortReason
 from git_tbase.core.errors import Interrupted, MeasureError
-from git_tbase.core.model import Snapshot, dependencies_of, to_bytes
+from git_tbase.core.model import Snapshot, dependencies_of
 from git_tbase.engine.measure import Measurement
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.target import Target
 from git_tbase.git import history
+from git_tbase.git.large_files import is_large
 from git_tbase.runners.registry import all_languages
 from git_tbase.scratch.generated import COMPILED_MODULES, code_in, holds_code, is_code, is_native, is_source
 from git_tbase.selection import external_state
@@ -26,6 +28,10 @@ from git_tbase.selection.dependencies import DependencyKind, split
 from git_tbase.selection.file_rules import FileRules
 from git_tbase.selection.missing_files import is_among
 from git_tbase.selection.unread import is_tool_file
+from git_tbase.system import disk
+
+_MOST_LENT = 200
+"""With more files than this, a folder that no trace tells about is not copied for a trial."""
 
 
 class Input(NamedTuple):
@@ -44,7 +50,7 @@ def is_left_behind(suite: OpenSuite, worktree: Path) -> bool:
 
 
 def refuse_if_stale(run: Measurement, base: Snapshot) -> None:
-    """Raise MeasureError if `run` used ignored files that may lack the change, or be a part of it."""
+    """Raise MeasureError if `run` used ignored files that may lack the change."""
     suite, target = run.suite, run.target
     rules, test_files = FileRules(suite.settings), run.groups.keys()
     changed = sorted(
@@ -58,10 +64,9 @@ def refuse_if_stale(run: Measurement, base: Snapshot) -> None:
     used = _Used(run)
     unexplained = [path for path in changed if path in base.files and not used.directly(path)]
     own = list(used.inputs(suite.tests.left_behind)) if target.stands_in else []
-    _refuse_if_brought(run, base, [file for one in own for file in one.files])
     for one in own:
         is_build = one.path.endswith("/") and any(map(is_code, one.files))
-        _refuse_if_older(run, one, changed if is_build else unexplained)
+        _refuse_if_older(run, one, changed if is_build else _may_go_into_file(run, used, one, unexplained))
     for one in used.inputs(suite.tests.copied):
         _refuse_if_older(run, one, [path for path in changed if _may_go_into_copy(path, one, unexplained)])
     if target.stands_in:
@@ -69,6 +74,18 @@ def refuse_if_stale(run: Measurement, base: Snapshot) -> None:
         target.session.events.warn(
             f"the tests ran in your worktree, since a scratch checkout {lacks}; {scratch_cure(suite, target)}"
         )
+
+
+def left_behind_in_use(run: Measurement) -> dict[str, list[str]]:
+    """Return the files that `run` may have used, by the ignored file or folder that a checkout lacks."""
+    used, root = _Used(run), run.target.session.repo.root
+    found = {one.path: one.files for one in used.inputs(run.suite.tests.left_behind)}
+    for entry in run.suite.tests.left_behind if used.is_blind else ():
+        inside = (os.path.relpath(each.path, root) for each in disk.walk(root / entry) if each.is_file())
+        files = list(islice(inside, _MOST_LENT)) if entry.endswith("/") else [entry]
+        if len(files) < _MOST_LENT and not any(is_large(root / file) for file in files):
+            found[entry] = files
+    return found
 
 
 def scratch_cure(suite: OpenSuite, target: Target) -> str:
@@ -81,23 +98,19 @@ def scratch_cure(suite: OpenSuite, target: Target) -> str:
     return f"if it is built, put in .tbase.toml: {line}; if it is not, list it under copy"
 
 
-def _refuse_if_brought(run: Measurement, base: Snapshot, used: list[str]) -> None:
-    """The worktree stands in for what the base needs. That excuses no file which only the change names."""
-    suite, target = run.suite, run.target
-    sources = target.read(suite.changes(base.files, target.snapshot.files)) if used else {}
-    stems = tuple(filter(None, (basename(path).partition(".")[0] for path in sources)))
-    written = suite.tests.written.union(*(source.record.writes for source in run.plan.sources))
-    for path in used:
-        name = basename(path).partition(".")[0] if is_code(path) else basename(path)
-        if name.startswith(stems) or path in written:
-            continue  # It is built from its namesake, or by the tests.
-        is_named = any(to_bytes(name) in text for text in sources.values())
-        if is_named and not history.mentions(target.session.repo, base.commit, name):
-            raise MeasureError(
-                "scratch",
-                f"could not measure: your change needs the ignored {path}, which only your worktree has",
-                f"git add -f it if it is source; {scratch_cure(suite, target)}",
-            )
+def _may_go_into_file(run: Measurement, used: "_Used", one: Input, changed: list[str]) -> list[str]:
+    """Return the `changed` files that a lone ignored file, such as local settings, may be built from.
+
+    If only prose and the code that the tests load name it, no rule of the project builds it by that name.
+    """
+    if not changed or one.path.endswith("/") or used.is_blind:
+        return changed
+    name, rules = basename(one.path), FileRules(run.suite.settings)
+    naming = history.files_with(run.target.session.repo, run.target.snapshot.commit, name.partition(".")[0])
+    others = (path for path in (*naming, *run.target.snapshot.dirty) if not rules.is_prose_or_ignored(path))
+    if any(not used.directly(path) and (path in naming or is_code(path)) for path in others):
+        return changed
+    return [path for path in changed if is_source(path, ()) or basename(path).partition(".")[0] in name]
 
 
 def _may_go_into_copy(path: str, copy: Input, unexplained: Collection[str]) -> bool:
@@ -147,7 +160,7 @@ class _Used:
         self._packages = {what for kind, what in dependencies if kind == DependencyKind.PACKAGE}
         found = (what.partition(":") for kind, what in dependencies if kind == DependencyKind.IGNORED)
         self._ignored = {path for content, _, path in found if content != external_state.ABSENT}
-        self._is_blind = not dependencies or any(kind == DependencyKind.OPAQUE for kind, _ in dependencies)
+        self.is_blind = not dependencies or any(kind == DependencyKind.OPAQUE for kind, _ in dependencies)
         # A copy may have been built again where the tests ran.
         ran = None if run.plan.idle else next(reversed(run.suite.tests.history), None)
         self._root = ran.root if ran else run.target.session.repo.root
@@ -164,8 +177,8 @@ class _Used:
             }
             if seen:
                 yield Input(entry, sorted(seen), min(map(self._written, seen)))
-            elif self._is_blind or self._packages:
-                code = [path for path in code_in(self._root, entry) if self._is_blind or self.directly(path)]
+            elif self.is_blind or self._packages:
+                code = [path for path in code_in(self._root, entry) if self.is_blind or self.directly(path)]
                 if code:
                     # The suite's own command may have built it, and left the unchanged files alone.
                     yield Input(entry, code, max(map(self._written, code)))

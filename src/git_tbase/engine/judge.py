@@ -10,7 +10,7 @@ from git_tbase.core.model import Counts, Kind, Reason, Result, Tier, Verdict
 from git_tbase.core.plan import Plan
 from git_tbase.core.untested import UntestedByFile
 from git_tbase.core.verdict import Finding, failure_of
-from git_tbase.engine import fail_fast, ignored_code, places
+from git_tbase.engine import fail_fast, ignored_code, places, uncommitted
 from git_tbase.engine.attempts import keep_attempts
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.comparison import Comparison
@@ -22,6 +22,7 @@ from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.options import Push
 from git_tbase.engine.persist import persist, store_base, write_tier
 from git_tbase.engine.settle import measure_until_sure
+from git_tbase.engine.target import Target
 from git_tbase.engine.untested import UntestedFunctions
 from git_tbase.engine.verdicts import Verdicts, verdicts_on
 
@@ -102,11 +103,16 @@ class _Trial:
         is_old = base_results.fails_at_base if base_results else lambda result: False
         deadline = self._push.deadline if self._push else None
         title = f"testing {sides.head_label}"
-        return measure_until_sure(self._suite, sides.head, plan, is_old, title, deadline, sides.base)
+
+        def measure(head: Target) -> Measurement:
+            return measure_until_sure(self._suite, head, plan, is_old, title, deadline, sides.base)
+
+        return uncommitted.with_the_bases_folders(self._suite, sides.head, sides.base, measure, is_old)
 
     def _confirm(self, run: Measurement) -> Confirmation:
         if self.sides.base:
             ignored_code.refuse_if_stale(run, self.sides.base.snapshot)
+            uncommitted.refuse_if_needed(run, self.sides.base)
         return confirm_failures(run, self._base_results, self.sides.base_label)
 
     def store(self, verdicts: Verdicts) -> SuiteDelta:

@@ -9,6 +9,7 @@ from git_tbase.core.plan import Plan
 from git_tbase.engine import resolve
 from git_tbase.engine.confirm.changed_dependencies import build_mismatches
 from git_tbase.engine.measure import Measurement
+from git_tbase.engine.needs import known_needs
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.session import Session
 from git_tbase.engine.target import Target
@@ -81,12 +82,23 @@ def _needs_worktree(run: Measurement) -> bool:
         return False
     # What a test wrote there may have been read by a retry.
     own = (*run.suite.tests.left_behind, *sorted(run.target.writes))
+    if _may_write_in_an_untracked_folder(run):
+        return True
     traces = [
         *(result.trace for result in run.report.results if result.is_test),
         *run.report.collection.values(),
     ]
     dependencies = run.dependencies(traces) if own else ()
     return run.target.stands_in or dependencies is None or may_use(dependencies, own)
+
+
+def _may_write_in_an_untracked_folder(run: Measurement) -> bool:
+    """Return whether a run in the worktree may have needed a folder which a push would not get."""
+    folders = set(run.suite.tests.untracked_folders(run.target)) - known_needs(
+        run.suite, run.target, "folders"
+    )
+    is_observed = run.request.trace or run.suite.runner.lists_tests
+    return any(not is_observed or any(path.startswith(one) for path in run.report.writes) for one in folders)
 
 
 def _add(measurement: Measurement, complete: bool) -> Header:

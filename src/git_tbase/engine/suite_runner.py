@@ -109,6 +109,15 @@ class SuiteRunner:
         ignored = snapshots.ignored(session.repo)
         return ignored_files.choose(session.repo.root, ignored, self._suite.copy, folders, self._environments)
 
+    def untracked_folders(self, target: Target) -> list[str]:
+        """Return the outermost folders that only the worktree has, and that a checkout can get empty."""
+        from git_tbase.scratch import empty_folders
+
+        repo, folders = self._session.repo, folders_of(target.snapshot.files)
+        listed = snapshots.ignored(repo), snapshots.untracked(repo)
+        found = empty_folders.find(repo.root, *listed, folders, self._environments)
+        return [f"{path}/" for path in found if dirname(path) in folders]
+
     def request(self, deadline: float | None = None) -> Request:
         """Return a request for the whole suite, untraced."""
         return Request(
@@ -142,7 +151,7 @@ class SuiteRunner:
             each.would_write_in_place(self._runner.name) for each in self._environments
         ):
             return self._workspace.in_place(target.snapshot)
-        return self._workspace.scratch(target.snapshot, target.read_dirty)
+        return self._workspace.scratch(target.snapshot, target.read_dirty, target.loans)
 
     def run(self, target: Target, request: Request, title: str, expected: Iterable[Result] = ()) -> Report:
         """Run the requested tests, or raise `InterruptedRun`.

@@ -9,6 +9,7 @@ from git_tbase.core.model import Snapshot, changed_paths
 from git_tbase.engine.session import Session
 from git_tbase.git import snapshots
 from git_tbase.git.large_files import is_large
+from git_tbase.scratch.loans import Loans
 
 _Stamps = dict[str, tuple[int, int, int]]
 """Path -> its modification time, size and inode."""
@@ -28,6 +29,8 @@ class Target:
     """The content of the snapshot's dirty files, if it is not live. Large ones may stay in the worktree."""
     writes: set[str] = field(default_factory=set)
     """What the suites have written in the worktree so far."""
+    loans: Loans = field(default_factory=Loans)
+    """What its scratch checkout gets from the worktree."""
     _stamps: _Stamps | None = None
     _ignored: frozenset[str] = frozenset()
 

@@ -1,5 +1,6 @@
 """Turning a suite's confirmed failures into its verdicts, and deciding whether those can be trusted."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
@@ -20,7 +21,6 @@ from git_tbase.engine.confirm.vanished import judge_vanished
 from git_tbase.engine.measure import Measurement, error_of, measure
 from git_tbase.engine.settle import retry_untraced
 from git_tbase.engine.target import Target
-from git_tbase.engine.undeclared import undeclared
 from git_tbase.system import ports
 
 _SERVICES_CURE = "check the services and settings that the tests need, then run it again"
@@ -57,6 +57,8 @@ def verdicts_on(confirmation: Confirmation, base_results: BaseResults | None, ba
         confirmation.borrowed,
         not head.report.unwatched,
         ports.is_busy,
+        _steadiness(head),
+        base_results.fails_at_base if base_results else lambda result: False,
     )
     findings = verdict_rules.judged(confirmation.findings, evidence)
     if base_results and not base_results.same_content and not fail_fast.stopped_early(head):
@@ -68,13 +70,20 @@ def verdicts_on(confirmation: Confirmation, base_results: BaseResults | None, ba
         or _service_down(findings, evidence)
         or _outage(confirmation, base_results)
         or setup_error(head.suite, head.target, not_run)
-        or (undeclared(head, base_results.base) if base_results else None)
     )
     return Verdicts(confirmation, findings, not_run, base_run, error)
 
 
 def _reader(target: Target) -> Read:
     return cache(lambda path: target.read([path]).get(path))
+
+
+def _steadiness(head: Measurement) -> Callable[[str], bool]:
+    messages: dict[str, dict[str, set[str]]] = {}
+    for ran in head.suite.tests.history:
+        for result in filter(verdict.failed, ran.report.results):
+            messages.setdefault(result.id, {}).setdefault(ran.snapshot, set()).add(verdict.gist(result))
+    return lambda id: all(len(seen) == 1 for seen in messages.get(id, {}).values())
 
 
 def _measure_base_if_needed(head: Measurement, base_results: BaseResults, label: str) -> Measurement | None:

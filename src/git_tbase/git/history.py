@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from git_tbase.git.command import NO_DOWNLOAD, ask, attempt, git
+from git_tbase.git.command import NO_DOWNLOAD, ask, attempt, fields, git
 from git_tbase.git.repository import Repository
 
 
@@ -38,9 +38,10 @@ def untracked(repo: Repository, path: Path) -> bool:
     return bool(ask(repo.root, "ls-files", "--others", "--exclude-standard", "--", f":(literal){path}"))
 
 
-def mentions(repo: Repository, commit: str, text: str) -> bool:
-    """Whether a file of `commit`, other than a `.gitignore`, holds `text`. False when in doubt."""
-    return ask(repo.root, "grep", "-qIF", "-e", text, commit, "--", ":!*.gitignore") is not None
+def files_with(repo: Repository, commit: str, word: str) -> list[str]:
+    """The files of `commit`, other than a `.gitignore`, that hold `word`."""
+    found = attempt(repo.root, "grep", "-zlwIF", "-e", word, commit, "--", ":!*.gitignore")
+    return [name.removeprefix(f"{commit}:") for name in fields(found.stdout)]
 
 
 def has_users_commit(repo: Repository, old: str, new: str) -> bool:

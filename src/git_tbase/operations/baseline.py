@@ -15,13 +15,14 @@ from git_tbase.engine.attempts import keep_attempts
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.comparison import Comparison
 from git_tbase.engine.coverage.joining import with_coverage
-from git_tbase.engine.measure import error_of
+from git_tbase.engine.measure import Measurement, error_of
 from git_tbase.engine.open_suite import OpenSuite, open_suite
 from git_tbase.engine.options import Options
 from git_tbase.engine.persist import persist, write_tier
 from git_tbase.engine.session import Session
 from git_tbase.engine.settle import measure_until_sure, retry_untraced
 from git_tbase.engine.target import Target
+from git_tbase.engine.uncommitted import with_the_bases_folders
 from git_tbase.operations import coverage_file
 from git_tbase.operations.gc import collect_if_due
 from git_tbase.operations.share import SharedRecords
@@ -115,20 +116,26 @@ def _commit(session: Session, rev: str | None) -> tuple[str, str, bool]:
     return base.commit, base.label, False
 
 
+def _base_of(session: Session, target: Target) -> Target | None:
+    """Return what the recorded content would be judged against. A commit may be recorded without that."""
+    commit = session.base_of(target.snapshot.commit).commit if target.live or session.default_name else None
+    return Target(session, session.snapshot(commit)) if commit else None
+
+
 def _record(session: Session, suite: OpenSuite, target: Target, label: str, own: bool) -> SuiteBaseline:
     """Measure one suite and store the result. A failure that is recorded for this content is not rerun."""
-    base = session.base_of(target.snapshot.commit).commit if target.live else None
-    if base:
-        target = places.first_choice(
-            suite, Comparison(target, Target(session, session.snapshot(base)), label, "", True)
-        ).head
+    base = _base_of(session, target)
+    if base and target.live:
+        target = places.first_choice(suite, Comparison(target, base, label, "", True)).head
     plan = planning.plan(suite, target, BaseResults(suite, target, target).is_old_failure, for_traces=True)
-    # A recording has no base: every failure in it is an old one from now on.
-    measured = retry_untraced(
-        measure_until_sure(suite, target, plan, lambda result: True, f"recording {label}")
-    )
-    if base:
-        ignored_code.refuse_if_stale(measured, session.snapshot(base))
+
+    def measure(head: Target) -> Measurement:
+        # Every failure in a recording is an old one from now on.
+        return measure_until_sure(suite, head, plan, lambda result: True, f"recording {label}")
+
+    measured = retry_untraced(with_the_bases_folders(suite, target, base, measure, lambda result: True))
+    if base and target.live:
+        ignored_code.refuse_if_stale(measured, base.snapshot)
     error: TbaseError | None = None
     try:
         measured = with_coverage(measured, suite.options.coverage_file)

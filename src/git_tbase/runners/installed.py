@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 from git_tbase.core import packages
 from git_tbase.core.model import Files, digest
 from git_tbase.core.settings import Suite
+from git_tbase.runners.language import Requirement
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.environment import Environment
 from git_tbase.system.tree_digests import TreeDigests
@@ -67,8 +68,8 @@ class PackageFinder(ABC):
         """Return whether a package's files are known not to be those that its installer wrote."""
         return False
 
-    def is_left_over(self, name: str, keys: Collection[str]) -> bool:
-        """Return whether one of `keys` is this package, and no other installed package asks for it."""
+    def is_left_over(self, name: str, declared: Collection[Requirement]) -> bool:
+        """Return whether this is a registry's package that no other installed package asks for."""
         return False
 
     def installs(self, folder: str) -> bool:
@@ -100,12 +101,12 @@ class InstalledPackages:
 
     def find(self, key: str) -> Package:
         if key not in self._found:
-            self._found[key] = self._finder(key).find(key) if self.finders else Package()
+            self._found[key] = self.finder(key).find(key) if self.finders else Package()
         return self._found[key]
 
     def is_altered(self, key: str) -> bool:
         """Return whether a package is known to hold more than a registry's release."""
-        return bool(self.find(key).generated) or (bool(self.finders) and self._finder(key).is_edited(key))
+        return bool(self.find(key).generated) or (bool(self.finders) and self.finder(key).is_edited(key))
 
     def describe(self, keys: Collection[str]) -> dict[str, str]:
         """Return what `Header.packages` would hold for these keys."""
@@ -115,14 +116,14 @@ class InstalledPackages:
         self._digests.save()
         return {key: self._described[key] for key in keys}
 
-    def _finder(self, key: str) -> PackageFinder:
+    def finder(self, key: str) -> PackageFinder:
         return self.finders.get(key) or next(iter(self.finders.values()))
 
     def _describe(self, key: str) -> str:
         package = self.find(key)
         if not (package.paths or package.facts):
             return package.release
-        places = self._finder(key).places()
+        places = self.finder(key).places()
         trees = [self._digests.of(path, package.skipped, places) for path in package.paths]
         content = digest(repr([sorted(tree for tree, _ in trees), sorted(package.facts)]))[:12]
         is_built = package.is_built or any(is_built for _, is_built in trees)

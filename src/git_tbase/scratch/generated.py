@@ -50,13 +50,12 @@ def code_in(root: Path, ignored: str) -> Iterator[str]:
 def built_from(
     worktree: Path, ignored: Iterable[str], changed: Iterable[str], suffixes: tuple[str, ...]
 ) -> list[str]:
-    """Return the `changed` sources that are no newer than the `ignored` code, and so may be built into it."""
+    """Return the `changed` files that are no newer than the `ignored` code, and so may be built into it."""
     generated = (
         worktree / file for path in ignored for file in code_in(worktree, path) if file.endswith(suffixes)
     )
     newest = max(map(_modified, generated), default=0)
-    sources = (path for path in changed if path.endswith((*suffixes, *GENERATOR_INPUTS)))
-    return [path for path in sources if 0 < _modified(worktree / path) <= newest]
+    return [path for path in changed if 0 < _modified(worktree / path) <= newest]
 
 
 def _modified(path: Path) -> int:

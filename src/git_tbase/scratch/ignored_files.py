@@ -14,11 +14,12 @@ from typing import NamedTuple
 from git_tbase.core.globs import matcher
 from git_tbase.scratch.environment import Environment
 from git_tbase.scratch.generated import COMPILED_MODULES
+from git_tbase.scratch.loans import ENV_FILE
 from git_tbase.scratch.variables import is_environment
 from git_tbase.system import disk
 
 # What holds for any language. Each `Environment` adds its own.
-_NEEDED = (r"\.env[^/]*", r"[^/]+\.env", *(f"[^/]+{re.escape(suffix)}" for suffix in COMPILED_MODULES))
+_NEEDED = (ENV_FILE, *(f"[^/]+{re.escape(suffix)}" for suffix in COMPILED_MODULES))
 _CACHES = (r"\.(direnv|idea|vscode)/", r"\.DS_Store", r".+\.swp")
 
 

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +19,7 @@ from git_tbase.scratch import empty_folders, variables
 from git_tbase.scratch.claims import IN_PLACE, SCRATCH, claim
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.environment import Environment, SetupStep
+from git_tbase.scratch.loans import Loans
 from git_tbase.scratch.redirect import Redirect
 from git_tbase.scratch.slots import Slot
 from git_tbase.scratch.update import update_checkout
@@ -54,12 +56,14 @@ class Workspace:
         """Prepare a run in the worktree, whose content is `snapshot`."""
         return self._open(IN_PLACE, lambda slot: self._context(slot, self._repo.root, snapshot))
 
-    def scratch(self, snapshot: Snapshot, read: Callable[[str], bytes]) -> AbstractContextManager[RunContext]:
+    def scratch(
+        self, snapshot: Snapshot, read: Callable[[str], bytes], loans: Loans
+    ) -> AbstractContextManager[RunContext]:
         """Prepare a run in a scratch checkout of `snapshot`.
 
         `read` gives the content, or a link's target, of each path in `snapshot.dirty`.
         """
-        return self._open(SCRATCH, partial(self._scratch_context, snapshot, read))
+        return self._open(SCRATCH, partial(self._scratch_context, snapshot, read, loans))
 
     @contextmanager
     def _open(self, kind: str, prepare: Callable[[Slot], RunContext]) -> Iterator[RunContext]:
@@ -74,7 +78,9 @@ class Workspace:
                 raise MeasureError("workspace", f"cannot prepare the run: {error}", cure) from error
             yield context
 
-    def _scratch_context(self, snapshot: Snapshot, read: Callable[[str], bytes], slot: Slot) -> RunContext:
+    def _scratch_context(
+        self, snapshot: Snapshot, read: Callable[[str], bytes], loans: Loans, slot: Slot
+    ) -> RunContext:
         """Update the slot's checkout, then run the languages' set-up steps and the `setup` setting."""
         copied, folders = update_checkout(
             self._repo,
@@ -85,8 +91,11 @@ class Workspace:
             self._suite.copy,
             self._environments,
             self._source_stamps,
+            loans,
         )
         context = self._context(slot, slot.checkout, snapshot, copied.left_behind)
+        env = {name: value for name, value in context.env.items() if name not in loans.without_variables}
+        context = replace(context, env=env)
         for environment in self._environments:
             for step in environment.setup_steps(context, copied.package_folders):
                 self._run_step(step, context)
@@ -94,7 +103,8 @@ class Workspace:
         if self._suite.setup and folder.is_dir():
             self._run_step(SetupStep("`setup`", self._suite.setup, folder), context)
         # Last, or a `setup` such as `test -d data || ./download` would find its work done.
-        empty_folders.make(context.root, folders)
+        given = tuple(folders if loans.folders is None else loans.folders)
+        empty_folders.make(context.root, (path for path in folders if f"{path}/".startswith(given)))
         return context
 
     def _context(

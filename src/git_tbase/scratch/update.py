@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from git_tbase.core.errors import MeasureError
-from git_tbase.core.model import Snapshot, digest
+from git_tbase.core.model import Snapshot, digest, to_bytes, to_text
 from git_tbase.core.paths import folders_of
 from git_tbase.git import snapshots
 from git_tbase.git.checkout import Checkout, conversions
@@ -25,6 +25,7 @@ from git_tbase.scratch.environment import Environment
 from git_tbase.scratch.ignored_files import IgnoredFiles
 from git_tbase.scratch.large_copies import LargeCopies
 from git_tbase.scratch.ledger import TrackedFolder
+from git_tbase.scratch.loans import Loans, is_env_file, without_variables
 from git_tbase.scratch.redirect import Redirect
 from git_tbase.scratch.slots import Slot
 from git_tbase.system import disk
@@ -49,6 +50,7 @@ def update_checkout(
     copy: tuple[str, ...],
     environments: Collection[Environment],
     source_stamps: dict[str, str],
+    loans: Loans,
 ) -> Updated:
     """Make the slot's checkout hold `snapshot`, some ignored files, and the links of the `environments`.
 
@@ -61,6 +63,7 @@ def update_checkout(
     }
     ignored = [prefix + path for prefix, inner in repos.items() for path in snapshots.ignored(inner)]
     copied = ignored_files.choose(repo.root, ignored, copy, folders, environments)
+    copied.sources.update((path, f"{repo.root}/{path}") for path in loans.files)
 
     def is_free(path: str) -> bool:
         """Return whether the snapshot has nothing at `path`, and no file in place of its folders."""
@@ -77,6 +80,8 @@ def update_checkout(
     stamps = deep_stamps([*unseen, *(f"{slot.checkout}/{path}" for path in sources)])
     source_stamps |= {source: stamps[source] for source in unseen}
     labels |= {path: source_stamps[source] for path, source in sources.items()}
+    shortened = [path for path in sources if loans.without_variables and is_env_file(path)]
+    labels |= dict.fromkeys(shortened)
     large = LargeCopies(repo.root, own_folders, snapshot, slot)
     _link_neighbours(repo, slot, environments)
     tree = TrackedFolder(slot.checkout, slot.folder / "ledger", {**labels, **large.labels}, stamps)
@@ -91,6 +96,10 @@ def update_checkout(
         draft = drafts.get(path, f"{stage}/{number}")
         if path in sources:
             copier.copy_settings(sources[path], draft, path)
+            if path in shortened and os.path.isfile(draft):
+                text = without_variables(to_text(Path(draft).read_bytes()), loans.without_variables)
+                os.unlink(draft)  # It may be read-only.
+                Path(draft).write_bytes(to_bytes(text))
         elif path in links:
             os.symlink(links[path], draft)
         elif path in large.labels:

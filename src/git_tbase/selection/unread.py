@@ -5,6 +5,7 @@ from posixpath import dirname, splitext
 
 from git_tbase.core.globs import matcher
 from git_tbase.core.model import Files, Record
+from git_tbase.core.paths import folders_of
 from git_tbase.selection.dependencies import DependencyKind
 
 TOOL_FILES = (
@@ -47,6 +48,8 @@ class Unread:
 
     def __call__(self, path: str) -> bool:
         record = self._record
+        if self._kept_a_folder(path):
+            return False
         if not record.header.reads_observed:
             return self._by_traces and is_tool_file(path)
         modes = {files.get(path, "")[:6] for files in (record.files, self._files)}
@@ -58,8 +61,19 @@ class Unread:
             return False
         return is_tool_file(path) or (self._by_traces and not self._starts_programs)
 
+    def _kept_a_folder(self, path: str) -> bool:
+        """Return whether a removed file, such as `.gitkeep`, held a folder that tests may write in."""
+        folder = f"{dirname(path)}/"
+        if path in self._files or dirname(path) in self._folders:
+            return False
+        return path.startswith(f"{folder}.") or any(file.startswith(folder) for file in self._record.writes)
+
     def _was_read(self, path: str) -> bool:
         return path in self._record.files and path not in self._record.unread
+
+    @cached_property
+    def _folders(self) -> set[str]:
+        return folders_of(self._files)
 
     @cached_property
     def _kinds_read(self) -> set[tuple[str, str]]:

@@ -101,9 +101,10 @@ def _decode_text_by_name(data: Any) -> dict[str, str]:
 
 
 def _decode_spot(data: Any) -> Spot:
-    trail, *digests = expect(data, list)
+    trail, gist, subtest, *rounds = expect(data, list)
     places = tuple((expect(file, str), expect(line, int)) for file, line in expect(trail, list))
-    return Spot(places, *expect_list(digests, str))
+    loops = tuple(tuple(expect_list(loop, int)) for loop in expect(rounds[0], list)) if rounds else ()
+    return Spot(places, expect(gist, str), expect(subtest, str), loops)
 
 
 def _decode_number(data: Any) -> float:

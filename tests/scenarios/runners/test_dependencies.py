@@ -49,7 +49,7 @@ def test_a_package_in_use_that_is_installed_but_no_longer_declared_gives_no_pass
     assert empty.delta().status == 0
 
     install(empty)
-    assert "the tests load money, which package.json does not" in empty.delta().json["error"]["message"]
+    assert "the tests load money, which no manifest declares" in empty.delta().json["error"]["message"]
 
 
 def test_only_a_package_that_was_loaded_voids_results_also_behind_a_link_into_a_store(empty):

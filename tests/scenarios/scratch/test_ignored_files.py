@@ -70,3 +70,31 @@ def test_composers_autoloader_knows_the_checkouts_own_classes(empty):
             shell(context, """php -r 'require "vendor/autoload.php"; echo Old::AT;'""")
             == f"{context.root}/src/Old.php"
         )
+
+
+def test_removing_the_file_that_kept_a_folder_fails_the_tests_that_write_there(project):
+    test = "def test_log(): open('logs/a.log', 'w').close()"
+    files = {
+        ".gitignore": "*.log\n__pycache__/",
+        "logs/.gitkeep": "",
+        "logs/old.log": "",
+        "tests/test_log.py": test,
+    }
+    project.start_feature(files)
+    project.commit({"logs/.gitkeep": None})
+
+    assert project.delta("--rev", "HEAD").verdicts == {"new": ["test_log"]}
+
+
+def test_a_package_that_only_the_change_loads_must_be_declared(project):
+    project.start_feature({"requirements.txt": "pytest"})
+    env = {"PYTHONPATH": f"{project.env['PYTHONPATH']}:{project.top}/site"}
+    info = {"../site/my_extra-1.dist-info/METADATA": "Name: My-Extra\nVersion: 1", "../site/extra.py": ""}
+    project.write(info | {"../site/my_extra-1.dist-info/RECORD": "extra.py,,"})
+    project.write({"calc.py": f"import extra\n{SAMPLE['calc.py']}"})
+
+    error = project.delta(env=env).json["error"]
+    project.write({"requirements.txt": "pytest\nmy_extra"})
+
+    assert "the tests load my-extra, which no manifest declares" in error["message"]
+    assert project.delta(env=env).status == 0

@@ -81,9 +81,10 @@ def test_without_setup_a_build_that_is_older_than_changed_data_measures_nothing(
 
 
 def test_an_ignored_module_of_ones_own_lets_through_what_the_tests_load_themselves(project):
-    uses = {"tests/test_local.py": "import local\ndef test_local(): pass", "local.py": ""}
+    uses = {"tests/test_local.py": "import local\ndef test_local(): pass", "local.py": "", "page.html": ""}
     project.start_feature(uses | {".gitignore": "local.py\n__pycache__/\n"})
     project.edit("calc.py", "a * b", "b * a")
+    project.write({"page.html": "that no test reads"})
 
     run = project.delta()
 

@@ -34,6 +34,14 @@ PYTHON = """
             with self.assertRaises(KeyError):
                 self.assertEqual(calc.mul(2, 3), 6)
 
+        def test_earlier_round(self):
+            for n, product in enumerate([0, 2, 5]):
+                self.assertTrue(calc.mul(2, n) == product)
+
+        def test_later_round(self):
+            for n, product in {0: 1, 1: 2}.items():
+                self.assertEqual(calc.mul(2, n), product)
+
         def test_passes(self):
             pass
 """
@@ -50,9 +58,9 @@ def test_earlier_or_further_failure_in_python_is_new(empty, runner):
     empty.edit("test_it.py", "import unittest, calc", "import unittest\n\n\nimport calc")
 
     assert tbase(empty, "delta").verdicts == {
-        "new": ["test_earlier", "test_inside_a_block", "test_more", "test_other"],
+        "new": ["test_earlier", "test_earlier_round", "test_inside_a_block", "test_more", "test_other"],
         "changed": ["test_later"],
-        "unchanged": ["test_same"],
+        "unchanged": ["test_later_round", "test_same"],
     }
 
 

@@ -1,7 +1,13 @@
 import pytest
 
 from git_tbase.core.model import Failure, Outcome, Result, Spot, Verdict
-from git_tbase.core.old_failures import how_worse, may_be_renumbered, renumbered
+from git_tbase.core.old_failures import (
+    earlier_round,
+    how_worse,
+    is_another_row,
+    may_be_renumbered,
+    renumbered,
+)
 from git_tbase.core.verdict import Finding, judge_failure
 
 OTHER = "def test_other():\n    assert get('/a').status == 200\n    assert price(1) == 2\n"
@@ -124,3 +130,50 @@ def test_each_old_failure_excuses_one_case_of_a_table_that_changed(before, now, 
     assert [
         one.result.id for one in renumbered(findings, cases, head, base) if one.verdict is Verdict.NEW
     ] == new
+
+
+def with_message(result, message):
+    return result._replace(failure=result.failure._replace(message=message))
+
+
+@pytest.mark.parametrize(
+    ("source", "is_steady", "is_new"),
+    [
+        ("test('a', () => {\n  for (const row of rows) {\n    check(row) !", True, True),
+        ("test('a', () => {\n  rows.forEach((row) => {\n    check(row) !", True, True),
+        ("test('a', () => {\n  for (const row of rows) {\n    check(row) !", False, False),
+        ("for (const row of rows) {\n  test(row, () => {\n    check(row) !", True, False),
+        ("test('a', () => {\n  for (const row of rows) {\n  }\n  check('for it') !", True, False),
+    ],
+)
+def test_another_message_in_a_loop_may_be_an_earlier_rounds(source, is_steady, is_new):
+    head, base = (with_message(failing(source), message) for message in ("1 != 2", "3 != 4"))
+    reads = [lambda path: source.encode()] * 2
+
+    assert bool(earlier_round(head, base, *reads, is_steady)) is is_new
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_new"),
+    [("(3, 4), (1, 2)", True), ("(1, 5), (3, 4)", False), ("(1, 2), (3, 4), (1, 4)", False)],
+)
+def test_a_case_is_another_if_the_rows_have_changed_places(rows, is_new):
+    now, before = (f"ROWS = [{one}]\ncheck(row) !" for one in (rows, "(1, 2), (3, 4)"))
+    head, base = with_message(failing(now), "3 != 4"), with_message(failing(before), "1 != 2")
+    others = [base, base._replace(id="t.py::test_flow[2]")]
+
+    assert (
+        is_another_row(head, base, lambda: others, lambda _: now.encode(), lambda _: before.encode())
+        is is_new
+    )
+
+
+def test_a_row_that_is_added_on_the_failing_line_only_renumbers_the_old_failure():
+    def signed(ends, rows):
+        failure = Failure("a", f"each({rows}, check)")
+        return {id: one._replace(failure=one.failure and failure) for id, one in table(ends).items()}
+
+    base, head = signed(".a", "[1, 0]"), signed("..a", "[2, 1, 0]")
+    case = head["t::row2"]
+
+    assert renumbered([Finding(Verdict.NEW, case)], [case], head, base)[0].verdict is Verdict.UNCHANGED

@@ -57,13 +57,68 @@ def test_the_worktree_serves_where_a_scratch_checkout_cannot_run_the_base(empty,
     assert suite.calls[0].in_place
 
 
-def test_the_worktree_stands_in_for_no_file_that_only_the_change_names(empty):
-    files = IGNORES | {"built/lib.js": "", "notes": "lib"}
-    suite = Scripted(empty, needing("built/lib.js"), files=files)
-    suite.change(main="import lib, swallowed")
-    empty.write({"built/lib.js": "again", "built/swallowed.js": ""})
+def needing_by_code(needs):
+    """Test `a` needs the paths that `needs` has for the code, and its failure names none."""
 
-    assert "your change needs the ignored built/swallowed.js" in suite.push().error.message
+    def script(call, root):
+        lacks = call.test == "a" and not all((root / path).exists() for path in needs[call.code])
+        return "cannot open it" if lacks else "pass"
+
+    return script
+
+
+def test_the_worktree_stands_in_only_for_the_files_that_the_base_needs(empty):
+    needs = dict.fromkeys(["old", "fine"], ("built/a.db",)) | {"new": ["built/a.db", "built/b.db"]}
+    suite = Scripted(empty, needing_by_code(needs), files=IGNORES | {"built/a.db": ""})
+    suite.change("fine")
+    assert suite.push().status == 0
+
+    empty.write({"built/b.db": ""})
+    suite.change()
+
+    assert "your change needs the ignored built/b.db," in suite.push().error.message
+
+
+def test_a_commit_gets_only_the_untracked_folders_that_the_base_needs(empty):
+    needs = {"old": ["logs"], "fine": ["logs"], "new": ["logs", "uploads"]}
+    suite = Scripted(empty, needing_by_code(needs))
+    for name in needs["new"]:
+        (empty.root / name).mkdir()
+    suite.baseline()
+    suite.change("fine")
+    assert (verdicts(suite.push()), suite.warnings) == ({}, [])
+
+    suite.change()
+
+    assert suite.delta().status == 0
+    assert verdicts(suite.push()) == {"new": ["a"]}
+    assert "a::test needs a folder that git does not track, of uploads/;" in suite.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("source", "template", "status"),
+    [
+        ("need NEW_KEY", "", 3),
+        ("need NEW_KEY", "NEW_KEY=", 0),
+        ("NEW_KEY", "", 0),
+        ("need OLD_KEY too", "", 0),
+    ],
+)
+def test_a_commit_may_need_only_those_variables_of_dotenv_that_the_base_or_a_template_has(
+    empty, source, template, status
+):
+    def script(call, root):
+        needed = ["OLD_KEY", *(["NEW_KEY"] if "need NEW_KEY" in (root / "app.py").read_text() else [])]
+        return (
+            "pass" if call.test != "a" or all(key in (root / ".env").read_text() for key in needed) else "no"
+        )
+
+    files = {".gitignore": ".env", ".env": 'OLD_KEY=1\nexport NEW_KEY="two\nlines"\n', "app.py": ""}
+    suite = Scripted(empty, script, files=files)
+    suite.change(**{"app.py": source, ".env.example": template})
+
+    assert suite.push().status == status
+    assert all(call.guarded for call in suite.calls[3:])
 
 
 def test_a_build_in_the_worktree_counts_only_if_it_is_newer_than_the_change(empty):
@@ -127,6 +182,29 @@ def test_a_busy_port_excuses_nothing_where_the_background_left_the_test_out(empt
         assert [suite.push().status, suite.push().status] == [3, 3]
 
     assert suite.push().status == 0
+
+
+def test_a_service_that_refuses_excuses_nothing_until_a_baseline_records_that(empty):
+    suite = Scripted(empty, lambda call, root: "Connection refused" if call.test == "a" else "pass")
+    suite.footprints["a"] = ["service:db:5432"]
+    suite.change()
+    assert suite.push().error.code == "outage"
+
+    suite.baseline()
+
+    assert suite.push().status == 0
+
+
+def test_a_skip_of_a_command_that_cannot_be_watched_is_not_replayed_over_a_change(empty, monkeypatch):
+    monkeypatch.setattr("support.scripted._Runner.can_narrow", False)
+    suite = Scripted(empty, lambda call, root: "skip" if call.test == "a" else "pass", can_guard=False)
+    suite.baseline()
+    suite.change()
+    assert suite.push().status == 0
+
+    suite.script = lambda call, root: "wrong" if (call.test, call.code) == ("a", "new") else "pass"
+
+    assert verdicts(suite.push()) == {"new": ["a"]}
 
 
 def every_other_run(codes, first="wrong"):

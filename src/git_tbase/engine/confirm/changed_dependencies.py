@@ -6,7 +6,7 @@ package, a test that the upgrade broke therefore fails on both sides.
 
 from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
-from itertools import chain
+from itertools import chain, filterfalse
 
 from git_tbase.core import patches
 from git_tbase.core.model import Header, changed_paths
@@ -216,4 +216,5 @@ def build_mismatches(suite: OpenSuite, target: Target) -> tuple[str, ...]:
 def _in_copied_code(suite: OpenSuite, target: Target, changed: list[str]) -> list[str]:
     """Return the `changed` sources that may reach a scratch checkout in built form, through `copy`."""
     copied = suite.tests.copied if suite.settings.copy and changed else []
-    return built_from(target.session.repo.root, copied, changed, source_suffixes(suite.runner.name))
+    sources = filterfalse(FileRules(suite.settings).is_prose_or_ignored, changed)
+    return built_from(target.session.repo.root, copied, sources, source_suffixes(suite.runner.name))

@@ -17,6 +17,7 @@ from git_tbase.languages.javascript.environment import TOOL_CACHES
 from git_tbase.languages.javascript.manifests import MANIFESTS
 from git_tbase.runners.common.manifests import read_json, table
 from git_tbase.runners.installed import Package, PackageFinder, links_out_of
+from git_tbase.runners.language import Requirement
 from git_tbase.system import disk
 
 MODULES = "node_modules"
@@ -77,8 +78,8 @@ class NodePackages(PackageFinder):
             for path in paths
         }
 
-    def is_left_over(self, name: str, keys: Collection[str]) -> bool:
-        if not any(name_of(key) == name and not self._is_own(key) for key in keys):
+    def is_left_over(self, name: str, declared: Collection[Requirement]) -> bool:
+        if not any(name_of(path) == name and not self._is_own(path) for path in self._all_paths):
             return False
         manifests = (read_json(self.root / path / "package.json") for path in self._all_paths)
         groups = ("dependencies", "optionalDependencies", "peerDependencies")

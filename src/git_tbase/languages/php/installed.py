@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from posixpath import normpath
@@ -12,6 +12,7 @@ from git_tbase.core.model import digest
 from git_tbase.languages.php.manifests import MANIFESTS
 from git_tbase.runners.common.manifests import read_json, table
 from git_tbase.runners.installed import Package, PackageFinder, links_out_of
+from git_tbase.runners.language import Requirement
 from git_tbase.system import disk
 
 
@@ -61,6 +62,14 @@ class ComposerPackages(PackageFinder):
         stand_ins = (table(each, key) for each in listed.values() for key in ("replace", "provide"))
         is_unlisted = (self.root / folder / vendor_of(self.root / folder) / name).exists()
         return {""} if is_unlisted or any(name in names for names in stand_ins) else set()
+
+    def is_left_over(self, name: str, declared: Collection[Requirement]) -> bool:
+        names = {
+            name,
+            *(one for key in ("replace", "provide") for one in table(self._listed.get(name, {}), key)),
+        }
+        asked = {one for each in self._listed.values() for one in table(each, "require")}
+        return name in self._listed and names.isdisjoint(asked.union(each.name for each in declared))
 
     def _package(self, key: str) -> Package:
         path, name = self.root / key, "/".join(key.split("/")[-2:])

@@ -3,15 +3,19 @@
 import base64
 import hashlib
 import os
+import re
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from git_tbase.core.debug import suppress_and_log
+from git_tbase.core.model import to_bytes
 from git_tbase.languages.python.environment.activation import PythonActivation
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
-from git_tbase.languages.python.manifests import MANIFESTS, is_manifest
+from git_tbase.languages.python.manifests import MANIFESTS, is_manifest, requirements
 from git_tbase.runners.installed import Package, PackageFinder
+from git_tbase.runners.language import Requirement
 from git_tbase.scratch.context import RunContext
 from git_tbase.system.tree_digests import files_under
 
@@ -74,6 +78,24 @@ class PythonPackages(PackageFinder):
             return {""}
         version = self._python.version_of(name)
         return set() if version is None else {version}
+
+    def is_left_over(self, name: str, declared: Collection[Requirement]) -> bool:
+        from importlib.metadata import distributions
+
+        released = {item.name for item in self._python.third_party if not item.source} if self._python else ()
+        # What an environment comes with, and the test runner, need no declaring.
+        if not self._python or name not in released or name in ("pip", "setuptools", "pytest"):
+            return False
+        extras = {extra for each in declared for extra in re.findall(r"[\w-]+", each.details)}
+        installed = (
+            one for each in released for one in distributions(name=each, path=self._python.import_dirs)
+        )
+        lines = "\n".join(line for one in installed for line in one.requires or ())
+        for asked in requirements("requirements.txt", to_bytes(lines)):
+            only_with = re.findall(r'extra == "(.+?)"', asked.condition)
+            if asked.name == name and (not only_with or extras.intersection(only_with)):
+                return False
+        return True
 
     def installs(self, folder: str) -> bool:
         own = self._python.own if self._python else ()

@@ -32,10 +32,13 @@ class Frame(NamedTuple):
     statement: str
 
 
-def spot_of(trail: Iterable[Sequence[Any]], message: str = "", subtest: str = "") -> Spot:
+def spot_of(
+    trail: Iterable[Sequence[Any]], message: str = "", subtest: str = "", rounds: Iterable[Sequence[int]] = ()
+) -> Spot:
     """Describe one failure within a test. `trail` has the file and line of each call, outermost first."""
     places = tuple((file, line) for file, line, *_ in trail)[:TRAIL_LIMIT]
-    return Spot(places, *(text and digest(normalised(text))[:8] for text in (message, subtest)))
+    gist, name = (text and digest(normalised(text))[:8] for text in (message, subtest))
+    return Spot(places, gist, name, tuple(map(tuple, rounds)))
 
 
 class FailureReader:

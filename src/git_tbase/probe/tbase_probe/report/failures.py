@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from ..plan import Plan
 from .paths import replacer
 from .redaction import without_values
+from .rounds import rounds_of
 from .statements import position_of, statement_at
 
 MESSAGE_LIMIT = 2_000
@@ -41,10 +42,10 @@ class Failure(NamedTuple):
     line: int | None
     in_setup: bool = False
     spots: Sequence[Any] = ()
-    """For each failure in the test: its `Describer.trail`, its message and the name of its subtest."""
+    """For each failure in the test: the arguments of tbase's `spot_of`."""
 
     def in_subtest(self, name: str) -> Failure:
-        return self._replace(spots=[(trail, message, name) for trail, message, _ in self.spots])
+        return self._replace(spots=[(trail, message, name, *rest) for trail, message, _, *rest in self.spots])
 
 
 class Frame(NamedTuple):
@@ -113,8 +114,17 @@ class Describer:
             self.clean("\n\n".join(map(self.traceback, leaves[:CAUSE_LIMIT])), TRACEBACK_LIMIT),
             file,
             line,
-            spots=[(self.trail(leaf, error, file), self.headline(leaf), "") for leaf in leaves],
+            spots=[
+                (self.trail(leaf, error, file), self.headline(leaf), "", self.rounds(leaf, file))
+                for leaf in leaves
+            ],
         )
+
+    def rounds(self, error: BaseException, file: str) -> list[tuple[int, int]]:
+        """Return the round that each loop in the test's own file was in, outermost first."""
+        calls = traceback.walk_tb(error.__traceback__)
+        own = ((frame, line) for frame, line in calls if self.project_file(frame.f_code.co_filename) == file)
+        return [one for frame, line in own for one in rounds_of(frame, line or 0)]
 
     def trail(self, error: BaseException, outer: BaseException, file: str) -> list[tuple[str, int]]:
         """Return the file and line of each of the project's statements that was running, outermost first."""
