@@ -4,11 +4,9 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
-from pathlib import Path
 from posixpath import basename, dirname, join, normpath
 from typing import NamedTuple
 
-from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.model import changed_paths, to_text
 from git_tbase.core.patches import SUFFIXES, Hunk, hunks_in
 from git_tbase.core.paths import is_under
@@ -16,6 +14,7 @@ from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.target import Target
 from git_tbase.runners.language import UNNAMED, Manifests, Requirement
 from git_tbase.runners.registry import manifests_for
+from git_tbase.system import disk
 from git_tbase.system.tree_digests import files_under
 
 
@@ -83,7 +82,7 @@ class InstallChanges:
         files = [top for top in tops if basename(top) == parts[-1]] + [
             f"{top}/{end}" for top in tops for end in ends
         ]
-        states = (hunk.is_applied_in(text_of(file)) for file in files if os.path.isfile(file))
+        states = (hunk.is_applied_in(disk.text(file)) for file in files if os.path.isfile(file))
         return {state for state in states if state is not None}
 
     def generated_files(self, keys: Iterable[str]) -> list[str]:
@@ -115,10 +114,3 @@ class InstallChanges:
             path: ManifestChange(reader, *(reader.requirements(path, side.get(path, b"")) for side in sides))
             for path, reader in readers.items()
         }
-
-
-def text_of(file: str) -> str:
-    """Return the text of an installed file; none if it cannot be read."""
-    with suppress_and_log(OSError):
-        return to_text(Path(file).read_bytes())
-    return ""

@@ -8,12 +8,13 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.model import to_text
 from git_tbase.core.packages import is_same
 from git_tbase.core.paths import is_under
-from git_tbase.engine.install_changes import InstallChanges, ManifestChange, project_of, text_of
+from git_tbase.engine.install_changes import InstallChanges, ManifestChange, project_of
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.target import Target
 from git_tbase.runners import requirements
 from git_tbase.runners.installed import PackageFinder
 from git_tbase.runners.language import MAIN, PINNED, Requirement
+from git_tbase.system import disk
 
 INSTALL_AGAIN = "install the packages again, or run the step that patches or generates them"
 
@@ -114,7 +115,7 @@ def _outdated_code(suite: OpenSuite, head: Target, base: Target, changes: Instal
     old, new = base.read(copied), head.read(copied)
     for path in old.keys() & new.keys():
         # A generator may format its copy.
-        texts = [text_of(file).split() for file in generated if basename(file) == basename(path)]
+        texts = [disk.text(file).split() for file in generated if basename(file) == basename(path)]
         if to_text(old[path]).split() in filter(None, texts) and to_text(new[path]).split() not in texts:
             return f"the installed packages hold a copy of {path} from before your change"
     recorded = [header.packages for header in records.headers if header.snapshot == base.snapshot.id]

@@ -13,7 +13,6 @@ from git_tbase.core.model import Outcome, Result, to_text
 from git_tbase.core.packages import releases_in
 from git_tbase.core.verdict import failed, failure_of, same_signature
 from git_tbase.engine import ignored_code
-from git_tbase.engine.install_changes import text_of
 from git_tbase.engine.measure import Measurement
 from git_tbase.engine.needs import Needs, Things, ends_of, known_needs
 from git_tbase.engine.open_suite import OpenSuite
@@ -23,6 +22,7 @@ from git_tbase.runners.language import PINNED, Requirement
 from git_tbase.runners.registry import manifests_for
 from git_tbase.scratch.generated import GENERATOR_INPUTS, is_code
 from git_tbase.scratch.loans import Loans, is_env_file, variables_in
+from git_tbase.system import disk
 
 # Templates of `.env`, and the settings of CI systems and task runners.
 _SET_UP_FILE = re.compile(r"(?i)env|\.(ya?ml|toml|ini|cfg|xml|sh)$|file$|^noxfile")
@@ -101,7 +101,7 @@ class _Check:
         suite, root = self._suite, self._session.repo.root
         is_listed = matcher(suite.settings.copy)  # That declares a file to be a part of the set-up.
         paths = (path for path in suite.tests.copied if is_env_file(path) and not is_listed(path))
-        names = {name for path in paths for name in variables_in(text_of(f"{root}/{path}"))}
+        names = {name for path in paths for name in variables_in(disk.text(f"{root}/{path}"))}
         if names and not re.search(r"dotenv|(?<![\w.])\.env\b", self._changed_lines):
             # A library for settings may add a prefix.
             names = {name for name in names if _names(self._changed_lines, name, name.partition("_")[2])}

@@ -3,32 +3,26 @@
 The native hook runs first and sees every ref, so it leaves its answer for the other.
 """
 
-import json
 from pathlib import Path
 
-from git_tbase.core.debug import log, suppress_and_log
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.model import digest
 from git_tbase.git.repository import Repository
 from git_tbase.hooks.installation import native_gate
-from git_tbase.system.folders import Folders, private
+from git_tbase.system import disk
+from git_tbase.system.folders import Folders
 
 
 def leave(repo: Repository, folders: Folders, commits: list[str], status: int) -> None:
     """Store the native hook's exit status for pre-commit's hook to find."""
-    with suppress_and_log(OSError):
-        private(folders.state)
-        _path(repo, folders).write_text(json.dumps([commits, status]))
+    disk.remember(_path(repo, folders), [commits, status])
 
 
 def take(repo: Repository, folders: Folders, commits: list[str]) -> int | None:
     """Return the native hook's exit status, if it has just judged `commits`. An answer is used once."""
-    path = _path(repo, folders)
-    try:
-        judged, status = json.loads(path.read_bytes())
-        path.unlink()
-    except (OSError, ValueError) as error:
-        log.debug("no answer from the native hook: %s", error)
-        return None
+    judged, status = disk.recall(_path(repo, folders)) or ([], 0)
+    with suppress_and_log(OSError):
+        disk.remove(_path(repo, folders))
     # With no native hook now, the answer is from some earlier push.
     return int(status) if set(commits) <= set(judged) and native_gate(repo) else None
 

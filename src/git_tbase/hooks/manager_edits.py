@@ -4,12 +4,12 @@ import difflib
 from pathlib import Path
 from typing import NamedTuple
 
-from git_tbase.core.model import to_bytes, to_text
+from git_tbase.core.model import to_bytes
 from git_tbase.hooks import insertions, simple_git_hooks
 from git_tbase.hooks.js_objects import JsObject
 from git_tbase.hooks.managers import CALL, Manager, lefthook_folders
-from git_tbase.hooks.shim_files import content
 from git_tbase.hooks.stages import GATE
+from git_tbase.system import disk
 
 # Goes ahead of the user's own commands, which may end the script early, and leaves them git's input.
 CALL_SHARING_INPUT = f'refs=$(mktemp); cat >"$refs"; exec <"$refs" 9<"$refs"; rm "$refs"; {CALL} <&9 || exit'
@@ -43,7 +43,7 @@ class Edit(NamedTuple):
 
 def gate_edits(root: Path, manager: Manager) -> list[Edit]:
     """Return the edits that add the gate, or none if the settings are written in a way that leaves doubt."""
-    path, old = manager.settings, to_text(content(manager.settings))
+    path, old = manager.settings, disk.text(manager.settings)
     scripts = []
     if manager.name == "husky":
         # The comment keeps a carriage return out of the command.

@@ -8,11 +8,10 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from git_tbase.core.model import to_text
 from git_tbase.git.repository import Repository
 from git_tbase.hooks import simple_git_hooks
-from git_tbase.hooks.shim_files import content
 from git_tbase.hooks.stages import GATE, STAGES
+from git_tbase.system import disk
 
 CALL = f'git tbase hook {GATE} "$@"'
 LEFTHOOK_CONFIGS = [
@@ -81,7 +80,7 @@ def lines_to_add(folder: Path) -> str:
 
 
 def lefthook_config(repo: Repository) -> str:
-    return "\n".join(_text(repo.root / name) for name in LEFTHOOK_CONFIGS)
+    return "\n".join(disk.text(repo.root / name) for name in LEFTHOOK_CONFIGS)
 
 
 def lefthook_folders(config: str) -> list[str]:
@@ -100,9 +99,9 @@ def _lefthook(repo: Repository, hooks_folder: Path) -> Manager | None:
             for folder in (*lefthook_folders(config), *LEFTHOOK_SCRIPTS)
             for file in (repo.root / folder / stage).glob("*")
         )
-        listed = [_text(file) for file in files if stage in config and file.name in config]
+        listed = [disk.text(file) for file in files if stage in config and file.name in config]
         scripts[stage] = "\n".join([config, *listed])
-    installed = [stage for stage in STAGES if "call_lefthook" in _text(hooks_folder / stage)]
+    installed = [stage for stage in STAGES if "call_lefthook" in disk.text(hooks_folder / stage)]
     settings = next(repo.root / name for name in LEFTHOOK_CONFIGS if (repo.root / name).is_file())
     return Manager("lefthook", "lefthook install", scripts, installed, LEFTHOOK_RECIPE, settings)
 
@@ -113,11 +112,11 @@ def _husky(repo: Repository, hooks_folder: Path) -> Manager | None:
     else:
         folder = repo.root / ".husky"
         set_up_by_npm = re.search(
-            r'"(prepare|postinstall)"\s*:\s*"[^"]*\bhusky', _text(repo.root / "package.json")
+            r'"(prepare|postinstall)"\s*:\s*"[^"]*\bhusky', disk.text(repo.root / "package.json")
         )
         if not (folder.is_dir() or set_up_by_npm):
             return None
-    scripts = {stage: _text(folder / stage) for stage in STAGES}
+    scripts = {stage: disk.text(folder / stage) for stage in STAGES}
     # Before version 9, husky has git run the scripts themselves.
     has_hooks_path = folder in (hooks_folder, hooks_folder.parent)
     installed = [stage for stage in STAGES if has_hooks_path and (hooks_folder / stage).exists()]
@@ -134,9 +133,9 @@ def _simple_git_hooks(repo: Repository, hooks_folder: Path) -> Manager | None:
         preserved = entries.source("preserveUnused")
         if preserved == "true" or GATE in preserved:
             return None
-    scripts = {stage: entries.source(stage) if entries else _text(file) for stage in STAGES}
+    scripts = {stage: entries.source(stage) if entries else disk.text(file) for stage in STAGES}
     # It copies each command into the hook, so a new one counts only once it has run again.
-    written = {stage: _text(hooks_folder / stage) for stage in STAGES}
+    written = {stage: disk.text(hooks_folder / stage) for stage in STAGES}
     installed = [
         stage
         for stage, hook in written.items()
@@ -144,7 +143,3 @@ def _simple_git_hooks(repo: Repository, hooks_folder: Path) -> Manager | None:
     ]
     recipe = f"make this the start of the {GATE} command in {file}, then run: {command}\n{CALL} || exit"
     return Manager(simple_git_hooks.NAME, command, scripts, installed, recipe, file)
-
-
-def _text(path: Path) -> str:
-    return to_text(content(path))

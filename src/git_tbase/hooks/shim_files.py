@@ -15,6 +15,7 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.model import to_bytes, to_text
 from git_tbase.hooks.stages import STAGES
+from git_tbase.system.disk import content, text
 
 LIBRARY = "tbase.sh"
 SHIM_MARK = b"# Installed by git tbase."
@@ -25,11 +26,6 @@ IGNORE_ALL = b"# Made by git tbase.\n*\n"
 
 def template(name: str) -> bytes:
     return (Path(__file__).with_name("shims") / name).read_bytes()
-
-
-def content(path: Path) -> bytes:
-    """The file's bytes, or none if it is missing."""
-    return path.read_bytes() if path.is_file() else b""
 
 
 def is_shim(path: Path) -> bool:
@@ -50,7 +46,7 @@ def twin_of(folder: Path) -> Path:
 
 def installed_program(folder: Path) -> str | None:
     """The git-tbase that the shims in `folder` start, or None if they have no `tbase.sh`."""
-    line = re.search(r"^installed_tbase=(.*)$", to_text(content(folder / LIBRARY)), re.MULTILINE)
+    line = re.search(r"^installed_tbase=(.*)$", text(folder / LIBRARY), re.MULTILINE)
     return "".join(shlex.split(line[1])) if line else None
 
 

@@ -6,10 +6,9 @@ import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from git_tbase.core.model import to_text
 from git_tbase.git import hooks
 from git_tbase.git.repository import Repository
-from git_tbase.hooks.shim_files import content
+from git_tbase.system import disk
 
 if TYPE_CHECKING:
     from git_tbase.hooks.js_objects import JsObject
@@ -34,7 +33,7 @@ def entries(file: Path) -> "JsObject | None":
     """Return the object of hooks and commands in a settings file, or None if the file computes it."""
     from git_tbase.hooks.js_objects import JsObject
 
-    whole = JsObject.exported(to_text(content(file)), is_json=file.suffix == ".json")
+    whole = JsObject.exported(disk.text(file), is_json=file.suffix == ".json")
     return whole and whole.child(NAME) if file.name == MANIFEST else whole
 
 
@@ -42,7 +41,7 @@ def find(repo: Repository) -> Settings | None:
     """Return the settings in the top folder, or those of a package below it that installs the tool."""
     nested = (repo.root / path for path in hooks.tracked_files(repo, f"*/{MANIFEST}"))
     for manifest in (repo.root / MANIFEST, *nested):
-        folder, text = manifest.parent, to_text(content(manifest))
+        folder, text = manifest.parent, disk.text(manifest)
         # A script may name a file of any name as the tool's argument.
         arguments = re.findall(rf"{NAME} +([^\s\"&|;]+)", text)
         named = [name for name in arguments if (folder / name).is_file()][:1]
@@ -59,7 +58,7 @@ def _file_in(folder: Path) -> Path | None:
         if (folder / name).is_file():
             return folder / name
     try:
-        entry = json.loads(content(folder / MANIFEST))[NAME]
+        entry = json.loads(disk.content(folder / MANIFEST))[NAME]
     except (ValueError, LookupError, TypeError):
         return None
     if not isinstance(entry, str):

@@ -7,7 +7,6 @@ The file is not in a repository's own cache, because finding the repository can 
 import logging
 import os
 import re
-import subprocess
 import sys
 import time
 import traceback
@@ -20,6 +19,7 @@ from git_tbase.core.debug import log
 from git_tbase.core.errors import MeasureError
 from git_tbase.system import posix
 from git_tbase.system.folders import common_cache, private
+from git_tbase.system.questions import answer
 
 # Secrets reach a command line in a remote's URL, and as `NAME=value` in a suite's `command`.
 _URL_CREDENTIALS = re.compile(r"(?<=://)[^/\s]+(?=@)")
@@ -107,8 +107,9 @@ def _header(argv: list[str]) -> str:
     import platform
 
     system = f"{platform.system()} {platform.release()} {platform.machine()}"
+    git = (answer(["git", "--version"]) or "git version unknown").strip()
     lines = [
-        f"git-tbase {_package_version('git-tbase')}, pygit2 {_package_version('pygit2')}, {_git_version()}",
+        f"git-tbase {_package_version('git-tbase')}, pygit2 {_package_version('pygit2')}, {git}",
         f"Python {platform.python_version()} ({sys.executable}) on {system}",
         f"arguments: {argv}",
     ]
@@ -122,11 +123,3 @@ def _package_version(name: str) -> str:
         return version(name)
     except Exception as error:
         return f"unknown ({error!r})"
-
-
-def _git_version() -> str:
-    try:
-        done = subprocess.run(["git", "--version"], stdin=subprocess.DEVNULL, capture_output=True)
-    except Exception as error:
-        return f"git version unknown ({error!r})"
-    return done.stdout.decode(errors="replace").strip()

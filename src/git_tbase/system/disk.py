@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from git_tbase.core.debug import log, suppress_and_log
+from git_tbase.core.model import to_text
 from git_tbase.system import posix
 from git_tbase.system.folders import private
 
@@ -20,6 +21,16 @@ def entries(folder: str | Path) -> list[os.DirEntry[str]]:
     except OSError as error:
         log.debug("cannot list a folder: %s", error)
         return []
+
+
+def content(path: str | Path) -> bytes:
+    """The bytes of a file, or of the one that a link leads to; none if there is no such file."""
+    return Path(path).read_bytes() if os.path.isfile(path) else b""
+
+
+def text(path: str | Path) -> str:
+    """The same as text."""
+    return to_text(content(path))
 
 
 def walk(folder: str | Path) -> Iterator[os.DirEntry[str]]:

@@ -14,6 +14,7 @@ from git_tbase.languages.go.testlog import Log
 from git_tbase.runners.common.traces import Observed
 from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.translator import LIBRARY_VARIABLE
+from git_tbase.system import disk
 
 # The log has only what goes through package os, and not a listing of the environment.
 _PAST_THE_LOG = ("syscall", "golang.org/x/sys/unix", "plugin")
@@ -131,5 +132,4 @@ class Tracer:
 
 
 def _mentions(package: Listed, pattern: re.Pattern[bytes]) -> bool:
-    paths = (Path(package.folder, name) for name in package.go_files)
-    return any(pattern.search(path.read_bytes()) for path in paths if path.is_file())
+    return any(pattern.search(disk.content(Path(package.folder, name))) for name in package.go_files)

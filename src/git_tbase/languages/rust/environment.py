@@ -1,11 +1,10 @@
 """Rust's part in preparing a run: the lock file, which Cargo writes whenever it is missing or out of date."""
 
-import subprocess
 from functools import cached_property
 from pathlib import Path
 
-from git_tbase.core.debug import suppress_and_log
 from git_tbase.scratch.environment import Environment
+from git_tbase.system.questions import answer
 
 
 class CargoEnvironment(Environment):
@@ -25,7 +24,4 @@ class CargoEnvironment(Environment):
 
     @cached_property
     def _is_lock_current(self) -> bool:
-        with suppress_and_log(OSError):
-            command = ["cargo", "update", "--workspace", "--locked", "--offline"]
-            return subprocess.run(command, cwd=self._folder, input=b"", capture_output=True).returncode == 0
-        return False
+        return answer(["cargo", "update", "--workspace", "--locked", "--offline"], self._folder) is not None

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from git_tbase.core.failure_text import normalised, shorten
 from git_tbase.core.model import Failure, Spot, digest
 from git_tbase.scratch.context import RunContext
+from git_tbase.system import disk
 
 MESSAGE_LIMIT = 2_000
 TRACEBACK_LIMIT = 16_000
@@ -115,6 +116,5 @@ class FailureReader:
     def source(self, file: str) -> list[bytes]:
         """Return the lines of a file of the project; none if it is missing."""
         if file not in self.sources:
-            path = self.context.root / file
-            self.sources[file] = path.read_bytes().splitlines() if path.is_file() else []
+            self.sources[file] = disk.content(self.context.root / file).splitlines()
         return self.sources[file]

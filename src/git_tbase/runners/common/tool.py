@@ -1,17 +1,14 @@
 """`BaseRunner`: the base of the runners that start a tool and read its report."""
 
 import re
-import subprocess
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from git_tbase.core.abort import Abort, AbortReason
-from git_tbase.core.debug import log
 from git_tbase.core.events import Events
 from git_tbase.core.footprints import joined
-from git_tbase.core.model import Failure, Files, Kind, Outcome, Result, Tier, to_text
+from git_tbase.core.model import Failure, Files, Kind, Outcome, Result, Tier
 from git_tbase.core.renames import Read
 from git_tbase.core.settings import Suite
 from git_tbase.runners.common.commands import Flags, find_call, for_pasting
@@ -25,6 +22,7 @@ from git_tbase.scratch.environment import Environment
 from git_tbase.selection.dependencies import DependencyKind, split
 from git_tbase.selection.file_selector import FileSelector
 from git_tbase.selection.protocol import Selector
+from git_tbase.system.questions import answer
 
 FILTER_LIMIT = 20_000
 """Characters of paths or of names in one command. Past it a runner narrows less."""
@@ -194,14 +192,7 @@ class BaseRunner(ABC):
 
         The program must be run, not read: it may be a version manager's shim.
         """
-        started = time.monotonic()
-        try:
-            done = subprocess.run(argv, cwd=self.repo_root / self.suite.root, input=b"", capture_output=True)
-        except OSError:
-            log.debug("cannot start %s", argv[0], exc_info=True)
-            return ""
-        log.debug("%s: status %d, %.3fs", list(argv), done.returncode, time.monotonic() - started)
-        return " ".join(to_text(done.stdout).split())
+        return " ".join((answer(argv, self.repo_root / self.suite.root) or "").split())
 
 
 def passes_of_files(request: Request, name_filter: NameFilter, results: Sequence[Result]) -> list[Result]:

@@ -1,15 +1,15 @@
 """Keeping Python's bytecode out of the worktree, and never stale or cut short."""
 
 import os
-import subprocess
 import time
 from collections.abc import Iterable
 from pathlib import Path
 
 from git_tbase.core.debug import log, suppress_and_log
-from git_tbase.core.model import digest
+from git_tbase.core.model import digest, to_bytes
 from git_tbase.system import disk
 from git_tbase.system.folders import Folders
+from git_tbase.system.questions import answer
 
 # Prints those of the files on its input that this interpreter would try to load, and could not.
 _FIND_DAMAGED = """
@@ -69,17 +69,15 @@ def _drop_damaged_under(tops: Iterable[Path], python: Path) -> bool:
     started = time.time_ns() - _CLOCK_SLACK
     marks = [top / f"checked-{digest(os.path.realpath(python))[:8]}" for top in tops if os.path.isdir(top)]
     unchecked = {file for mark in marks for file in _written_since(mark)}
-    damaged = []
-    with suppress_and_log(OSError, subprocess.CalledProcessError):
-        if unchecked:
-            command = [str(python), "-I", "-S", "-B", "-c", _FIND_DAMAGED]
-            request = b"\0".join(map(os.fsencode, unchecked))
-            damaged = subprocess.run(command, input=request, capture_output=True, check=True).stdout.split(
-                b"\0"
-            )[:-1]
+    request = to_bytes("\0".join(unchecked))
+    said = answer([python, "-I", "-S", "-B", "-c", _FIND_DAMAGED], stdin=request) if unchecked else ""
+    if said is None:
+        return False
+    damaged = said.split("\0")[:-1]
+    with suppress_and_log(OSError):
         for file in damaged:
             log.debug("damaged bytecode: %r", file)
-            disk.remove(os.fsdecode(file))
+            disk.remove(file)
         for mark in marks:
             mark.touch(0o600)
             os.utime(mark, ns=(started, started))

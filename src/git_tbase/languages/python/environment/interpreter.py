@@ -2,8 +2,6 @@
 
 import json
 import os
-import subprocess
-import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +9,7 @@ from typing import NamedTuple
 from git_tbase.core.debug import log
 from git_tbase.core.model import digest
 from git_tbase.system import disk
+from git_tbase.system.questions import answer
 
 _QUESTION = """
 import sys
@@ -67,21 +66,11 @@ def ask(program: Path, cwd: Path, env: Mapping[str, str], cache: Path) -> Interp
             disk.stamp(path) == old for path, old in stamps.items()
         ):
             return Interpreter(*facts)
-    started = time.monotonic()
+    own = {name: value for name, value in env.items() if name != "PYTHONPATH"}
+    said = answer([program, "-B", "-c", _QUESTION], cwd, own, timeout=60) or ""
     try:
-        answer = subprocess.run(
-            [program, "-B", "-c", _QUESTION],
-            cwd=cwd,
-            env={name: value for name, value in env.items() if name != "PYTHONPATH"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=60,
-        )
-        log.debug(
-            "asked %s about itself: status %d, %.3fs", program, answer.returncode, time.monotonic() - started
-        )
-        interpreter = Interpreter(*json.loads(answer.stdout.splitlines()[-1]))
-    except (OSError, subprocess.TimeoutExpired, IndexError, TypeError, ValueError):
+        interpreter = Interpreter(*json.loads(said.splitlines()[-1]))
+    except (IndexError, TypeError, ValueError):
         log.debug("%s is no working Python", program, exc_info=True)
         return None
     watched = [program, Path(interpreter.executable), Path(interpreter.prefix, "pyvenv.cfg")]

@@ -3,14 +3,13 @@
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from git_tbase.core.debug import log, suppress_and_log
-from git_tbase.core.model import digest, to_text
+from git_tbase.core.model import digest
 from git_tbase.system import disk
+from git_tbase.system.questions import answer
 
 
 class Manager(NamedTuple):
@@ -48,22 +47,18 @@ _TIMEOUT = 30
 
 def managed_environments(project: Path, env: Mapping[str, str], cache: Path) -> Iterator[Path]:
     """Yield the places where an environment for the folder `project` may be, likeliest first."""
-    if chosen := _text(project / ".pdm-python").strip():
+    if chosen := disk.text(project / ".pdm-python").strip():
         yield (project / chosen).parent.parent
         return
     pixi = (project / ".pixi/envs").glob("*")
     yield from sorted(pixi, key=lambda one: (one.name != "default", not one.name.startswith("test"), one))
-    pyproject = _text(project / "pyproject.toml")
+    pyproject = disk.text(project / "pyproject.toml")
     for manager in MANAGERS:
         is_marked = any((project / name).is_file() for name in manager.markers)
         if manager.questions and (is_marked or (manager.word and manager.word in pyproject)):
             yield from map(Path, _answer(manager, project, env, cache))
     yield from _conda(project, env)
     yield from (project / name for name in _USUAL_FOLDERS)
-
-
-def _text(file: Path) -> str:
-    return to_text(file.read_bytes()) if file.is_file() else ""
 
 
 def _answer(manager: Manager, project: Path, env: Mapping[str, str], cache: Path) -> list[str]:
@@ -94,19 +89,13 @@ def _ask(question: str, project: Path, env: Mapping[str, str]) -> list[str]:
     # A manager would answer with any environment that is active, and PDM wraps long lines.
     env = {name: value for name, value in env.items() if name not in ("VIRTUAL_ENV", "CONDA_PREFIX")}
     env["COLUMNS"] = "4096"
-    with suppress_and_log(OSError, subprocess.TimeoutExpired):
-        if program:
-            done = subprocess.run(
-                [program, *words], cwd=project, env=env, input=b"", capture_output=True, timeout=_TIMEOUT
-            )
-            log.debug("%s: status %d, %r, %r", question, done.returncode, done.stdout, done.stderr)
-            return [] if done.returncode else re.findall(r"(?m)^(?:[*-] .*?: )?(/.*)$", to_text(done.stdout))
-    return []
+    said = program and answer([program, *words], project, env, timeout=_TIMEOUT)
+    return re.findall(r"(?m)^(?:[*-] .*?: )?(/.*)$", said or "")
 
 
 def _conda(project: Path, env: Mapping[str, str]) -> Iterator[Path]:
     """Yield the environments that environment.yml names by `prefix` or by `name`."""
-    text = _text(project / "environment.yml") or _text(project / "environment.yaml")
+    text = disk.text(project / "environment.yml") or disk.text(project / "environment.yaml")
     keys = dict(re.findall(r"""(?m)^(name|prefix): *["']?([^"'#\r\n]*[^\s"'#])""", text))
     if prefix := keys.get("prefix"):
         yield project / os.path.expanduser(prefix)
@@ -118,6 +107,6 @@ def _conda(project: Path, env: Mapping[str, str]) -> Iterator[Path]:
     if root := env.get("MAMBA_ROOT_PREFIX"):
         yield Path(root, "envs", name)
     # conda, mamba and micromamba list there every environment that they create.
-    listed = map(Path, _text(Path.home() / ".conda/environments.txt").splitlines())
+    listed = map(Path, disk.text(Path.home() / ".conda/environments.txt").splitlines())
     yield from (prefix for prefix in listed if prefix.name == name)
     yield from (Path.home() / home / "envs" / name for home in _CONDA_HOMES)

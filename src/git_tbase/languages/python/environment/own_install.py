@@ -10,6 +10,7 @@ from git_tbase.core.errors import MeasureError
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.pytest.config_files import CONFIG_FILES
+from git_tbase.system import disk
 
 _PYTHONPATH_OPTION = re.compile(rb"^\s*pythonpath\s*=", re.MULTILINE)
 # A command that installs the checkout, or that makes environments of its own, does not use the copy.
@@ -46,8 +47,7 @@ def refuse_copy(python: PythonEnvironment, suite: Suite, root: Path, env: Mappin
 
 def _sets_pythonpath(folder: Path) -> bool:
     """Return whether pytest's settings in `folder` have the `pythonpath` option."""
-    configs = (folder / name for name in CONFIG_FILES)
-    return any(config.is_file() and _PYTHONPATH_OPTION.search(config.read_bytes()) for config in configs)
+    return any(_PYTHONPATH_OPTION.search(disk.content(folder / name)) for name in CONFIG_FILES)
 
 
 def _holds(folder: Path, module: str) -> bool:
