@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from git_tbase.core.model import Counts, Group, Header, Record, Tier, dependencies_of
 from git_tbase.core.plan import Plan
+from git_tbase.core.wording import some
 from git_tbase.engine import resolve
 from git_tbase.engine.confirm.changed_dependencies import build_mismatches
 from git_tbase.engine.measure import Measurement
@@ -40,9 +41,8 @@ def write_tier(measurement: Measurement, quietly: bool = False) -> Permission:
             usual.update(*(source.record.writes for source in measurement.plan.sources))
         changes = target.users_changes(suite.tests.written, usual)
     if changes and not quietly:
-        more = f" and {len(changes) - 1:,} more" if len(changes) > 1 else ""
         target.session.events.warn(
-            f"{changes[0]}{more} changed during the run, so nothing was stored; run it again"
+            f"{some(changes, 1)} changed during the run, so nothing was stored; run it again"
         )
     read_only = changes or target.session.branch is None
     return Permission(Tier.READ_ONLY if read_only else measurement.tier, disturbed=bool(changes))

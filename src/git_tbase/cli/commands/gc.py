@@ -3,7 +3,8 @@
 import argparse
 
 from git_tbase.cli.render.console import Console
-from git_tbase.cli.render.text import count, some
+from git_tbase.cli.render.text import count
+from git_tbase.core.wording import some
 from git_tbase.engine.session import open_session
 from git_tbase.operations.gc import collect
 

@@ -8,8 +8,8 @@ from functools import partial
 from git_tbase.cli.commands.delta import judge
 from git_tbase.cli.render.console import Console
 from git_tbase.cli.render.delta import JSON_ON_ERROR, show
-from git_tbase.cli.render.text import some
 from git_tbase.core.errors import Interrupted, MeasureError, SetupError, TbaseError
+from git_tbase.core.wording import some
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import open_session
 from git_tbase.operations.delta import Delta

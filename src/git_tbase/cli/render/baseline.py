@@ -4,7 +4,7 @@ from typing import Any
 
 from git_tbase.cli.render import coverage, results
 from git_tbase.cli.render.console import Console, error_lines
-from git_tbase.cli.render.text import Line
+from git_tbase.cli.render.text import Line, first_few
 from git_tbase.core.model import Tier
 from git_tbase.operations.baseline import Baseline
 
@@ -25,11 +25,8 @@ def show(console: Console, baseline: Baseline) -> None:
     lines: list[Line] = [
         (f"tbase: {_VERBS[data['write']]} {baseline.label} ({baseline.commit[:7]}): {done}", "bold"),
         f"  {counts['passed']:,} passed · {counts['failed']:,} failed · {counts['skipped']:,} skipped",
-        *(f"    {result.id}" for _, result in failures[:_MOST_NAMES]),
+        *first_few([f"    {result.id}" for _, result in failures], _MOST_NAMES),
     ]
-    if len(failures) > _MOST_NAMES:
-        lines.append(f"    and {len(failures) - _MOST_NAMES:,} more")
-    lines += coverage.lines(baseline.coverage)
     lines += results.writes_lines(baseline.writes)
     data |= {
         "log": str(baseline.log),

@@ -7,10 +7,11 @@ from typing import Any
 
 from git_tbase.cli.render import coverage, results, untested
 from git_tbase.cli.render.console import Console, error_lines
-from git_tbase.cli.render.text import Line, clip, count, duration, some
+from git_tbase.cli.render.text import Line, clip, count, duration, first_few
 from git_tbase.core.coverage import THRESHOLD
 from git_tbase.core.model import Kind, Result, Verdict
 from git_tbase.core.verdict import OLD, Finding, failed, failure_of, gist
+from git_tbase.core.wording import some
 from git_tbase.engine.judge import SuiteDelta
 from git_tbase.operations.delta import Delta
 
@@ -229,9 +230,9 @@ def _no_longer_run_lines(delta: Delta, detailed: frozenset[Verdict]) -> Iterator
     """Name the first few silenced and removed tests, since the change may have broken those too."""
     for verdict in (Verdict.SILENCED, Verdict.REMOVED):
         names = [] if verdict in detailed else sorted(_name(delta, one) for one in delta.findings(verdict))
-        yield from ((f"    {verdict}: {name}", "dim") for name in names[:_SHOWN_IN_FULL])
-        if len(names) > _SHOWN_IN_FULL:
-            yield f"    and {len(names) - _SHOWN_IN_FULL:,} more {verdict}", "dim"
+        yield from first_few(
+            [(f"    {verdict}: {name}", "dim") for name in names], _SHOWN_IN_FULL, f" {verdict}"
+        )
 
 
 def _can_blame(found: Finding) -> bool:
@@ -275,9 +276,8 @@ def _section(delta: Delta, entries: list[_Found]) -> Iterator[Line]:
     names_per_group = max(1, _MOST_NAMES // len(shown))
     for group in shown:
         suite, found = group[0]
-        yield from (f"    {_name(delta, entry)}" for entry in group[:names_per_group])
-        if len(group) > names_per_group:
-            yield f"    and {len(group) - names_per_group:,} more that fail alike"
+        names = [f"    {_name(delta, entry)}" for entry in group]
+        yield from first_few(names, names_per_group, " that fail alike")
         if failed(found.result):
             yield from (
                 f"      {line}"

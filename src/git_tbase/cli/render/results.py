@@ -1,31 +1,21 @@
 """What the reports of `delta` and `baseline` have in common."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from git_tbase.cli.render.console import error_json
-from git_tbase.cli.render.text import Line, duration, some
+from git_tbase.cli.render.text import Line, duration
 from git_tbase.core.errors import TbaseError
 from git_tbase.core.flakes import History
 from git_tbase.core.model import Counts, Result, Tier
 from git_tbase.core.verdict import failed, failure_of
+from git_tbase.core.wording import some
 
+if TYPE_CHECKING:
+    from git_tbase.engine.judge import SuiteDelta
+    from git_tbase.operations.baseline import SuiteBaseline
 
-class SuiteRun(Protocol):
-    """One suite's outcome, in a `delta` or a `baseline`."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def reproduce(self) -> Callable[[Result], str] | None: ...
-    @property
-    def counts(self) -> Counts: ...
-    @property
-    def ran(self) -> int: ...
-    @property
-    def tier(self) -> Tier: ...
-    @property
-    def error(self) -> TbaseError | None: ...
+SuiteRun: TypeAlias = "SuiteDelta | SuiteBaseline"
 
 
 def counts_json(suites: Sequence[SuiteRun]) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 
 from git_tbase.core.failure_text import shorten
 
@@ -62,6 +63,7 @@ def _compared_values(lines: list[str]) -> list[int]:
     return [index for index, line in enumerate(lines) if _COMPARED.match(line)][:2]
 
 
-def some(names: list[str], most: int = 3) -> str:
-    """The first few names, and how many more there are."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+def first_few(lines: Sequence[Line], most: int, rest: str = "") -> list[Line]:
+    """The first items of an indented list, and a line that counts the others and ends in `rest`."""
+    more = [(f"    and {len(lines) - most:,} more{rest}", "dim")] if len(lines) > most else []
+    return [*lines[:most], *more]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from git_tbase.cli.render.text import Line, count
+from git_tbase.cli.render.text import Line, count, first_few
 from git_tbase.core.untested import Untested
 
 _MOST_NAMES = 5
@@ -33,6 +33,5 @@ def lines(functions: Sequence[Untested]) -> Iterator[Line]:
         if found:
             yield ""
             yield f"  {title(len(found), is_certain)}", style
-            yield from (f"    {one.file}:{one.line} {one.name}" for one in found[:_MOST_NAMES])
-        if len(found) > _MOST_NAMES:
-            yield f"    and {len(found) - _MOST_NAMES:,} more; git tbase delta --json lists each one", "dim"
+            names = [f"    {one.file}:{one.line} {one.name}" for one in found]
+            yield from first_few(names, _MOST_NAMES, "; git tbase delta --json lists each one")

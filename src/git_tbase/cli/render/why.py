@@ -6,7 +6,8 @@ from itertools import zip_longest
 from typing import Any
 
 from git_tbase.cli.render.console import Console
-from git_tbase.cli.render.text import Line, age, count, duration, some
+from git_tbase.cli.render.text import Line, age, count, duration
+from git_tbase.core.wording import some
 from git_tbase.operations.why import Answer, Cause, Why
 
 _MOST_NAMES = 5

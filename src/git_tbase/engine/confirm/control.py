@@ -12,6 +12,7 @@ from functools import cached_property
 from git_tbase.core.abort import AbortReason
 from git_tbase.core.model import Kind, Outcome, Result, digest
 from git_tbase.core.verdict import failed, failure_of, gist, result_for, same_failure, same_signature
+from git_tbase.core.wording import some
 from git_tbase.engine.measure import Measurement, error_of
 from git_tbase.engine.target import Target
 from git_tbase.selection.missing_files import may_use
@@ -131,15 +132,12 @@ class Control:
     def _explain(self, base: Result) -> str:
         cause = f"{base.id} has another result in a scratch checkout than in your worktree"
         left_behind = self._suite.tests.left_behind
-        if not left_behind:
-            return cause
-        more = f" and {len(left_behind) - 5:,} more" if len(left_behind) > 5 else ""
-        return f"{cause}, which also has {', '.join(left_behind[:5])}{more}"
+        return f"{cause}, which also has {some(left_behind, 5)}" if left_behind else cause
 
     def _warn_unchecked(self, absent: Sequence[Result]) -> None:
-        more = f" and {len(absent) - 1:,} more" if len(absent) > 1 else ""
+        ids = some([one.id for one in absent], 1)
         self._session.events.warn(
-            f"{absent[0].id}{more} failed only in scratch checkouts, and your worktree cannot confirm that; "
+            f"{ids} failed only in scratch checkouts, and your worktree cannot confirm that; "
             "to be sure, check the commit out and run: git tbase delta"
         )
 

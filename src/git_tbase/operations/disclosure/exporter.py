@@ -9,6 +9,7 @@ from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Files, Record, Snapshot, to_text
 from git_tbase.core.settings import Suite
+from git_tbase.core.wording import some
 from git_tbase.engine.project_task import task_of
 from git_tbase.engine.session import Session
 from git_tbase.engine.target import Target
@@ -89,12 +90,11 @@ class Exporter:
 
 def _cost(choice: Shown, record: Record) -> str:
     """Say how many tests the readers of a record must run themselves, why, and what to do about it."""
-    causes = choice.inputs[:_MOST_NAMED] or ["names of tests that no tracked file spells"]
-    more = f" and {len(choice.inputs) - _MOST_NAMED} more" if len(choice.inputs) > _MOST_NAMED else ""
+    causes = some(choice.inputs, _MOST_NAMED) or "names of tests that no tracked file spells"
     cure = "write those names out in the tests"
     if choice.inputs:
         cure = "list a variable that is no secret under `env`, or give the tests values from a tracked file"
     return (
         f"{choice.reruns:,} of the {record.header.counts.total:,} tests of suite {record.header.suite} cannot"
-        f" be replayed elsewhere, since tbase withholds {', '.join(causes)}{more}; {cure}"
+        f" be replayed elsewhere, since tbase withholds {causes}; {cure}"
     )
