@@ -1,6 +1,5 @@
 """Branches and merge-bases: from pygit2, or from the git command where libgit2 cannot open the repository."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -18,23 +17,24 @@ _FORMATS_THAT_LIBGIT2_LACKS = ("extensions.refstorage", "extensions.objectformat
 """The config keys of reftable and SHA-256 repositories."""
 
 
-class Branches(ABC):
-    """Answers questions about a repository's branches. Get one from `open_branches`."""
+class Branches:
+    """Answers questions about a repository's branches with the git command. Get one from `open_branches`."""
 
     def __init__(self, repo: Repository) -> None:
         self._root = repo.root
 
-    @abstractmethod
     def tip(self, ref: str) -> str | None:
         """The commit at a full ref name."""
+        # Unlike rev-parse, show-ref takes the name as a name.
+        return ask(self._root, "show-ref", "--verify", "--hash", ref)
 
-    @abstractmethod
     def target(self, ref: str) -> str | None:
         """The full name that a symbolic ref points to."""
+        return ask(self._root, "symbolic-ref", "--quiet", ref)
 
-    @abstractmethod
     def merge_base(self, one: str, other: str) -> str | None:
         """The best common ancestor of two commits, if they have one."""
+        return ask(self._root, "merge-base", one, other)
 
     @cached_property
     def current(self) -> str | None:
@@ -71,21 +71,7 @@ class Branches(ABC):
         return ask(self._root, "rev-list", "--max-count=1", *independent, "--") or independent[0]
 
 
-class _GitCommandBranches(Branches):
-    """Starts a git process for each question."""
-
-    def tip(self, ref: str) -> str | None:
-        # Unlike rev-parse, show-ref takes the name as a name.
-        return ask(self._root, "show-ref", "--verify", "--hash", ref)
-
-    def target(self, ref: str) -> str | None:
-        return ask(self._root, "symbolic-ref", "--quiet", ref)
-
-    def merge_base(self, one: str, other: str) -> str | None:
-        return ask(self._root, "merge-base", one, other)
-
-
-class _Pygit2Branches(_GitCommandBranches):
+class _Pygit2Branches(Branches):
     """Asks pygit2, and the git command for what libgit2 refuses: names that are not UTF-8, damaged refs."""
 
     def __init__(self, repo: Repository, opened: "pygit2.Repository") -> None:
@@ -94,25 +80,16 @@ class _Pygit2Branches(_GitCommandBranches):
         self._libgit2_errors = _libgit2_errors()
 
     def tip(self, ref: str) -> str | None:
-        try:
-            return str(self._git.references[ref].resolve().target)
-        except KeyError as error:
-            log.debug("no commit at %s: %r", ref, error)
-            return None
-        except self._libgit2_errors as error:
-            log.debug("pygit2 cannot read %s, so git is asked: %r", ref, error)
-            return super().tip(ref)
+        with suppress_and_log(*self._libgit2_errors):
+            found = self._git.references.get(ref)
+            return None if found is None else str(found.resolve().target)
+        return super().tip(ref)
 
     def target(self, ref: str) -> str | None:
-        try:
-            target = self._git.references[ref].raw_target
-            return target.decode() if isinstance(target, bytes) else None
-        except KeyError as error:
-            log.debug("no ref %s: %r", ref, error)
-            return None
-        except self._libgit2_errors as error:
-            log.debug("pygit2 cannot read %s, so git is asked: %r", ref, error)
-            return super().target(ref)
+        with suppress_and_log(*self._libgit2_errors):
+            found = self._git.references.get(ref)
+            return found.raw_target.decode() if found and isinstance(found.raw_target, bytes) else None
+        return super().target(ref)
 
     def commit(self, rev: str) -> str | None:
         # Only a full id, which is what hooks pass: libgit2 reads some other spellings unlike git.
@@ -123,20 +100,16 @@ class _Pygit2Branches(_GitCommandBranches):
         return super().commit(rev)
 
     def merge_base(self, one: str, other: str) -> str | None:
-        try:
+        with suppress_and_log(*self._libgit2_errors):
             base = self._git.merge_base(one, other)
-        except self._libgit2_errors as error:
-            log.debug("pygit2 finds no merge-base of %s and %s, so git is asked: %r", one, other, error)
-            return super().merge_base(one, other)
-        return None if base is None else str(base)
+            return None if base is None else str(base)
+        return super().merge_base(one, other)
 
 
 def open_branches(repo: Repository) -> Branches:
     """Read the repository's branches with pygit2 where it can serve, else with the git command."""
     opened = _open_with_pygit2(repo)
-    if opened is None:
-        return _GitCommandBranches(repo)
-    return _Pygit2Branches(repo, opened)
+    return Branches(repo) if opened is None else _Pygit2Branches(repo, opened)
 
 
 def _open_with_pygit2(repo: Repository) -> "pygit2.Repository | None":

@@ -82,14 +82,6 @@ def _gitlab(env: Variables) -> Ci:
     return _push(env.get("CI_COMMIT_BRANCH"), env.get("CI_COMMIT_BEFORE_SHA"))
 
 
-def _buildkite(env: Variables) -> Ci:
-    branch = env.get("BUILDKITE_BRANCH")
-    if target := env.get("BUILDKITE_PULL_REQUEST_BASE_BRANCH"):
-        return _pull_request(branch, target)
-    # In a tag's build the "branch" is the tag.
-    return _push(None if "BUILDKITE_TAG" in env else branch)
-
-
 def _woodpecker(env: Variables) -> Ci:
     if env.get("CI_PIPELINE_EVENT", "").startswith("pull_request") or "CI_COMMIT_PULL_REQUEST" in env:
         target = env.get("CI_COMMIT_TARGET_BRANCH") or env.get("CI_COMMIT_BRANCH")
@@ -110,13 +102,6 @@ def _drone(env: Variables) -> Ci:
     return _push(None if "DRONE_TAG" in env else branch, env.get("DRONE_COMMIT_BEFORE"))
 
 
-def _bitbucket(env: Variables) -> Ci:
-    branch = env.get("BITBUCKET_BRANCH")
-    if target := env.get("BITBUCKET_PR_DESTINATION_BRANCH"):
-        return _pull_request(branch, target)
-    return _push(branch)
-
-
 def _azure(env: Variables) -> Ci:
     # Azure Repos gives whole refs here, GitHub plain names.
     source = env.get("SYSTEM_PULLREQUEST_SOURCEBRANCH", "").removeprefix("refs/heads/")
@@ -126,11 +111,20 @@ def _azure(env: Variables) -> Ci:
     return _push(_branch_of(env.get("BUILD_SOURCEBRANCH")))
 
 
-def _jenkins(env: Variables) -> Ci:
-    if target := env.get("CHANGE_TARGET"):
-        return _pull_request(env.get("CHANGE_BRANCH"), target)
-    return _push(None if "TAG_NAME" in env else env.get("BRANCH_NAME"))
+def _plain(branch: str, target: str, source: str = "", tag: str = "") -> Callable[[Variables], Ci]:
+    """Return the reader for a system that has one variable for each of these. A tag's "branch" is the tag."""
 
+    def read(env: Variables) -> Ci:
+        if target in env:
+            return _pull_request(env.get(source or branch), env[target])
+        return _push(None if tag in env else env.get(branch))
+
+    return read
+
+
+_buildkite = _plain("BUILDKITE_BRANCH", "BUILDKITE_PULL_REQUEST_BASE_BRANCH", tag="BUILDKITE_TAG")
+_bitbucket = _plain("BITBUCKET_BRANCH", "BITBUCKET_PR_DESTINATION_BRANCH")
+_jenkins = _plain("BRANCH_NAME", "CHANGE_TARGET", "CHANGE_BRANCH", "TAG_NAME")
 
 # A variable that shows the system, and the function that reads its build. The first match counts.
 # Woodpecker comes before Drone, whose variables it also sets for the sake of plugins.
