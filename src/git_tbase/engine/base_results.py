@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from git_tbase.core import renames
-from git_tbase.core.model import Failure, Header, Outcome, Record, Result, Tier, Verdict, digest, reachable
+from git_tbase.core.model import Failure, Header, Outcome, Record, Result, Tier, Verdict, reachable
 from git_tbase.core.old_failures import can_compare
 from git_tbase.core.verdict import OLD, Finding, failed, failure_of, same_failure, same_signature
 from git_tbase.engine.confirm.changed_dependencies import ChangedDependencies
@@ -28,6 +28,7 @@ class BaseResults:
         self._suite = suite
         self._head = head
         self._session = head.session
+        self._note_key = suite.note_key("old", head.snapshot, base.snapshot)
         self._by_id: dict[tuple[str, str], dict[str, Result]] = {}
 
     @cached_property
@@ -202,12 +203,6 @@ class BaseResults:
     def _has_the_bases_dependencies(self, record: Record) -> bool:
         changed = self.changed_dependencies
         return changed.predates_change(record.header) or not changed.culprit(record.header.packages)
-
-    @cached_property
-    def _note_key(self) -> str:
-        fingerprint = dict(self._suite.records.fingerprint)
-        parts = (self._suite.settings.name, self._head.snapshot.id, self.base.snapshot.id, fingerprint)
-        return f"old:{digest(repr(parts))}"
 
     @cached_property
     def _confirmed(self) -> dict[str, Any]:

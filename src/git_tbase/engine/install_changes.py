@@ -38,6 +38,13 @@ def project_of(manifest: str) -> str:
     return re.sub(r"(^|/)requirements$", "", dirname(manifest))
 
 
+def declared_in(suite: OpenSuite, target: Target, paths: Iterable[str]) -> Iterator[tuple[str, Requirement]]:
+    """Yield each requirement of the manifests among `paths`, with the path of its manifest."""
+    readers = {path: reader for path in paths if (reader := manifests_for(path, suite.runner.name))}
+    for path, content in target.read(readers).items():
+        yield from ((path, each) for each in sorted(readers[path].requirements(path, content)))
+
+
 class InstallChanges:
     """The changed manifests, patches and sources of generated code. They may lie outside `inputs`."""
 

@@ -63,8 +63,7 @@ class Measurement:
     @cached_property
     def shared(self) -> Shared:
         """The shared dependencies of the fresh traces and of the recorded ones."""
-        recorded = (source.record.shared for source in self.plan.sources)
-        return {name: members for one in (*recorded, self.report.shared) for name, members in one.items()}
+        return {**shared_in(self.plan), **self.report.shared}
 
     def dependencies(self, traces: Sequence[Trace | None]) -> set[str] | None:
         """Return all that these traces hold, or None if one of them is missing."""
@@ -91,6 +90,11 @@ class Measurement:
             )
             groups[file] = groups[file]._replace(results=kept)
         return replace(self, groups=groups, report=with_dependencies_of(self.report, reports))
+
+
+def shared_in(plan: Plan) -> Shared:
+    """Return the shared dependencies of the records that `plan` draws on."""
+    return {name: members for source in plan.sources for name, members in source.record.shared.items()}
 
 
 def with_dependencies_of(report: Report, others: Iterable[Report]) -> Report:

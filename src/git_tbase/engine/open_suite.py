@@ -7,7 +7,7 @@ from functools import cached_property
 from git_tbase.core.coverage import THRESHOLD
 from git_tbase.core.flakes import History
 from git_tbase.core.globs import matcher
-from git_tbase.core.model import Files, Reason, Record, Result, Snapshot, Tier, changed_paths
+from git_tbase.core.model import Files, Reason, Record, Result, Snapshot, Tier, changed_paths, digest
 from git_tbase.core.settings import Suite
 from git_tbase.engine import config
 from git_tbase.engine.coverage.meters import Meters, meters_for
@@ -86,6 +86,12 @@ class OpenSuite:
             return bool(self.settings.setup) and not may_be_copy and not path.startswith("../")
 
         return frozenset(one for one in stale if not is_unchanged_in_scratch(one, left_behind, is_built))
+
+    def note_key(self, kind: str, head: Snapshot, base: Snapshot) -> str:
+        """Return the key of a note that holds only for these two sides, in today's environment."""
+        return (
+            f"{kind}:{digest(repr((self.settings.name, head.id, base.id, dict(self.records.fingerprint))))}"
+        )
 
     def changes(self, old: Files, new: Files) -> frozenset[str]:
         """Return the changed paths that could matter to this suite."""

@@ -13,6 +13,7 @@ from git_tbase.core.model import Outcome, Result, to_text
 from git_tbase.core.packages import releases_in
 from git_tbase.core.verdict import failed, failure_of, same_signature
 from git_tbase.engine import ignored_code
+from git_tbase.engine.install_changes import declared_in
 from git_tbase.engine.measure import Measurement
 from git_tbase.engine.needs import Needs, Things, ends_of, known_needs
 from git_tbase.engine.open_suite import OpenSuite
@@ -203,15 +204,9 @@ class _Check:
         return self._declared_in(self._head)
 
     def _declared_in(self, target: Target) -> set[Requirement]:
-        runner = self._suite.runner.name
-        readers = {path: reader for path in target.snapshot.files if (reader := manifests_for(path, runner))}
-        return {
-            each
-            for path, text in target.read(readers).items()
-            for each in readers[path].requirements(path, text)
-            # A lock file may be left over too. Conda's lists are read as pins, though they install.
-            if each.group != PINNED or "lock" not in basename(path)
-        }
+        # A lock file may be left over too. Conda's lists are read as pins, though they install.
+        asked = declared_in(self._suite, target, target.snapshot.files)
+        return {each for path, each in asked if each.group != PINNED or "lock" not in basename(path)}
 
     def _is_manifest(self, path: str) -> bool:
         return manifests_for(path, self._suite.runner.name) is not None

@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import PurePosixPath
 from posixpath import dirname
 
-from git_tbase.core.model import Group, Header, Outcome, Result, Shared, Tier, dependencies_of, digest
+from git_tbase.core.model import Group, Header, Outcome, Result, Tier, dependencies_of
 from git_tbase.core.paths import folders_of
 from git_tbase.core.plan import Plan
 from git_tbase.core.untested import Untested, UntestedByFile
-from git_tbase.engine.measure import Measurement
+from git_tbase.engine.measure import Measurement, shared_in
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.target import Target
 from git_tbase.scratch.generated import is_code
@@ -25,13 +25,14 @@ class UntestedFunctions:
 
     def __init__(self, suite: OpenSuite, head: Target, base: Target, plan: Plan) -> None:
         self._suite, self._head, self._base, self._plan = suite, head, base, plan
+        self._note_key = suite.note_key("untested", head.snapshot, base.snapshot)
         self._parsed: dict[tuple[bool, str], Mapping[str, Function] | None] = {}
 
     def watching(self, plan: Plan) -> Plan:
         """Return `plan` with the files in which a changed function is in no trace yet."""
         if plan.idle or self._remembered is not None or not self._paths:
             return plan
-        unrun = self._not_in(dependencies_of(plan.known.values(), self._shared), plan.known)
+        unrun = self._not_in(dependencies_of(plan.known.values(), shared_in(plan)), plan.known)
         return replace(plan, watched=frozenset(path for path, functions in unrun.items() if functions))
 
     def after(self, run: Measurement, broken: Collection[Result]) -> UntestedByFile:
@@ -45,7 +46,7 @@ class UntestedFunctions:
             return {}
         if self._remembered is not None:
             return self._remembered
-        used = dependencies_of(self._traced_groups(run), {**self._shared, **run.report.shared})
+        used = dependencies_of(self._traced_groups(run), run.shared)
         used.update(run.report.called or ())
         is_observed = UNSEEN not in used and self._replayed_with_traces(run)
         is_traced = run.plan.idle or (run.request.trace and bool(run.report.discovery))
@@ -68,7 +69,7 @@ class UntestedFunctions:
             for group in map(groups.get, {one.file for one in broken})
             if group
         ]
-        used = dependencies_of(groups, {**self._shared, **run.report.shared})
+        used = dependencies_of(groups, run.shared)
         is_known = all(one.is_test and (one.trace or one.file in self._plan.known) for one in broken)
         return (path for path in self._paths if not is_known or _is_loaded(path, used))
 
@@ -94,18 +95,6 @@ class UntestedFunctions:
         is_repeat = any(source.identical for source in self._plan.sources)
         note = self._head.session.store.note(self._note_key) if is_repeat else None
         return note and {path: list(map(Untested._make, functions)) for path, functions in note.items()}
-
-    @cached_property
-    def _note_key(self) -> str:
-        fingerprint = dict(self._suite.records.fingerprint)
-        parts = (self._suite.settings.name, self._head.snapshot.id, self._base.snapshot.id, fingerprint)
-        return f"untested:{digest(repr(parts))}"
-
-    @cached_property
-    def _shared(self) -> Shared:
-        return {
-            name: members for source in self._plan.sources for name, members in source.record.shared.items()
-        }
 
     def _traced_groups(self, run: Measurement) -> Iterator[Group]:
         """Yield the run's traces and, for a test that ran untraced, its last one."""

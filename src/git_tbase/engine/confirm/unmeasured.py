@@ -7,12 +7,12 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Kind, Outcome, Result, Verdict
 from git_tbase.core.paths import is_under
 from git_tbase.core.verdict import OLD, Finding, failure_of
-from git_tbase.engine.install_changes import project_of
+from git_tbase.engine.install_changes import declared_in, project_of
 from git_tbase.engine.measure import Measurement
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.target import Target
 from git_tbase.runners.language import Language
-from git_tbase.runners.registry import languages_for, manifests_for
+from git_tbase.runners.registry import languages_for
 
 
 def unmeasured(head: Measurement, findings: Iterable[Finding]) -> list[Result]:
@@ -56,9 +56,7 @@ def _why_it_should_be_there(
         return f"they cannot import the project's own {source}"
     # Only the manifests above the test speak for it: those of the docs or of an example do not.
     above = (path for path in files if is_under(result.file, project_of(path)))
-    readers = {path: reader for path in above if (reader := manifests_for(path, suite.runner.name))}
-    for path, content in head.read(readers).items():
-        declared = {each.name for each in readers[path].requirements(path, content)}
-        for package in declared.intersection(language.packages_with(module)):
-            return f"{package} is not installed, though {path} declares it"
+    for path, asked in declared_in(suite, head, above):
+        if asked.name in language.packages_with(module):
+            return f"{asked.name} is not installed, though {path} declares it"
     return None
