@@ -9,7 +9,15 @@ from operator import ne
 from typing import NamedTuple
 
 from git_tbase.core.model import Impact, Reason, Record, Result, Spot, Verdict
-from git_tbase.core.verdict import OLD, Finding, failed, failure_of, gist, same_failure, same_signature
+from git_tbase.core.verdict import (
+    OLD,
+    Finding,
+    failed,
+    failure_of,
+    same_failure,
+    same_message,
+    same_signature,
+)
 
 Read = Callable[[str], bytes | None]
 """Gives a file's content on one side, or None if that side lacks it."""
@@ -71,7 +79,7 @@ def earlier_round(
         pairs = zip(now, before, strict=True)
         moved = next(((new, old) for new, old in pairs if all(map(ne, new, old))), None)
         return "it now fails in an earlier round of its loop" if moved and moved[0] < moved[1] else None
-    if is_steady and not same_failure(head, base) and all(map(_is_in_a_loop, sides)):
+    if is_steady and not same_message(head, base) and all(map(_is_in_a_loop, sides)):
         return "it fails in a loop with another message, so maybe in a round that it got past at the base"
     return None
 
@@ -81,7 +89,7 @@ def is_another_row(
 ) -> bool:
     """Return whether a numbered case fails in another way, while words in its file have changed places."""
     sides = _first_places(head, base, read_head, read_base)
-    if sides is None or same_failure(head, base) or sides[0].source == sides[1].source:
+    if sides is None or same_message(head, base) or sides[0].source == sides[1].source:
         return False
     if len(_tables(others(), {head.file}).get(_table_of(head), ())) < 2:
         return False
@@ -286,7 +294,7 @@ def _has_other_rows_on_its_line(case: Result, old: Result) -> bool:
     """Return whether two failures differ only in that one's line, which holds the table, is longer."""
     shorter, longer = sorted((re.findall(r"\w+", failure_of(one).signature) for one in (case, old)), key=len)
     rest = iter(longer)
-    return gist(case) == gist(old) and all(word in rest for word in shorter)
+    return same_message(case, old) and all(word in rest for word in shorter)
 
 
 def _without_values(case: Result) -> Result:

@@ -52,9 +52,14 @@ def same_signature(one: Result, other: Result) -> bool:
     return one.failure is other.failure or _agree(failure_of(one).signature, failure_of(other).signature)
 
 
+def same_message(one: Result, other: Result) -> bool:
+    """Return whether both failed with the same words, apart from what differs from run to run."""
+    return _agree(gist(one), gist(other))
+
+
 def same_failure(one: Result, other: Result) -> bool:
     """Return whether the messages agree as well: one statement can fail for two reasons."""
-    return one.failure is other.failure or (same_signature(one, other) and _agree(gist(one), gist(other)))
+    return one.failure is other.failure or (same_signature(one, other) and same_message(one, other))
 
 
 def gist(result: Result) -> str:

@@ -151,6 +151,7 @@ def test_another_message_in_a_loop_may_be_an_earlier_rounds(source, is_steady, i
     reads = [lambda path: source.encode()] * 2
 
     assert bool(earlier_round(head, base, *reads, is_steady)) is is_new
+    assert earlier_round(failing(source, "edited"), failing(source), *reads, is_steady) is None
 
 
 @pytest.mark.parametrize(
