@@ -49,9 +49,13 @@ class OpenSuite:
         return self.runner.tier(self.options.args) if self.options.args else Tier.COMPLETE
 
     @property
+    def runs_whole_for_coverage(self) -> bool:
+        return self.meter is not None and not self.meter.by_test
+
+    @property
     def is_traced(self) -> bool:
         """Whether this suite's tests are selected by their traces."""
-        return self.settings.trace and self.runner.selector.uses_traces
+        return self.settings.trace and self.runner.selector.uses_traces and not self.runs_whole_for_coverage
 
     def lacks_traces(self, record: Record) -> bool:
         """Return whether this suite is traced, and `record` has no traces that the selector can use."""

@@ -44,7 +44,7 @@ def test_jest_teardowns_and_obsolete_snapshots(empty):
         "test/more.test.js::(file) another failure",
         "test/more.test.js::(file) obsolete snapshot gone 1",
     ]
-    assert run.warnings == ["coverage is switched off, so its threshold is not checked; check that in CI"]
+    assert run.warnings == []
     again = empty.run("sh", "-c", run.runner.reproduce(run.failures["(run)::global teardown"]))
     assert "Got error running globalTeardown" in again.output
 

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from git_tbase.core.coverage import Summary, items_of
+from git_tbase.core.errors import MeasureError
 from git_tbase.core.model import Coverage, Outcome, Record, Tier
 from git_tbase.engine import guard
 from git_tbase.engine.coverage import planning
@@ -37,8 +38,14 @@ def with_coverage(run: Measurement, file: str | None = None, confirm: bool = Fal
             f"all tests run, since {suite.runner.name} checks its coverage threshold only on the whole suite;"
             " to select tests again, and leave that check to CI: coverage = false in .tbase.toml"
         )
-        figure = run.report.figure if _is_whole(run) else None
-        return replace(run, coverage=Summary(figure, {}) if figure else unknown)
+        if not _is_whole(run):
+            return replace(run, coverage=unknown)
+        if run.report.figure is None:
+            cure = "see the log, or set coverage = false in .tbase.toml"
+            raise MeasureError(
+                "coverage", f"could not measure: {suite.runner.name} reported no coverage", cure
+            )
+        return replace(run, coverage=Summary(run.report.figure, {}))
 
     join = _Join(run, meter)
     join.settle()

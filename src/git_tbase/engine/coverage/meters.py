@@ -1,8 +1,7 @@
 """Deciding whether a suite's coverage is measured, and making its meter for each target."""
 
-from collections.abc import Callable
-
 from git_tbase.core.errors import SetupError
+from git_tbase.core.events import Events
 from git_tbase.core.model import Snapshot, Tier
 from git_tbase.core.settings import Suite
 from git_tbase.engine.options import Options
@@ -11,7 +10,20 @@ from git_tbase.engine.target import Target
 from git_tbase.runners.coverage import LineMeter, Meter
 from git_tbase.runners.protocol import Runner
 
-Meters = Callable[[Target], Meter]
+
+class Meters:
+    """Gives one suite's meter for each target, whose own files hold the settings."""
+
+    def __init__(self, runner: Runner, first: Meter, events: Events) -> None:
+        self.by_test = isinstance(first, LineMeter)
+        self._runner, self._first, self._events = runner, first, events
+        self._made: dict[str, Meter] = {}
+
+    def __call__(self, target: Target) -> Meter:
+        id, files = target.snapshot.id, target.snapshot.files
+        if id not in self._made:
+            self._made[id] = self._runner.meter(files, target.read, True, self._events) or self._first
+        return self._made[id]
 
 
 def meters_for(
@@ -34,14 +46,9 @@ def meters_for(
         raise SetupError("coverage-file", cause, "use that tool's own report")
     if first is None:
         if suite.coverage or (by_flag and len(session.suites(options.suite)) == 1):
-            session.events.warn(f"tbase measures no coverage under {runner.name}; use that tool's own report")
+            session.events.warn(
+                f"no coverage is measured under {runner.name}, which has no threshold that tbase can check;"
+                " use that tool's own report, and set coverage = false for its suite"
+            )
         return None
-    made: dict[str, Meter] = {}
-
-    def meter(target: Target) -> Meter:
-        id = target.snapshot.id
-        if id not in made:
-            made[id] = runner.meter(target.snapshot.files, target.read, True, session.events) or first
-        return made[id]
-
-    return meter
+    return Meters(runner, first, session.events)

@@ -37,7 +37,8 @@ def widened(suite: OpenSuite, target: Target, plan: Plan) -> Plan:
     if meter is None or same_figure(suite, target, plan):
         return plan
     if not isinstance(meter, LineMeter):
-        return replace(plan.running(plan.replayed.values(), WHOLE_SUITE), files=None)
+        is_whole = plan.files is None and not plan.replayed
+        return plan if is_whole else plan.running(plan.replayed.values(), WHOLE_SUITE)
     if stale := out_of_date(meter, plan.replayed.values()):
         plan = plan.running(stale, EDITED_CODE)
     # Loading is cheap beside the tests, and shows exactly what the imports run.

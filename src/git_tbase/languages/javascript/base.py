@@ -13,18 +13,22 @@ from typing import Any
 
 from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.errors import SetupError
+from git_tbase.core.events import Events
 from git_tbase.core.footprints import Use
-from git_tbase.core.model import Failure, Outcome, to_text
+from git_tbase.core.model import Failure, Files, Outcome, to_text
+from git_tbase.core.renames import Read
 from git_tbase.languages.javascript.launches import Launch, launch_under_guard, left_whole
 from git_tbase.languages.javascript.loaded_packages import NOTES, loaded_packages
 from git_tbase.languages.javascript.manifests import MANIFESTS
 from git_tbase.languages.javascript.npm import NpmScript, module_folders, script_for
+from git_tbase.languages.javascript.thresholds import figure_of
 from git_tbase.languages.javascript.watcher import Watcher, read_lines, unwatched_programs
 from git_tbase.runners.common.commands import Flags, RunnerCall, as_text, called_by, find_call, quoted
 from git_tbase.runners.common.manifests import read_json
 from git_tbase.runners.common.names import SEPARATOR, NameFilter, all_names, either, pattern_of
 from git_tbase.runners.common.run import ActiveRun, ProgressFile, fault
 from git_tbase.runners.common.tool import BaseRunner, if_short_enough
+from git_tbase.runners.coverage import Meter
 
 REPORTERS = Path(__file__).with_name("reporters")
 ERROR_TYPE = re.compile(r"^\s*((?:[A-Z]\w*)?(?:Error|Exception))\b", re.MULTILINE)
@@ -41,7 +45,12 @@ class JavaScriptRunner(BaseRunner):
     config_files: Sequence[str] = ()
     """Globs for the tool's configuration, in the suite's folder."""
     coverage_threshold: Sequence[str]
-    """Patterns that all occur in the command or the configuration if low coverage fails a plain run."""
+    """Patterns that all occur in the command or the configuration if low coverage fails a plain run.
+
+    The first is the threshold's own.
+    """
+    keeps_threshold = False
+    """`execute` measures coverage when asked, with a summary in `coverage_folder`."""
     all_packages = (MANIFESTS.all_packages,)
 
     @abstractmethod
@@ -134,21 +143,33 @@ class JavaScriptRunner(BaseRunner):
             run.events.warn(
                 f"`{script.unused[0]}` in the test script is not run; if it holds tests, give it a suite"
             )
-        if self._has_coverage_threshold(run.context.root):
+        is_known = self.suite.coverage is not None or self._has_kept_threshold(is_asked=False)
+        if not (is_known or run.request.coverage) and self._has_coverage_threshold(run.context.root):
             run.events.warn("coverage is switched off, so its threshold is not checked; check that in CI")
+
+    def meter(self, files: Files, read: Read, is_asked: bool, events: Events) -> Meter | None:
+        return Meter() if self._has_kept_threshold(is_asked) else None
+
+    def _has_kept_threshold(self, is_asked: bool) -> bool:
+        return self.keeps_threshold and self._has_coverage_threshold(self.repo_root, is_asked)
+
+    def coverage_folder(self, run: ActiveRun) -> Path:
+        return run.temp / "coverage"
 
     def without_coverage(self, words: list[str]) -> list[str]:
         """Return the command's words with the coverage that its configuration asks for switched off."""
         return words
 
-    def _has_coverage_threshold(self, root: Path) -> bool:
+    def _has_coverage_threshold(self, root: Path, is_asked: bool = False) -> bool:
         folder = root / self.suite.root
         paths = (path for pattern in self.config_files for path in folder.glob(pattern) if path.is_file())
         manifest = read_json(folder / "package.json").get(self.name)
         texts = [self.script(root).command, *self.suite.args, json.dumps(manifest)]
         settings = "\n".join([*texts, *(to_text(path.read_bytes()) for path in paths)])
         settings = re.sub(r"(?m)^\s*//.*", "", settings)
-        return all(re.search(pattern, settings) for pattern in self.coverage_threshold)
+        return all(
+            re.search(pattern, settings) for pattern in self.coverage_threshold[: 1 if is_asked else None]
+        )
 
     def run_and_read(
         self, run: ActiveRun, name_filter: NameFilter | None, flags: Sequence[str], **env: str
@@ -164,12 +185,18 @@ class JavaScriptRunner(BaseRunner):
         if run.request.guarded and not run.footprints.reads_slot and unwatched:
             return left_whole(run, ())
 
+        logged = run.context.log.stat().st_size if run.context.log.exists() else 0
         start = partial(self.launch, run, call, env)
         launch = launch_under_guard(run, start, run.request.trace and self.selector.uses_traces)
         has_started = launch.lines or not launch.abort or launch.abort.reason is not AbortReason.FAULT
         if not has_started and launch.watcher.is_traced:
             # The runner never got as far as a test, and the tracer may be why.
             launch = launch_under_guard(run, start, is_traced=False)
+        if run.request.coverage:
+            output = to_text(run.context.log.read_bytes()[logged:])
+            run.figure = figure_of(output, self.coverage_folder(run), run.context.root)
+            if run.figure and run.figure.shortfalls and run.status == 1:
+                run.status = 0
         tests = (line for line in launch.lines if "outcome" in line)
         for test in sorted(tests, key=lambda test: (test.get("file", ""), test.get("project") or "")):
             self.add(run, test)

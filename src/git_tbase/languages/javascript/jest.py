@@ -13,7 +13,7 @@ from git_tbase.runners.common.run import ActiveRun
 
 
 class JestRunner(TracedRunner):
-    """Runs Jest once, with no watching, coverage or snapshot updates."""
+    """Runs Jest once, with no watching or snapshot updates."""
 
     name = program = "jest"
     oldest = ("jest", "27")
@@ -26,9 +26,11 @@ class JestRunner(TracedRunner):
     replaced_flags = Flags(
         "--watch --watchAll --coverage --collectCoverage -u --updateSnapshot --ci --json --outputFile= "
         "--reporters* --cacheDirectory= -o --onlyChanged --changedSince= --onlyFailures --passWithNoTests "
-        "--testFailureExitCode= --lastCommit --changedFilesWithAncestor -f"
+        "--testFailureExitCode= --lastCommit --changedFilesWithAncestor -f "
+        "--coverageDirectory= --coverageReporters*"
     )
     config_files = ("jest.config.*",)
+    keeps_threshold = True
     coverage_threshold = (
         "coverageThreshold",
         r"""--(?:coverage|collectCoverage)(?![\w-]|=false)|\bcollectCoverage["']?: *(?! |false)""",
@@ -52,7 +54,7 @@ class JestRunner(TracedRunner):
         words = [*self.call(run.context.root).words, *request.args]
         flags = [
             "--ci",
-            "--coverage=false",
+            f"--coverage={'true' if request.coverage else 'false'}",
             "--watchAll=false",
             "--watchman=false",
             "--passWithNoTests",
@@ -61,6 +63,8 @@ class JestRunner(TracedRunner):
             f"--reporters={REPORTERS / 'jest.cjs'}",
             "--all",
         ]
+        if request.coverage:
+            flags += ["--coverageReporters=json-summary", f"--coverageDirectory={self.coverage_folder(run)}"]
         if not self.stopping_flags.among(words):
             flags.append("--bail=0")
         if self.is_at_least(29, 2) and not Flags("--seed=").among(words):

@@ -21,7 +21,7 @@ REPORTER = "data:text/javascript," + quote(f'export {{default}} from "{(REPORTER
 
 
 class VitestRunner(TracedRunner):
-    """Runs Vitest once, with no watching, coverage or cache."""
+    """Runs Vitest once, with no watching or cache."""
 
     name = "vitest"
     oldest = ("vitest", "1")
@@ -33,9 +33,10 @@ class VitestRunner(TracedRunner):
     stopping_flags = Flags("--bail=")
     replaced_flags = Flags(
         "-w --watch --run --ui --coverage --coverage.enabled -u --update --reporter= --outputFile= "
-        "--changed? --passWithNoTests --cache --no-cache"
+        "--changed? --passWithNoTests --cache --no-cache --coverage.reporter= --coverage.reportsDirectory="
     )
     config_files = ("vitest.config.*", "vite.config.*")
+    keeps_threshold = True
     coverage_threshold = (
         r"\bthresholds\b",
         r"--coverage(?:\.enabled)?(?![\w.-]|=false)|\bcoverage\b[\s\S]*\benabled: *true",
@@ -60,11 +61,18 @@ class VitestRunner(TracedRunner):
         words = [*self.call(run.context.root).words, *request.args]
         flags = [
             "--no-cache",
-            "--coverage.enabled=false",
+            f"--coverage.enabled={'true' if request.coverage else 'false'}",
             "--passWithNoTests",
             "--reporter=default",
             f"--reporter={REPORTER}",
         ]
+        if request.coverage:
+            flags += [
+                "--coverage.reporter=json-summary",
+                f"--coverage.reportsDirectory={self.coverage_folder(run)}",
+                "--coverage.reportOnFailure",
+                "--coverage.thresholds.autoUpdate=false",  # It would rewrite the configuration.
+            ]
         if not self.stopping_flags.among(words):
             flags.append("--bail=0")
         if not Flags("--sequence.seed=").among(words):

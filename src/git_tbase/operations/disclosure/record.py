@@ -85,6 +85,12 @@ class _Choice:
         inputs = sorted({*parts, *map(cause_of, self._traces.withheld.values())})
         return Shown(chosen, inputs, record.header.counts.total if parts else self._reruns)
 
+    def _has_public_figure(self) -> bool:
+        figure = self._record.header.coverage
+        # A threshold for one file names it.
+        files = (short.name.partition(" in ")[2] for short in (figure.shortfalls if figure else ()))
+        return all(map(self._is_public, files))
+
     def _is_public_item(self, item: str) -> bool:
         """Return whether these covered lines are in a committed file. The item has a digest of their text."""
         path = path_of(unit_of(item))
@@ -152,7 +158,7 @@ class _Choice:
             lacks_traces=old.lacks_traces,
             has_foreign_passes=old.has_foreign_passes,
             needs_worktree=old.needs_worktree,
-            coverage=old.coverage,
+            coverage=old.coverage if self._has_public_figure() else None,
         )
 
     def _is_public_part(self, part: str, value: str) -> bool:

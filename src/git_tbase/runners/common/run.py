@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.events import Events
-from git_tbase.core.model import Failure, Kind, Outcome, Result, run_failure
+from git_tbase.core.model import Coverage, Failure, Kind, Outcome, Result, run_failure
 from git_tbase.core.settings import Command, Suite
 from git_tbase.runners.common.failures import FailureReader
 from git_tbase.runners.common.footprints import Footprints
@@ -60,6 +60,8 @@ class ActiveRun:
         """What the tracer saw. A runner whose selector uses traces fills it in if `request.trace` is set."""
         self.footprints = Footprints()
         """What the watcher saw. A runner that has one fills it in, whether or not the run is traced."""
+        self.figure: Coverage | None = None
+        """For `Report.figure`."""
         self.status = 0
         """The last exit status that was not 0."""
         self.started = time.monotonic()

@@ -151,6 +151,7 @@ class BaseRunner(ABC):
             packages=self.packages_of(run),
             writes=frozenset(run.writes),
             looked_at=frozenset(run.looked_at),
+            figure=run.figure,
         )
         is_traced = request.trace and self.selector.uses_traces
         return with_traces(report, run.observed, context, started) if is_traced else report

@@ -8,19 +8,23 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby, pairwise
 from pathlib import PurePosixPath
-from posixpath import join, normpath
+from posixpath import join, normpath, relpath
 from typing import Any, NamedTuple
 
 from git_tbase.core.model import Files
 from git_tbase.core.renames import Read
 from git_tbase.core.settings import Command, Suite
+from git_tbase.core.tasks import ROOT
 from git_tbase.languages.python.pytest.config_files import CONFIG_FILES, DEDICATED
 from git_tbase.runners.common.commands import OPERATORS, TOKEN, as_text
+from git_tbase.runners.tasks.steps import options
 
 SETTINGS_FILES = (".coveragerc", ".coveragerc.toml", "setup.cfg", "tox.ini", "pyproject.toml")
 """In the order in which coverage.py looks for them."""
 _PYTEST_SECTIONS = ("pytest", "tool:pytest", "tool.pytest.ini_options", "tool.pytest")
 _RUN_LISTS = ("source", "omit", "include", "concurrency")
+_WITH_VALUE = """--source --omit --include --concurrency --rcfile --context --data-file --fail-under
+--precision --format --sort -o -d"""
 _REPORTS = "report|html|xml|json|lcov"
 
 
@@ -45,7 +49,9 @@ class Wish(NamedTuple):
 def wish_of(suite: Suite, is_pytest: bool, files: Files, read: Read) -> Wish:
     """Read the suite's command or task, pytest's settings and coverage.py's."""
     env = suite.task.applied(os.environ)
-    steps = [*(_words(" ".join(step)) for step in _steps(as_text(suite.command))), *suite.task.steps]
+    steps = [*(_words(" ".join(step)) for step in _steps(as_text(suite.command)))]
+    top = relpath(".", suite.root or ".")
+    steps += [[word.replace(ROOT, top) for word in step] for step in suite.task.steps]
     given = [*(word for step in steps for word in step), *suite.args]
     own = [join(suite.root, name) for name in SETTINGS_FILES]
     folders = (PurePosixPath(suite.root), *PurePosixPath(suite.root).parents)
@@ -65,9 +71,9 @@ def wish_of(suite: Suite, is_pytest: bool, files: Files, read: Read) -> Wish:
             "config_file": _last(words, "--cov-config"),
         }
     else:
-        options = [word for step in _calls(steps, "run") for word in step]
-        arguments = {name: _last(options, f"--{name}").replace(",", " ").split() for name in _RUN_LISTS}
-        arguments |= {"branch": "--branch" in options, "config_file": _last(options, "--rcfile")}
+        of_run = [word for step in _calls(steps, "run") for word in step]
+        arguments = {name: _last(of_run, f"--{name}").replace(",", " ").split() for name in _RUN_LISTS}
+        arguments |= {"branch": "--branch=" in of_run, "config_file": _last(of_run, "--rcfile")}
     chosen = str(arguments["config_file"] or env.get("COVERAGE_RCFILE", ""))
     if chosen not in ("", ".coveragerc"):
         own = [normpath(join(suite.root, chosen))]
@@ -104,14 +110,12 @@ def _steps(command: str) -> Iterator[list[str]]:
     return (list(step) for _, step in groupby(tokens, OPERATORS.__contains__))
 
 
-def _calls(steps: Sequence[Sequence[str]], commands: str) -> Iterator[Sequence[str]]:
-    """Yield the words of each call of coverage.py with one of these commands, up to the program it runs."""
+def _calls(steps: Sequence[Sequence[str]], commands: str) -> Iterator[list[str]]:
+    """Yield the options of each call of coverage.py with one of these commands, each as `--NAME=VALUE`."""
     for step in steps:
-        for place, (program, command) in enumerate(pairwise(step)):
-            if re.fullmatch(r"(.*/)?coverage3?", program) and re.fullmatch(commands, command):
-                is_program = (at for at, word in enumerate(step) if word == "-m" or word.endswith(".py"))
-                end = next((at for at in is_program if at > place and step[at][:2] != "--"), None)
-                yield step[place : end if command == "run" else None]
+        for place, (program, command) in enumerate(pairwise(step), 2):
+            if re.fullmatch(r"(.*/)?coverage3?", program) and re.fullmatch(commands, command.rstrip(")")):
+                yield [command, *map("=".join, options(list(step[place:]), _WITH_VALUE)[0])]
 
 
 def _words(text: str) -> list[str]:
@@ -148,13 +152,9 @@ def _addopts(paths: Sequence[str], contents: Mapping[str, bytes]) -> list[str]:
         sections = _sections(path, contents[path])
         found = next((sections[name] for name in _PYTEST_SECTIONS if name in sections), None)
         if found is not None or path.endswith(DEDICATED):
-            options = (found or {}).get("addopts", "")
-            return list(map(str, options)) if isinstance(options, list) else _words(_uncommented(options))
+            given = (found or {}).get("addopts", "")
+            return list(map(str, given)) if isinstance(given, list) else _words(str(given))
     return []
-
-
-def _uncommented(options: object) -> str:
-    return re.sub(r"(?m)^\s*[#;].*", "", str(options))
 
 
 def _coverage_settings(paths: Sequence[str], contents: Mapping[str, bytes]) -> dict[str, dict[str, Any]]:
