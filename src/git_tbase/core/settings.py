@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from git_tbase.core.model import Verdict
 from git_tbase.core.tasks import Task
@@ -11,6 +12,35 @@ SEED = 1729
 
 Command = str | tuple[str, ...]
 """Text is run by the shell; a list is run as it is."""
+
+
+class Problem(NamedTuple):
+    """Why a suite cannot run, as a `SetupError` says it."""
+
+    code: str
+    message: str
+    cure: str
+
+
+@dataclass(frozen=True)
+class Found:
+    """What the project's test script and its workspace say of a suite."""
+
+    script: str = ""
+    """The command that leads to the runner from the suite's folder, if that is not the usual one."""
+    call: int = 0
+    """Which of the script's calls of the runner this is, from 1."""
+    dropped: tuple[str, ...] = ()
+    """The script's steps that need not run before it: other suites, or builds that tbase makes."""
+    may_fail: tuple[str, ...] = ()
+    """Those that must, though another suite judges their errors."""
+    is_package: bool = False
+    """It is one of a workspace's packages."""
+    strangers: tuple[str, ...] = ()
+    """The folders of the packages that it does not depend on."""
+    shares_checkout: bool = False
+    """It uses one scratch checkout with the others, so that the installed packages are copied once."""
+    problem: Problem | None = None
 
 
 @dataclass(frozen=True)
@@ -40,8 +70,8 @@ class Suite:
     ignore: tuple[str, ...] = ()
     always: tuple[str, ...] = ()
     watch: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    call: int = 0
-    """No setting: which of the test script's calls of the runner this is, from 1, if each has a suite."""
+    found: Found = Found()
+    """No setting: `with_found_suites` fills it in."""
     task: Task = field(default_factory=Task)
     """No setting: `open_suite` fills it in from the project's own files."""
 
@@ -51,6 +81,10 @@ class Settings:
     """The settings of the repository, with those of its suites."""
 
     suites: tuple[Suite, ...] = (Suite(),)
+    beside_detected: Suite | None = None
+    """No setting: the suite to detect as well, if the named ones only check types."""
+    left_out: tuple[tuple[str, str], ...] = ()
+    """No setting: each step of a test script that no suite runs, after the file that holds it."""
     default_branch: str | None = None
     base_branches: tuple[str, ...] = ()
     fail_on: frozenset[Verdict] = frozenset({Verdict.NEW})

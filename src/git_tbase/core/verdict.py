@@ -111,6 +111,17 @@ def judge_rest(base: Iterable[Result], head: Mapping[str, Result], complete: boo
             yield Finding(Verdict.RESOLVED, now, old)
 
 
+def gone_as_resolved(findings: Iterable[Finding]) -> Iterator[Finding]:
+    """Yield `findings`, with each failure that was removed as one that is resolved."""
+    for found in findings:
+        if found.verdict is Verdict.REMOVED and failed(found.result):
+            yield Finding(
+                Verdict.RESOLVED, found.result._replace(outcome=Outcome.PASSED, failure=None), found.base
+            )
+        else:
+            yield found
+
+
 def _stand_in(old: Result, head: Mapping[str, Result], folders: Iterable[Result]) -> Result | None:
     """Return the result of the file or folder whose failure to load, or whose skip, hides `old`."""
     found = head.get(old.file) or next((folder for folder in folders if folder.stands_in_for(old.file)), None)

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
-from posixpath import join
 from typing import Any
 
 from git_tbase.core.errors import SetupError
@@ -155,7 +154,7 @@ def load(repo: Repository, commit: str | None = None) -> Settings:
     shared |= _values(_git_config(repo), REPOSITORY_KEYS, "git config (section tbase)")
     defaults = _values(own, SUITE_KEYS, where)
     if suites is None:
-        return Settings(_default_suites(Suite(**defaults), repo, commit), **shared)
+        return Settings((Suite(**defaults), *_nested_suites(Suite(**defaults), repo, commit)), **shared)
     if (
         not isinstance(suites, dict)
         or not suites
@@ -164,22 +163,12 @@ def load(repo: Repository, commit: str | None = None) -> Settings:
         raise SetupError(
             "settings", f"{where}: suites is not a set of tables", "give each suite a [suites.NAME]"
         )
-    named = (
+    named = tuple(
         Suite(name, **defaults | _values(keys, SUITE_KEYS, f"{where}, suite {name}"))
         for name, keys in suites.items()
     )
-    return Settings(tuple(named), **shared)
-
-
-def _default_suites(suite: Suite, repo: Repository, commit: str | None) -> tuple[Suite, ...]:
-    """Return `suite`, or one like it for each call where the test script starts its runner several times."""
-
-    def read(name: str) -> bytes | None:
-        return _read(repo, commit, join(suite.root, name))
-
-    calls = 0 if suite.command or suite.runner else max(each.count_calls(read) for each in all_languages())
-    later = [replace(suite, name=f"step-{call}", call=call) for call in range(2, calls + 1)]
-    return (replace(suite, call=1), *later) if later else (suite, *_nested_suites(suite, repo, commit))
+    has_no_tests = all(suite.runner == "tsc" and suite.name != Suite.name for suite in named)
+    return Settings(named, Suite(**defaults) if has_no_tests else None, **shared)
 
 
 def _nested_suites(suite: Suite, repo: Repository, commit: str | None) -> list[Suite]:

@@ -44,7 +44,8 @@ def fingerprint_of(suite: Suite, runner: Runner, environments: Iterable[Environm
 def _settings_digest(suite: Suite) -> str:
     # These decide how a run goes, not what its results are. The interpreter is a part of its own.
     settings = replace(suite, name="", runner=None, python=None, timeout=0, retries=0, jobs=0, coverage=None)
-    return digest(repr([(key, value) for key, value in vars(settings).items() if value and key != "task"]))
+    values = vars(settings) | {"task": None, "found": suite.found.script}
+    return digest(repr([(key, value) for key, value in values.items() if value]))
 
 
 def before_ignoring_more(suite: Suite, fingerprint: Fingerprint) -> Iterator[Fingerprint]:

@@ -214,5 +214,5 @@ def _warn_if_slow(session: Session, suite: OpenSuite, plan: Plan, judging: bool)
         warn(f"all of {name} runs, since {reason.cause}; later runs replay from this one")
     elif plan.sources and all(suite.lacks_traces(source.record) for source in plan.sources):
         warn(f"all of {name} runs, since no record has traces that can be used; this run records them")
-    elif suite.is_traced and plan.sources:
+    elif suite.is_traced and suite.runner.can_narrow and plan.sources:
         warn(f"all of {name} runs: each test {reason.summary}")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from git_tbase.core.coverage import THRESHOLD
+from git_tbase.core.errors import SetupError
 from git_tbase.core.flakes import History
 from git_tbase.core.globs import matcher
 from git_tbase.core.model import Files, Reason, Record, Result, Snapshot, Tier, changed_paths, digest
@@ -76,7 +77,7 @@ class OpenSuite:
         """Return a shell command that runs this test from the repository's top, as tbase ran it."""
         if result.id == THRESHOLD:
             return "git tbase delta"  # The check may be a step of a task, which the runner's line lacks.
-        return with_variables(self.runner.reproduce(result), self.settings)
+        return self.tests.builds.before(with_variables(self.runner.reproduce(result), self.settings))
 
     def stale(self, record: Record, in_place: bool) -> frozenset[str]:
         """Return the record's dependencies outside the snapshot that differ where the tests would run."""
@@ -105,6 +106,8 @@ class OpenSuite:
 
 def open_suite(session: Session, suite: Suite, options: Options, snapshot: Snapshot) -> OpenSuite:
     """Find the suite's runner and environment, going by `snapshot` where the settings name none."""
+    if suite.found.problem:
+        raise SetupError(*suite.found.problem)
     files = snapshot.files
     FileRules(suite).check(files, session.repo.root, session.events)
     by_language = open_environments(session.repo, suite, session.folders)

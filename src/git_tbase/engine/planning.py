@@ -130,7 +130,7 @@ def change_since(suite: OpenSuite, record: Record, target: Target) -> Change:
     """Return what differs between `record` and `target`, as the selector wants it."""
     files = target.snapshot.files
     by_traces = suite.runner.selector.can_select_from(record)
-    unread = Unread(record, files, by_traces)
+    unread = Unread(record, files, by_traces, suite.settings.found.strangers)
     paths = suite.changes(record.files, files)
     if not by_traces:
         is_watched = FileRules(suite.settings).is_watched

@@ -14,6 +14,7 @@ from git_tbase.core.events import Events
 from git_tbase.core.model import Snapshot
 from git_tbase.core.settings import Settings, Suite
 from git_tbase.engine import config, resolve, shell_path, trust
+from git_tbase.engine.found_suites import may_find_suites, with_found_suites
 from git_tbase.engine.options import Push
 from git_tbase.git import ci, snapshots
 from git_tbase.git.branches import Branches, open_branches
@@ -42,6 +43,8 @@ class Session:
     started: float = field(default_factory=time.monotonic)
     written: set[str] = field(default_factory=set)
     """What any suite was seen to write in the worktree."""
+    source_stamps: dict[str, str] = field(default_factory=dict)
+    """The stamps of the ignored files that were copied to the checkout which suites share."""
     _commits: dict[str, Snapshot] = field(default_factory=dict)
     _blobs: dict[str, bytes] = field(default_factory=dict)
 
@@ -132,7 +135,8 @@ def open_session(
     repo = discover(folder or Path())
     branches = open_branches(repo)
     branches.head  # noqa: B018  (raises before any folder is made)
-    settings = config.load(repo, settings_from and resolve.commit_of(branches, settings_from))
+    commit = settings_from and resolve.commit_of(branches, settings_from)
+    settings = config.load(repo, commit)
     build = ci.detect(os.environ)
     owner = branch or branches.current
     if build and build.pull_request and owner == build.target:
@@ -145,4 +149,8 @@ def open_session(
     folders = folders_for(repo.common_dir)
     os.environ["PATH"] = shell_path.restored(os.environ, folders, in_hook=in_hook)
     with closing(open_store(folders, events, writable=writable or owner is not None)) as store:
-        yield Session(repo, branches, folders, settings, events, store, owner, branch is not None, build)
+        session = Session(repo, branches, folders, settings, events, store, owner, branch is not None, build)
+        if commit or may_find_suites(settings, repo):
+            snapshot = session.snapshot(commit) if commit else session.worktree
+            session.settings = with_found_suites(settings, repo, folders, snapshot)
+        yield session

@@ -17,6 +17,7 @@ from git_tbase.core.model import Outcome, Result
 from git_tbase.core.paths import folders_of
 from git_tbase.core.settings import Suite
 from git_tbase.engine import guard
+from git_tbase.engine.builds import SuiteBuilds
 from git_tbase.engine.confirm import missing_files
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import Session
@@ -67,6 +68,7 @@ class SuiteRunner:
     ) -> None:
         self.history: list[Ran] = []
         """The runs so far, oldest first."""
+        self.builds = SuiteBuilds(session, suite, runner.name)
         self._session = session
         self._suite = suite
         self._options = options
@@ -143,15 +145,25 @@ class SuiteRunner:
             session.log,
             session.events,
             self._options.slot,
+            session.source_stamps if suite.found.shares_checkout else None,
         )
 
     def prepare(self, target: Target) -> AbstractContextManager[RunContext]:
         """Make the worktree, or a scratch checkout, ready to run `target` in."""
-        if target.in_place and not any(
-            each.would_write_in_place(self._runner.name) for each in self._environments
+        would_write = any(each.would_write_in_place(self._runner.name) for each in self._environments)
+        if (
+            target.in_place
+            and not (would_write or self._runner.writes_in_place)
+            and self.builds.are_in_worktree(target)
         ):
             return self._workspace.in_place(target.snapshot)
-        return self._workspace.scratch(target.snapshot, target.read_dirty, target.loans)
+        return self._workspace.scratch(
+            target.snapshot,
+            target.read_dirty,
+            target.loans,
+            self.builds.chosen(target),
+            self.builds.variables,
+        )
 
     def run(self, target: Target, request: Request, title: str, expected: Iterable[Result] = ()) -> Report:
         """Run the requested tests, or raise `InterruptedRun`.
@@ -178,6 +190,8 @@ class SuiteRunner:
 
     def _run(self, target: Target, request: Request, title: str, expected: Iterable[Result]) -> Report:
         events = self._session.events
+        if self._options.in_background and (refusal := self.builds.refusal(target)):
+            return Report(abort=refusal)
         if target.in_place:
             target.watch()
         if len(self._session.settings.suites) > 1:
@@ -189,9 +203,16 @@ class SuiteRunner:
                 started = time.time_ns()
                 report = self._runner.run(request, context, events)
                 is_spoilt = context.scratch and _tripped_over_a_link(report, context)
+                read = self.builds.read_in(context, started, report)
+                is_spoilt = is_spoilt or self.builds.lacked(target, context, request, report, read)
                 if context.scratch:
                     report = missing_files.mark_looked_for(report, context, self._runner.selector)
-                    report = replace(report, unread=self._unread(context, started, report.looked_at))
+                    report = replace(
+                        report,
+                        unread=self._unread(
+                            context, started, report.looked_at | context.products.inputs_of(read)
+                        ),
+                    )
                 else:
                     self._session.written.update(report.writes)
         finally:
@@ -230,7 +251,12 @@ class SuiteRunner:
             return access_times.never_read(context.root, filter(is_tool_file, files), started)
         name = self._runner.name
         suffixes = source_suffixes(name)
-        data = (path for path in files if not is_source(path, suffixes) and not manifests_for(path, name))
+        strangers = tuple(f"{folder}/" for folder in self._suite.found.strangers)
+        data = (
+            path
+            for path in files
+            if path.startswith(strangers) or not (is_source(path, suffixes) or manifests_for(path, name))
+        )
         return access_times.never_read(context.root, data, started)
 
 

@@ -114,6 +114,8 @@ def _other_findings(
     # A failing case that has only got another number is neither resolved nor removed.
     judged.update(found.base.id for found in confirmation.findings if found.base and found.base.is_test)
     findings = verdict.judge_rest(at_base, head.results, complete=head.tier is Tier.COMPLETE)
+    if head.suite.runner.reports_only_failures:
+        findings = verdict.gone_as_resolved(findings)
     return judge_vanished(
         [found for found in findings if found.result.id not in judged], head, base_results, label
     )
@@ -148,7 +150,11 @@ def _outage(confirmation: Confirmation, base_results: BaseResults | None) -> Mea
         return MeasureError("outage", f"could not measure: {lost} now fail on both sides", _SERVICES_CURE)
     sides = (head.results.values, confirmation.at_base)
     nothing_passes = not any(result.outcome is Outcome.PASSED for side in sides for result in side())
-    if nothing_passes and head.results and head.tier is Tier.COMPLETE:
+    # One package of many may have only skipped tests, and one that the change does not reach blocks nothing.
+    is_excused = head.suite.settings.found.is_package and (
+        head.plan.idle or not any(map(verdict.failed, head.results.values()))
+    )
+    if nothing_passes and head.results and head.tier is Tier.COMPLETE and not is_excused:
         return MeasureError("no-pass", "could not measure: no test passes on either side", _SERVICES_CURE)
     return None
 

@@ -10,6 +10,7 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.settings import Settings
 from git_tbase.engine import config
+from git_tbase.engine.found_suites import with_found_suites
 from git_tbase.engine.resolve import trusted_default_branch
 from git_tbase.git import snapshots
 from git_tbase.git.branches import LOCAL, Branches, open_branches
@@ -36,7 +37,7 @@ def record_if_due(repo: Repository, folders: Folders, events: Events) -> tuple[s
         settings = config.load(repo, commit)
         if settings.record == "off":
             return None
-        if _is_recorded(repo, store, settings, branch, commit):
+        if _is_recorded(repo, folders, store, settings, branch, commit):
             control.clear_failure(folders)
             return None
     control.request(repo, folders, control.Task.BASELINE, branch, commit)
@@ -66,7 +67,9 @@ def _default_branch(repo: Repository, branches: Branches, store: Store) -> str |
         return name
 
 
-def _is_recorded(repo: Repository, store: Store, settings: Settings, branch: str, commit: str) -> bool:
+def _is_recorded(
+    repo: Repository, folders: Folders, store: Store, settings: Settings, branch: str, commit: str
+) -> bool:
     """Whether every suite has a record of exactly this commit for `branch`."""
     recorded = {
         entry.suite: entry.header.snapshot
@@ -74,5 +77,8 @@ def _is_recorded(repo: Repository, store: Store, settings: Settings, branch: str
         if (entry.branch, entry.commit) == (branch, commit) and not entry.header.lacks_traces
     }
     # An entry at this commit may be of a dirty worktree.
-    found = {recorded.get(suite.name) for suite in settings.suites}
-    return None not in found and found == {snapshots.of_commit(repo, commit).id}
+    if not recorded:
+        return False
+    snapshot = snapshots.of_commit(repo, commit)
+    suites = with_found_suites(settings, repo, folders, snapshot).suites
+    return all(recorded.get(suite.name) == snapshot.id for suite in suites)

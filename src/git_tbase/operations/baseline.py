@@ -9,12 +9,14 @@ from git_tbase.core.abort import AbortReason
 from git_tbase.core.coverage import SuiteCoverage, Summary, TotalCoverage, total_of
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
 from git_tbase.core.model import Counts, Result, Tier
+from git_tbase.core.paths import folders_of
 from git_tbase.core.verdict import failed
 from git_tbase.engine import guard, ignored_code, places, planning, resolve
 from git_tbase.engine.attempts import keep_attempts
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.comparison import Comparison
 from git_tbase.engine.coverage.joining import with_coverage
+from git_tbase.engine.found_suites import TOLD_NOTE, name_left_out
 from git_tbase.engine.measure import Measurement, error_of
 from git_tbase.engine.open_suite import OpenSuite, open_suite
 from git_tbase.engine.options import Options
@@ -82,7 +84,11 @@ def baseline(session: Session, options: Options, rev: str | None = None, name: s
         )
 
     suites, shared = [], SharedRecords(session)
+    if not options.in_background and not session.store.note(TOLD_NOTE):
+        name_left_out(session.settings, session.events)
     for suite in chosen:
+        if suite.found.is_package and suite.root not in folders_of(target.snapshot.files):
+            continue  # The package is newer than this commit.
         try:
             opened = open_suite(session, suite, options, target.snapshot)
             shared.fetch_for(opened, target.snapshot.commit)

@@ -10,6 +10,7 @@ from git_tbase.core.model import Verdict
 from git_tbase.core.untested import Untested, over_all_suites
 from git_tbase.core.verdict import Finding
 from git_tbase.engine.comparison import compare
+from git_tbase.engine.found_suites import name_left_out_once
 from git_tbase.engine.judge import SuiteDelta, judge
 from git_tbase.engine.open_suite import open_suite
 from git_tbase.engine.options import Options, Push
@@ -92,6 +93,8 @@ def delta(
     chosen = session.suites(options.suite)
     coverage_file.check(options, chosen)
     sides = compare(session, rev, base, against, push)
+    if not options.in_background:
+        name_left_out_once(session.settings, session.store, session.events)
     suites, writes = [], sides.head.writes
     shared = SharedRecords(session, push and push.deadline)
     for suite in chosen:

@@ -12,6 +12,7 @@ from git_tbase.core.model import Result
 from git_tbase.core.settings import Suite
 from git_tbase.core.verdict import failed, failure_of
 from git_tbase.engine.confirm.unmeasured import setup_error
+from git_tbase.engine.found_suites import name_left_out
 from git_tbase.engine.measure import error_of
 from git_tbase.engine.open_suite import OpenSuite, open_suite
 from git_tbase.engine.options import Options
@@ -37,6 +38,7 @@ def examine(session: Session) -> list[Check]:
         session = replace(session, store=untouched)
         checks = [_check("default branch", partial(_default_branch, session))]
         checks.append(_check("store", partial(_store, session)))
+        name_left_out(session.settings, session.events)
         for suite in session.settings.suites:
             checks += _suite(session, suite)
         return checks

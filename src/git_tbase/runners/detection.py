@@ -25,13 +25,13 @@ def detect(repo_root: Path, suite: Suite, files: Files) -> str:
     if suite.report or "{report}" in command:
         return JUNIT
     top = ProjectFolder(repo_root, suite.root, files)
-    runners = called_by(command) or _declared_runners(top, command)
+    runners = called_by(command) or declared_runners(top, command)
     if len(chosen := _primary(runners) or runners) == 1:
         return chosen[0]
     if runners:
         raise _several_runners(suite, [(name, suite.root) for name in runners])
 
-    below = [(name, folder.path) for folder in subprojects(top) for name in _declared_runners(folder, "")]
+    below = [(name, folder.path) for folder in subprojects(top) for name in declared_runners(folder, "")]
     for language in all_languages():
         if guess := language.detector.guess(top, [folder for name, folder in below if _primary([name])]):
             return guess
@@ -64,7 +64,7 @@ def subprojects(top: ProjectFolder) -> list[ProjectFolder]:
     ]
 
 
-def _declared_runners(folder: ProjectFolder, command: str) -> list[str]:
+def declared_runners(folder: ProjectFolder, command: str) -> list[str]:
     """Return the runners that the files directly in `folder` point to."""
     detectors = [language.detector for language in all_languages()]
     declared = [detector.declared(folder, command) for detector in detectors]
@@ -74,6 +74,11 @@ def _declared_runners(folder: ProjectFolder, command: str) -> list[str]:
     for detector, own in zip(detectors, declared, strict=True):
         runners += own or detector.beside_another(folder)
     return runners
+
+
+def suite_title(name: str) -> str:
+    """Return `name` as a key that TOML takes without quotes."""
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", name)
 
 
 def _folder_name(suite: Suite) -> str:
@@ -96,7 +101,7 @@ def _several_runners(suite: Suite, found: list[tuple[str, str]]) -> SetupError:
     lines = []
     for name, root in found:
         title = root if root and roots.count(root) == 1 else join(root, name)
-        lines += [f"[suites.{re.sub(r'[^A-Za-z0-9_-]+', '-', title)}]", f'runner = "{name}"']
+        lines += [f"[suites.{suite_title(title)}]", f'runner = "{name}"']
         if root:
             lines.append(f"root = {json.dumps(root, ensure_ascii=False)}")
     listed = ", ".join(f"{name} in {root}" if root else name for name, root in found)

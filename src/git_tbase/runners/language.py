@@ -7,10 +7,11 @@ import only what is cheap. A runner's own module is loaded when a suite uses it.
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from git_tbase.core.builds import Build
 from git_tbase.core.model import Files
 from git_tbase.core.settings import Suite
 from git_tbase.git.repository import Repository
-from git_tbase.runners.project_folder import ProjectFolder
+from git_tbase.runners.project_folder import Content, ProjectFolder
 from git_tbase.scratch.environment import Environment
 from git_tbase.system.folders import Folders
 
@@ -82,6 +83,13 @@ class Manifests(NamedTuple):
     """How to install what the files ask for."""
 
 
+class Suites(NamedTuple):
+    """What a project's test scripts come down to. `Settings` describes both fields."""
+
+    suites: tuple[Suite, ...]
+    left_out: tuple[tuple[str, str], ...]
+
+
 class Language(NamedTuple):
     """A language's runners, and what tbase needs to know of its projects."""
 
@@ -104,9 +112,11 @@ class Language(NamedTuple):
     """The part of its runners' fingerprints that has the language's version, for `portable`."""
     follows_npm_test: Callable[[str, dict[str, Any]], bool] = lambda runner, package: False
     """Whether this runner is started with the words of the `test` script in this package.json."""
-    count_calls: Callable[[Read], int] = lambda read: 0
-    """In how many ways the project's test script starts its runner, given a reader of the top folder."""
+    suites: Callable[[Content, Sequence[Suite]], Suites] | None = None
+    """Replaces each suite that goes by a test script with those that the script comes down to."""
+    builds: Callable[[Content, Suite], Sequence[Build]] = lambda content, suite: ()
+    """The builds that a suite needs or may need, each after those that it needs itself."""
     nested_projects: Callable[[Read, Callable[[], Files]], list[str]] = lambda read, files: []
-    """The folders with tests that its first runner leaves out, given that reader and all the files."""
+    """The folders with tests that its first runner leaves out, given a reader and all the files."""
     prebuilt_native_code: bool = False
     """Whether tests use C or Rust code as it was last built, even if no ignored file shows such a build."""

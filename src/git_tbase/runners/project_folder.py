@@ -1,11 +1,22 @@
-"""A read-only view of one folder of a project, for detecting its runner."""
+"""Read-only views of a project, for finding its suites and detecting their runners."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from posixpath import join
 from typing import NamedTuple
 
 from git_tbase.core.model import Files
+
+
+class Content(NamedTuple):
+    """The files of a commit or of the worktree."""
+
+    worktree: Path
+    files: Files
+    read: Callable[[Iterable[str]], Mapping[str, bytes]]
+    """Each call may start a process."""
+    cache: Path
+    """A folder in which to remember what a tool has answered."""
 
 
 class ProjectFolder(NamedTuple):

@@ -98,6 +98,10 @@ class Runner(Protocol):
     """It can run some of the suite's files alone."""
     lists_tests: bool
     """It can list tests without running them, leave some out by id, and run them in a given order."""
+    reports_only_failures: bool
+    """It reports what is wrong, so a failure that is gone is mended, and not removed."""
+    writes_in_place: bool
+    """Its own work would change the worktree, so it runs only in a scratch checkout."""
     can_guard: bool
     """It sees what a test is about to share, and so can obey `Request.guarded`."""
 

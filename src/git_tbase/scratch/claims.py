@@ -32,7 +32,7 @@ _TMPDIRS: dict[Path, Path] = {}
 def claim(folders: Folders, worktree: Path, kind: str, suite: str, events: Events) -> Iterator[Slot]:
     """Lock the suite's first slot of this kind that no other run is using, and empty its `temp`.
 
-    Suites share no checkout, since its access times tell which files a suite reads.
+    A checkout's access times tell which files a suite reads, so suites that share one must reset them.
     """
     name = f"{kind}-{digest(suite)[:6]}"
     top = _top_for_checkouts(folders, worktree, events) if kind == SCRATCH else folders.cache

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from git_tbase.core.builds import Products
 from git_tbase.core.model import Files
 from git_tbase.core.settings import Command
 from git_tbase.core.tasks import Task
@@ -38,6 +39,8 @@ class RunContext:
     """The folder under `root` that the runner starts in."""
     task: Task = field(default_factory=Task)
     """Its variables are in `env` already."""
+    products: Products = field(default_factory=Products)
+    """What tbase has built under `root`."""
 
     def adapted(self, command: Command) -> Command:
         """Return `command`, changed to start `programs` in place of those that it names by their paths."""

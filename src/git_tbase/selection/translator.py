@@ -1,10 +1,11 @@
 """Turning the words that a tracer writes into the dependencies that a record keeps."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from posixpath import dirname
 
+from git_tbase.core.builds import Product
 from git_tbase.core.paths import folders_of
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.variables import environment
@@ -26,7 +27,10 @@ class Translator:
         # As `stale` will be given it, without what differs from one checkout to the next.
         self.env = context.task.applied(environment(os.environ))
         self.folders = folders_of(context.files)
-        self.written_in = {dirname(path) for path in writes}
+        # What a build has listed counts by its tracked files alone.
+        self.written_in = {dirname(path) for path in writes}.union(
+            *(one.folders for one in context.products.made)
+        )
 
     def translate(self, word: str) -> Iterator[str]:
         """Yield the dependencies that one of the tracer's words stands for."""
@@ -40,6 +44,11 @@ class Translator:
         elif kind == DependencyKind.OPAQUE:
             yield word
             yield self._whole_environment()
+        elif kind in (*_PATH_KINDS, DependencyKind.MODULE, DependencyKind.CODE) and (
+            made := self._made_at(what)
+        ):
+            yield from self.inputs_of(made)
+            yield from [word] if what in self.context.files else []
         elif kind in (*_PATH_KINDS, DependencyKind.MODULE):
             yield from self._translate_path(word)
         elif word.startswith(_LEFT_FILE):
@@ -49,6 +58,15 @@ class Translator:
                 yield word
         else:
             yield word
+
+    def inputs_of(self, products: Iterable[Product]) -> Iterator[str]:
+        """Yield the dependencies on all that went into these builds."""
+        for product in self.context.products.behind(products):
+            yield from map(DependencyKind.FILE.of, product.inputs)
+            yield from map(DependencyKind.FOLDER.of, product.folders)
+
+    def _made_at(self, path: str) -> list[Product]:
+        return [] if path in self.folders else self.context.products.at(path)
 
     def _whole_environment(self) -> str:
         return DependencyKind.ENVIRONMENT.of(external_state.of_environment(self.env), "")

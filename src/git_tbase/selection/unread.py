@@ -1,5 +1,6 @@
 """Deciding whether a changed file is one that no test reads, so that changing it changes no result."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from posixpath import dirname, splitext
 
@@ -40,8 +41,12 @@ def is_tool_file(path: str) -> bool:
 class Unread:
     """Says of each path that differs from a record's snapshot whether its tests are known not to read it."""
 
-    def __init__(self, record: Record, files: Files, by_traces: bool) -> None:
-        """`by_traces` says that the selector will also look for the path in the record's traces."""
+    def __init__(self, record: Record, files: Files, by_traces: bool, strangers: Sequence[str] = ()) -> None:
+        """`by_traces` says that the selector will also look for the path in the record's traces.
+
+        `strangers` are the folders of a workspace's packages that the suite does not depend on.
+        """
+        self._strangers = strangers
         self._record = record
         self._files = files
         self._by_traces = by_traces
@@ -59,7 +64,11 @@ class Unread:
         # An access time shows neither that a file was looked for, nor that its folder was listed.
         if self._was_read(path) or _kind_of(path) in self._kinds_read:
             return False
-        return is_tool_file(path) or (self._by_traces and not self._starts_programs)
+        return (
+            is_tool_file(path)
+            or path.startswith(self._unread_packages)
+            or (self._by_traces and not self._starts_programs)
+        )
 
     def _kept_a_folder(self, path: str) -> bool:
         """Return whether a removed file, such as `.gitkeep`, held a folder that tests may write in."""
@@ -79,6 +88,11 @@ class Unread:
     def _kinds_read(self) -> set[tuple[str, str]]:
         """The folder and suffix of each file that was read. One more like it may be picked up too."""
         return {_kind_of(path) for path in self._record.files if self._was_read(path)}
+
+    @cached_property
+    def _unread_packages(self) -> tuple[str, ...]:
+        read = folders_of(filter(self._was_read, self._record.files if self._strangers else ()))
+        return tuple(f"{folder}/" for folder in self._strangers if folder not in read)
 
     @cached_property
     def _starts_programs(self) -> bool:

@@ -40,6 +40,16 @@ def never_read(root: Path, paths: Iterable[str], untouched_since: int) -> frozen
     return frozenset(unread)
 
 
+def forget(root: Path, paths: Iterable[str]) -> None:
+    """Make `paths` look as if nothing had read them yet. That moves the change time of those that were."""
+    for path in paths:
+        with suppress_and_log(OSError):
+            status = os.lstat(f"{root}/{path}")
+            if status.st_atime_ns + _lead() > status.st_mtime_ns:
+                times = (status.st_mtime_ns - _lead(), status.st_mtime_ns)
+                os.utime(f"{root}/{path}", ns=times, follow_symlinks=False)
+
+
 def _lead() -> int:
     """Return the nanoseconds by which an access time must precede the modification time to be moved."""
     return 1 if sys.platform == "darwin" else 0

@@ -7,7 +7,6 @@ import pytest
 
 from git_tbase.core.errors import SetupError
 from git_tbase.core.settings import Suite
-from git_tbase.languages.javascript.npm import script_for
 from git_tbase.runners.detection import detect
 
 CASE = "import unittest\nclass It(unittest.TestCase):\n    def test_it(self): pass"
@@ -118,21 +117,3 @@ def test_project_with_no_known_runner_is_told_how_to_name_one(detected):
 
     assert error.value.code == "no-runner"
     assert "{report}" in error.value.cure
-
-
-@pytest.mark.parametrize(
-    ("scripts", "command", "unused"),
-    [
-        ({"test": "next lint && node check.js --format && jest"}, "node check.js --format && jest", []),
-        ({"test": "eslint . && tsc --noEmit && jest -c 'a && b.js'"}, "jest -c 'a && b.js'", []),
-        ({"pretest": "npm run build", "build": "tsc", "test": "jest"}, "tsc && jest", []),
-        (
-            {"test": "yarn unit -i && yarn e2e", "unit": "A=1 jest", "e2e": "cypress run"},
-            "A=1 jest -i",
-            ["cypress run"],
-        ),
-        ({"test": "npm test && jest"}, "npm test && jest", []),
-    ],
-)
-def test_test_script_gives_the_runners_step_and_those_that_prepare_for_it(scripts, command, unused):
-    assert script_for("jest", "npm test", {"scripts": scripts}) == (command, unused)

@@ -7,6 +7,7 @@ import shlex
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
+from itertools import groupby
 from pathlib import Path
 from posixpath import relpath
 from typing import Any
@@ -16,14 +17,23 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.footprints import Use
 from git_tbase.core.model import Failure, Files, Outcome, to_text
+from git_tbase.core.paths import parents_of
 from git_tbase.core.renames import Read
 from git_tbase.languages.javascript.launches import Launch, launch_under_guard, left_whole
 from git_tbase.languages.javascript.loaded_packages import NOTES, loaded_packages
 from git_tbase.languages.javascript.manifests import MANIFESTS
-from git_tbase.languages.javascript.npm import NpmScript, module_folders, script_for
+from git_tbase.languages.javascript.npm import NPM_TEST, does_nothing, module_folders, runner_of, script_for
 from git_tbase.languages.javascript.thresholds import figure_of
 from git_tbase.languages.javascript.watcher import Watcher, read_lines, unwatched_programs
-from git_tbase.runners.common.commands import Flags, RunnerCall, as_text, called_by, find_call, quoted
+from git_tbase.runners.common.commands import (
+    OPERATORS,
+    Flags,
+    RunnerCall,
+    as_text,
+    called_by,
+    find_call,
+    quoted,
+)
 from git_tbase.runners.common.manifests import read_json
 from git_tbase.runners.common.names import SEPARATOR, NameFilter, all_names, either, pattern_of
 from git_tbase.runners.common.run import ActiveRun, ProgressFile, fault
@@ -91,28 +101,46 @@ class JavaScriptRunner(BaseRunner):
         return tuple(map(int, re.findall(r"\d+", self.version())[:2])) >= version
 
     def check_installed(self) -> None:
-        if not (self.suite.command or self.version()):
+        if not (self.suite.command or self.version() or self.is_plug_and_play):
             raise SetupError(
                 "runner-missing",
                 f"{self.name} is not installed in the project's node_modules",
                 f'run `npm install`, or say how to start it in .tbase.toml: command = "yarn {self.name}"',
             )
 
-    def script(self, root: Path) -> NpmScript:
+    @cached_property
+    def is_plug_and_play(self) -> bool:
+        """Whether Yarn keeps the packages in archives, where only it can find a program."""
+        folders = (self.suite.root, *parents_of(self.suite.root), "")
+        return any((self.repo_root / folder / ".pnp.cjs").is_file() for folder in folders)
+
+    def through_yarn(self, words: list[str]) -> list[str]:
+        """Return one step's words, with Yarn to start its program if the packages need that."""
+        start = next((at for at, word in enumerate(words) if not re.match(r"\w+=", word)), 0)
+        if not self.is_plug_and_play or words[start] == "yarn" or does_nothing(words[start]):
+            return words
+        return [*words[:start], "yarn", "exec", *words[start:]]
+
+    def script(self, root: Path) -> str:
         """Return how to start the tool: by `command`, else by the test script, else in the usual way."""
-        command = as_text(self.suite.command)
-        if self.name not in called_by(command):
+        command, found = as_text(self.suite.command), self.suite.found
+        if self.name not in (*called_by(command), runner_of(command)):
             package = read_json(root / self.suite.root / "package.json")
-            if script := script_for(self.name, command or "npm test", package, self.suite.call):
+            if script := script_for(self.name, command or found.script or NPM_TEST, package, found):
                 return script
-        return NpmScript(command or self.program, [])
+        return command or self.program
 
     def call(self, root: Path) -> RunnerCall:
         """Return the command with the suite's `args`, less the flags that tbase does not allow."""
-        call = find_call(self.script(root).command, self.name)
-        return call._replace(
-            words=(self.replaced_flags | self.stopping_flags).removed([*call.words, *quoted(self.suite.args)])
-        )
+        call = find_call(self.script(root), self.name)
+        words = (self.replaced_flags | self.stopping_flags).removed([*call.words, *quoted(self.suite.args)])
+        if self.suite.command:
+            return call._replace(words=words)
+        steps = (list(step) for _, step in groupby(call.before, OPERATORS.__contains__))
+        before = [
+            word for step in steps for word in (step if step[0] in OPERATORS else self.through_yarn(step))
+        ]
+        return RunnerCall(self.through_yarn(words), before, call.after)
 
     def narrow(self, words: list[str], name_filter: NameFilter | None) -> list[str]:
         """Limit the command to `name_filter`, as far as a command line can hold it."""
@@ -126,7 +154,7 @@ class JavaScriptRunner(BaseRunner):
         words = self.narrow(list(call.words), name_filter)
         if name_filter and self._has_coverage_threshold(self.repo_root):
             words = self.without_coverage(words)
-        if self.script(self.repo_root).command == as_text(self.suite.command):
+        if self.script(self.repo_root) == as_text(self.suite.command) or self.is_plug_and_play:
             return call.text(words)
         # What comes from a script needs the programs in node_modules.
         if call.before:
@@ -138,11 +166,6 @@ class JavaScriptRunner(BaseRunner):
 
     def warn_of_what_is_left_out(self, run: ActiveRun) -> None:
         """Say what a plain run checks and this one does not."""
-        script = self.script(run.context.root)
-        if script.unused:
-            run.events.warn(
-                f"`{script.unused[0]}` in the test script is not run; if it holds tests, give it a suite"
-            )
         is_known = self.suite.coverage is not None or self._has_kept_threshold(is_asked=False)
         if not (is_known or run.request.coverage) and self._has_coverage_threshold(run.context.root):
             run.events.warn("coverage is switched off, so its threshold is not checked; check that in CI")
@@ -164,7 +187,7 @@ class JavaScriptRunner(BaseRunner):
         folder = root / self.suite.root
         paths = (path for pattern in self.config_files for path in folder.glob(pattern) if path.is_file())
         manifest = read_json(folder / "package.json").get(self.name)
-        texts = [self.script(root).command, *self.suite.args, json.dumps(manifest)]
+        texts = [self.script(root), *self.suite.args, json.dumps(manifest)]
         settings = "\n".join([*texts, *(to_text(path.read_bytes()) for path in paths)])
         settings = re.sub(r"(?m)^\s*//.*", "", settings)
         return all(
@@ -203,6 +226,12 @@ class JavaScriptRunner(BaseRunner):
         run.packages = loaded_packages(run, self.suite, self.node_version)
         run.looked_at = launch.watcher.looks()
         self.observe(run, call, launch)
+        is_empty = not (
+            run.results or run.footprints.stopped or launch.abort or name_filter or run.request.shard
+        )
+        if is_empty and self.suite.found.is_package:  # Workspaces give every package a test script.
+            run.add(run.relative("package.json"), "has no tests", Outcome.SKIPPED)
+            run.observed.by_file = {run.results[0].file: set()}
         return launch.abort
 
     def launch(self, run: ActiveRun, call: RunnerCall, env: Mapping[str, str], watcher: Watcher) -> Launch:
@@ -213,10 +242,8 @@ class JavaScriptRunner(BaseRunner):
         status, abort = run.launch(
             call.text(call.words),
             {
-                "PATH": self.path(run.context.root, run.context.env),
+                **self.variables(run),
                 "TBASE_REPORT": str(report),
-                "TBASE_PACKAGES": str(run.temp / NOTES),
-                "npm_config_yes": "false",  # A script's `npx` must not download.
                 "BABEL_CACHE_PATH": str(run.temp / "babel.json"),  # It overlooks what a plugin reads.
                 **variables,
                 **env,
@@ -229,6 +256,16 @@ class JavaScriptRunner(BaseRunner):
         if not any("end" in line for line in lines):
             faults.append(f"{self.name} exited with status {status} before it finished its report")
         return Launch(watcher, abort or (fault(faults[0]) if faults else None), lines)
+
+    def variables(self, run: ActiveRun) -> dict[str, str]:
+        """Return the variables that a package manager gives a script, and those of every runner."""
+        package = read_json(run.folder / "package.json")
+        return {
+            "PATH": self.path(run.context.root, run.context.env),
+            "TBASE_PACKAGES": str(run.temp / NOTES),
+            "npm_config_yes": "false",  # A script's `npx` must not download.
+            **{f"npm_package_{key}": str(package[key]) for key in ("name", "version") if key in package},
+        }
 
     def observe(self, run: ActiveRun, call: RunnerCall, launch: Launch) -> None:
         """Fill in `run.observed` and `run.writes`, if this runner is traced."""

@@ -4,8 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
-from git_tbase.languages.javascript.npm import RUNNERS, steps_of
-from git_tbase.runners.common.commands import called_by
+from git_tbase.languages.javascript.npm import NPM_TEST, TSC, runner_of, steps_of
 from git_tbase.runners.common.manifests import read_json, table
 from git_tbase.runners.detection import subprojects
 from git_tbase.runners.language import Detector
@@ -22,13 +21,26 @@ def _declared(folder: ProjectFolder, command: str) -> list[str]:
     if not folder.has("package.json"):
         return []
     package = read_json(folder.locate("package.json"))
-    script = " && ".join(steps_of(command or "npm test", table(package, "scripts")))
-    if called := [name for name in called_by(script) if name in RUNNERS]:
+    steps = steps_of(command or NPM_TEST, table(package, "scripts"))
+    called = list(dict.fromkeys(filter(None, map(runner_of, steps))))
+    if command and called == [TSC] and runner_of(steps[-1]):
         return called
-    if configured := [name for name in _FRAMEWORKS if name in package or _has_config(folder, name)]:
-        return configured
+    return [name for name in called if name != TSC] or likely_runners(folder)
+
+
+def configured_runners(folder: ProjectFolder) -> list[str]:
+    """Return the frameworks that have settings in `folder`."""
+    package = read_json(folder.locate("package.json"))
+    return [name for name in _FRAMEWORKS if name in package or _has_config(folder, name)]
+
+
+def likely_runners(folder: ProjectFolder) -> list[str]:
+    """Return the frameworks that have settings in `folder`, or else those that it depends on."""
+    package = read_json(folder.locate("package.json"))
     dependencies = {*table(package, "dependencies"), *table(package, "devDependencies")}
-    return [name for name in _FRAMEWORKS if name in dependencies and not _is_configured_below(folder, name)]
+    return configured_runners(folder) or [
+        name for name in _FRAMEWORKS if name in dependencies and not _is_configured_below(folder, name)
+    ]
 
 
 def _has_config(folder: ProjectFolder, tool: str) -> bool:

@@ -1,31 +1,34 @@
 """Reading the scripts of a package.json, and finding its node_modules."""
 
 import re
-from collections.abc import Callable
+import shlex
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from git_tbase.core.debug import suppress_and_log
+from git_tbase.core.settings import Found
 from git_tbase.runners.common.commands import OPERATORS, TOKEN, called_by
-from git_tbase.runners.common.manifests import parse_json, table
+from git_tbase.runners.common.manifests import table
 
+NPM_TEST = "npm test"
 RUNNERS = ("jest", "vitest", "mocha", "node")
-RUNS_SCRIPT = r"(?:npm|pnpm|yarn)(?: run| run-script)?(?: -s| --silent)? (?!-)([\w:.-]+)(?: --(?= |$))?(.*)"
-OTHER_PACKAGES = r"\s(?:--workspaces?|-ws?|--prefix|--filter|-r|--recursive)\b"
-# By its program or subcommand only. Any other step may prepare for the tests.
-CHECKER = (
-    r"^(?:\w+=\S* )*(?:(?:npx|pnpm(?: exec)?|yarn) )?(?:\S*/\.bin/)?"
-    r"(?:(?:[\w-]*(?:lint|prettier|-check)[\w-]*|standard|xo|biome|tsd)(?: |$)"
-    r"|[\w-]+ (?:lint|check|format|fmt)(?:[ :]|$))|--noEmit"
+TSC = "tsc"
+# `bun test` is bun's own runner, and no script.
+RUNS_SCRIPT = (
+    r"(?P<variables>(?:\w+=\S* )*)(?P<wrapper>(?:cross-env|env|env-cmd|dotenvx?|nyc|c8|xvfb-run) (?:.*? )?)?"
+    r"(?:(?:npm|pnpm|yarn|bun(?! test\b))"
+    r"(?: -s| --silent)?(?: run| run-script)?(?: -s| --silent| --if-present)*|node --run)"
+    r" (?!-)(?P<name>[\w:./@-]+)(?: --(?= |$))?(?P<args>.*)"
 )
-
-
-class NpmScript(NamedTuple):
-    """The part of a test script that tbase runs, and the part that it does not."""
-
-    command: str
-    """The runner's step, after those that prepare for it. Linters are not tests, and are left out."""
-    unused: list[str]
-    """Later steps that may run tests as well."""
+OTHER_PACKAGES = r"\s(?:--workspaces?|--?ws|-w|--prefix|--filter|-F|-r|--recursive)(?![\w-])"
+_START = r"^(?:cross-env |\w+=\S* )*(?:(?:npx|bunx|(?:npm|pnpm|yarn|bun)(?: exec| run)?) )?(?:\S*/\.?bin/)?"
+# By its program or subcommand only. Any other step may prepare for the tests.
+_CHECKER = (
+    rf"{_START}(?:(?:[\w-]*(?:lint|prettier|-check)[\w-]*|standard|xo|biome|tsd)(?: |$)"
+    r"|[\w-]+ (?:lint|check|typecheck|format|fmt)(?:[ :]|$))|--noEmit"
+)
+_TYPE_CHECK = rf"{_START}(?:tsc|vue-tsc|tsgo)(?: |$)(?!.*--(?:clean|init|version)\b)"
+_RUNS_SEVERAL = rf"{_START}(run-s|run-p|npm-run-all2?|concurrently|conc|pnpm run(?= ['\"]?/)) (.*)"
 
 
 def split_steps(command: str) -> list[list[str]]:
@@ -41,40 +44,104 @@ def split_steps(command: str) -> list[list[str]]:
 
 def steps_of(command: str, scripts: dict[str, Any]) -> list[str]:
     """Split `command` into steps, and expand each `npm run NAME` into the steps of that script."""
-    expanded = []
+    expanded: list[str] = []
     for step in map(" ".join, split_steps(command)):
+        if step.startswith(("cd ", "(cd ")):
+            scripts = {}  # Another folder has other scripts.
         match = re.fullmatch(RUNS_SCRIPT, step)
-        if match and match[1] in scripts and not re.search(OTHER_PACKAGES, step.partition(" -- ")[0]):
-            others = {name: text for name, text in scripts.items() if name != match[1]}
-            expanded += steps_of(str(scripts.get(f"pre{match[1]}", "")), others)
-            expanded += steps_of(f"{scripts[match[1]]}{match[2]}", others)
+        if match and match["name"] in scripts and not re.search(OTHER_PACKAGES, step.partition(" -- ")[0]):
+            name = match["name"]
+            others = {other: text for other, text in scripts.items() if other != name}
+            texts = (
+                scripts.get(f"pre{name}", ""),
+                f"{scripts[name]}{match['args']}",
+                scripts.get(f"post{name}", ""),
+            )
+            inner = (each for text in texts for each in steps_of(str(text), others))
+            expanded += (_wrapped(each, match["variables"], match["wrapper"] or "") for each in inner)
+        elif commands := _run_together(step, scripts):
+            expanded += steps_of(" && ".join(commands), scripts)
         else:
             expanded.append(step)
     return expanded
 
 
-def script_for(runner: str, command: str, package: dict[str, Any], call: int = 0) -> NpmScript | None:
-    """Return how `command`, such as `npm test`, starts `runner`; None if it does not.
+def _wrapped(step: str, variables: str, wrapper: str) -> str:
+    """Return a step of a script that is started with these variables, and through a wrapper such as nyc."""
+    if does_nothing(step) or is_checker(step):
+        return step
+    return variables + re.sub(r"^(?:\w+=\S* )*", lambda own: own[0] + wrapper, step)
 
-    `call` is `Suite.call`. A script with fewer calls, as at an older commit, gives its last.
+
+def _run_together(step: str, scripts: dict[str, Any]) -> list[str]:
+    """Return the commands that a step such as `run-s lint test:*` stands for."""
+    match = re.fullmatch(_RUNS_SEVERAL, step)
+    commands: list[str] = []
+    with suppress_and_log(ValueError, re.error):
+        words = shlex.split(match[2]) if match else []
+        for before, word in zip(["", *words], words, strict=False):
+            if word.startswith("-") or (
+                re.fullmatch("-[ncpsm]|--(names|prefix.*|success)", before) and "conc" in step
+            ):
+                continue
+            short = re.fullmatch(r"(?:npm|pnpm|yarn|bun):(.*)", word)
+            if match and match[1].startswith("conc") and not short:
+                commands.append(word)
+                continue
+            glob, _, args = (short[1] if short else word).partition(" ")
+            # One star stops at a colon.
+            regex = (
+                glob[1:-1]
+                if glob[:1] == "/"
+                else "^"
+                + re.escape(glob).replace(r"\*\*", ".*").replace(r"\*", ".*" if short else "[^:]*")
+                + "$"
+            )
+            commands += [f"npm run {name} {args}" for name in scripts if re.search(regex, name)]
+    return commands
+
+
+def runner_of(step: str) -> str | None:
+    """Return the JavaScript runner that a step starts, which may be the type checker."""
+    if re.search(_TYPE_CHECK, step):
+        return TSC
+    is_plain = does_nothing(step) or re.match(r"(?:rm|rimraf|mkdir|cp|mv) ", step)
+    return None if is_plain else next((name for name in called_by(step) if name in RUNNERS), None)
+
+
+def is_checker(step: str) -> bool:
+    """Return whether a step lints, formats or checks types."""
+    return not called_by(step) and re.search(_CHECKER, step) is not None
+
+
+def does_nothing(step: str) -> bool:
+    """Return whether a step is one of the shell's own that neither tests nor builds."""
+    return re.match(r"\(?(?:echo|exit|true|cd|export|set|unset|:)(?: |$)", step) is not None
+
+
+def script_for(runner: str, command: str, package: dict[str, Any], found: Found) -> str | None:
+    """Return the step of `command` that starts `runner`, after those that prepare for it; None if none does.
+
+    A script with fewer calls than `found.call`, as at an older commit, gives its last.
     """
     steps = steps_of(command, table(package, "scripts"))
-    steps = [step for step in steps if called_by(step) or not re.search(CHECKER, step)]
-    calls = list(dict.fromkeys(step for step in steps if runner in called_by(step)))
+    calls = list(dict.fromkeys(step for step in steps if runner_of(step) == runner))
     if not calls:
         return None
-    own = calls[: call or 1][-1]
-    used = [*(step for step in steps[: steps.index(own)] if not called_by(step)), own]
-    covered = [*steps[: steps.index(calls[-1])], *calls] if call else used
-    return NpmScript(" && ".join(used), [step for step in steps if step not in covered])
-
-
-def count_calls(read: Callable[[str], bytes | None]) -> int:
-    """Return in how many ways the test script starts its runner; 0 unless that is one of JavaScript's."""
-    scripts = table(parse_json(read("package.json") or b"{}"), "scripts")
-    calls = set(filter(called_by, steps_of("npm test", scripts)))
-    runners = {name for step in calls for name in called_by(step)}
-    return len(calls) if len(runners) == 1 and runners <= set(RUNNERS) else 0
+    own, text = calls[: found.call or 1][-1], ""
+    for step in steps[: steps.index(own)]:
+        is_test = runner_of(step) in RUNNERS or set(called_by(step)) - set(RUNNERS)
+        if is_test or is_checker(step) or step in found.dropped:
+            continue
+        if step in found.may_fail:
+            text = (
+                f"{text.removesuffix(' && ')} || exit ; {step} ; "
+                if text.endswith(" && ")
+                else f"{text}{step} ; "
+            )
+        else:
+            text += f"{step} && "
+    return text + own
 
 
 def module_folders(root: Path, folder: str) -> list[Path]:

@@ -12,6 +12,7 @@ from git_tbase.languages.javascript.base import JavaScriptRunner
 from git_tbase.languages.javascript.compiler_inputs import compiler_inputs
 from git_tbase.languages.javascript.launches import Launch
 from git_tbase.languages.javascript.npm import module_folders
+from git_tbase.languages.javascript.selection.built import Built
 from git_tbase.languages.javascript.selection.modules import Modules
 from git_tbase.languages.javascript.selection.selector import JavaScriptSelector
 from git_tbase.languages.javascript.selection.streams import Scope, read_scopes
@@ -57,6 +58,8 @@ class TracedRunner(JavaScriptRunner):
             scope.after = {_key(run, owner) for owner in scope.after} & scopes.keys()
             # Through Node's own hooks, ts-node checks types in a thread that is not traced.
             scope.checks_types |= any("ts-node/esm" in word for word in words)
+            if any(re.search(r"env:npm_package_(?:name|version)$", use) for use in scope.uses):
+                scope.uses.add(DependencyKind.FILE.of(run.relative("package.json")))
         _add_reported_uses(run, scopes, lines)
         scopes[WHOLE_RUN].uses.update(f"{BY_TOOL}:{path}" for path in _files_named(run, words))
 
@@ -67,7 +70,7 @@ class TracedRunner(JavaScriptRunner):
             elif split(word)[0] != DependencyKind.PACKAGE and word not in modules.may_import(module):
                 # A plugin may read it for one module, and remember it for the others.
                 scopes[WHOLE_RUN].uses.add(word)
-        traces = Traces(scopes, modules, run.context, build)
+        traces = Traces(scopes, modules, Built(run.context, modules, folder), run.context, build)
         run.writes |= traces.writes()
         if not scopes[WHOLE_RUN].is_whole:
             return
@@ -76,6 +79,12 @@ class TracedRunner(JavaScriptRunner):
         run.observed.by_file = {file: traces.of(file) for file in traced}
         # A file without tests has no result to hold its trace, but it can still fail the run.
         run.observed.whole_run = set().union(*map(traces.of, scopes.keys() - files))
+        # After a change to anything that a build reads, one test shows that it still builds.
+        slowest_first = sorted(sorted(traced), key=_seconds_by_file(run).__getitem__, reverse=True)
+        made_by = run.context.products.by_output
+        loaders = {made_by[path]: (file, path) for file in slowest_first for path in traces.built_for(file)}
+        for file, path in loaders.values():
+            run.observed.by_file[file].add(DependencyKind.FILE.of(path))
         if build.step and traced:
             # Some test must run after every change, or a step that no longer works would go unnoticed.
             quickest = min(sorted(traced), key=_seconds_by_file(run).__getitem__)

@@ -38,6 +38,8 @@ class BaseRunner(ABC):
     oldest: tuple[str, str] | None = None
     """A key of the fingerprint, and the oldest version of that tool that is known to work."""
     lists_tests = False
+    reports_only_failures = False
+    writes_in_place = False
     can_guard = False
     can_narrow = True
     can_shard = True

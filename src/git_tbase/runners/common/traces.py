@@ -39,7 +39,7 @@ def with_traces(report: Report, observed: Observed, context: RunContext, started
             found.update(translated[word])
         return tuple(sorted(found))
 
-    whole_run = table_of(observed.whole_run)
+    whole_run = table_of([*observed.whole_run, *translator.inputs_of(context.products.unseen)])
     name = SHARED + digest("\0".join(whole_run))
     traces = {}
     empty = [] if report.abort else sorted(observed.may_be_empty)

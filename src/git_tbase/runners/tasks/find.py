@@ -35,7 +35,8 @@ _NO_TESTS = re.compile(r"(?:rm|mkdir|cp|mv|touch|find|cat|grep|which|command|typ
 _STARTS_TESTS = re.compile(r"\S*test|(?:.* )?(?:\S*test\S*\.py|test|[tn]ox)(?!\S)")
 # What comes before the runner in `docker compose run web pytest` or `envdir env pytest`.
 _GIVES_VARIABLES = re.compile(
-    r"(?!coverage|python|pipx|pyenv|asdf|p?npm|yarn|bun|go |cargo )(?:\S+ (?:.* )?(?:run|exec) |\S*env\S* )"
+    r"(?!coverage|python|pipx|pyenv|asdf|p?npm|yarn|bun|turbo|nx |lerna|go |cargo )"
+    r"(?:\S+ (?:.* )?(?:run|exec) |\S*env\S* )"
 )
 
 
@@ -142,6 +143,9 @@ def _task(
             if flag.startswith("--env-file"):
                 loaded = project.dotenv(call.path(file), call.env, required=False)
                 given |= {name: value for name, value in loaded.items() if name not in call.env}
+        for file in _read_by_nx(call, root):
+            loaded = project.dotenv(file, call.env, required=False)
+            given = {name: value for name, value in loaded.items() if name not in call.env} | given
         for owner, flag, value in _settings_options(call):
             args += [f"{flag}={value}"] if owner == runner else []
             given[_SETTINGS_OPTIONS[owner][flag] or flag] = value
@@ -162,6 +166,21 @@ def _task(
     files = (*project.tracked, *project.untracked)
     removed = frozenset(inherited.keys() - {"PATH"} - {name for call in calls for name in call.env})
     return Task(command, files, variables, private, removed, tuple(dict.fromkeys(args)))
+
+
+def _read_by_nx(call: Step, root: str) -> list[str]:
+    """Return the files of variables that Nx gives the task `test`, if this is Nx. The first wins."""
+    names = [
+        ".env.test.local",
+        ".env.test",
+        ".test.local.env",
+        ".test.env",
+        ".env.local",
+        ".local.env",
+        ".env",
+    ]
+    is_nx = "nx" in (call.program, *call.words[1:2])
+    return [join(folder, name) for folder in (root, call.folder) for name in names] if is_nx else []
 
 
 def _check(call: Step) -> None:

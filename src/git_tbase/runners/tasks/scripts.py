@@ -173,7 +173,10 @@ def npm(project: Project, step: Step) -> Iterator[Step]:
     words = _after_run(step, "--prefix -C")
     patterns = words if step.program.startswith(("run-", "npm-run-all")) else words[:1]
     names = [name for pattern in patterns for name in scripts if fnmatchcase(name, pattern)]
-    if not names or step.folder in project.left_to_runner:
+    is_elsewhere = not {"-r", "--recursive", "--workspaces", "-ws", "-w", "--filter"}.isdisjoint(
+        word.partition("=")[0] for word in step.words
+    )
+    if not names or is_elsewhere or step.folder in project.left_to_runner:
         yield step
         return
     for name in names:

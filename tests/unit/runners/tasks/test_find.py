@@ -178,7 +178,7 @@ def test_the_target_overrides_and_unsets_the_shells_variables(tmp_path):
 
 @pytest.mark.parametrize(
     ("script", "variables"),
-    [("doppler run -- jest", {}), ("cross-env DB=test npm run unit", {"DB": "test", "TZ": "UTC"})],
+    [("doppler run -- jest", {}), ("cross-env DB=test bash -c 'npm run unit'", {"DB": "test", "TZ": "UTC"})],
 )
 def test_an_npm_script_is_read_unless_the_runner_starts_it(tmp_path, script, variables):
     files = {"package.json": json.dumps({"scripts": {"test": script, "unit": "TZ=UTC jest"}})}

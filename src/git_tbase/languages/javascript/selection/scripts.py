@@ -51,30 +51,43 @@ def script_of(path: str, source: bytes, outline: Outline, compiled: str | None) 
 
     Return None if there is no telling where they are.
     """
-    text = _in_units(source.decode(errors="replace"))
+    text = units_of(source.decode(errors="replace"))
     bodies = _bodies(source, text, outline)
     if compiled is None or not bodies:
         return Script(bodies)
-    output = _in_units(compiled)
-    wrapper = _WRAPPER.match(output)
-    start = wrapper.end() if wrapper else 0
+    output = units_of(compiled)
+    start = start_of(output)
     has_lost_mark = text.startswith("\ufeff") and not output.startswith("\ufeff", start)
     if _is_in_place(text[has_lost_mark:], output[start:]):
         shift = start - has_lost_mark
         return Script([Stretch(body.start + shift, body.end + shift, body.name) for body in bodies])
 
     mappings = inline_mappings(compiled, path, source.decode(errors="replace"))
-    if mappings is None or _ODD_LINE_END.search(text) or _ODD_LINE_END.search(output):
-        return None
-    pairs = list(_offsets(mappings, output, start, text))
+    return None if mappings is None else placed(source, outline, compiled, mappings)[0]
+
+
+def placed(
+    source: bytes, outline: Outline, compiled: str, mappings: Sequence[Mapping]
+) -> tuple[Script | None, list[tuple[int, int]]]:
+    """Place a file's functions in `compiled` by its `mappings`. Return those too, as offsets in each text."""
+    text, output = units_of(source.decode(errors="replace")), units_of(compiled)
+    if _ODD_LINE_END.search(text) or _ODD_LINE_END.search(output):
+        return None, []
+    pairs = list(_offsets(mappings, output, start_of(output), text))
     agreeing = sum(output[at : at + 1] == text[origin : origin + 1] for at, origin in pairs)
     if agreeing < _LEAST_AGREEMENT * len(pairs):
-        return None  # A plugin has moved the code, and left the map as it was.
-    stretches = _stretches(pairs, bodies)
-    return Script(stretches, frozenset(outline.functions) - {stretch.name for stretch in stretches})
+        return None, []  # A plugin has moved the code, and left the map as it was.
+    stretches = _stretches(pairs, _bodies(source, text, outline))
+    return Script(stretches, frozenset(outline.functions) - {stretch.name for stretch in stretches}), pairs
 
 
-def _in_units(text: str) -> str:
+def start_of(compiled: str) -> int:
+    """Return where the module's own code starts."""
+    wrapper = _WRAPPER.match(compiled)
+    return wrapper.end() if wrapper else 0
+
+
+def units_of(text: str) -> str:
     """Return `text` with two characters for each that takes two units."""
     return text if text.isascii() else _ASTRAL.sub("\ufffd\ufffd", text)
 
@@ -88,7 +101,7 @@ def _bodies(source: bytes, text: str, outline: Outline) -> list[Stretch]:
 
     def offset(position: Position) -> int:
         line, column = position
-        return starts[line - 1] + len(_in_units(lines[line - 1][:column].decode(errors="replace")))
+        return starts[line - 1] + len(units_of(lines[line - 1][:column].decode(errors="replace")))
 
     return [Stretch(offset(body.start), offset(body.end), body.name) for body in outline.bodies]
 

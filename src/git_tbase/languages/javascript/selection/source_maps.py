@@ -38,22 +38,24 @@ def inline_mappings(output: str, path: str, source: str) -> list[Mapping] | None
             is_this_source = basename(name) == basename(path)
         else:
             is_this_source = content.lstrip("\ufeff").splitlines() == source.lstrip("\ufeff").splitlines()
-        return list(_decode(source_map["mappings"])) if is_this_source else None
+        return [mapping for _, mapping in decode(source_map["mappings"])] if is_this_source else None
     except (ValueError, LookupError, TypeError, AttributeError):
         return None
 
 
-def _decode(mappings: str) -> Iterator[Mapping]:
-    source_line = source_column = 0
+def decode(mappings: str) -> Iterator[tuple[int, Mapping]]:
+    """Yield each mapping, after the index of its source."""
+    source = source_line = source_column = 0
     for line, segments in enumerate(mappings.split(";")):
         column = 0
         for segment in filter(None, segments.split(",")):
             steps = _numbers(segment)
             column += steps[0]
             if len(steps) > 1:
+                source += steps[1]
                 source_line += steps[2]
                 source_column += steps[3]
-                yield Mapping(line, column, source_line, source_column)
+                yield source, Mapping(line, column, source_line, source_column)
 
 
 @lru_cache(maxsize=1 << 14)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from git_tbase.core.model import WHOLE_RUN
 from git_tbase.core.paths import folders_of, is_under
+from git_tbase.languages.javascript.selection.built import Built
 from git_tbase.languages.javascript.selection.grammar import grammar_for
 from git_tbase.languages.javascript.selection.modules import Modules
 from git_tbase.languages.javascript.selection.streams import Scope
@@ -41,9 +42,10 @@ class Traces:
     """The dependencies of one run's scopes, which are keyed by test file or `WHOLE_RUN`."""
 
     def __init__(
-        self, scopes: Mapping[str, Scope], modules: Modules, context: RunContext, build: Build
+        self, scopes: Mapping[str, Scope], modules: Modules, built: Built, context: RunContext, build: Build
     ) -> None:
         self._scopes, self._modules, self._context, self._build = scopes, modules, context, build
+        self._built = built
         self._folders = folders_of(context.files)
         self._real = cache(self._behind_links)
         self._own = cache(self._own_dependencies)
@@ -63,6 +65,10 @@ class Traces:
             owners += self._scopes[each].after.difference(owners)
         return set().union(*map(self._own, owners))
 
+    def built_for(self, owner: str) -> set[str]:
+        """Return the built modules that a scope has loaded."""
+        return _loaded(self._scopes[owner]).intersection(self._built.outputs)
+
     def _own_dependencies(self, owner: str) -> frozenset[str]:
         scope, modules = self._scopes[owner], self._modules
         found: set[str] = set()
@@ -70,9 +76,10 @@ class Traces:
             path = _file_of(script.path)
             # Any edit to a test file runs it, so its functions need no names.
             is_whole = path == owner or path != script.path
-            found.update([DependencyKind.CODE.of(path)] if is_whole else modules.ran(script))
+            ran = self._built.ran if path in self._built.outputs else modules.ran
+            found.update([DependencyKind.CODE.of(path)] if is_whole else ran(script))
         loaded = _loaded(scope)
-        for path in loaded:
+        for path in loaded.difference(self._built.outputs):
             found.add(DependencyKind.MODULE.of(path))
             found.update(modules.may_import(path), modules.listings.get(path, ()))
         if scope.checks_types:
@@ -81,6 +88,7 @@ class Traces:
         # The runner's own process compiles modules for all the test files.
         is_run = owner == WHOLE_RUN
         explained = set(self._scopes).union(*map(_loaded, self._scopes.values())) if is_run else loaded
+        explained = explained.union(f"{path}.map" for path in explained if path in self._built.outputs)
         # A module whose import fails may never start to run.
         for path in filter(grammar_for, {owner, *loaded, *_paths(scope, BY_TOOL).difference(explained)}):
             for folder, absent in modules.unbuilt(path):
@@ -122,7 +130,12 @@ class Traces:
         written = _paths(scope, WRITE)
         for path in {*loaded, *_paths(scope, DependencyKind.FILE)}.difference(self._context.files):
             is_own = any(is_under(f"{path}/", each) for each in written)
-            if is_own or path.startswith(".git/") or not os.path.isfile(root / path):
+            if (
+                is_own
+                or path in self._built.outputs
+                or path.startswith(".git/")
+                or not os.path.isfile(root / path)
+            ):
                 continue
             if changed_since(root / path, started) or (step and path in loaded):
                 yield DependencyKind.OPAQUE.of(step or f"the build of {dirname(path) or path}")

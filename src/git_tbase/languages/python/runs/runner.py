@@ -31,6 +31,7 @@ class PythonRunner:
     can_narrow = True
     lists_tests = True
     can_guard = True
+    reports_only_failures = writes_in_place = False
 
     def __init__(self, repo_root: Path, suite: Suite, environment: PythonActivation) -> None:
         environment.choose_for(self.name)
