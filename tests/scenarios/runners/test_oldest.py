@@ -100,7 +100,7 @@ def test_cargo(empty):
     assert_gates(empty, lambda: empty.edit("src/lib.rs", "1, 1", "1, 2"), "add", "mul")
 
 
-@pytest.mark.parametrize("name", ["jest", "vitest", "node", "mocha", "go", "phpunit"])
+@pytest.mark.parametrize("name", ["jest", "vitest", "node", "mocha", "go", "phpunit", "pest"])
 def test_the_page_names_the_version_that_the_error_does(name, tmp_path):
     assert open_runner(name, tmp_path, Suite(), {}).oldest[1] == OLDEST[name]
 

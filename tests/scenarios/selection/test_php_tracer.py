@@ -167,14 +167,14 @@ def test_a_test_that_only_the_tracer_breaks_passes_and_runs_after_every_change(s
     assert shop.delta().status == 0
 
 
-@pytest.mark.parametrize("settings", ["", 'command = "phpunit"'])
-def test_a_pest_project_is_not_run_with_phpunit(shop, settings):
+def test_a_pest_project_is_not_run_with_phpunit(shop):
+    settings = 'command = "phpunit"'
     shop.init({"composer.json": '{"require-dev": {"pestphp/pest": "^3"}}', ".tbase.toml": settings})
 
     run = shop.delta()
 
     assert run.status == 2
-    assert "Pest" in run.output and "vendor/bin/pest --log-junit {report}" in run.output
+    assert "Pest" in run.output and 'runner = "pest"' in run.output
 
 
 def test_a_new_class_reaches_those_that_a_map_of_classes_may_lead_to_it(shop):

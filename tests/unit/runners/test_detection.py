@@ -64,6 +64,7 @@ def detected(tmp_path):
         (GO, "go"),
         ({"phpunit.xml.dist": ""} | package("eslint ."), "phpunit"),
         ({"composer.json": '{"require-dev": {"phpunit/phpunit": "^9"}}'}, "phpunit"),
+        ({"composer.json": '{"require-dev": {"pestphp/pest": "^3"}}', "phpunit.xml": ""}, "pest"),
     ],
 )
 def test_projects_own_files_name_its_runner(detected, files, runner):

@@ -1,4 +1,4 @@
-"""PHP: PHPUnit, with the packages that Composer installed."""
+"""PHP: PHPUnit and Pest, with the packages that Composer installed."""
 
 from git_tbase.languages.php.detection import DETECTOR
 from git_tbase.languages.php.environment import ComposerEnvironment
@@ -8,7 +8,10 @@ from git_tbase.runners.language import Language, RunnerEntry
 LANGUAGE = Language(
     name="php",
     runtime="php",
-    runners=[RunnerEntry("phpunit", f"{__name__}.phpunit", call=r"\bphpunit(?:\.phar)?(?![\w./-])")],
+    runners=[
+        RunnerEntry("phpunit", f"{__name__}.phpunit", call=r"\bphpunit(?:\.phar)?(?![\w./-])"),
+        RunnerEntry("pest", f"{__name__}.pest", call=r"(?<![\w.-])pest(?![\w./-])"),
+    ],
     detector=DETECTOR,
     source_suffixes=(".php",),
     manifests=MANIFESTS,

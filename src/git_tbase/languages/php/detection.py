@@ -1,4 +1,4 @@
-"""Telling from a project's files that it is tested with PHPUnit."""
+"""Telling from a project's files that it is tested with PHPUnit or with Pest."""
 
 from pathlib import Path
 
@@ -11,10 +11,10 @@ PHPUNIT_CONFIGS = ("phpunit.xml", "phpunit.dist.xml", "phpunit.xml.dist")
 
 def _declared(folder: ProjectFolder, command: str) -> list[str]:
     manifest = folder.read("composer.json")
-    # Pest is built on PHPUnit. The runner refuses such a project, and gives the settings for it.
-    if folder.has(*PHPUNIT_CONFIGS) or b'"phpunit/phpunit"' in manifest or b'"pestphp/pest"' in manifest:
-        return ["phpunit"]
-    return []
+    # Pest has PHPUnit's settings, and runs its tests too.
+    if uses_pest(folder.locate("")):
+        return ["pest"]
+    return ["phpunit"] if folder.has(*PHPUNIT_CONFIGS) or b'"phpunit/phpunit"' in manifest else []
 
 
 def uses_pest(project: Path) -> bool:

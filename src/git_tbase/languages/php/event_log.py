@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 # An event's message follows it on lines of its own, up to the next event.
 ERROR = re.compile(
-    r"^(Test Triggered PHPUnit Error|After Last Test Method (?:Errored|Failed)) \(([^:\n]+)::(\w+).*\)\n"
+    r"^(Test Triggered PHPUnit Error|(?:Before First|After Last) Test Method (?:Errored|Failed)) "
+    r"\(([^:\n]+)::([^\s#)]+).*\)\n"
     r"((?:(?!(?:Test|After Last Test|Before First Test|Data Provider|Event Facade|PHPUnit) [A-Z]).*\n)*)",
     re.MULTILINE,
 )
@@ -29,9 +30,15 @@ def errors_in(text: str) -> list[UnloggedError]:
         message = FRAMES.sub("", said).strip()
         if event.startswith("After"):
             errors.append(UnloggedError(class_name, "", f"{method} failed: {message}"))
-        else:
+        elif event.startswith("Test"):
             errors.append(UnloggedError(class_name, method, message))
     return errors
+
+
+def failed_set_ups(text: str) -> dict[str, str]:
+    """Return the message for each class whose set-up failed. Before 11.5 the TeamCity log may lack it."""
+    errors = (error for error in ERROR.findall(text) if error[0].startswith("Before"))
+    return {class_name: FRAMES.sub("", said).strip() for _, class_name, _, said in errors}
 
 
 def suite_sizes(text: str) -> dict[str, int]:

@@ -23,6 +23,12 @@ DECLARATIONS = (
     "php_tag",
     "comment",
 )
+# Pest's functions that give tests, hooks or data to the file which calls them, and to no other.
+PEST_FUNCTIONS = (
+    *(b"it", b"test", b"todo", b"arch", b"describe", b"dataset", b"uses", b"covers", b"mutates"),
+    *(b"beforeeach", b"aftereach", b"beforeall", b"afterall"),
+)
+CHAINED = ("member_call_expression", "member_access_expression")
 INCLUDE = re.compile(rb"(require|include)(_once)?\b", re.IGNORECASE)
 LASTING_PLACE = re.compile(rb"::\s*\$|\$(GLOBALS|_ENV|_SERVER|_GET|_POST|_COOKIE|_SESSION|_REQUEST)\b")
 LASTING_CALL = re.compile(
@@ -108,9 +114,33 @@ def declared_names(root: "Node") -> set[str]:
 
 
 def actions(root: "Node") -> list[bytes]:
-    """Return the statements that do more, when the file loads, than to declare or to include something."""
-    statements = (_text(node) for node in top_level(root) if node.type not in DECLARATIONS)
-    return [text for text in statements if not INCLUDE.match(text)]
+    """Return the statements that do more, when the file loads, than to declare or to include something.
+
+    Pest's `it(...)` and its kin declare tests.
+    """
+    found, statements = [], [*top_level(root)]
+    for node in statements:
+        call = _pest_call(node)
+        if call is None:
+            if node.type not in DECLARATIONS and not INCLUDE.match(_text(node)):
+                found.append(_text(node))
+        elif _text(call.child_by_field_name("function")).lower() == b"describe":
+            # Its closure runs at once.
+            closure = call
+            while closure.named_children and (closure == call or closure.type in ("arguments", "argument")):
+                closure = closure.named_children[-1]
+            body = closure.child_by_field_name("body") or closure
+            statements += body.named_children if body.type == "compound_statement" else [body]
+    return found
+
+
+def _pest_call(statement: "Node") -> "Node | None":
+    """Return the call of one of PEST_FUNCTIONS that starts a statement, unless `in()` aims it elsewhere."""
+    node = statement.named_children[0] if statement.type == "expression_statement" else statement
+    while node.type in CHAINED and _name(node).lower() != "in":
+        node = node.named_children[0]
+    is_pests = _text(node.child_by_field_name("function")).lower() in PEST_FUNCTIONS
+    return node if is_pests and not node.has_error else None
 
 
 def lasting_effects(root: "Node") -> Iterator[bytes]:

@@ -56,7 +56,7 @@ class ComposerPackages(PackageFinder):
         return self._package(key)
 
     def versions(self, name: str, folder: str, every_copy: bool) -> set[str]:
-        listed = self._listed if folder == self.suite.root else _listed_in(self.root / folder)
+        listed = self._listed if folder == self.suite.root else listed_in(self.root / folder)
         if name in listed:
             return {str(listed[name].get("version", ""))}
         stand_ins = (table(each, key) for each in listed.values() for key in ("replace", "provide"))
@@ -78,10 +78,12 @@ class ComposerPackages(PackageFinder):
         if not path.exists() or (path.is_symlink() and not links_out_of(self.root, [key])):
             return Package()
         is_generated = not listed or table(listed, "dist").get("type") == "path"
+        # Pest keeps the results of its last run in its own folder.
+        skipped = {".git", f"{path}/.temp"} if name.startswith("pestphp/") else {".git"}
         return Package(
             f"{name}=={listed.get('version', '')}" if listed else "",
             [str(path)],
-            skipped={".git", f"{path}/vendor"} if path.is_symlink() else {".git"},
+            skipped={*skipped, f"{path}/vendor"} if path.is_symlink() else skipped,
             generated=[str(path)] if is_generated and not path.is_symlink() else [],
         )
 
@@ -95,10 +97,10 @@ class ComposerPackages(PackageFinder):
 
     @cached_property
     def _listed(self) -> dict[str, dict[str, Any]]:
-        return _listed_in(self.root / self.suite.root)
+        return listed_in(self.root / self.suite.root)
 
 
-def _listed_in(project: Path) -> dict[str, dict[str, Any]]:
+def listed_in(project: Path) -> dict[str, dict[str, Any]]:
     """Return what Composer has installed for a project, by name."""
     listed = read_json(project / vendor_of(project) / "composer/installed.json").get("packages")
     if not isinstance(listed, list):

@@ -76,10 +76,15 @@ def display_flags(configuration: str, major: int) -> list[str]:
 def issues_in(output: str, kinds: Collection[str]) -> Iterator[Issue]:
     """Yield the issues of these kinds that PHPUnit listed. Risky tests are in the TeamCity log instead."""
     for label, entries in _sections(HEADING, ANSI.sub("", output)):
-        word = re.search("warning|notice|deprecation|skipped|incomplete|^(failure|error)$", label)
-        if word and ("phpunit-" if label.startswith("PHPUnit") else "") + word[0] in kinds:
+        if kind_of(label) in kinds:
             for title, text in _sections(ENTRY, END_OF_LIST.split(entries)[0]):
                 yield Issue(label, title, text.strip())
+
+
+def kind_of(label: str) -> str | None:
+    """Return the kind of the issues that PHPUnit lists under this label."""
+    word = re.search("warning|notice|deprecation|skipped|incomplete|^(failure|error)$", label)
+    return word and ("phpunit-" if label.startswith("PHPUnit") else "") + word[0]
 
 
 def _sections(heading: re.Pattern[str], text: str) -> Iterator[tuple[str, str]]:

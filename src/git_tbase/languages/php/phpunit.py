@@ -34,9 +34,8 @@ REPLACED = Flags(
 )
 DEPENDS_ELSEWHERE = re.compile(r"@depends\b.*::|\bDepends(External|OnClass)")
 PLAIN_START = re.compile(
-    r"(?:\w+=\S* )*(?:(?:\S*/)?php[\d.]* (?:-[dc] ?\S+ )*)?(?:\S*/)?phpunit(?:\.phar)?(?: |$)"
+    r"(?:\w+=\S* )*(?:(?:\S*/)?php[\d.]* (?:-[dc] ?\S+ )*)?(?:\S*/)?(?:phpunit(?:\.phar)?|pest)(?: |$)"
 )
-PEST = "vendor/bin/pest --log-junit {report}"
 
 
 class PhpunitRunner(BaseRunner):
@@ -50,21 +49,24 @@ class PhpunitRunner(BaseRunner):
     )
     narrowing_flags = FILTER | Flags("--testsuite= --group= --exclude-group= --exclude-filter=")
     stopping_flags = Flags("--stop-on-failure --stop-on-error --stop-on-defect")
+    replaced_flags = REPLACED
     all_packages = (MANIFESTS.all_packages,)
+    run_class = PhpunitRun
+    selector_class = PhpSelector
 
     def __init__(self, repo_root: Path, suite: Suite, environment: Environment | None) -> None:
         super().__init__(repo_root, suite, environment)
-        if uses_pest(repo_root / suite.root):
+        if self.name == "phpunit" and uses_pest(repo_root / suite.root):
             raise SetupError(
                 "settings",
                 f"{suite.root or 'this project'} is tested with Pest, whose tests PHPUnit alone cannot run",
-                f'give the suite these settings in .tbase.toml:\nrunner = "junit"\ncommand = "{PEST}"',
+                'set runner = "pest" in .tbase.toml, and have any `command` start vendor/bin/pest',
             )
         self.php = find_php(self.call(repo_root).words, repo_root / suite.root)
         self.can_guard = self.php.can_watch and is_plain(self.call(repo_root))
         problem = self.php.why_untraceable
         self.selector = (
-            UntracedSelector(suite, problem) if problem else PhpSelector(repo_root, suite, self.php)
+            UntracedSelector(suite, problem) if problem else self.selector_class(repo_root, suite, self.php)
         )
 
     def fingerprint(self) -> Mapping[str, str]:
@@ -75,11 +77,11 @@ class PhpunitRunner(BaseRunner):
         return status in (1, 2, FATAL_STATUS) or bool(self.suite.command)
 
     def program(self, root: Path) -> str:
-        """Return the PHPUnit that Composer installed under `root`, or else the one on PATH."""
+        """Return the program that Composer installed under `root`, or else the one on PATH."""
         config = table(read_json(root / self.suite.root / "composer.json"), "config")
         programs = config.get("bin-dir") or f"{vendor_of(root / self.suite.root)}/bin"
-        own = f"{programs}/phpunit"
-        return own if (root / self.suite.root / own).exists() else "phpunit"
+        own = f"{programs}/{self.name}"
+        return own if (root / self.suite.root / own).exists() else self.name
 
     @cached_property
     def version(self) -> str:
@@ -93,18 +95,43 @@ class PhpunitRunner(BaseRunner):
         """Return the suite's command with its `args`, less the flags that tbase does not allow."""
         call = find_call(as_text(self.suite.command) or shlex.quote(self.program(root)), self.name)
         return call._replace(
-            words=(REPLACED | self.stopping_flags).removed([*call.words, *quoted(self.suite.args)])
+            words=(self.replaced_flags | self.stopping_flags).removed([*call.words, *quoted(self.suite.args)])
         )
+
+    def patterns(self, root: Path, name_filter: NameFilter) -> list[str]:
+        """Return patterns for these tests, or none if only the whole suite can run them."""
+        found = []
+        for file, names in name_filter.items():
+            source = to_text((root / file).read_bytes()) if (root / file).is_file() else ""
+            if file.endswith(".phpt") or DEPENDS_ELSEWHERE.search(source):
+                return []
+            declared = re.findall(r"\bclass\s+(\w+)\s+extends\b", source, re.IGNORECASE)
+            classes = rf"\b{either(dict.fromkeys([*declared, self.class_pattern(file)]))}::"
+            # A test is skipped when those that it depends on do not run.
+            if not names or re.search(r"@depends|\[\\?[\w\\]*Depends|->\s*depends\b", source):
+                found.append(classes)
+            else:
+                found.append(classes + either(dict.fromkeys(map(self.name_pattern, names))))
+        return found
+
+    def class_pattern(self, file: str) -> str:
+        """Return a pattern for the end of the name of the class that `file` stands for."""
+        return literal(Path(file).stem)
+
+    def name_pattern(self, name: str) -> str:
+        """Return a pattern for a name such as `method with data set "x"`."""
+        # The bare name of a method with data sets is the id of its provider's failure.
+        return pattern_of(name) + ("$" if " with data set " in name else r"\b")
 
     def manual_command(self, name_filter: NameFilter) -> str:
         call = self.call(self.repo_root)
-        wanted = "|".join(name_patterns(self.repo_root, name_filter))
+        wanted = "|".join(self.patterns(self.repo_root, name_filter))
         return call.text([*call.words, *quoted(["--filter", delimited(wanted)] if wanted else [])])
 
     def execute(self, run: ActiveRun, name_filter: NameFilter | None) -> Abort | None:
         call = self.call(run.context.root)
-        if call.words[0] == "phpunit" and not shutil.which("phpunit", path=run.context.env.get("PATH")):
-            raise SetupError("runner-missing", "phpunit is not installed", "run `composer install`")
+        if call.words[0] == self.name and not shutil.which(self.name, path=run.context.env.get("PATH")):
+            raise SetupError("runner-missing", f"{self.name} is not installed", "run `composer install`")
         words = [*call.words, *quoted(run.request.args)]
         configuration = " ".join([*words, configuration_file(run.folder, words)])
         words += ["--no-coverage", "--no-logging"]
@@ -116,13 +143,13 @@ class PhpunitRunner(BaseRunner):
         wanted = (
             ""
             if FILTER.among(words)
-            else "|".join(if_short_enough(name_patterns(run.context.root, name_filter or {})))
+            else "|".join(if_short_enough(self.patterns(run.context.root, name_filter or {})))
         )
         tracing = None
         if run.request.trace and self.selector.uses_traces:
             tracing = Tracing(run, self.php, run.folder / vendor_of(run.folder))
         call = call._replace(words=words)
-        phpunit = PhpunitRun(run, call, self.suite.root, configuration, major, self.php, tracing)
+        phpunit = self.run_class(run, call, self.suite.root, configuration, major, self.php, tracing)
         abort = phpunit.execute(wanted, to_the_end=not self.stopping_flags.among(words))
         if tracing:
             tracing.finish()
@@ -136,34 +163,14 @@ def is_plain(call: RunnerCall) -> bool:
 
 def configuration_file(folder: Path, words: Sequence[str]) -> str:
     """Return the XML that PHPUnit reads when `words` start it in `folder`, without its comments."""
-    named = re.search(r"""phpunit.*\s'?(?:-c|--configuration)[= ]\s*['"]?([^\s'"]+)""", " ".join(words))
+    named = re.search(
+        r"""(?:phpunit|pest).*\s'?(?:-c|--configuration)[= ]\s*['"]?([^\s'"]+)""", " ".join(words)
+    )
     place = folder / named[1] if named else folder
     for path in (place, *(place / name for name in PHPUNIT_CONFIGS)):
         if path.is_file():
             return re.sub(r"(?s)<!--.*?-->", "", to_text(path.read_bytes()))
     return ""
-
-
-def name_patterns(root: Path, name_filter: NameFilter) -> list[str]:
-    """Return patterns for these tests, or none if only the whole suite can run them.
-
-    PHPUnit names a test `Namespace\\Class::method with data set "x"`.
-    """
-    found = []
-    for file, names in name_filter.items():
-        source = to_text((root / file).read_bytes()) if (root / file).is_file() else ""
-        if file.endswith(".phpt") or DEPENDS_ELSEWHERE.search(source):
-            return []
-        declared = re.findall(r"\bclass\s+(\w+)\s+extends\b", source, re.IGNORECASE)
-        classes = rf"\b{either(dict.fromkeys([*declared, literal(Path(file).stem)]))}::"
-        # A test is skipped when those that it depends on do not run.
-        if not names or re.search(r"@depends|\[\\?[\w\\]*Depends", source):
-            found.append(classes)
-        else:
-            # The bare name of a method with data sets is the id of its provider's failure.
-            ends = (pattern_of(name) + ("$" if " with data set " in name else r"\b") for name in names)
-            found.append(classes + either(ends))
-    return found
 
 
 RUNNER = PhpunitRunner

@@ -1,6 +1,7 @@
 """Running PHPUnit, and restarting it while a fatal error, its own settings or the guard end it early."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from git_tbase.core.abort import Abort, AbortReason
@@ -35,6 +36,12 @@ THROWN = re.compile(r"([A-Z][\w\\]*) ?: ")
 
 class PhpunitRun:
     """Carries out one run. Each restart leaves out the tests that have run and the files that do not load."""
+
+    tool = "PHPUnit"
+    scripts: tuple[Path, ...] = ()
+    """What PHP runs first in every launch."""
+    log_prefix = ""
+    """Goes before the path of the TeamCity log."""
 
     def __init__(
         self,
@@ -92,22 +99,23 @@ class PhpunitRun:
             self.add_results(log, status)
             if abort:
                 return abort
-            if not log.expected and "No tests executed!" in self.output:
+            if not log.expected and self.found_no_tests():
                 self.run.status = 0  # Newer versions fail an empty selection, which a rerun may well be.
                 return None
             if log.expected is None:
                 said = self.output.partition("Error in bootstrap script: ")[2].replace(":\n", ": ", 1)
                 cause = self.fatal_error() or said or f"it exited with status {status}"
-                return fault(f"PHPUnit stopped before any test: {cause.splitlines()[0]}")
+                return fault(f"{self.tool} stopped before any test: {cause.splitlines()[0]}")
             if log.expected and not (log.ended or crashed):
-                last = log.unfinished.name if log.unfinished else "between tests"
-                return fault(f"PHPUnit exited midway with status {status} ({last})")
+                last = self.name_of(log.unfinished) if log.unfinished else "between tests"
+                return fault(f"{self.tool} exited midway with status {status} ({last})")
             failed = any(case.outcome is Outcome.FAILED for case in log.cases)
             if not (failed and to_the_end and (crashed or self.count_reached(log) < log.expected)):
                 return None
             earlier, done = done, self.mark_done(log)
             if done == earlier or not if_short_enough(done) or FILTER.among(self.call.words):
-                cause = f"PHPUnit stopped at {log.cases[-1].name}, and the later tests cannot be run by name"
+                last = self.name_of(log.cases[-1])
+                cause = f"{self.tool} stopped at {last}, and the later tests cannot be run by name"
                 return fault(cause, "fix or skip that test")
 
     def launch(self, pattern: str) -> tuple[int, Abort | None, TeamcityLog]:
@@ -116,7 +124,9 @@ class PhpunitRun:
         if self.tracing:
             self.tracing.keep()
         log, events, output = temp / LOG, temp / "events.log", temp / "output"
-        flags = quoted([f"--log-teamcity={log}", *([f"--filter={delimited(pattern)}"] if pattern else [])])
+        # PHPUnit cuts `--flag=value` at a second equals sign.
+        flags = quoted(["--log-teamcity", f"{self.log_prefix}{log}"])
+        flags += quoted(["--filter", delimited(pattern)] if pattern else [])
         events.write_bytes(b"")
         if self.has_event_log:
             flags += quoted([f"--log-events-text={events}"])
@@ -126,11 +136,27 @@ class PhpunitRun:
         status, abort = self.run.launch(command, self.variables(), progress, output)
         self.output = to_text(output.read_bytes())
         self.events = to_text(events.read_bytes()) if events.exists() else ""  # PHPUnit deletes it first.
-        return status, abort, parse(to_text(log.read_bytes()))
+        return status, abort, parse(to_text(log.read_bytes()), event_log.failed_set_ups(self.events))
+
+    def found_no_tests(self) -> bool:
+        return "No tests executed!" in self.output
+
+    def issues(self) -> Iterable[Issue]:
+        """Return the latest process's failures, and its issues of the kinds that fail a run."""
+        return issues_in(self.output, {*self.fatal_kinds, *FAILURES})
+
+    def name_of(self, case: Case) -> str:
+        """Return the name that a case has in its id."""
+        return case.name
+
+    def pattern_for(self, class_name: str, names: Iterable[str] = ()) -> str:
+        """Return a filter for those of a class's tests that the log calls `names`, or else for all."""
+        choices = [pattern_of(name) for name in sorted(names)]
+        return f"{literal(class_name)}::" + (f"{either(choices)}$" if choices else "")
 
     def variables(self) -> dict[str, str]:
         """Return the variables that make PHP run our scripts ahead of PHPUnit, if any is needed."""
-        scripts, env, settings = [], {}, {}
+        scripts, env, settings = [*self.scripts], {}, {}
         if self.unloadable is not None:
             scripts.append(PROBE / "unloadable.php")
             env = {
@@ -154,7 +180,7 @@ class PhpunitRun:
             self.tracing.discard()
 
     def stopped_patterns(self) -> list[str]:
-        return [f"{literal(name)}::" for name in self.stopped]
+        return [self.pattern_for(name) for name in self.stopped]
 
     def exclude_stopped(self, stops: list[Act], log: TeamcityLog) -> Abort | None:
         """Leave the files of these stops out from now on. Return why the others cannot run, if so."""
@@ -188,7 +214,7 @@ class PhpunitRun:
     def add_results(self, log: TeamcityLog, status: int) -> None:
         """Add the latest process's tests to the run, and every other cause of its exit status."""
         by_title = {f"{case.class_name}::{case.name}": case for case in log.cases}
-        for issue in issues_in(self.output, {*self.fatal_kinds, *FAILURES}) if status else ():
+        for issue in self.issues() if status else ():
             case = next(filter(None, map(by_title.get, without_arguments(issue.title))), None)
             if issue.label in FAILURES:
                 if case:
@@ -255,7 +281,9 @@ class PhpunitRun:
             return True
         loaded = self.run.temp / "loaded"
         paths = to_text(loaded.read_bytes()).split("\n") if loaded.exists() else []
-        tests = [path for path in paths if path.endswith(self.suffixes)]
+        # PHPUnit has a Test.php of its own.
+        own = (path for path in paths if self.run.relative(path) in self.run.context.files)
+        tests = [path for path in own if path.endswith(self.suffixes)]
         if not tests or tests[-1] in self.unloadable:
             return False
         self.unloadable.append(tests[-1])
@@ -284,10 +312,7 @@ class PhpunitRun:
                 self.done[case.class_name] = None
             elif names is not None:
                 names.add(case.name)
-        return [
-            f"{literal(owner)}::" + (f"{either(map(pattern_of, sorted(names)))}$" if names else "")
-            for owner, names in self.done.items()
-        ]
+        return [self.pattern_for(owner, names or ()) for owner, names in self.done.items()]
 
     def add(self, case: Case) -> None:
         """Add a case to the run. A risky test fails only if the project's settings say so."""
@@ -296,10 +321,12 @@ class PhpunitRun:
         if self.run.request.guarded and "GitTbase" in case.message:
             # The watcher may be the cause, and no guarded run can show that by doing without it.
             self.run.footprints.stopped.add(self.run.relative(case.path))
-        outcome = Outcome.PASSED if case.risky and "risky" not in self.fatal_kinds else case.outcome
+        # Some versions of Pest pass over `failOnRisky`.
+        is_harmless = case.risky and not (self.run.status and "risky" in self.fatal_kinds)
+        outcome = Outcome.PASSED if is_harmless else case.outcome
         failure = self.failure(case.message, case.details) if outcome is Outcome.FAILED else None
         if case.name:
-            self.run.add(self.run.relative(case.path), case.name, outcome, case.seconds, failure)
+            self.run.add(self.run.relative(case.path), self.name_of(case), outcome, case.seconds, failure)
         elif failure:
             self.run.fail_file(self.run.relative(case.path), failure)
 

@@ -1,5 +1,6 @@
 """`PhpSelector`: selection of test classes, by the functions that each ran and the files that it read."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from posixpath import basename
@@ -17,6 +18,7 @@ from git_tbase.selection.outline import Grammar
 from git_tbase.selection.protocol import Change
 
 MANIFESTS = ("composer.json", "composer.lock")
+DATASETS = re.compile(r"(^|/)Datasets(/[^/]+)?\.php$")
 
 
 class PhpSelector(FunctionSelector):
@@ -79,6 +81,15 @@ class PhpSelector(FunctionSelector):
             return False
         old = b"" if is_new else analysis.change.old(path)
         return _effects(old or b"") != _effects(analysis.sources[path])
+
+
+class PestSelector(PhpSelector):
+    """Adds that Pest searches the test folder for datasets, which no trace shows."""
+
+    def follow(self, path: str, explanation: Explanation, analysis: Analysis) -> bool:
+        if path not in analysis.record.files and DATASETS.search(path):
+            raise Everything(explanation, f"may use a dataset from {path}, {explanation.clause}")
+        return super().follow(path, explanation, analysis)
 
 
 def _effects(source: bytes) -> list[bytes]:

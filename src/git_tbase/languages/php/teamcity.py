@@ -1,6 +1,7 @@
 """Parsing PHPUnit's TeamCity log. It is written test by test, so unlike the XML it survives a crash."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from git_tbase.core.model import Outcome
@@ -50,8 +51,8 @@ class TeamcityLog:
     """The classes whose set-up failed or skipped them. Since PHPUnit 10 their tests are not in the log."""
 
 
-def parse(text: str) -> TeamcityLog:
-    """Read a log, which may end anywhere."""
+def parse(text: str, failed_set_ups: Mapping[str, str]) -> TeamcityLog:
+    """Read a log, which may end anywhere. `failed_set_ups` has messages by class, from the event log."""
     log = TeamcityLog()
     suites: list[re.Match[str] | None] = []
     names: list[str] = []
@@ -66,9 +67,11 @@ def parse(text: str) -> TeamcityLog:
             if location and not location[3]:
                 log.open_class = location[1], location[2]
                 log.paths[location[2]] = location[1]
-        # A class whose set-up fails is finished twice.
-        elif kind == "testSuiteFinished" and names and names[-1] == event.get("name", ""):
-            names.pop()
+        # A class whose set-up fails is finished twice, or in some versions never.
+        elif kind == "testSuiteFinished" and event.get("name", "") in names:
+            while names.pop() != event.get("name", ""):
+                suites.pop()
+                log.open_class = None
             if (closed := suites.pop()) and not closed[3]:
                 log.open_class = None
             log.ended = not suites
@@ -83,6 +86,10 @@ def parse(text: str) -> TeamcityLog:
             log.unfinished.seconds = float(event.get("duration") or 0) / 1000
             log.cases.append(log.unfinished)
             log.unfinished = None
+    for name, message in failed_set_ups.items():
+        if name in log.paths and name not in log.passed_over:
+            log.passed_over.add(name)
+            log.cases.insert(0, Case(log.paths[name], name, "", Outcome.FAILED, message=message))
     return log
 
 

@@ -26,6 +26,7 @@ _SETTINGS_OPTIONS = {
 _DEFINING_OPTIONS = {
     "go": ("-tags= --tags=", "-race --race", "-short --short"),
     "phpunit": ("--configuration= -c=", "--bootstrap=", "--exclude-group="),
+    "pest": ("--configuration= -c=", "--bootstrap=", "--exclude-group=", "--test-directory="),
 }
 # Each run has its own.
 _SET_BY_TBASE = frozenset({"COVERAGE_FILE", "TMPDIR", "PYTHONDONTWRITEBYTECODE", "VIRTUAL_ENV"})

@@ -1,6 +1,6 @@
 import pytest
 
-from git_tbase.languages.php.grammar import GRAMMAR, parse, spans_in
+from git_tbase.languages.php.grammar import GRAMMAR, actions, parse, spans_in
 from git_tbase.selection.outline import outline_of
 
 SOURCE = """<?php
@@ -73,3 +73,18 @@ def test_edits_that_stay_inside_the_bodies(old, new, functions):
 def test_edits_that_reach_beyond_those_who_call(old, new):
     _, outside = difference(old, new)
     assert outside
+
+
+@pytest.mark.parametrize(
+    ("statement", "acts"),
+    [
+        ("it('adds', fn ($n) => Cart::fill($n))->with('sums')->skip();", []),
+        ("uses(Fresh::class); beforeEach(function () { Cart::fill(1); });", []),
+        ("describe('a', fn () => it('b')->expect(1)->not->toBe(2));", []),
+        ("describe('a', function () { Cart::fill(1); it('b'); })->skip();", [b"Cart::fill(1);"]),
+        ("uses(Fresh::class)->in('Unit')->group('a');", [b"uses(Fresh::class)->in('Unit')->group('a');"]),
+        ("expect()->extend('toBeOne', $check);", [b"expect()->extend('toBeOne', $check);"]),
+    ],
+)
+def test_only_what_a_file_of_pests_does_to_others_is_an_action(statement, acts):
+    assert actions(parse(f"<?php {statement}".encode())) == acts

@@ -10,4 +10,4 @@ INHERITED = r"""
 
 
 def test_inherited_data_sets_belong_to_the_file_of_the_class_that_ran():
-    assert [case.path for case in parse(INHERITED).cases] == ["CartTest.php"]
+    assert [case.path for case in parse(INHERITED, {}).cases] == ["CartTest.php"]

@@ -10,7 +10,10 @@ final class State
 {
     // What these keep between tests is about tests and mocks, and holds no result of the project's code.
     private const TEST_TOOLS = '/^(GitTbase|PHPUnit\w*|SebastianBergmann|Composer\\\\Autoload|Mockery|Hamcrest'
-        . '|Prophecy|DeepCopy|Doctrine\\\\Instantiator|DG\\\\BypassFinals)\b|^(Composer(Autoloader|Static)Init)/';
+        . '|Prophecy|DeepCopy|Doctrine\\\\Instantiator|DG\\\\BypassFinals)\b|^(Composer(Autoloader|Static)Init)'
+        // Pest's list of tests and its printer. Its expectations and plug-ins may well hold results.
+        . '|^Pest\\\\(TestSuite|Repositories|Factories|PendingCalls|Concerns\\\\Testable|Configuration|Collision)\b'
+        . '|^(Pest\\\\(Support\\\\(Container|View)|Plugin\\\\Loader)|NunoMaduro\\\\Collision|Termwind)\b/';
     /** A larger value is not compared. */
     private const MOST_VALUES = 2000;
     /** PHP's own classes whose objects never change, or show all their content when cast to an array. */

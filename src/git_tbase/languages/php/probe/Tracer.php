@@ -5,8 +5,10 @@ namespace GitTbase;
 /** Writes down what one process does, scope by scope. tracing/scopes.py reads that, and has the format. */
 final class Tracer
 {
-    // PHPUnit looks through the test folders and tries each file. That is no use of them by a test.
-    private const SEARCHING = '~/(php-file-iterator|FileIterator)/|/(Util/File|TestSuite)Loader\.php$~';
+    // PHPUnit looks through the test folders and tries each file, and Pest's printer quotes the source of a
+    // failure. That is no use of them by a test.
+    private const SEARCHING = '~/(php-file-iterator|FileIterator|nunomaduro/collision|filp/whoops)/'
+        . '|/(Util/File|TestSuite)Loader\.php$~';
 
     public static ?self $instance = null;
     /** Destructors that run at exit are traced up to this object's. */

@@ -10,7 +10,7 @@ call_user_func(function () {
         return;
     }
     $log = getenv('TBASE_TEAMCITY_LOG');
-    $isPhpunit = in_array("--log-teamcity=$log", $_SERVER['argv'], true);
+    $isPhpunit = preg_grep('~(^|/resource=)' . preg_quote($log, '~') . '$~', $_SERVER['argv']);
     // PHPUnit pipes the script of an isolated test to PHP, or writes it to a temporary file.
     if (!$isPhpunit && !preg_match('~^Standard input code$|/phpunit_\w+$~', $_SERVER['argv'][0])) {
         return;

@@ -23,7 +23,7 @@ final class Blank
 
 (function () {
     $report = getenv('TBASE_REPORT');
-    if (!$report || strpos(basename($_SERVER['argv'][0] ?? ''), 'phpunit') === false) {
+    if (!$report || !preg_match('/phpunit|^pest$/', basename($_SERVER['argv'][0] ?? ''))) {
         return;
     }
     // Tests may start PHP too.

@@ -66,7 +66,7 @@ class Tracing:
                 self._run.writes.update(path for path in written if path and self._is_file_write(path))
         except TracerFault as fault:
             observed = Observed(problem=f"every test runs, since PHPUnit could not be traced: {fault}")
-        if self._run.results and not (observed.by_file or observed.problem):
+        if any(result.is_test for result in self._run.results) and not (observed.by_file or observed.problem):
             observed = Observed(problem=NO_TRACE)
         self._run.observed = observed
         self._run.packages = keys_of(used, self._root, self._vendor) if observed.by_file else None
