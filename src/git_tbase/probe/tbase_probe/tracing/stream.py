@@ -29,6 +29,8 @@ class Stream:
         self.write("process", "", ())
 
     def write(self, kind: str, key: object, words: Iterable[str]) -> None:
+        if os.getpid() != self.pid:
+            return  # A fork's words would shift the numbers of all that its parent writes later.
         with self.lock:
             distinct, numbers = set(words), self.numbers
             new = list(distinct.difference(numbers))
