@@ -27,6 +27,7 @@ def show(console: Console, baseline: Baseline) -> None:
         f"  {counts['passed']:,} passed · {counts['failed']:,} failed · {counts['skipped']:,} skipped",
         *first_few([f"    {result.id}" for _, result in failures], _MOST_NAMES),
     ]
+    lines += coverage.lines(baseline.coverage)
     lines += results.writes_lines(baseline.writes)
     data |= {
         "log": str(baseline.log),
