@@ -1,5 +1,6 @@
 """Outlining a source file with tree-sitter: its functions, and all that lies outside them."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Collection, Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
 Position = tuple[int, int]
 """A line, from 1, and a column in bytes, from 0."""
+
+_PART_OF_A_FUNCTION = re.compile(rb"\(|=>")
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,7 +152,8 @@ def rough_outline_of(source: bytes, grammar: Grammar) -> Outline:
     stack = [root]
     while stack:
         node = stack.pop()
-        if node.id in names or node.type in grammar.verbatim:
+        is_data = not _PART_OF_A_FUNCTION.search(source, node.start_byte, node.end_byte)
+        if is_data or node.id in names or node.type in grammar.verbatim:
             continue
         body = node.child_by_field_name("body") if node.type in grammar.functions else None
         if body and (name := grammar.name_of(node)) is not None:

@@ -5,7 +5,7 @@ A change to it can reach only the code that gets hold of that name. All else is 
 """
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 _FUNCTIONS = ("function_declaration", "generator_function_declaration")
+_VARIABLES = ("identifier", "shorthand_property_identifier")
 _VALUES = (
     *("arrow_function", "function_expression", "generator_function", "string", "number", "regex"),
     *("true", "false", "null", "undefined", "property_identifier", "private_property_identifier"),
@@ -33,7 +34,7 @@ _HOLDERS = (
     *("unary_expression", "binary_expression", "parenthesized_expression"),
 )
 # The language and its loaders look for these exports without any code naming them.
-_IMPLICIT = frozenset(("default", "then", "__esModule", "__proto__", "module.exports"))
+_IMPLICIT = frozenset(("default", "then", "__esModule", "__proto__"))
 _JSX = re.compile(rb"</|/>")
 
 
@@ -51,20 +52,26 @@ class Names(NamedTuple):
 
 def changed_names(old: Outline, new: Outline, drops_unused_imports: bool) -> Names | None:
     """Return what differs outside the functions' bodies; None if that may reach all who load the module."""
-    before, after = _Module(old, drops_unused_imports), _Module(new, drops_unused_imports)
+    before, after = _Module(old), _Module(new)
     changed = _differing(before.declared, after.declared) | _differing(before.exports, after.exports)
     exported = changed & {*before.exports, *after.exports}
     kept = before.exports.keys() & after.exports.keys()
     is_reordered = [*filter(kept.__contains__, before.exports)] != [*filter(kept.__contains__, after.exports)]
-    if before.effects != after.effects or is_reordered or not _IMPLICIT.isdisjoint(changed):
+    if before.effects != after.effects or is_reordered or not all(map(_can_be_spelt, changed)):
+        return None
+    if drops_unused_imports and before.used_imports() != after.used_imports():
         return None
     if exported and (before.hands_on_its_exports() or after.hands_on_its_exports()):
         return None
     # `eval` may use any name, and JSX calls an imported function without naming it.
-    if (changed and any(mentions(old, ["eval"]))) or (changed & before.imported and _JSX.search(new.source)):
+    if (changed and any(mentions(old, ["eval"]))) or (changed & before.imported.keys() and _JSX.search(new.source)):
         return None
     come_or_gone = frozenset(before.exports.keys() ^ after.exports.keys())
-    return Names(sorted(changed), frozenset(exported), come_or_gone, bool(changed & after.imported))
+    return Names(sorted(changed), frozenset(exported), come_or_gone, bool(changed & after.imported.keys()))
+
+
+def _can_be_spelt(name: str) -> bool:
+    return name.replace("$", "_").isidentifier() and name not in _IMPLICIT
 
 
 def _differing(old: Mapping[str, object], new: Mapping[str, object]) -> set[str]:
@@ -74,20 +81,27 @@ def _differing(old: Mapping[str, object], new: Mapping[str, object]) -> set[str]
 class _Module:
     """A module's top level, taken apart. Each name keeps its place among the effects."""
 
-    def __init__(self, outline: Outline, drops_unused_imports: bool) -> None:
-        self._outline, self._drops_unused_imports = outline, drops_unused_imports
+    def __init__(self, outline: Outline) -> None:
+        self._outline = outline
         self._is_common_js = False
         self.effects: list[object] = [*outline.grammar.load_effects(outline.root)]
         self.declared: dict[str, list[object]] = defaultdict(list)
         self.exports: dict[str, list[object]] = defaultdict(list)
-        self.imported: set[str] = set()
+        self.imported: dict[str, int] = {}
+        """Each imported name, with the place of its statement."""
         for statement in outline.root.named_children:
             if not self._take_apart(statement):
                 self.effects.append(outline.without_bodies(statement))
 
+    def used_imports(self) -> set[int]:
+        """Return the places of the imports of which a name is used as a value."""
+        found = mentions(self._outline, self.imported)
+        uses = Counter(name for name, node in found if node.type in _VARIABLES)
+        return {self.imported[name] for name, count in uses.items() if count > 1}
+
     def hands_on_its_exports(self) -> bool:
         """Return whether a CommonJS module uses its own exports as a whole."""
-        for node in mentions(self._outline, ["exports", "this"]) if self._is_common_js else ():
+        for _, node in mentions(self._outline, ["exports", "this"]) if self._is_common_js else ():
             node = parent_of(node) if text_of(node.parent) == "module.exports" else node
             parent = parent_of(node)
             is_replaced = is_all_exports(node) and field(parent, "right").startswith("{")
@@ -132,17 +146,13 @@ class _Module:
         clause = next((each for each in node.children if each.type == "import_clause"), None)
         if clause is None:
             return False
-        names = []
         for part in clause.named_children:
             for each in part.named_children if part.type == "named_imports" else [part]:
                 if each.type != "comment":
-                    names.append(text_of((each.named_children or [each])[-1]))
-                    self._note(self.declared, names[-1], each)
-        self.imported.update(names)
+                    name = text_of((each.named_children or [each])[-1])
+                    self._note(self.declared, name, each)
+                    self.imported[name] = len(self.effects)
         self._load(node, clause)
-        if self._drops_unused_imports:
-            uses = (each for each in mentions(self._outline, names) if _is_variable(each))
-            self.effects.append(any(not node.start_byte <= each.start_byte < node.end_byte for each in uses))
         return True
 
     def _load(self, statement: "Node", clause: "Node") -> None:
@@ -190,10 +200,6 @@ class _Module:
         self._is_common_js = True
         self._note(self.exports, name, node)
         return True
-
-
-def _is_variable(node: "Node") -> bool:
-    return node.type in ("identifier", "shorthand_property_identifier")
 
 
 def _is_plain(top: "Node", part: str = "") -> bool:

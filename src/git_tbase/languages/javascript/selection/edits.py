@@ -19,8 +19,6 @@ from git_tbase.selection.function_selector import Analysis
 from git_tbase.selection.invalidated import Explanation
 from git_tbase.selection.outline import Difference, Outline, rough_outline_of
 
-_COMMENT = re.compile(rb"/[/*]")
-
 
 class Edits:
     """Follows the edited modules of one suite."""
@@ -100,7 +98,8 @@ def _namesakes(functions: Collection[str]) -> Counter[str]:
 
 def _directives(outline: Outline) -> list[tuple[bytes, bytes]]:
     """Return the comments that a plugin may act on, each with the line that it may be about."""
-    comments = dict.fromkeys(node for node in nodes_at(outline, _COMMENT) if node.type == "comment")
+    nodes = nodes_at(outline, re.finditer(rb"/[/*]", outline.source))
+    comments = dict.fromkeys(node for node in nodes if node.type == "comment")
     return [
         (node.text or b"", outline.source[node.end_byte : node.end_byte + 200].lstrip().partition(b"\n")[0])
         for node in comments

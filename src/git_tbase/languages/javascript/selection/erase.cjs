@@ -51,7 +51,10 @@ async function babel() {
   const options = { onlyRemoveTypeImports: true, ...(version.startsWith("7.") && { allowDeclareFields: true }) };
   const settings = { babelrc: false, configFile: false, browserslistConfigFile: false };
   const presets = [[here.resolve("@babel/preset-typescript"), options]];
-  return async (filename, text) => (await transformAsync(text, { ...settings, filename, presets })).code;
+  return async (filename, text) => {
+    const parserOpts = { plugins: isTsx(filename) ? ["jsx"] : [] };
+    return (await transformAsync(text, { ...settings, filename, presets, parserOpts })).code;
+  };
 }
 
 const node = () => (_, text) => stripTypeScriptTypes(text);

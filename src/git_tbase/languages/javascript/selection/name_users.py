@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import chain
 from posixpath import basename, dirname
 from typing import TYPE_CHECKING
 
@@ -22,8 +23,8 @@ from git_tbase.languages.javascript.selection.syntax import (
     is_all_exports,
     mentions,
     parent_of,
+    spelt_in,
     text_of,
-    words,
 )
 from git_tbase.languages.javascript.selection.typed_imports import WHOLE_PROJECT, Resolver
 from git_tbase.selection.dependencies import DependencyKind
@@ -53,17 +54,17 @@ class NameUsers:
     def of(self, path: str, names: Names) -> Iterator[tuple[str, Reason]]:
         """Yield each test file that a change to these names of `path` reaches, with the reason."""
         holders = {path: min(names.exported)} if names.exported else {}
-        reached = [*self._naming(path, names, holders)]
-        reached += self._using_all(path, holders)
+        reached: dict[str, Reason] = {}
+        for dependency, why in chain(self._naming(path, names, holders), self._using_all(path, holders)):
+            reached.setdefault(dependency, why)
         for file, trace in self._traces.items():
             if DependencyKind.MODULE.of(path) in trace:
-                reasons = (reason for dependency, reason in reached if dependency in trace)
+                reasons = (reason for dependency, reason in reached.items() if dependency in trace)
                 if reason := next(reasons, None) or self._unknown_loader(path, holders, trace):
                     yield file, reason
 
     def _naming(self, path: str, names: Names, holders: dict[str, str]) -> Reached:
         """Yield the code that spells one of the names. Add the modules that export it again to `holders`."""
-        pattern = words(names.changed)
         for module, source in self._sources.items():
             loads, grammar = DependencyKind.MODULE.of(module), grammar_for(module)
             if source is None:
@@ -71,9 +72,9 @@ class NameUsers:
                 continue
             if names.imports_more and _MOCKS_A_MODULE.search(source):
                 yield loads, _reason(path, names.changed[0], f"has mocks in {module}, which may lack")
-            found = pattern.search(source)
+            found = spelt_in(source, names.changed)
             if found and not grammar:
-                yield loads, _reason(path, to_text(found[0]), f"loads {module}, which names")
+                yield loads, _reason(path, to_text(found[0][0]), f"loads {module}, which names")
             elif found and grammar:
                 yield from _naming_in(module, rough_outline_of(source, grammar), path, names, holders)
 
@@ -121,11 +122,10 @@ class NameUsers:
 
 
 def _naming_in(module: str, outline: Outline, path: str, names: Names, holders: dict[str, str]) -> Reached:
-    pattern, keeps_types = words(names.changed), has_decorators(outline)
-    for node in mentions(outline, names.changed):
+    keeps_types = has_decorators(outline)
+    for name, node in mentions(outline, names.changed):
         if node.type == "type_identifier" and not keeps_types:
             continue
-        name = max(map(to_text, pattern.findall(node.text or b"")), key=names.exported.__contains__)
         # Tools such as rewire take a private name as a string.
         is_quoted = node.type == "string_fragment" and text_of(node) == name
         if module != path and name not in names.exported and not is_quoted:

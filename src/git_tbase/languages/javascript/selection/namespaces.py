@@ -89,7 +89,7 @@ def _use_at(string: "Node", outline: Outline, is_common_js: bool) -> Use:
 
 
 def _use_of_variable(name: "Node", outline: Outline) -> Use:
-    others = (each for each in mentions(outline, [text_of(name)]) if each != name)
+    others = (each for _, each in mentions(outline, [text_of(name)]) if each != name)
     variables = (each for each in others if each.type in ("identifier", "shorthand_property_identifier"))
     return max(map(_use_of_value, variables), default=Use.BY_NAME)
 

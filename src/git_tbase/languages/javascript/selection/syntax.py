@@ -1,7 +1,7 @@
 """Small questions about a syntax tree of JavaScript or TypeScript."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from git_tbase.core.model import to_bytes, to_text
@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 EXPORTS = ("exports", "module.exports")
+_WORD = re.compile(rb"[\w$\x80-\xff]+")
+_FEW = 16
 
 
 def text_of(node: "Node | None") -> str:
@@ -27,28 +29,30 @@ def parent_of(node: "Node") -> "Node":
     return node.parent or node
 
 
-def words(names: Collection[str]) -> re.Pattern[bytes]:
-    """Return a pattern for any of these names as a whole word."""
-    choices = "|".join(map(re.escape, names)) or "(?!)"
-    return re.compile(to_bytes(rf"(?<![\w$])(?:{choices})(?![\w$])"))
+def nodes_at(outline: Outline, matches: Iterable[re.Match[bytes]]) -> Iterator["Node"]:
+    """Yield the smallest node around each match in the source."""
+    return filter(None, (outline.root.descendant_for_byte_range(*each.span()) for each in matches))
 
 
-def nodes_at(outline: Outline, pattern: re.Pattern[bytes]) -> Iterator["Node"]:
-    """Yield the smallest node around each match of `pattern`."""
-    found = (
-        outline.root.descendant_for_byte_range(*each.span()) for each in pattern.finditer(outline.source)
-    )
-    return filter(None, found)
+def spelt_in(source: bytes, names: Collection[str]) -> list[re.Match[bytes]]:
+    """Return each place where one of these names stands as a whole word."""
+    wanted = set(map(to_bytes, names))
+    if len(wanted) <= _FEW and not any(name in source for name in wanted):
+        return []
+    return [each for each in _WORD.finditer(source) if each[0] in wanted]
 
 
-def mentions(outline: Outline, names: Collection[str]) -> Iterator["Node"]:
-    """Yield each node that holds one of these names, apart from comments."""
-    return (node for node in nodes_at(outline, words(names)) if node.type != "comment")
+def mentions(outline: Outline, names: Collection[str]) -> Iterator[tuple[str, "Node"]]:
+    """Yield each place where one of these names stands, apart from comments."""
+    found = spelt_in(outline.source, names)
+    for word, node in zip(found, nodes_at(outline, found), strict=True):
+        if node.type != "comment":
+            yield to_text(word[0]), node
 
 
 def has_decorators(outline: Outline) -> bool:
     """Return whether a file has any. A compiler may give them the types, as values."""
-    return any(node.type == "@" for node in nodes_at(outline, re.compile(rb"@")))
+    return any(node.type == "@" for node in nodes_at(outline, re.finditer(rb"@", outline.source)))
 
 
 def is_all_exports(node: "Node") -> bool:
