@@ -11,6 +11,7 @@ from git_tbase.core.model import Outcome, Result, changed_paths
 from git_tbase.core.plan import Plan
 from git_tbase.core.retry_policy import Scope, Side, drive
 from git_tbase.core.verdict import failed
+from git_tbase.engine import generated_files
 from git_tbase.engine.confirm.reruns import Reruns
 from git_tbase.engine.measure import Measurement, measure
 from git_tbase.engine.open_suite import OpenSuite
@@ -43,7 +44,8 @@ def measure_until_sure(
         is_quick = time.monotonic() - started < QUICK_SECONDS
         edited = changed_paths(plan.sources[0].record.files, target.snapshot.files)
         run = doubts.ShortRun(plan, measured.report.results, is_old, edited)
-        wider = drive(doubts.wider_plan(run), Reruns(measured, deadline).run)
+        wider = generated_files.wider_plan(measured)
+        wider = wider or drive(doubts.wider_plan(run), Reruns(measured, deadline).run)
         wider = wider or pollution.wider_plan(plan, measured.report)
         if wider is None:
             break

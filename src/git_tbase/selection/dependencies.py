@@ -30,6 +30,8 @@ class DependencyKind(StrEnum):
     """A fixture of this name was asked for."""
     FILE = "file"
     """`PATH` was read, or opening it was tried."""
+    PART = "part"
+    """`PATH:KEY` was used of a file of settings. `*` is every key. Alone, it says that keys were observed."""
     EXISTS = "exists"
     """`PATH` was looked for, but not read."""
     FOLDER = "dir"
@@ -86,6 +88,8 @@ EXTERNAL = (
 
 UNSEEN = DependencyKind.OPAQUE.of("")
 """The dependency of tests that could not be traced. Every change reaches it."""
+STEP = DependencyKind.OPAQUE.of("a step before the runner")
+"""Stands for the command's other steps. Any test that runs also shows whether they still work."""
 
 
 def split(dependency: str) -> tuple[str, str]:

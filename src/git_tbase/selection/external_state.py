@@ -15,6 +15,8 @@ from git_tbase.selection.rules import Rule
 ABSENT = ""
 CHANGING = "changing"
 """In place of the digest of a file that changed while the tests ran."""
+GENERATED = "generated-"
+"""Before the digest of a file that the command writes anew for each run. Only a run can check that."""
 SHORTEST_SECRET = 6
 # Only a library's reads of these are overlooked. A wildcard must not match a name of the project's: DB_PATH.
 # They tell of the terminal, the login, the machine or the tool that started the run, not of the project.
@@ -41,6 +43,8 @@ def stale(dependencies: Iterable[str], worktree: Path, env: Mapping[str, str]) -
             return recorded != of_variable(what, env)
         if kind == DependencyKind.ENVIRONMENT:
             return recorded != of_environment(env)
+        if recorded.startswith(GENERATED):
+            return False
         path = worktree / unmasked(what, env)
         return recorded != (of_file(path) if kind == DependencyKind.IGNORED else of_listing(path))
 
@@ -106,6 +110,13 @@ def of_file(path: Path) -> str:
     with suppress_and_log(OSError), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
     return "unreadable"
+
+
+def of_generated(root: Path, path: str) -> str:
+    """Return a digest of a generated file, which is the same in every checkout."""
+    with suppress_and_log(OSError):
+        return GENERATED + digest((root / path).read_bytes().replace(bytes(root), b""))
+    return ABSENT
 
 
 def of_listing(folder: Path) -> str:

@@ -15,7 +15,7 @@ from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.variables import environment
 from git_tbase.selection import external_state, missing_files
 from git_tbase.selection.changed_files import ChangedFiles
-from git_tbase.selection.dependencies import DependencyKind, split
+from git_tbase.selection.dependencies import STEP, DependencyKind, split
 from git_tbase.selection.file_selector import FileSelector
 from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
 from git_tbase.selection.outline import Difference, DoesNotParse, Grammar, outline_of
@@ -154,6 +154,7 @@ class Analysis:
         self.files.follow(self._follow, self._selector.may_use)
         for dependency in sorted(self.change.stale):
             self.hit(dependency, external_state.explanation_of(dependency))
+        step = self._invalidated.dependencies.pop(STEP, None)
         self._check_whole_run()
 
         reach = Reach(self._invalidated.dependencies, {})
@@ -164,6 +165,9 @@ class Analysis:
             files.setdefault(path, explanation.reason(f"is in {path}, {explanation.clause}"))
         for path, explanation in self._invalidated.imports.items():
             files |= self._one_loader(path, explanation, files)
+        if step and not any(file in groups and file in self.change.files for file in files):
+            summary = f"shows what the steps before the runner make of {step.cause}, {step.clause}"
+            files |= self._quickest(groups.keys() & self.change.files.keys(), step.reason(summary))
         notes = tuple(self._notes())
         if notes and groups.keys() <= files.keys():
             return Impact(next(iter(files.values())), notes=notes)
@@ -220,10 +224,16 @@ class Analysis:
         loads = Reach({DependencyKind.MODULE.of(path): explanation}, self.record.shared)
         groups = self.record.groups
         loaders = [file for file, group in groups.items() if loads.reason(group.collection)]
-        if not loaders or not running.keys().isdisjoint(loaders):
+        if not running.keys().isdisjoint(loaders):
             return {}
-        quickest = min(loaders, key=lambda file: sum(result.duration for result in groups[file].results))
-        return {quickest: explanation.reason(f"shows whether {path}, {explanation.clause}, still loads")}
+        return self._quickest(
+            loaders, explanation.reason(f"shows whether {path}, {explanation.clause}, still loads")
+        )
+
+    def _quickest(self, files: Iterable[str], reason: Reason) -> dict[str, Reason]:
+        groups = self.record.groups
+        seconds = {file: sum(result.duration for result in groups[file].results) for file in sorted(files)}
+        return {min(seconds, key=seconds.__getitem__): reason} if seconds else {}
 
     def _notes(self) -> Iterator[str]:
         """Yield a line about the tests that run only because their traces are incomplete."""

@@ -26,6 +26,7 @@ _VERBS = {
     DependencyKind.IMPORT: "imports",
     DependencyKind.FIXTURE: "uses the fixture",
     DependencyKind.FILE: "reads",
+    DependencyKind.PART: "reads",
     DependencyKind.EXISTS: "looks for",
     DependencyKind.FOLDER: "lists",
     DependencyKind.GLOB: "uses",

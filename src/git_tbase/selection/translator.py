@@ -14,6 +14,8 @@ from git_tbase.selection.dependencies import DependencyKind, split
 
 LIBRARY_VARIABLE = "library-env"
 """A tracer's word for a variable that a library may have read, and not the project's own code."""
+GENERATED_FILE = "generated"
+"""A tracer's word for a file that the runner read, and that an earlier step may have written."""
 _LEFT_FILE = DependencyKind.LEFT.of("file", "")
 _PATH_KINDS = (DependencyKind.FILE, DependencyKind.EXISTS, DependencyKind.FOLDER)
 
@@ -41,6 +43,8 @@ class Translator:
             yield DependencyKind.VARIABLE.of(external_state.of_variable(what, self.env), what)
         elif kind == DependencyKind.ENVIRONMENT:
             yield self._whole_environment()
+        elif kind == GENERATED_FILE:
+            yield DependencyKind.IGNORED.of(external_state.of_generated(self.context.root, what), what)
         elif kind == DependencyKind.OPAQUE:
             yield word
             yield self._whole_environment()

@@ -148,19 +148,83 @@ def test_cache_of_jest_ends_with_a_file_that_a_transformer_has_read(empty):
     assert empty.delta().verdicts == {"new": ["price"]}
 
 
-def test_folder_that_a_plugin_of_vite_lists_is_an_input(empty):
-    plugin = """import { readdirSync } from "node:fs";
-        const transform = (code) => code.replace("PAGES", readdirSync("pages").length);
-        export default { name: "routes", transform };"""
+@every_runner
+@pytest.mark.parametrize(
+    ("old", "new", "files"),
+    [
+        ('"scripts": {', '"scripts": {"lint": "eslint", ', {"data"}),
+        ('"scripts": {', '"scripts": {"pretest": "true", ', EVERYTHING),
+        ('"scripts"', '"type": "commonjs", "scripts"', EVERYTHING),
+    ],
+)
+def test_package_json_counts_by_the_keys_that_are_used(recorded, kind, old, new, files):
+    project = recorded(kind)
+    project.edit("package.json", old, new)
+
+    assert selected(project) == files
+
+
+def test_what_a_plugin_of_vite_reads_is_an_input(empty):
+    plugin = """import { readdirSync, readFileSync } from "node:fs";
+        const { description } = JSON.parse(readFileSync("package.json"));
+        const size = () => /size: (.)/.exec(readFileSync("props.ts", "utf8"))[1];
+        const sum = () => `${readdirSync("pages").length} + ${description} + ${size()}`;
+        export default { name: "sum", transform: (code) => code.replace("SUM", sum) };"""
     files = {
-        "package.json": '{"scripts": {"test": "vitest"}}',
-        "node_modules/routes/index.mjs": plugin,
-        "vitest.config.mjs": """import routes from "routes/index.mjs";
-            export default { plugins: [routes], test: { globals: true } };""",
+        "package.json": '{"version": "1.0.0", "description": "1", "scripts": {"test": "vitest"}}',
+        "node_modules/sum/package.json": '{"name": "sum"}',
+        "node_modules/sum/index.mjs": plugin,
+        "vitest.config.mjs": """import sum from "sum/index.mjs";
+            export default { plugins: [sum], test: { globals: true } };""",
         "pages/a.js": "",
-        "a.test.js": 'test("pages", () => expect(PAGES).toBe(1));',
+        "props.ts": "export interface Props { size: 1 }",
+        "a.test.js": 'import "./props"; test("sum", () => expect(SUM).toBe(3));',
     }
     record(empty, Vitest, files)
-    empty.write({"pages/b.js": ""})
 
-    assert selected(empty) is EVERYTHING
+    def selected_by(path, text):
+        empty.git("reset", "-q", "--hard")
+        empty.write({path: text})
+        return selected(empty)
+
+    assert selected_by("package.json", files["package.json"].replace("1.0.0", "1.0.1")) == set()
+    assert selected_by("package.json", files["package.json"].replace('"1"', '"2"')) is EVERYTHING
+    assert selected_by("props.ts", "export interface Props { size: 2 }") is EVERYTHING
+    assert selected_by("pages/b.js", "") is EVERYTHING
+
+
+def test_generated_tsconfig_counts_by_its_content(empty):
+    generate = """const fs = require("fs");
+        fs.mkdirSync("made", { recursive: true });
+        const compilerOptions = { useDefineForClassFields: true };
+        fs.writeFileSync("made/tsconfig.json", JSON.stringify({ compilerOptions }));"""
+    files = {
+        ".gitignore": "node_modules\nmade\n",
+        "package.json": '{"scripts": {"test": "node generate.js && vitest --globals"}}',
+        "generate.js": generate,
+        "tsconfig.json": '{"extends": "./made/tsconfig.json"}',
+        "a.test.ts": 'class A { x?: 1 }\ntest("field", () => expect("x" in new A()).toBe(true));',
+        "b.test.ts": 'test("other", () => {});',
+    }
+    record(empty, Vitest, files)
+
+    empty.edit("b.test.ts", "{}", "{ 1; }")
+    assert empty.delta().counts["ran"] == 1
+
+    empty.edit("b.test.ts", "1;", "2;")
+    empty.edit("generate.js", "Fields: true", "Fields: false")
+    assert empty.delta().verdicts == {"new": ["field"]}
+
+
+def test_compiler_that_a_test_calls_reads_for_that_test(empty):
+    files = {
+        "lib.js": "// 1",
+        "a.test.js": """require("./lib.js");
+            const babel = require(require.resolve("@babel/core", { paths: [require.resolve("jest")] }));
+            test("comment", () => expect(babel.transformFileSync("lib.js").code).toBe("// 1"));""",
+        "package.json": '{"scripts": {"test": "jest"}}',
+    }
+    record(empty, Jest, files)
+    empty.write({"lib.js": "// 2"})
+
+    assert selected(empty) == {"a"}

@@ -122,6 +122,7 @@ COMMON = Field(
     check("optional_import", () => attempt(() => require("../lib/optional")));
     check("computed_import", () => locale("en").word());
     check("computed_import_found", () => attempt(() => locale("de").word()));
+    check("version", () => +require("../package.json").version);
     check("json", () => require("../lib/prices.json"));
     check("fixture", () => +fs.readFileSync("fixtures/order.txt"));
     check("read_with_a_promise", async () => +(await fs.promises.readFile("fixtures/later.txt")));
@@ -150,6 +151,7 @@ COMMON = Field(
         **dict.fromkeys(["body", "astral", "empty_body", "callback", "getter", "function_text"], "cart"),
         **dict.fromkeys(["constant", "run_on_load"], "cart count"),
         **dict.fromkeys(["source_as_text", "shadowing_file", "optional_import", "json"], "data"),
+        "version": "data",
         **dict.fromkeys(["computed_import", "computed_import_found"], "data"),
         **dict.fromkeys(["fixture", "read_with_a_promise", "listed_folder"], "data"),
         **dict.fromkeys(["child", "child_with_no_variables", "child_through_a_shell"], "children"),
@@ -170,7 +172,7 @@ _CHECK = """
 NODE = COMMON + Field(
     f"""
     # package.json
-    {{"scripts": {{"test":
+    {{"version": "<<version:1|2>>", "scripts": {{"test":
       "NODE_OPTIONS=--no-warnings node --env-file=set-up/a.env -r ./set-up/each.js --test suite/*.test.*"}}}}
     # set-up/each.js
     const {{ test }} = require("node:test");{_CHECK}
@@ -204,7 +206,7 @@ NODE = COMMON + Field(
 JEST = COMMON + Field(
     f"""
     # package.json
-    {{"scripts": {{"test": "jest --coverage"}}}}
+    {{"version": "<<version:1|2>>", "scripts": {{"test": "jest --coverage"}}}}
     # set-up/each.js{_CHECK}
     """
     """
@@ -266,7 +268,7 @@ JEST = COMMON + Field(
 VITEST = COMMON + Field(
     f"""
     # package.json
-    {{"scripts": {{"test": "vitest --changed HEAD"}}}}
+    {{"version": "<<version:1|2>>", "scripts": {{"test": "vitest --changed HEAD"}}}}
     # set-up/each.js{_CHECK}
     """
     """

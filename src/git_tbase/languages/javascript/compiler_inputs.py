@@ -46,6 +46,8 @@ def _state(run: ActiveRun, word: str, started: int) -> str | None:
     kind, what = split(word)
     if kind == LIBRARY_VARIABLE:
         return "" if external_state.is_ambient(what) else external_state.of_variable(what, run.context.env)
+    if kind == DependencyKind.PART:
+        return ""  # The file counts whole.
     path = run.context.root / what
     if kind == DependencyKind.PACKAGE:
         return external_state.of_file(path / "package.json")

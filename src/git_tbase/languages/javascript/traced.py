@@ -4,8 +4,10 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from posixpath import basename, dirname, normpath
 from typing import Any
 
+from git_tbase.core.footprints import Use
 from git_tbase.core.model import WHOLE_RUN
 from git_tbase.core.settings import Suite
 from git_tbase.languages.javascript.base import JavaScriptRunner
@@ -13,6 +15,7 @@ from git_tbase.languages.javascript.compiler_inputs import compiler_inputs
 from git_tbase.languages.javascript.launches import Launch
 from git_tbase.languages.javascript.npm import module_folders
 from git_tbase.languages.javascript.selection.built import Built
+from git_tbase.languages.javascript.selection.manifest_keys import MANIFEST, OBSERVED
 from git_tbase.languages.javascript.selection.modules import Modules
 from git_tbase.languages.javascript.selection.selector import JavaScriptSelector
 from git_tbase.languages.javascript.selection.streams import Scope, read_scopes
@@ -20,7 +23,7 @@ from git_tbase.languages.javascript.selection.traces import BY_TOOL, Build, Trac
 from git_tbase.runners.common.commands import OPERATORS, RunnerCall
 from git_tbase.runners.common.run import ActiveRun
 from git_tbase.scratch.environment import Environment
-from git_tbase.selection.dependencies import DependencyKind, split
+from git_tbase.selection.dependencies import STEP, DependencyKind, split
 
 # They only say where and how the runner starts.
 _BUILDS_NOTHING = ("cd", "export", "set", "unset", "echo", "true", "rm", "rimraf", "mkdir")
@@ -58,15 +61,20 @@ class TracedRunner(JavaScriptRunner):
             scope.after = {_key(run, owner) for owner in scope.after} & scopes.keys()
             # Through Node's own hooks, ts-node checks types in a thread that is not traced.
             scope.checks_types |= any("ts-node/esm" in word for word in words)
-            if any(re.search(r"env:npm_package_(?:name|version)$", use) for use in scope.uses):
+            if any(re.search(r"env:npm_package_", use) for use in scope.uses):
                 scope.uses.add(DependencyKind.FILE.of(run.relative("package.json")))
+            # A plugin of Vite's asks the type checker in the runner's own process.
+            scope.checks_types |= self.compiles_modules_apart and scopes[WHOLE_RUN].checks_types
         _add_reported_uses(run, scopes, lines)
+        scopes[WHOLE_RUN].uses.update([OBSERVED, *_extended_settings(run)])
         scopes[WHOLE_RUN].uses.update(f"{BY_TOOL}:{path}" for path in _files_named(run, words))
 
         modules = Modules(run.context, folder, module_folders(run.context.root, self.suite.root))
         for module, word in compiler_inputs(run):
             if split(word)[0] == DependencyKind.FOLDER and module and self.compiles_modules_apart:
                 modules.listings.setdefault(module, set()).add(word)
+            elif split(word)[0] == DependencyKind.FILE and basename(split(word)[1]) == MANIFEST:
+                scopes[WHOLE_RUN].uses.add(f"{BY_TOOL}:{split(word)[1]}")
             elif split(word)[0] != DependencyKind.PACKAGE and word not in modules.may_import(module):
                 # A plugin may read it for one module, and remember it for the others.
                 scopes[WHOLE_RUN].uses.add(word)
@@ -88,7 +96,15 @@ class TracedRunner(JavaScriptRunner):
         if build.step and traced:
             # Some test must run after every change, or a step that no longer works would go unnoticed.
             quickest = min(sorted(traced), key=_seconds_by_file(run).__getitem__)
-            run.observed.by_file[quickest].add(DependencyKind.OPAQUE.of(build.step))
+            run.observed.by_file[quickest].add(STEP)
+
+    def packages_of(self, run: ActiveRun) -> frozenset[str]:
+        # A step that starts only Node has shown which packages it loads.
+        uses = set[str]().union(run.observed.whole_run, *run.observed.by_file.values())
+        programs = {use for use in uses if split(use)[0] == DependencyKind.OPAQUE}
+        if programs == {STEP} and run.packages and not any(Use.PROGRAM.among(run.footprints.whole_run)):
+            return frozenset(run.packages)
+        return super().packages_of(run)
 
 
 def _building_step(before: Sequence[str]) -> str | None:
@@ -120,6 +136,23 @@ def _files_named(run: ActiveRun, words: Sequence[str]) -> set[str]:
     values = (word.strip("'\"").rpartition("=")[2] for word in words)
     paths = {run.relative(value) for value in values if os.path.isfile(run.folder / value)}
     return {path for path in paths if not path.startswith("../") and "node_modules/" not in path}
+
+
+def _extended_settings(run: ActiveRun) -> set[str]:
+    """Return the reads of the ignored files that a tsconfig.json names: native code makes them."""
+    root, files = run.context.root, run.context.files
+    queue = [path for path in files if re.fullmatch(r"[jt]sconfig.*\.json", basename(path))]
+    for path in queue:
+        text = (root / path).read_text("utf-8", "replace") if (root / path).is_file() else ""
+        for name in re.findall(r'"(\.[^"]*?)(?:\.json)?"', text):
+            named = normpath(f"{dirname(path) or '.'}/{name}.json")
+            if named not in queue and named not in files and (root / named).is_file():
+                queue.append(named)
+    return {
+        f"{BY_TOOL}:{path}"
+        for path in queue
+        if path not in files and not re.search(r"^\.\./|node_modules/", path)
+    }
 
 
 def _seconds_by_file(run: ActiveRun) -> Mapping[str, float]:

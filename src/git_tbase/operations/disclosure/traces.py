@@ -28,6 +28,7 @@ _NAMING = _OF_SOURCE | {
     DependencyKind.IMPORT,
     DependencyKind.FIXTURE,
     DependencyKind.FILE,
+    DependencyKind.PART,
     DependencyKind.EXISTS,
     DependencyKind.FOLDER,
     DependencyKind.GLOB,
@@ -115,7 +116,7 @@ class PublicTraces:
                 work = what.partition(",")[0]
                 return DependencyKind.ORIGIN.of(work if self._around.is_public(work) else "set-up")
             what = what.removeprefix(IMPORT_ORIGIN)
-        path = what.partition(":")[0] if kind in _OF_SOURCE else what
+        path = what.partition(":")[0] if kind in _OF_SOURCE or kind == DependencyKind.PART else what
         is_plain = dependency in self.vouched or dependency == CHILD_PROCESS or path in self._paths
         return dependency if is_plain else None
 

@@ -1,4 +1,4 @@
-import { during } from "../tracer/compiling.cjs";
+import { during, transforming } from "../tracer/compiling.cjs";
 import { around } from "../tracer/patch.cjs";
 import scope from "../tracer/scope.cjs";
 import { clearExplainedStatus, describe, obsoleteSnapshot, write } from "./report.cjs";
@@ -67,6 +67,15 @@ function tellListingsApart(project) {
   );
 }
 
+// Tells the tracer which module Vite's plugins are working on.
+function watchPlugins(project) {
+  const server = project.vite ?? project.server;
+  for (const { pluginContainer } of Object.values(server?.environments ?? [server ?? {}])) {
+    around(pluginContainer, "load", (call, args) => transforming(args[0], () => call(args)));
+    around(pluginContainer, "transform", (call, args) => transforming(args[1], () => call(args)));
+  }
+}
+
 export default class Reporter {
   written = new Set();
 
@@ -78,7 +87,10 @@ export default class Reporter {
     // The configuration may ask for only the tests of what git says has changed.
     this.config.changed = false;
     this.watchTeardown(vitest);
-    if (scope.settings.isTraced) vitest.projects.forEach(tellListingsApart);
+    for (const project of scope.settings.isTraced ? vitest.projects : []) {
+      tellListingsApart(project);
+      watchPlugins(project);
+    }
     if (scope.settings.leavesOut) leaveOut(this.config.sequence);
   }
 

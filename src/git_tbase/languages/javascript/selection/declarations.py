@@ -64,7 +64,9 @@ def changed_names(old: Outline, new: Outline, drops_unused_imports: bool) -> Nam
     if exported and (before.hands_on_its_exports() or after.hands_on_its_exports()):
         return None
     # `eval` may use any name, and JSX calls an imported function without naming it.
-    if (changed and any(mentions(old, ["eval"]))) or (changed & before.imported.keys() and _JSX.search(new.source)):
+    if (changed and any(mentions(old, ["eval"]))) or (
+        changed & before.imported.keys() and _JSX.search(new.source)
+    ):
         return None
     come_or_gone = frozenset(before.exports.keys() ^ after.exports.keys())
     return Names(sorted(changed), frozenset(exported), come_or_gone, bool(changed & after.imported.keys()))

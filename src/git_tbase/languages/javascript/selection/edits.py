@@ -64,7 +64,7 @@ class Edits:
             (each, source)
             for each, *sources in versions
             for source in sources
-            if source is not None and grammar_for(each) is not JAVASCRIPT
+            if source is not None and grammar_for(each) not in (None, JAVASCRIPT)
         )
         texts = (self._eraser.erased(path, each.source) for each in (old, new))
         erased = [rough_outline_of(text, JAVASCRIPT) for text in texts if text is not None]

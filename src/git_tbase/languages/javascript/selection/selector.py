@@ -11,6 +11,7 @@ from git_tbase.languages.javascript.manifests import LOCK_FILE
 from git_tbase.languages.javascript.selection import imports
 from git_tbase.languages.javascript.selection.edits import Edits
 from git_tbase.languages.javascript.selection.grammar import grammar_for
+from git_tbase.languages.javascript.selection.manifest_keys import MANIFEST, used_key
 from git_tbase.languages.javascript.selection.typed_imports import CHECKED, WHOLE_PROJECT, declares_globals
 from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.function_selector import Analysis, FunctionSelector
@@ -22,7 +23,7 @@ InSuite = Callable[[str], bool | None]
 
 # Tools read these once for many files, natively or from a cache, or they count by merely being there.
 _SETTINGS = re.compile(
-    r"package\.json|[jt]sconfig.*\.json|\.(?:babel|swc|browserslist|postcss)rc.*|\.pnp\..*"
+    r"[jt]sconfig.*\.json|\.(?:babel|swc|browserslist|postcss)rc.*|\.pnp\..*"
     r"|(?:jest|vitest|vite|babel|postcss|node)\.(?:config|workspace|projects)\b.*"
 )
 _SNAPSHOT = re.compile(r"(.*/)?__snapshots__/([^/]+)\.snap|(.*)()\.snapshot")
@@ -42,6 +43,9 @@ class JavaScriptSelector(FunctionSelector):
 
     def grammar_for(self, path: str) -> Grammar | None:
         return grammar_for(path)
+
+    def compares_content(self, path: str) -> bool:
+        return super().compares_content(path) or basename(path) == MANIFEST
 
     def is_test_file(self, path: str) -> bool:
         return _NAMED_LIKE_A_TEST.search(path) is not None
@@ -67,6 +71,8 @@ class JavaScriptSelector(FunctionSelector):
             return True
         if _SETTINGS.fullmatch(basename(path)) and self._is_in_use(dirname(path), analysis):
             raise Everything(explanation, f"runs with the settings in {path}, {clause}")
+        if basename(path) == MANIFEST:
+            self._follow_manifest(path, explanation, analysis)
         # The tracer passes over node_modules, and a mock can take the place of what a package imports.
         unseen = re.search("(?:^|/)node_modules/", path)
         if comes_or_goes and not unseen:
@@ -82,7 +88,7 @@ class JavaScriptSelector(FunctionSelector):
         ):
             raise Everything(explanation, f"runs with {path}, {clause}, in case that holds tests")
         # What is installed counts in place of a lock file, unless `setup` installs from it.
-        is_covered = basename(path) == "package.json" or (re.search(LOCK_FILE, path) and not self.suite.setup)
+        is_covered = basename(path) == MANIFEST or (re.search(LOCK_FILE, path) and not self.suite.setup)
         return self._follow_snapshot(path, explanation, analysis) or bool(is_covered)
 
     def _is_in_use(self, folder: str, analysis: Analysis) -> bool:
@@ -91,6 +97,14 @@ class JavaScriptSelector(FunctionSelector):
         if is_under(f"{root}/", folder) or is_under(f"{folder}/", root):
             return True
         return any(is_under(path, folder) for path in analysis.all(DependencyKind.MODULE))
+
+    def _follow_manifest(self, path: str, explanation: Explanation, analysis: Analysis) -> None:
+        was_read = any(each.startswith(f"{path}:") for each in analysis.all(DependencyKind.PART))
+        is_in_use = was_read or self._is_in_use(dirname(path), analysis)
+        if is_in_use and (key := used_key(path, analysis, self.suite)):
+            what = "the settings" if key == "*" else f"`{key}`"
+            raise Everything(explanation, f"runs with {what} in {path}, {explanation.clause}")
+        analysis.hit(DependencyKind.IMPORT.of(imports.stem_of(path)), explanation)
 
     def _follow_imports(
         self, path: str, comes_or_goes: bool, explanation: Explanation, analysis: Analysis

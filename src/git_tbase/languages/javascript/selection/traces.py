@@ -1,20 +1,21 @@
 """Turning the tracer's scopes into what each test file, and the run as a whole, depends on."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
-from posixpath import dirname
+from posixpath import basename, dirname
 from typing import NamedTuple
 
 from git_tbase.core.model import WHOLE_RUN
 from git_tbase.core.paths import folders_of, is_under
 from git_tbase.languages.javascript.selection.built import Built
 from git_tbase.languages.javascript.selection.grammar import grammar_for
+from git_tbase.languages.javascript.selection.manifest_keys import MANIFEST
 from git_tbase.languages.javascript.selection.modules import Modules
 from git_tbase.languages.javascript.selection.streams import Scope
 from git_tbase.scratch.context import RunContext
 from git_tbase.selection.dependencies import DependencyKind, split
-from git_tbase.selection.translator import changed_since
+from git_tbase.selection.translator import GENERATED_FILE, changed_since
 
 # The tracer's own kinds of use.
 WRITE = "write"
@@ -48,11 +49,12 @@ class Traces:
         self._built = built
         self._folders = folders_of(context.files)
         self._real = cache(self._behind_links)
+        self._written = {path for scope in scopes.values() for path in _paths(scope, WRITE)}
         self._own = cache(self._own_dependencies)
 
     def writes(self) -> set[str]:
         """Return the paths that were written, with the tracked files in the folders among them."""
-        paths = {path for scope in self._scopes.values() for path in _paths(scope, WRITE)}
+        paths = self._written
         folders = tuple(f"{path}/" for path in paths & self._folders)
         inside = (path for path in (self._context.files if folders else ()) if path.startswith(folders))
         removed = (path for path in inside if not os.path.lexists(self._context.root / path))
@@ -103,8 +105,21 @@ class Traces:
                         found.update(self._on_path(kind, path))
             elif kind != WRITE:
                 found.add(use)
-        found.update(self._builds(scope, loaded))
-        return frozenset(found)
+        by_content = is_run and self._build.step
+        found.update(self._builds(scope, loaded, () if by_content else _paths(scope, DependencyKind.FILE)))
+        return frozenset(self._by_content(found) if by_content else found)
+
+    def _by_content(self, dependencies: Iterable[str]) -> Iterator[str]:
+        """Make the ignored files that the runner read count by what the steps before it leave in them."""
+        for dependency in dependencies:
+            kind, path = split(dependency)
+            file = self._context.root / path
+            is_ignored = kind == DependencyKind.FILE and path not in self._context.files and file.is_file()
+            if is_ignored and path not in self._written and not path.startswith(".git/"):
+                yield f"{GENERATED_FILE}:{path}"
+                if changed_since(file, self._build.started):
+                    continue
+            yield dependency
 
     def _on_path(self, kind: str, path: str) -> Iterator[str]:
         if kind in (TREE, COPY) and path in self._folders:
@@ -119,16 +134,18 @@ class Traces:
             yield DependencyKind.FOLDER.of(path)
         elif kind == STAT and path not in self._context.files:
             yield DependencyKind.EXISTS.of(path)
+        elif kind == BY_TOOL and basename(path) == MANIFEST and path in self._context.files:
+            return  # It counts by the keys that were used.
         elif kind in (BY_TOOL, STAT, COPY):
             yield DependencyKind.FILE.of(path)
         else:
             yield DependencyKind(kind).of(path)
 
-    def _builds(self, scope: Scope, loaded: Collection[str]) -> Iterator[str]:
+    def _builds(self, scope: Scope, loaded: Collection[str], read: Collection[str]) -> Iterator[str]:
         """Yield a dependency on everything, if the scope uses what something else has built in this run."""
         root, (step, started) = self._context.root, self._build
         written = _paths(scope, WRITE)
-        for path in {*loaded, *_paths(scope, DependencyKind.FILE)}.difference(self._context.files):
+        for path in {*loaded, *read}.difference(self._context.files):
             is_own = any(is_under(f"{path}/", each) for each in written)
             if (
                 is_own

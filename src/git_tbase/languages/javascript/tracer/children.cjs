@@ -4,6 +4,7 @@ const { closeSync, existsSync, openSync, readSync } = require("node:fs");
 const { basename } = require("node:path");
 const threads = require("node:worker_threads");
 const { caller } = require("./callers.cjs");
+const compiling = require("./compiling.cjs");
 const { share } = require("./guard.cjs");
 const { around, before } = require("./patch.cjs");
 const paths = require("./paths.cjs");
@@ -50,19 +51,21 @@ function parentage() {
   const { behalf, isShared, nearestFile } = caller(scope);
   const isOurs = behalf === "project";
   const owner = isOurs && (isShared || !scope.owner) ? scope.WHOLE_RUN : scope.owner;
-  return { isOurs, owner, isHelper: STARTS_HELPERS.test(nearestFile) };
+  // What does not count in this process does not in one that helps with it, as with Jest's map of all files.
+  const isTraced = scope.settings.isTraced && (isOurs || compiling.module() !== "");
+  return { isOurs, owner, isTraced, isHelper: STARTS_HELPERS.test(nearestFile) };
 }
 
 // Notes the program, and returns the variables that make it report to the right owner.
 function variablesFor(program, script, env, cwd) {
-  const { isOurs, owner, isHelper } = parentage();
+  const { isOurs, owner, isTraced, isHelper } = parentage();
   const { name, candidates, isNode, isOpaque } = find(String(program), script, env, paths.absolute(cwd ?? "."));
   if (isOpaque && !isHelper) share("program", name);
   if (isOurs) {
     for (const path of candidates.map(paths.inProject)) if (path !== undefined) scope.add(`exists:${path}`);
     if (isOpaque) scope.add(`opaque:${name}`);
   }
-  const settings = scope.childSettings(owner, isOurs && isNode ? name : undefined);
+  const settings = scope.childSettings(owner, isOurs && isNode ? name : undefined, isTraced);
   return { NODE_OPTIONS: withPreload(env.NODE_OPTIONS), TBASE_SCOPE: settings };
 }
 
@@ -91,11 +94,12 @@ const waitingFor = (usesShell) => (call, given) => {
 };
 
 function startThread(call, [file, options, ...rest]) {
-  const { isOurs, owner } = parentage();
+  const { isOurs, owner, isTraced } = parentage();
   const env = options?.env;
   const isCopied = env && typeof env === "object";
   const changed = isCopied ? { ...options, env: { ...env, NODE_OPTIONS: withPreload(env.NODE_OPTIONS) } } : options;
-  threads.setEnvironmentData("TBASE_SCOPE", scope.childSettings(owner, isOurs ? "a worker thread" : undefined));
+  const settings = scope.childSettings(owner, isOurs ? "a worker thread" : undefined, isTraced);
+  threads.setEnvironmentData("TBASE_SCOPE", settings);
   try {
     return call([file, changed, ...rest]);
   } finally {

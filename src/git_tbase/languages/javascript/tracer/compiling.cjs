@@ -8,6 +8,7 @@ const paths = require("./paths.cjs");
 
 const PACKAGE = /^.*\/node_modules\/(@[^/]+\/)?[^/]+/;
 const concurrent = new AsyncLocalStorage();
+const transforming = new AsyncLocalStorage();
 let current;
 let pending = 0;
 let environment;
@@ -20,9 +21,16 @@ exports.use = (kind, name) => {
   const module = paths.inProject(exports.module()) ?? "";
   const what = kind === "library-env" ? name : paths.inProject(name);
   const installed = what === undefined && kind === "file" && PACKAGE.exec(paths.absolute(name));
-  if (installed) note("../compiled", ["", `package:${installed[0]}`]);
+  if (installed) exports.note(`package:${installed[0]}`);
   else if (what !== undefined && (what !== module || kind === "dir")) note("../compiled", [module, `${kind}:${what}`]);
 };
+
+exports.note = (word) => note("../compiled", ["", word]);
+
+// The module that Vite's plugins are working on, if any.
+exports.transformed = () => transforming.getStore();
+
+exports.transforming = (id, work) => transforming.run(paths.inProject(id.split("?")[0]) ?? id, work);
 
 const VARIABLES = {
   get(env, name) {

@@ -64,7 +64,7 @@ exports.take = (folder, scope) => {
   const printed = functionTexts.take();
   const scripts = [];
   for (const { scriptId, url, functions } of result) {
-    if (TYPESCRIPT.test(url)) checksTypes ||= functions.some(startsTypeChecker);
+    if (TYPESCRIPT.test(url)) checksTypes ||= functions.some((each) => startsTypeChecker(each, scope));
     const path = /^(\/|file:)/.test(url) ? paths.inProject(url) : undefined;
     if (path === undefined) continue;
     const ranges = functions.map(({ ranges }) => ranges[0]);
@@ -85,8 +85,9 @@ exports.take = (folder, scope) => {
   };
 };
 
-// ts-jest and ts-node call this unless they only strip the types.
-const startsTypeChecker = ({ functionName, ranges }) => functionName === "createLanguageService" && ranges[0].count > 0;
+// ts-jest and ts-node start a language service unless they only strip the types. A plugin may ask a checker.
+const startsTypeChecker = ({ functionName: name, ranges }, { owner }) =>
+  ranges[0].count > 0 && (name === "createLanguageService" || (!owner && name === "createTypeChecker"));
 
 function handOver(result) {
   const { mkdirSync } = require("node:fs");

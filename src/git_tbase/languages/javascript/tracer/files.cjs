@@ -2,6 +2,7 @@
 const fs = require("node:fs");
 const { caller } = require("./callers.cjs");
 const compiling = require("./compiling.cjs");
+const manifests = require("./manifests.cjs");
 const { note } = require("./notes.cjs");
 const { before, beforeFs } = require("./patch.cjs");
 const paths = require("./paths.cjs");
@@ -13,6 +14,7 @@ const LOADS_SET_UP = process.execArgv.includes("--test") && process.execArgv.som
 
 // Notes that `name` is used in the way that `kind` says.
 function use(kind, name) {
+  if (kind === "file") manifests.noteRead(name);
   if (compiling.module() !== undefined && kind !== "write") useInCompiling(kind, name);
   else if (scope.settings.isTraced) trace(kind, name);
   else if (scope.settings.notesLooks && kind !== "file" && kind !== "write") look(kind, name);
@@ -38,6 +40,8 @@ function trace(kind, name) {
   if (kind === "write") return scope.add(`write:${path}`);
   const { behalf, isShared, nearestFile } = caller(scope);
   if (behalf === "project" || (LOADS_SET_UP && !scope.owner && kind === "file")) scope.add(`${kind}:${path}`, isShared);
+  // A plugin reads one module's text to compile another, as Vue's does for the types of props.
+  else if (kind === "file" && !path.endsWith(".json") && (compiling.transformed() ?? path) !== path) scope.add(`file:${path}`);
   // Where a tool merely looks, it resolves an import, and Node lists only to find tests. The selector has rules for both.
   else if (behalf === "tool" && (kind === "file" || DOTENV.test(path))) scope.add(`tool:${path}`);
   else if (behalf === "tool" && /dir|tree/.test(kind) && !nearestFile?.startsWith("node:")) scope.add(`${kind}:${path}`);
@@ -79,6 +83,7 @@ const OBSERVERS = {
 
 exports.watch = () => {
   beforeFs(OBSERVERS);
+  manifests.watch();
   before(process, "loadEnvFile", ([name = ".env"]) => use("file", name));
   before(process, "dlopen", ([, name]) => use("file", name));
 };

@@ -2,6 +2,7 @@
 const Module = require("node:module");
 const vm = require("node:vm");
 const { isMainThread, MessagePort } = require("node:worker_threads");
+const { addLoader } = require("./callers.cjs");
 const { watchSlot } = require("./footprint.cjs");
 const { around, before } = require("./patch.cjs");
 const scope = require("./scope.cjs");
@@ -41,6 +42,7 @@ function watchJest() {
     if (scope.settings.leavesOut && /\bjest-runner(\/build\/index\.js)?$/.test(args[0])) leaveOutOfJest(exports);
     if (args[0] === "@jest/transform" && isRunners) return require("./compiling.cjs").watchJest(exports);
     if (args[0] !== "jest-runtime" || scope.owner || !exports.default) return exports;
+    if (!traced) addLoader(Module._resolveFilename(...args));
     traced ??= class Runtime extends exports.default {
       constructor(...given) {
         super(...given);
@@ -81,6 +83,7 @@ function watchSandbox(context) {
   watchSlot(context.process);
   if (!isTraced) return;
   variables.watch(context.process);
+  require("./manifests.cjs").watchSandbox(runInContext("JSON", context));
   functionTexts.watch(runInContext("Function.prototype", context));
 }
 

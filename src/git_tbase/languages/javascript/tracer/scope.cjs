@@ -60,10 +60,10 @@ const scope = (module.exports = {
   },
 
   // Returns the settings for a new process or thread. With a `name`, it must report back.
-  childSettings(owner, name) {
+  childSettings(owner, name, isTraced) {
     const id = `${process.pid}-${process.hrtime.bigint()}-${++childCount}`;
     if (name) children.push([id, name]);
-    return stringify({ ...scope.settings, id, owner });
+    return stringify({ ...scope.settings, id, owner, isTraced });
   },
 
   // A scope that is not written counts as unseen, so a fault here may be dropped.
