@@ -58,6 +58,9 @@ class Edits:
         # A decorator may be given the types, and a plugin may act on a comment.
         if path in analysis.record.groups or has_decorators(old) or _directives(old) != _directives(new):
             return None
+        # tsc puts the values of such an enum in place, even if it is only declared.
+        if any(re.search(rb"\bconst\s+enum\b", each.source) for each in (old, new)):
+            return None
         edited = filter(analysis.is_loaded, analysis.sources.keys() - analysis.record.groups.keys())
         versions = ((each, analysis.change.old(each), analysis.sources[each]) for each in edited)
         self._eraser.prepare(
@@ -77,7 +80,13 @@ class Edits:
 
     def _name_users(self, analysis: Analysis) -> NameUsers:
         record, change = analysis.record, analysis.change
-        loaded = sorted(analysis.all(DependencyKind.MODULE))
+        # A bundler may leave nothing of a module but its values. It then counts as a file that was read.
+        bundled = {
+            DependencyKind.FILE.of(path): path
+            for path in analysis.all(DependencyKind.FILE)
+            if grammar_for(path) and path in record.files
+        }
+        loaded = sorted({*analysis.all(DependencyKind.MODULE), *bundled.values()})
         same = change.new(
             [path for path in loaded if path in record.files and record.files[path] == change.files.get(path)]
         )
@@ -87,6 +96,8 @@ class Edits:
             for file, group in record.groups.items()
             if group.collection
         }
+        for trace in traces.values():
+            trace.update(DependencyKind.MODULE.of(bundled[each]) for each in trace & bundled.keys())
         projects = {dirname(path) for path in record.files if path.endswith("package.json")}
         folders = {folder for each in {"", *projects} for folder in module_folders(self._worktree, each)}
         return NameUsers(sources, traces, Resolver(loaded, sorted(folders)))
