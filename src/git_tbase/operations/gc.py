@@ -2,8 +2,12 @@
 
 import time
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
+from git_tbase.core.debug import suppress_and_log
+from git_tbase.core.errors import MeasureError, SetupError
+from git_tbase.core.settings import Suite
 from git_tbase.engine.session import Session
 from git_tbase.git import history, snapshots
 from git_tbase.git.branches import LOCAL, Branches, open_branches
@@ -39,7 +43,7 @@ def collect_if_due(session: Session) -> None:
 
 
 def collect(session: Session, force: bool) -> Collected:
-    """Remove what retention does not keep. `force` also removes the scratch checkouts that are only idle."""
+    """Remove what retention does not keep. `force` also removes idle checkouts and test databases."""
     from git_tbase.runners.registry import open_environments
     from git_tbase.scratch.claims import reclaim
 
@@ -72,9 +76,37 @@ def collect(session: Session, force: bool) -> Collected:
     if found.headers:
         store.set_note("collected", time.time())
     names = sorted({entry.branch for entry in dead})
+    database_bytes = sum(_remove_databases(session, suite) for suite in session.settings.suites if force)
     environments = open_environments(repo, session.settings.suites[0], session.folders).values()
     scratch_bytes = reclaim(session.folders, trees, force, environments)
-    return Collected(len(old), names, len(keep), store_bytes, scratch_bytes)
+    return Collected(len(old), names, len(keep), store_bytes, scratch_bytes + database_bytes)
+
+
+def _remove_databases(session: Session, suite: Suite) -> int:
+    """Remove the suite's copies of test databases, and return the bytes freed on this disk.
+
+    Only the project's settings have the password of a server. So a run of no tests drops what is there.
+    """
+    from git_tbase.engine.open_suite import open_suite
+    from git_tbase.engine.options import Options
+    from git_tbase.engine.target import Target
+    from git_tbase.runners.registry import open_environments
+
+    freed = 0
+    for environment in open_environments(session.repo, suite, session.folders).values():
+        freed += environment.forget_databases(on_servers_too=False)
+        if environment.on_servers():
+            with suppress_and_log(SetupError, MeasureError):
+                tests = open_suite(session, suite, Options(), session.worktree).tests
+                request = replace(tests.request(), files=frozenset())
+                tests.run(Target(session, session.worktree, live=True), request, "dropping test databases")
+        if left := environment.on_servers():
+            session.events.warn(
+                f"could not drop the test databases {', '.join(left)}; if their server still exists and no"
+                " run is using them, drop them with dropdb"
+            )
+            environment.forget_databases(on_servers_too=True)
+    return freed
 
 
 def _name(ref: str) -> str:

@@ -94,3 +94,14 @@ class Environment(Protocol):
     def prune_caches(self) -> None:
         """Remove the cached files that no run can use any more."""
         return None
+
+    def on_servers(self) -> Sequence[str]:
+        """Return the names of the databases that runs have made on a server, and not dropped."""
+        return ()
+
+    def forget_databases(self, on_servers_too: bool) -> int:
+        """Give up the copies of test databases, and return the bytes freed.
+
+        A run of no files then drops those `on_servers`.
+        """
+        return 0

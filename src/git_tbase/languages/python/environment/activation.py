@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.model import digest
 from git_tbase.core.settings import Suite
 from git_tbase.git.repository import Repository
+from git_tbase.languages.python.databases import folder as databases
 from git_tbase.languages.python.environment import bytecode
 from git_tbase.scratch.environment import Environment
 from git_tbase.scratch.variables import is_environment, is_venv
@@ -50,6 +51,7 @@ class PythonActivation(Environment):
         self._folders = folders
         self.cache = folders.cache
         """For what all of the repository's checkouts share."""
+        self.databases = databases.folder_of(folders.cache, suite)
         self.problem: SetupError | None = None
         """Why `python` is None, if the project has an environment."""
 
@@ -162,6 +164,12 @@ class PythonActivation(Environment):
 
     def prune_caches(self) -> None:
         bytecode.drop_stale(self._folders, Path(os.sep))
+
+    def on_servers(self) -> Sequence[str]:
+        return databases.on_servers(self.databases)
+
+    def forget_databases(self, on_servers_too: bool) -> int:
+        return databases.forget(self.databases, on_servers_too)
 
     def _use_bytecode_cache(self, env: dict[str, str], sources: list[Path]) -> None:
         """Send bytecode to tbase's cache, and drop what is stale or cut short there."""

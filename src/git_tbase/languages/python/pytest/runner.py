@@ -45,10 +45,9 @@ class PytestRunner(PythonRunner):
     def run(self, request: Request, context: RunContext, events: Events) -> Report:
         from git_tbase.languages.python.pytest.known_cases import KnownCases
         from git_tbase.languages.python.pytest.launch import framework
-        from git_tbase.languages.python.runs.run import run
 
         cases = KnownCases(self._environment.cache / "pytest-cases")
-        return run(framework(cases), self._suite, self._python, request, context, events, self._spares)
+        return self._run(framework(cases), request, context, events)
 
     def reproduce(self, result: Result) -> str:
         from git_tbase.languages.python.pytest.reproduce import reproduce

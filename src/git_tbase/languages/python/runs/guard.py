@@ -26,12 +26,13 @@ _DERAILED = Abort(AbortReason.SHARED, "the guard stopped a test", "")
 
 
 def with_watcher(
-    env: Mapping[str, str], request: Request, context: RunContext, folder: Path
+    env: Mapping[str, str], request: Request, context: RunContext, folder: Path, databases: Path
 ) -> dict[str, str]:
     """Write the watcher's settings, and return `env` with the variables that start it in every step."""
-    caches = (env.get("PYTHONPYCACHEPREFIX"), context.cache)
+    caches = (env.get("PYTHONPYCACHEPREFIX"), context.cache, folder, databases)
     settings = [
-        *(f"own={os.path.realpath(path)}" for path in (*context.own, context.root, folder, *caches) if path),
+        *(f"own={os.path.realpath(path)}" for path in (*context.own, context.root)),
+        *(f"cache={os.path.realpath(path)}" for path in caches if path),
         f"slot={env['TBASE_SLOT']}",
         f"root={context.root.resolve()}",
         f"prefix={context.programs['python'].parent.parent.resolve()}",

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from posixpath import basename, dirname
 from typing import Any
@@ -55,6 +55,8 @@ class Journals:
         self.warnings: dict[str, None] = {}
         self.cases: list[str] = []
         """What pytest's probe has learned about the ids of parametrised tests, as digests."""
+        self.databases: list[tuple[str, str, Mapping[str, Any]]] = []
+        """What happened to the copies of migrated databases, for `Copies.learn`."""
         self.faults: list[str] = []
         self.started = 0
         self.collected = 0
@@ -222,6 +224,8 @@ class Journals:
                 self.faults.append(cause)
             case ["cases", digests]:
                 self.cases += digests
+            case ["database", event, id, facts]:
+                self.databases.append((event, id, facts))
             case ["serial"]:
                 self.lacks_workers = True
             case _:

@@ -12,6 +12,7 @@ from git_tbase.core.model import Outcome, to_text
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.coverage.read import with_covered
 from git_tbase.languages.python.coverage.settings import without_reports
+from git_tbase.languages.python.databases.copies import Copies
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.runs.copies import other_copy
 from git_tbase.languages.python.runs.exit_status import abort_of, crash_in, late_failure, usage_error_in
@@ -29,6 +30,9 @@ from git_tbase.system import processes
 from git_tbase.system.forks import Forker
 
 LOG_TAIL = 20_000
+NO_FILES = frozenset[str]()
+TIDYING = 30
+"""Seconds for a run of `NO_FILES`, which drops the databases that a crashed run has left on a server."""
 _CAUSED_BY_A_STOP = (AbortReason.SHARED, AbortReason.FAULT)
 
 
@@ -40,6 +44,7 @@ def run(
     context: RunContext,
     events: Events,
     spares: dict[str, Spare],
+    databases: Copies,
 ) -> Report:
     """Run the requested tests, and more if it takes that to know whether the run as a whole fails.
 
@@ -49,10 +54,16 @@ def run(
         return Report()
     suite = replace(suite, command=without_reports(suite.command))
 
-    once = partial(_run_once, framework, suite, python, context, events)
+    started = context.temp.stat().st_mtime_ns
+    once = partial(_run_once, framework, suite, python, context, events, databases)
 
     def run_tests(request: Request) -> tuple[Report, Journals]:
         report, journals = loading_once(once, suite, request, context, spares)
+        if request.files != NO_FILES and databases.were_left_by(context, started):
+            tidying = Request(
+                NO_FILES, args=request.args, timeout=TIDYING, trace=False, guarded=request.guarded
+            )
+            loading_once(once, suite, tidying, context, {})
         is_cut_short = report.abort and report.abort.reason is not AbortReason.FAULT
         if not is_cut_short and framework.must_start_again(journals.cases):
             return run_tests(request)
@@ -71,6 +82,7 @@ def _run_once(
     python: PythonEnvironment,
     context: RunContext,
     events: Events,
+    databases: Copies,
     request: Request,
     folder: Path,
     forker: Forker | None,
@@ -91,12 +103,13 @@ def _run_once(
     rest: Request | None = request
     while rest:
         command, env = framework.launch(suite, rest, context, folder)
+        databases.offer(rest, context, folder)
         if forker and not forker.is_ready:
             env["TBASE_SPARE"] = str(forker.other_end.fileno())
         status, abort = processes.run(
             context.adapted(command),
             cwd=context.root / suite.root,
-            env=with_watcher(env | tracing, request, context, folder),
+            env=with_watcher(env | tracing, request, context, folder, databases.folder),
             log=context.log,
             events=events,
             timeout=request.timeout,
@@ -142,10 +155,12 @@ def _run_once(
     )
     if request.coverage:
         report = with_covered(report, context, folder)
+    traces = None
     if not request.trace:
         report = with_usage(report, journals, context, started)
     elif journals.collected or journals.listed:
-        report = _with_traces(report, read_traces(context, folder / "traces"), events)
+        report = _with_traces(report, traces := read_traces(context, folder / "traces"), events)
+    databases.learn(journals.databases, traces, context, started)
     return report, journals
 
 

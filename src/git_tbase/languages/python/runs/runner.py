@@ -1,21 +1,25 @@
 """`PythonRunner`: the part of the `Runner` protocol that is the same for every framework."""
 
 import os
-from collections.abc import Iterable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
-from git_tbase.core.model import Files, digest
+from git_tbase.core.model import Files, Tier, digest
 from git_tbase.core.renames import Read
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.coverage.settings import wish_of
 from git_tbase.languages.python.environment.activation import PythonActivation
 from git_tbase.languages.python.selector import PythonSelector
 from git_tbase.runners.coverage import Meter
+from git_tbase.runners.protocol import Report, Request
+from git_tbase.scratch.context import RunContext
 
 if TYPE_CHECKING:
+    from git_tbase.languages.python.runs.framework import Framework
     from git_tbase.languages.python.runs.spares import Spare
 
 PROBE_FORMAT = 1
@@ -24,7 +28,7 @@ OLDEST_PYTHON = (3, 9)
 ANOTHER_PYTHON = 'name the right interpreter in .tbase.toml: python = "PATH/bin/python"'
 
 
-class PythonRunner:
+class PythonRunner(ABC):
     """The base of Python's runners. Making one fails if the project has no Python."""
 
     name: str
@@ -48,6 +52,10 @@ class PythonRunner:
         self._python = python
         self._environment = environment
         self._spares: dict[str, Spare] = {}
+        self._command_id = os.urandom(8).hex()
+
+    @abstractmethod
+    def tier(self, args: Sequence[str]) -> Tier: ...
 
     def meter(self, files: Files, read: Read, is_asked: bool, events: Events) -> Meter | None:
         wish = wish_of(self._suite, self.name == "pytest", files, read)
@@ -63,6 +71,14 @@ class PythonRunner:
             raise SetupError("no-coverage", cause, cure)
         events.warn(f"the coverage threshold is not checked, since {cause}; {cure}")
         return None
+
+    def _run(self, framework: "Framework", request: Request, context: RunContext, events: Events) -> Report:
+        from git_tbase.languages.python.databases.copies import Copies
+        from git_tbase.languages.python.runs.run import run
+
+        args = request.args if self.tier(request.args) is Tier.READ_ONLY else ()
+        databases = Copies(self._environment.databases, self._suite, self._python, self._command_id, args)
+        return run(framework, self._suite, self._python, request, context, events, self._spares, databases)
 
     def _fingerprint(self, own: Mapping[str, str], variables: Iterable[str]) -> Mapping[str, str]:
         """Return the framework's `own` parts with the interpreter's, the probe's and those of `variables`."""

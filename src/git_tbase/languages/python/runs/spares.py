@@ -10,7 +10,7 @@ from pathlib import Path
 
 from git_tbase.core.abort import AbortReason
 from git_tbase.core.debug import log, suppress_and_log
-from git_tbase.core.footprints import Use, joined
+from git_tbase.core.footprints import joined
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.runs.journals import Journals
 from git_tbase.runners.common.commands import OPERATORS, TOKEN, as_text
@@ -51,7 +51,7 @@ def loading_once(
     folder = Path(tempfile.mkdtemp(prefix="tests-", dir=context.temp)).resolve()
     forker = Forker() if _can_leave_spare(suite, request) else None
     report, journals = run(request, folder, forker)
-    if forker and forker.has_answered() and _is_worth_keeping(report):
+    if forker and forker.has_answered() and _failures(report):
         spares[slot] = Spare(forker, folder, request, context, report)
     _log_obstacle(folder)
     return report, journals
@@ -118,12 +118,6 @@ class Spare:
     def is_trusted_after(self, report: Report) -> bool:
         """Return whether each failure of a fork is one that the process had itself, before any fork."""
         return not report.abort and _failures(report) <= _failures(self._report)
-
-
-def _is_worth_keeping(report: Report) -> bool:
-    """Return whether retries may follow this run, and its loading used no more than files."""
-    only_files = len(list(Use.FILE.among(report.footprint))) == len(report.footprint)
-    return only_files and any(result.is_test and result.failure for result in report.results)
 
 
 def _choice(request: Request) -> object:

@@ -6,12 +6,16 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from git_tbase.core.model import Shared, Trace
 from git_tbase.languages.python.traces import TRACER
 from git_tbase.languages.python.traces.faults import log_faults
 from git_tbase.scratch.context import RunContext
 from git_tbase.selection.translator import Translator, changed_since
+
+if TYPE_CHECKING:
+    from git_tbase.languages.python.traces.migrations import Migrations
 
 _DISCOVERY = ("python", "python_files", "python_functions", "targets", "doctests", "paths", "modules")
 """The probe's facts that go into `Record.discovery`."""
@@ -28,6 +32,8 @@ class Traces:
     discovery: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     packages: frozenset[str] = frozenset()
     writes: frozenset[str] = frozenset()
+    migrations: Mapping[str, "Migrations"] = field(default_factory=dict)
+    """By the id of the copy that was made after them."""
     problem: str | None = None
     """Why this project cannot be traced."""
 
@@ -43,6 +49,7 @@ def prepare_tracing(context: RunContext, folder: Path) -> dict[str, str]:
 
 def read_traces(context: RunContext, folder: Path) -> Traces:
     """Read what the probe wrote into `folder`."""
+    from git_tbase.languages.python.traces.migrations import migrations_in
     from git_tbase.languages.python.traces.stream import Streams, TraceBuilder
 
     if (problem := folder / "problem").exists():
@@ -70,6 +77,7 @@ def read_traces(context: RunContext, folder: Path) -> Traces:
         {name: tuple(sorted(facts[name])) for name in _DISCOVERY} | TRACER,
         frozenset(facts["packages"] - sys.stdlib_module_names - {"tbase_probe", "__main__"}),
         translator.writes,
+        migrations=dict(migrations_in(builder)),
     )
 
 

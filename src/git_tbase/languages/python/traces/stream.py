@@ -98,7 +98,8 @@ class TraceBuilder:
                 self.meanings[word] = tuple(set(self.translate(word)))
         return self.meanings[word]
 
-    def _words(self, label: str) -> set[str]:
+    def words(self, label: str) -> set[str]:
+        """Return the words that a label stands for."""
         kind, _, what = label.partition(":")
         if kind == "@module":
             own = (DependencyKind.MODULE.of(what), DependencyKind.ORIGIN.of(IMPORT_ORIGIN + what))
@@ -110,7 +111,7 @@ class TraceBuilder:
 
     def _name(self, cycle: set[str]) -> None:
         """Give scopes that refer to each other one shared dependency, named by a digest of its members."""
-        words = {word for label in cycle for word in self._words(label)} - cycle
+        words = {word for label in cycle for word in self.words(label)} - cycle
         dependencies = tuple(sorted({dependency for word in words for dependency in self.meaning(word)}))
         if len(dependencies) > 1:
             name = SHARED + digest("\0".join(dependencies))
@@ -121,7 +122,7 @@ class TraceBuilder:
     def _cycles(self, start: str) -> Iterator[set[str]]:
         """Tarjan's strongly connected components, each after those that it refers to. Imports have cycles."""
         lowest, path = {start: 0}, [start]
-        work = [(start, 0, iter(self._words(start)))]
+        work = [(start, 0, iter(self.words(start)))]
         while work:
             label, place, words = work[-1]
             for word in words:
@@ -129,7 +130,7 @@ class TraceBuilder:
                     continue
                 if word not in lowest:
                     lowest[word] = len(path)
-                    work.append((word, len(path), iter(self._words(word))))
+                    work.append((word, len(path), iter(self.words(word))))
                     path.append(word)
                     break
                 lowest[label] = min(lowest[label], lowest[word])

@@ -42,15 +42,13 @@ class UnittestRunner(PythonRunner):
         return OPTIONS[self.name].only_stops_early(args)
 
     def run(self, request: Request, context: RunContext, events: Events) -> Report:
-        from git_tbase.languages.python.runs.run import run
         from git_tbase.languages.python.unittest.launch import framework
 
         if not narrowed(request):
             self._warn_of_unfound_tests(
                 request, ProjectFolder(context.root, self._suite.root, context.files), events
             )
-        described = framework(self.name, self.title, self.no_tests_cure)
-        return run(described, self._suite, self._python, request, context, events, self._spares)
+        return self._run(framework(self.name, self.title, self.no_tests_cure), request, context, events)
 
     def reproduce(self, result: Result) -> str:
         from git_tbase.languages.python.unittest.reproduce import reproduce

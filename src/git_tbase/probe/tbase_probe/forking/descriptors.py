@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import posix
 import stat
+import tempfile
 from collections.abc import Collection
 from typing import NamedTuple
 
@@ -60,7 +61,8 @@ class Descriptors:
             if file.content is None:
                 new = posix.open(file.path, file.flags)
             else:
-                new = posix.memfd_create("tbase")
+                new, name = tempfile.mkstemp()
+                posix.unlink(name)
                 posix.write(new, file.content)
             posix.lseek(new, file.position, os.SEEK_SET)
             self._replace(number, new)

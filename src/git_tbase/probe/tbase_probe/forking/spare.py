@@ -46,13 +46,14 @@ class Spare:
         In a retry, the plan has that retry's fields, and the journal is a new one.
         """
         channel, self.channel = self.channel, None
-        changed, scopes.watcher.changed = scopes.watcher.changed, None
+        effects, scopes.watcher.effects = scopes.watcher.effects or set(), None
         if channel is None:
             return False
         self.chance.stop()
-        # What a program has written, or what a thread is doing, cannot be seen.
-        is_safe = not (self.has_started_programs or _count())
-        if is_wanted and is_safe and self._fork(plan, channel, changed or set()):
+        changed = {entry.removeprefix("file:") for entry in effects if entry.startswith("file:")}
+        # What was done to a service, what a program has written and what a thread is doing cannot be seen.
+        is_safe = len(changed) == len(effects) and not (self.has_started_programs or _count())
+        if is_wanted and is_safe and self._fork(plan, channel, changed):
             vars(plan).update(vars(read_plan(f"{plan.folder}/plan.json")))
             scopes.renew()
             scopes.journal.write("started")
@@ -85,10 +86,7 @@ class Spare:
             descriptors = Descriptors(self.output, plan.folder, [channel])
             for stream in (sys.stdout, sys.stderr):
                 stream.flush()  # The first run prints that.
-            # No test reads the probe's own files, or bytecode.
-            own = tuple(f"{os.path.realpath(top)}/" for top in (plan.folder, sys.pycache_prefix) if top)
-            written = (path for path in changed if not f"{path}/".startswith(own))
-            files = WrittenFiles(written, plan.cleared)
+            files = WrittenFiles(changed, plan.cleared)
             self.chance.check()
             posix.setsid()
             if posix.fork():

@@ -9,7 +9,8 @@ from typing import Any
 
 import pytest
 
-from ..databases import rename_test_databases
+from ..databases.names import rename_test_databases
+from ..databases.reuse import Databases
 from ..plan import PLAN_VARIABLE, Plan, take_plan
 from ..report.journal import Journal
 from ..report.scopes import Scopes
@@ -64,7 +65,7 @@ def pytest_load_initial_conftests(
         Ending(plan, journal, snapshots),
         Examples(plan),
         Retrying(plan, scopes, collecting),
-        Configuring(plan, journal, asked),
+        Configuring(plan, journal, asked, Databases(plan, scopes)),
     ]
     if hasattr(asked, "warn_unused_snapshots"):
         plugins.append(snapshots)
@@ -83,10 +84,11 @@ def pytest_load_initial_conftests(
 class Configuring:
     """The plugin that applies the plan to pytest's options and to Django's databases."""
 
-    def __init__(self, plan: Plan, journal: Journal, asked: Namespace) -> None:
+    def __init__(self, plan: Plan, journal: Journal, asked: Namespace, databases: Databases) -> None:
         self.plan = plan
         self.journal = journal
         self.asked = asked
+        self.databases = databases
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
@@ -103,3 +105,4 @@ class Configuring:
     def pytest_collection_finish(self) -> None:
         if hasattr(self.asked, "create_db"):
             rename_test_databases(self.plan.folder, self.plan.slot)
+            self.databases.install()

@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 from _pytest.assertion import rewrite
 
+from ..tracing.databases import EARLIER
 from ..tracing.functions import identity
 from ..tracing.recorder import Scope
 from ..tracing.session import TracedSession, start_tracer, trace_children
@@ -50,6 +51,7 @@ class Tracing(TracedSession):
         self.files: dict[str, set[str]] = {}
         self.fixtures: dict[object, str] = {}
         self.ending: dict[object, Scope] = {}
+        EARLIER.extend((self.folders.values, self.fixtures.values))
 
     def pytest_sessionstart(self) -> None:
         config, fact, inside = self.config, self.recorder.fact, self.recorder.project_paths.inside

@@ -7,7 +7,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 from unittest import TestSuite
 
-from ..databases import rename_test_databases
+from ..databases.aliases import Aliases
+from ..databases.names import rename_test_databases
+from ..databases.reuse import Databases
 from ..wrapping import wrap
 
 if TYPE_CHECKING:
@@ -21,11 +23,13 @@ class Django:
     def __init__(self, process: Process, session: Session) -> None:
         self.process, self.session, self.plan = process, session, process.plan
         self.has_renamed = False
+        self.aliases = Aliases(self.plan)
 
     def install(self, module: Any) -> None:
         outside_tests = self.session.outside_tests
         wrap(module.DiscoverRunner, "__init__", outside_tests(self.make_runner))
         wrap(module.DiscoverRunner, "build_suite", outside_tests(self.build_suite))
+        wrap(module.DiscoverRunner, "get_databases", outside_tests(self.get_databases))
         wrap(module.ParallelTestSuite, "run", outside_tests(self.run_in_parallel))
 
     def make_runner(self, original: Any, runner: Any, *args: Any, **named: Any) -> None:
@@ -39,17 +43,25 @@ class Django:
         self.session.leave_spare(is_wanted=not hasattr(suite, "subsuites"))
         return suite
 
+    def get_databases(self, original: Any, runner: Any, suite: Any) -> Any:
+        """Return the databases to make: a set before Django 4.0, then a dictionary with who is serialized."""
+        asked = original(runner, suite)
+        self.aliases.note(asked)
+        if self.plan.files == [] or self.plan.only == []:
+            return type(asked)()
+        unloaded = self.aliases.all() if self.session.loading.has_skipped else []
+        return {**dict.fromkeys(unloaded, False), **asked} if isinstance(asked, dict) else {*unloaded, *asked}
+
     def prepare(self, runner: Any) -> None:
         """Apply the plan to the runner's options and to the databases."""
         plan, session = self.plan, self.session
-        # Django creates only the test databases that the loaded tests ask for. With fewer loaded, a test that
-        # does not ask would use the real database.
-        session.loading.may_skip = False
         session.has_workers = True
         session.stage = _stage
         if not self.has_renamed:
             self.has_renamed = True
             rename_test_databases(plan.folder, plan.slot)
+            Databases(plan, self.process.scopes).install()
+            session.loading.may_skip = self.aliases.were_all_asked_for() or plan.files == []
         runner.interactive = False
         # A kept database has the tables of whichever commit was tested last.
         if runner.keepdb and "--keepdb" not in plan.asked:

@@ -37,6 +37,7 @@ class Loading:
         self.session = session
         self.may_skip = True
         """Whether files that the plan does not want may stay unloaded."""
+        self.has_skipped = False
         self.pattern = DEFAULT_PATTERN
         self.open: list[str] = []
         """The files that are being loaded, outermost first."""
@@ -86,6 +87,7 @@ class Loading:
         if file is None:
             return original(loader, path, pattern, *rest, **named)
         if self.is_skipped(file):
+            self.has_skipped = self.may_skip
             return None, False
         with self.loading(file) as claim:
             tests, descend = original(loader, path, pattern, *rest, **named)
@@ -96,6 +98,7 @@ class Loading:
         if file is None:
             return original(loader, name, module)
         if self.is_skipped(file):
+            self.has_skipped = self.may_skip
             return loader.suiteClass()
         with self.loading(file) as claim:
             # Unlike discovery, the loader lets these end the run, which would hide all the other files.

@@ -114,11 +114,14 @@ class Files:
         """Report that `path` is about to change. `flags` are those with which it is opened."""
         __tracebackhide__ = True
         shared = self.shared_path(path, dir_fd, follows)
-        if self.watcher.changed is not None and (real := _real_path(path, dir_fd, follows)):
+        if self.watcher.effects is not None and (real := _real_path(path, dir_fd, follows)):
             # A folder is opened to make a file without a name.
             is_nameless = flags and stat.S_ISDIR(mode_of(real))
-            if not (is_nameless or (shared and flags & os.O_APPEND)):
-                self.watcher.changed.add(real)
+            is_log = shared and flags & os.O_APPEND
+            if not (
+                is_nameless or is_log or f"{real}/".startswith(self.watcher.caches) or _is_harmless(real)
+            ):
+                self.watcher.effects.add(f"file:{real}")
         if shared:
             self.watcher.use(f"file:{shared}")
 

@@ -27,7 +27,9 @@ class Watcher:
         self.folder = os.path.dirname(journal)
         with open(f"{self.folder}/watch", "rb") as file:
             settings = [word.partition("=") for word in os.fsdecode(file.read()).split("\0")]
-        self.own = tuple(f"{value}/" for name, _, value in settings if name == "own")
+        self.own = tuple(f"{value}/" for name, _, value in settings if name in ("own", "cache"))
+        self.caches = tuple(f"{value}/" for name, _, value in settings if name == "cache")
+        """Those of the run's own folders that only tools write in."""
         single = {name: value for name, _, value in settings}
         self.is_guarded, self.slot, self.root = "guarded" in single, single["slot"], single["root"]
         self.prefix = single["prefix"]
@@ -41,8 +43,8 @@ class Watcher:
         self.has_stopped = False
         self.noted: set[str] = set()
         """The entries of the current test or set-up."""
-        self.changed: set[str] | None = set()
-        """Until the tests have loaded: the real paths that were changed, but for shared logs."""
+        self.effects: set[str] | None = set()
+        """While the tests load, or Django migrates: the entries for all that is used, be it the run's own."""
         self.connections: list[tuple[str, Callable[[], bool]]] = []
         """Those that were opened meanwhile: each one's entry, and a function that tells if it still is."""
 
@@ -63,6 +65,8 @@ class Watcher:
 
     def note(self, entry: str) -> None:
         """Note an entry that the guard allows."""
+        if self.effects is not None and not entry.startswith("file:"):
+            self.effects.add(entry)
         # A child does not know when the next test begins.
         if entry not in self.noted or not self.tester or self.tester[0] != posix.getpid():
             self.noted.add(entry)

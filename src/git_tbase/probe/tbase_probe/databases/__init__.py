@@ -1,0 +1,1 @@
+"""Django's test databases: their names, and copies that spare the migrations."""
