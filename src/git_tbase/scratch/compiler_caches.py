@@ -7,7 +7,6 @@ system that tracks its inputs has marked it as its own, and only across changes 
 import re
 from collections.abc import Collection
 from pathlib import Path
-from posixpath import basename
 
 _CARGO = ".rustc_info.json"
 # What CMake, Meson, Maven, Gradle, .NET and Mix write in their folders.
@@ -22,15 +21,15 @@ _MARKS = (
     ),
     *("project.assets.json", "*/lib/*/.mix"),
 )
-# These systems keep an option's first value, and the output of a rule that is gone.
-_RULES = re.compile(r"CMake.*|meson.*|pom\.xml|mix\.exs|.+\.(cmake|gradle|gradle\.kts|\w+proj|props|targets)")
+# The sources that they compile, and prose. Any other file may be a rule, or an input that no rule declares.
+_FOLLOWED = re.compile(r".+\.([ch](c|pp|xx)?|cu|f(90)?|java|kt|scala|groovy|[cf]s|vb|ex|md)|.+_test\.exs")
 
 
 def may_stay(folder: Path, changed: Collection[str], removed: Collection[str]) -> bool:
-    """Return whether `folder` is still of use, after these paths of the checkout were changed or removed."""
+    """Return whether `folder` is still of use, after these files of the checkout were changed or removed."""
     if (folder / _CARGO).is_file():
         return True
     # The others leave in place what they made from a file that is gone.
-    if removed or any(_RULES.fullmatch(basename(path)) for path in changed):
+    if removed or not all(map(_FOLLOWED.fullmatch, changed)):
         return False
     return any(any(folder.glob(mark)) for mark in _MARKS)

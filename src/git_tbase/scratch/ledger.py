@@ -96,6 +96,7 @@ class TrackedFolder:
         ours = folders_of(self._known)
         removed = self._known.keys() - self._labels.keys()
         changed = [path for path, stamp in self._stamps.items() if stamp not in self._known.get(path, ())]
+        changed = [path for path in changed if self._caches and (self._root / path).is_file()]
         for path in self._caches:
             if path in ours or not compiler_caches.may_stay(self._root / path, changed, removed):
                 disk.remove(self._root / path)

@@ -52,11 +52,12 @@ def test_nothing_that_tests_did_reaches_the_next_run(repo):
 @pytest.mark.parametrize(
     ("mark", "change", "survives"),
     [
-        ("CMakeCache.txt", {"a.txt": "2"}, True),
+        ("CMakeCache.txt", {"a.c": "2"}, True),
+        ("CMakeCache.txt", {"a.txt": "2"}, False),
         ("CMakeCache.txt", {"a.txt": None}, False),
         ("CMakeCache.txt", {"sub/CMakeLists.txt": ""}, False),
         (".rustc_info.json", {"a.txt": None}, True),
-        ("CACHEDIR.TAG", {"a.txt": "2"}, False),
+        ("CACHEDIR.TAG", {"a.c": "2"}, False),
     ],
 )
 def test_a_build_survives_only_what_its_compiler_would_notice(repo, mark, change, survives):
