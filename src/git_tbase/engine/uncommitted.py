@@ -167,7 +167,18 @@ class _Check:
     def _is_left_over(self, key: str, name: str) -> bool:
         finder = self._suite.records.packages.finder(key)
         is_declared = any(each.name == name for each in self._declared) or _names(self._set_up, name)
-        return not is_declared and finder.is_left_over(name, self._declared)
+        if is_declared or name == self._suite.runner.name:
+            return False
+        return self._is_wanted(key) and finder.is_left_over(name, self._declared)
+
+    def _is_wanted(self, key: str) -> bool:
+        """Return whether the project's code names a module. A plugin is loaded just because it is there."""
+        if "/" in key:  # It is a package's folder, which only a name in the settings or the code leads to.
+            return True
+        snapshot = self._head.snapshot
+        paths = (*history.files_with(self._session.repo, snapshot.commit, key), *snapshot.dirty)
+        texts = self._head.read(path for path in paths if is_code(path)).values()
+        return any(_names(to_text(text).lower(), key) for text in texts)
 
     def _base_does_the_same(self, key: str, name: str) -> bool:
         """Return whether the base too uses the package without declaring it."""

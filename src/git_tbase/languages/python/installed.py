@@ -83,8 +83,7 @@ class PythonPackages(PackageFinder):
         from importlib.metadata import distributions
 
         released = {item.name for item in self._python.third_party if not item.source} if self._python else ()
-        # What an environment comes with, and the test runner, need no declaring.
-        if not self._python or name not in released or name in ("pip", "setuptools", "pytest"):
+        if not self._python or name not in released:
             return False
         extras = {extra for each in declared for extra in re.findall(r"[\w-]+", each.details)}
         installed = (
