@@ -53,3 +53,14 @@
   always_run: true
   pass_filenames: false
   verbose: true
+
+- id: tbase-staged
+  name: "tbase: check the staged changes for new test failures"
+  description: Blocks a commit that breaks a test.
+  entry: git-tbase hook pre-commit
+  language: python
+  minimum_pre_commit_version: "3.2.0"
+  stages: [pre-commit]
+  always_run: true
+  pass_filenames: false
+  verbose: true

@@ -13,8 +13,8 @@ from support.project import Project, wait_until
 
 WAYS = ("native", "pre-commit", "prek")
 MANIFEST = yaml.safe_load((tools.CHECKOUT / ".pre-commit-hooks.yaml").read_text())
-# Only the tests of working ahead pay for a framework's start at every commit.
-STAGES = [hook["stages"][0] for hook in MANIFEST if hook["id"] != "tbase-ahead"]
+# Only the tests of these two pay for a framework's start at every commit.
+STAGES = [hook["stages"][0] for hook in MANIFEST if hook["id"] not in ("tbase-ahead", "tbase-staged")]
 CONFIG = ".pre-commit-config.yaml"
 
 # The one run that finds the file `hold` renames it to `held`, and waits until that is gone.

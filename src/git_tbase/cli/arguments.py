@@ -6,7 +6,7 @@ import re
 from typing import NoReturn
 
 from git_tbase.core.errors import SetupError
-from git_tbase.core.model import Shard
+from git_tbase.core.model import STAGED, Shard
 
 EXIT_STATUS = (
     "Exit status: 0 nothing blocks, 1 a blocking verdict, 2 usage or set-up error, "
@@ -56,7 +56,15 @@ def _add_base(parser: argparse.ArgumentParser) -> None:
 
 def _add_comparison(parser: argparse.ArgumentParser) -> None:
     _add_base(parser)
-    parser.add_argument("--rev", type=_name, help="judge this commit instead of the working tree")
+    head = parser.add_mutually_exclusive_group()
+    head.add_argument("--rev", type=_name, help="judge this commit instead of the working tree")
+    head.add_argument(
+        "--staged",
+        action="store_const",
+        dest="rev",
+        const=STAGED,
+        help="judge what `git commit` would commit",
+    )
 
 
 def _add_selection(parser: argparse.ArgumentParser) -> None:
@@ -189,7 +197,8 @@ def build_parser() -> argparse.ArgumentParser:
 
     hook = command("hook", "what the hooks call", reports=False)
     hook.add_argument(
-        "stage", choices=("pre-push", "post-checkout", "post-merge", "post-rewrite", "post-commit")
+        "stage",
+        choices=("pre-push", "post-checkout", "post-merge", "post-rewrite", "post-commit", "pre-commit"),
     )
     hook.add_argument("args", metavar="ARGS", nargs=argparse.REMAINDER, help="what git gives the hook")
 

@@ -39,6 +39,10 @@ def changed_paths(old: Files, new: Files) -> frozenset[str]:
     return frozenset(path for path, _ in old.items() ^ new.items())
 
 
+STAGED = ":0"
+"""Stands for the index where a commit is expected. Git reads ":0:PATH" as a staged file."""
+
+
 @dataclass(frozen=True)
 class Snapshot:
     """The content under test. The files of checked-out submodules count as its own."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from git_tbase.core.errors import SetupError
-from git_tbase.core.model import Outcome, Reason
+from git_tbase.core.model import STAGED, Outcome, Reason
 from git_tbase.core.plan import FAILED_BEFORE, Plan
 from git_tbase.engine import planning, portable, resolve
 from git_tbase.engine.base_results import BaseResults
@@ -68,13 +68,15 @@ class Comparison:
 def compare(
     session: Session, rev: str | None, base: str | None, against: str | None, push: Push | None
 ) -> Comparison:
-    """Resolve `--rev`, `--base` and `--against`, or a push, into the two sides."""
+    """Resolve `--rev` or `--staged`, `--base` and `--against`, or a push, into the two sides."""
     head, head_label = _head(session, rev, push)
-    may_use_worktree = rev is None or push is not None
+    may_use_worktree = rev in (None, STAGED) or push is not None
     if against is not None:
         target, label = _named_baseline(session, against), against
     else:
         found = session.base_of(head.snapshot.commit, base, push)
+        if rev == STAGED:
+            found = _base_of_merge(session, base) or found
         if (
             base is None
             and push is None
@@ -98,6 +100,15 @@ def compare(
     return Comparison(head, target, head_label, label, may_use_worktree)
 
 
+def _base_of_merge(session: Session, base: str | None) -> resolve.Base | None:
+    """Return the newer base that a merge in progress brings, if any. Its failures are not the user's."""
+    branches = session.branches
+    merged = branches.commit("MERGE_HEAD")
+    found = session.base_of(merged, base) if merged else None
+    is_newer = found and found.commit and branches.merge_base(found.commit, branches.head) != found.commit
+    return found if is_newer else None
+
+
 def _builds_new_work(session: Session, head: Target) -> bool:
     """Return whether this is a CI build that must not pass by comparing its commit with itself."""
     build = session.build
@@ -119,6 +130,8 @@ def _head(session: Session, rev: str | None, push: Push | None) -> tuple[Target,
     """Return the head and its label."""
     if rev is None:
         return Target(session, session.worktree, live=True), session.branch or "HEAD"
+    if rev == STAGED:
+        return Target.staged(session), "the index"
     commit = resolve.commit_of(session.branches, rev)
     label = (push.local_branch or push.remote_ref.split("/", 2)[-1]) if push else rev
     return Target(session, session.snapshot(commit)), label

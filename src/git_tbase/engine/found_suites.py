@@ -32,16 +32,16 @@ def with_found_suites(settings: Settings, repo: Repository, folders: Folders, sn
     """Return `settings` with the suites of the snapshot's test scripts, and the steps that none runs."""
 
     def read(paths: Iterable[str]) -> dict[str, bytes]:
-        found, ids = {}, {}
-        for path in paths:
-            with suppress_and_log(OSError):
-                if path in snapshot.dirty:
-                    found[path] = snapshots.read(repo.root, path)
-                else:
-                    ids[path] = snapshots.blob_id(snapshot.files[path])
+        found, ids = {}, {path: snapshots.blob_id(snapshot.files[path]) for path in paths}
         blobs = snapshots.blobs(repo, ids.values(), snapshot.submodules)
-        for path, id in ids.items():  # A partial clone may lack a blob.
-            found[path] = blobs.get(id) or snapshots.committed_file(repo, snapshot.commit, path) or b""
+        for path, id in ids.items():
+            if id in blobs:
+                found[path] = blobs[id]
+            elif path in snapshot.dirty:
+                with suppress_and_log(OSError):
+                    found[path] = snapshots.read(repo.root, path)
+            else:  # A partial clone may lack a blob.
+                found[path] = snapshots.committed_file(repo, snapshot.commit, path) or b""
         return found
 
     content = Content(repo.root, snapshot.files, read, folders.cache)

@@ -11,7 +11,7 @@ from pathlib import Path
 from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
-from git_tbase.core.model import Snapshot
+from git_tbase.core.model import STAGED, Snapshot
 from git_tbase.core.settings import Settings, Suite
 from git_tbase.engine import config, resolve, shell_path, trust
 from git_tbase.engine.found_suites import may_find_suites, with_found_suites
@@ -129,13 +129,16 @@ def open_session(
     """Open the repository that holds `folder`, read its settings and open its store.
 
     This is where a command starts, so the process gets the shell's PATH here.
-    `settings_from` is a revision to take the settings from. `writable` allows writes on a detached HEAD too.
+    `settings_from` is a revision to take the settings from, or `STAGED`.
+    `writable` allows writes on a detached HEAD too.
     """
     require_version()
     repo = discover(folder or Path())
     branches = open_branches(repo)
     branches.head  # noqa: B018  (raises before any folder is made)
-    commit = settings_from and resolve.commit_of(branches, settings_from)
+    commit = settings_from
+    if commit and commit != STAGED:
+        commit = resolve.commit_of(branches, commit)
     settings = config.load(repo, commit)
     build = ci.detect(os.environ)
     owner = branch or branches.current

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from git_tbase.core.debug import suppress_and_log
-from git_tbase.core.model import Snapshot, changed_paths
+from git_tbase.core.model import STAGED, Snapshot, changed_paths
 from git_tbase.engine.session import Session
 from git_tbase.git import snapshots
 from git_tbase.git.large_files import is_large
@@ -17,7 +17,7 @@ _Stamps = dict[str, tuple[int, int, int]]
 
 @dataclass
 class Target:
-    """Content to run tests on: the worktree, a commit or a named baseline."""
+    """Content to run tests on: the worktree, the index, a commit or a named baseline."""
 
     session: Session
     snapshot: Snapshot
@@ -33,6 +33,21 @@ class Target:
     """What its scratch checkout gets from the worktree."""
     _stamps: _Stamps | None = None
     _ignored: frozenset[str] = frozenset()
+
+    @classmethod
+    def staged(cls, session: Session) -> "Target":
+        """Return the index as a target. Git is asked only for the files that the worktree has otherwise."""
+        snapshot, repo, uncommitted = session.snapshot(STAGED), session.repo, {}
+        for path in snapshot.dirty & snapshot.files.keys():
+            if snapshot.files[path].startswith(snapshots.GITLINK):
+                continue
+            if session.worktree.files.get(path) != snapshot.files[path] or not os.path.lexists(
+                repo.root / path
+            ):
+                uncommitted[path] = snapshots.as_checked_out(repo, snapshot, path)
+            elif not is_large(repo.root / path):
+                uncommitted[path] = snapshots.read(repo.root, path)
+        return cls(session, snapshot, uncommitted=uncommitted)
 
     @property
     def in_place(self) -> bool:

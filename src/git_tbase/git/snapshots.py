@@ -8,7 +8,7 @@ from pathlib import Path
 
 from git_tbase.core.debug import log
 from git_tbase.core.errors import SetupError
-from git_tbase.core.model import Files, Snapshot, changed_paths, digest, to_bytes
+from git_tbase.core.model import STAGED, Files, Snapshot, changed_paths, digest, to_bytes
 from git_tbase.git.command import NO_DOWNLOAD, ask, attempt, fields, git
 from git_tbase.git.large_files import LargeFile, is_large
 from git_tbase.git.partial_clones import downloads_of
@@ -23,9 +23,52 @@ _EXCLUDE = ("--exclude-standard", *(f"--exclude={pattern}" for pattern in _TOOL_
 
 
 def of_commit(repo: Repository, commit: str) -> Snapshot:
-    """Take the snapshot of a commit, with the files of its submodules that are checked out."""
-    files, submodules = _list_tree(repo.root, commit)
+    """Take the snapshot of a commit or of `STAGED`, with the files of its submodules that are checked out."""
+    if commit == STAGED:
+        return _of_index(repo)
+    files, submodules = _with_submodules(repo.root, _entries(repo.root, commit))
     return Snapshot(_snapshot_id(files), commit, files, submodules=submodules)
+
+
+def _of_index(repo: Repository) -> Snapshot:
+    """Take the snapshot of what `git commit` would commit now."""
+    head = ask(repo.root, "rev-parse", "HEAD") or "HEAD"
+    entries = _entries(repo.root, head)
+    committed, _ = _with_submodules(repo.root, entries)
+    # A file after `git add -N` is in the index, but no commit takes it.
+    options = (
+        "--cached",
+        "--raw",
+        "-z",
+        "--no-renames",
+        "--ita-invisible-in-index",
+        "--ignore-submodules=none",
+    )
+    items = fields(git(repo.root, "diff-index", *options, head, "--", env=_index_in_use()))
+    for facts, path in zip(items[::2], items[1::2], strict=True):
+        _, mode, _, name, status = facts.split(" ")
+        if status == "U":
+            raise SetupError("unmerged", f"{path} has a conflict", "resolve it, and then git add it")
+        if status == "D":
+            del entries[path]
+        else:
+            entries[path] = f"{mode} {name}"
+    files, submodules = _with_submodules(repo.root, entries)
+    return Snapshot(_snapshot_id(files), head, files, changed_paths(committed, files), submodules)
+
+
+def _index_in_use() -> dict[str, str]:
+    """`git commit -a` and `git commit FILE` name an index of their own to their hooks."""
+    return {name: os.environ[name] for name in ["GIT_INDEX_FILE"] if name in os.environ}
+
+
+def as_checked_out(repo: Repository, snapshot: Snapshot, path: str) -> bytes:
+    """The content that a checkout would give a staged file: after filters, and with its line ends."""
+    entry = snapshot.files[path]
+    folder = max((one for one in snapshot.submodules if path.startswith(f"{one}/")), key=len, default="")
+    inner = path.removeprefix(f"{folder}/")
+    how = ["blob"] if entry.startswith(SYMLINK) else ["--filters", f"--path={inner}"]
+    return git(repo.root / folder, "cat-file", *how, blob_id(entry))
 
 
 def of_worktree(repo: Repository, folders: Folders, head: Snapshot | None = None) -> Snapshot:
@@ -72,6 +115,9 @@ def blobs(repo: Repository, ids: Iterable[str], submodules: Iterable[str] = ()) 
 def committed_file(repo: Repository, commit: str, path: str) -> bytes | None:
     """The content of one file of a commit, or None if it has none. A partial clone downloads it."""
     name = f"{commit}:{path}"
+    if commit == STAGED:
+        done = attempt(repo.root, "cat-file", "blob", name, env=_index_in_use())
+        return None if done.returncode else done.stdout
     found = blobs(repo, [name])
     if not found and (downloads := downloads_of(repo, commit)):
         found = dict(_parse_cat_file(downloads.git("cat-file", "--batch", stdin=to_bytes(name))))
@@ -100,19 +146,28 @@ def _snapshot_id(files: Files) -> str:
     return digest("\0".join(f"{files[path]} {path}" for path in sorted(files)))
 
 
-def _list_tree(root: Path, commit: str) -> tuple[dict[str, str], dict[str, str]]:
-    """The files of a commit, and the commit of each submodule whose files are among them."""
-    files: dict[str, str] = {}
-    submodules: dict[str, str] = {}
+def _entries(root: Path, commit: str) -> dict[str, str]:
+    """The "MODE ID" of each file and submodule of a commit."""
+    entries = {}
     for item in fields(_ls_tree(root, commit)):
         facts, _, path = item.partition("\t")
         mode, _, name = facts.split(" ")
-        if mode == GITLINK and _checked_out(root / path) and ask(root / path, "cat-file", "-t", name):
-            inner, nested = _list_tree(root / path, name)
+        entries[path] = f"{mode} {name}"
+    return entries
+
+
+def _with_submodules(root: Path, entries: Files) -> tuple[dict[str, str], dict[str, str]]:
+    """The files that `entries` stand for, and the commit of each submodule whose files are among them."""
+    files: dict[str, str] = {}
+    submodules: dict[str, str] = {}
+    for path, entry in entries.items():
+        name = entry.startswith(GITLINK) and _checked_out(root / path) and blob_id(entry)
+        if name and ask(root / path, "cat-file", "-t", name):
+            inner, nested = _with_submodules(root / path, _entries(root / path, name))
             files.update(_prefixed(path, inner))
             submodules.update({path: name, **_prefixed(path, nested)})
         else:
-            files[path] = f"{mode} {name}"
+            files[path] = entry
     return files, submodules
 
 

@@ -9,6 +9,8 @@ from git_tbase.core.errors import SetupError
 
 GATE = "pre-push"
 AHEAD = "post-commit"
+COMMIT_GATE = "pre-commit"
+"""For teams that ask for it. `install` does not add it."""
 STAGES = (GATE, "post-checkout", "post-merge", "post-rewrite", AHEAD)
 HEADS = "refs/heads/"
 # The local side is as the user typed it, so it may hold spaces: "HEAD@{1 hour ago}".

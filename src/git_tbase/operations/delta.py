@@ -6,7 +6,7 @@ from pathlib import Path
 
 from git_tbase.core.coverage import TotalCoverage, total_of
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
-from git_tbase.core.model import Verdict
+from git_tbase.core.model import Verdict, changed_paths
 from git_tbase.core.untested import Untested, over_all_suites
 from git_tbase.core.verdict import Finding
 from git_tbase.engine.comparison import compare
@@ -89,7 +89,7 @@ def delta(
     against: str | None = None,
     push: Push | None = None,
 ) -> Delta:
-    """Judge the working tree, or the commit `rev`, suite by suite."""
+    """Judge the working tree, or `rev`, which is a commit or `STAGED`, suite by suite."""
     chosen = session.suites(options.suite)
     coverage_file.check(options, chosen)
     sides = compare(session, rev, base, against, push)
@@ -129,7 +129,8 @@ def delta(
     )
     if rev and result.blocking and session.worktree.commit == sides.head.snapshot.commit:
         # New files first: those are the ones that `git commit -a` forgets.
-        paths = sorted(session.worktree.dirty, key=lambda path: (path in sides.head.snapshot.files, path))
+        files = sides.head.snapshot.files
+        paths = sorted(changed_paths(files, session.worktree.files), key=lambda path: (path in files, path))
         result = replace(result, uncommitted=tuple(paths))
     if push:
         pushed = {"ref": push.remote_ref, "commit": sides.head.snapshot.commit, "time": time.time()}

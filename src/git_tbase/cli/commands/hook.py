@@ -10,7 +10,7 @@ from pathlib import Path
 from git_tbase.cli.render.console import Console
 from git_tbase.core.debug import log, suppress_and_log
 from git_tbase.core.errors import TbaseError
-from git_tbase.core.model import to_text
+from git_tbase.core.model import STAGED, to_text
 from git_tbase.git.repository import discover
 from git_tbase.hooks import stages
 from git_tbase.hooks.background import control
@@ -21,11 +21,11 @@ LONG_PUSH_SECONDS = 120
 
 
 def run(args: argparse.Namespace, console: Console) -> int:
-    if args.stage == stages.GATE:
+    if args.stage in (stages.GATE, stages.COMMIT_GATE):
         try:
-            return _before_push(args.args, console)
+            return _before_push(args.args, console) if args.stage == stages.GATE else _before_commit(console)
         except TbaseError as error:
-            return _refuse(error, console)
+            return _refuse(error, console, args.stage.removeprefix("pre-"))
     # A post-checkout hook that fails makes the checkout itself fail.
     with suppress_and_log(Exception, KeyboardInterrupt):
         if args.stage != stages.AHEAD and not stages.only_files_checked_out(
@@ -67,6 +67,31 @@ def _after_head_moved(console: Console) -> None:
         if folders:
             control.note_failure(folders, cause)
         console.warn(f"no baseline is recorded: {cause}")
+
+
+def _before_commit(console: Console) -> int:
+    """Judge the index, print the verdict, and return the hook's exit status."""
+    from git_tbase.cli.render.delta import show
+    from git_tbase.engine.options import Options
+    from git_tbase.engine.session import open_session
+    from git_tbase.git.branches import open_branches
+    from git_tbase.hooks.backup_edits import backing_up
+    from git_tbase.operations.delta import delta
+
+    repo = discover(Path.cwd())
+    if not open_branches(repo).tip("HEAD"):
+        console.warn("a branch's first commit is not checked, since there is nothing to compare it with")
+        return 0
+    folders = folders_for(repo.common_dir)
+    backups = backing_up(repo, folders, console) if os.environ.get("PRE_COMMIT") else nullcontext()
+    with (
+        backups,
+        control.pausing(folders),
+        open_session(console, settings_from=STAGED, in_hook=True) as session,
+    ):
+        answer = delta(session, Options(), rev=STAGED)
+    show(console, answer, gate="commit")
+    return answer.status
 
 
 def _before_push(args: list[str], console: Console) -> int:
@@ -114,9 +139,9 @@ def _before_push(args: list[str], console: Console) -> int:
     with backups, control.pausing(folders):
         for answer in pre_push.judge(commits, pushed.remote, started, console):
             if isinstance(answer, TbaseError):
-                _refuse(answer, console)
+                _refuse(answer, console, "push")
             else:
-                show(console, answer, push=True)
+                show(console, answer, gate="push")
             statuses.append(answer.status)
     status = stages.worst(statuses)
     if not pushed.by_framework:
@@ -143,8 +168,8 @@ def _all_updates(remote: str, console: Console) -> list[stages.Update]:
     return push_command.sent_by(repo, arguments)
 
 
-def _refuse(error: TbaseError, console: Console) -> int:
-    log.debug("the push is refused", exc_info=error)
+def _refuse(error: TbaseError, console: Console, gate: str) -> int:
+    log.debug("the %s is refused", gate, exc_info=error)
     console.fail(error)
-    console.say("", ("Push blocked.", "bold red"), "To push anyway: git push --no-verify")
+    console.say("", (f"{gate.title()} blocked.", "bold red"), f"To {gate} anyway: git {gate} --no-verify")
     return error.status

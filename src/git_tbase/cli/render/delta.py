@@ -49,22 +49,24 @@ _MOST_NAMES = 12
 _Found = tuple[SuiteDelta, Finding]
 
 
-def show(console: Console, delta: Delta, push: bool = False) -> None:
-    """Print the verdict. With `push`, also say whether the push is blocked and how to push anyway."""
+def show(console: Console, delta: Delta, gate: str = "") -> None:
+    """Print the verdict. `gate` is "push" or "commit" in a hook, which also says how to go on anyway."""
     if os.environ.get("GITHUB_ACTIONS"):
         from git_tbase.cli.render.github import publish
 
         publish(console, delta)
     if console.json and _unmeasured_files(delta):
         console.warn(f"not measured: tests in {', '.join(_unmeasured_files(delta))} ran on neither side")
-    console.report(as_json(delta) if console.json else {}, _lines(delta, push))
+    console.report(as_json(delta) if console.json else {}, _lines(delta, gate))
     for suite in delta.suites:
         if suite.error:
             console.say(
                 *error_lines(results.suite_error(suite, suite.error, len(delta.suites) > 1), delta.log)
             )
-    if push and delta.status and not delta.blocking:
-        console.say("", ("Push blocked: the change could not be judged.", "bold red"), _PUSH_ANYWAY)
+    if gate and delta.status and not delta.blocking:
+        console.say(
+            "", (f"{gate.title()} blocked: the change could not be judged.", "bold red"), _anyway(gate)
+        )
 
 
 def as_json(delta: Delta) -> dict[str, Any]:
@@ -142,10 +144,13 @@ def headline(delta: Delta) -> str:
 
 
 OUTSIDE = "something outside the repository changed"
-_PUSH_ANYWAY = "To push anyway: git push --no-verify"
 
 
-def _lines(delta: Delta, push: bool) -> Iterator[Line]:
+def _anyway(gate: str) -> str:
+    return f"To {gate} anyway: git {gate} --no-verify"
+
+
+def _lines(delta: Delta, gate: str) -> Iterator[Line]:
     yield f"tbase: {headline(delta)}", "bold"
     detailed = delta.fail_on | {Verdict.NEW, Verdict.CHANGED, Verdict.FLAKY}
     for verdict, (noun, state) in _TITLES.items():
@@ -185,9 +190,9 @@ def _lines(delta: Delta, push: bool) -> Iterator[Line]:
                 "yellow",
             )
         yield ""
-        if push:
-            yield f"Push blocked. {reproduce}".strip(), "bold"
-            yield _PUSH_ANYWAY
+        if gate:
+            yield f"{gate.title()} blocked. {reproduce}".strip(), "bold"
+            yield _anyway(gate)
         else:
             yield reproduce or "Blocked by fail-on.", "bold"
     elif not delta.error and not delta.findings(Verdict.NEW):
