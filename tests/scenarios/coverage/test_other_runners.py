@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support import stacks
+from support import php, stacks
 
 CODE = "exports.add = (a, b) => {\n  return a + b;\n};\n"
 UNTESTED = "exports.sub = (a, b) => {\n  return a - b;\n};\n"
@@ -33,3 +33,31 @@ def test_javascript_threshold_is_kept_by_running_whole(empty, runner):
     assert run.json["coverage"]["base_percent"] == 100
     assert any("coverage = false" in warning for warning in run.json["warnings"])
     assert empty.delta().counts["ran"] == 0
+
+
+@pytest.mark.parametrize("version", [9, 11])
+def test_phpunits_later_check_is_kept_by_running_whole(empty, version):
+    php.load_only(empty, "pcov")
+    if version == 11:
+        php.use_phpunit_11(empty)
+    source = "coverage" if version == 9 else "source"
+    suites = '<testsuites><testsuite name="all"><directory>tests</directory></testsuite></testsuites>'
+    measured = f"<{source}><include><directory>src</directory></include></{source}>"
+    code = "<?php\nfunction one() {\n    return 1;\n}\n"
+    test = "function testOne() { $this->assertSame(1, one()); }"
+    script = ["phpunit --coverage-clover clover.xml", "coverage-check clover.xml 90"]
+    empty.init(
+        {
+            "composer.json": json.dumps({"scripts": {"test": script}}),
+            "phpunit.xml": f'<phpunit bootstrap="src/lib.php">{suites}{measured}</phpunit>',
+            "src/lib.php": code,
+            "tests/OneTest.php": f"<?php class OneTest extends PHPUnit\\Framework\\TestCase {{ {test} }}",
+        }
+    )
+    empty.switch("feature", new=True)
+    empty.write({"src/lib.php": code + "function two() {\n    return 2;\n}\n"})
+
+    run = empty.delta()
+
+    assert (run.status, run.verdicts, run.json["worktree_writes"]) == (1, {"new": ["coverage"]}, [])
+    assert run.json["coverage"] == {"percent": 50, "base_percent": 100, "uncovered_changes": []}

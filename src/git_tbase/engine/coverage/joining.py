@@ -6,6 +6,7 @@ from dataclasses import replace
 from git_tbase.core.coverage import Summary, items_of
 from git_tbase.core.errors import MeasureError
 from git_tbase.core.model import Coverage, Outcome, Record, Tier
+from git_tbase.core.verdict import failed
 from git_tbase.engine import guard
 from git_tbase.engine.coverage import planning
 from git_tbase.engine.coverage.doubts import Doubts
@@ -39,6 +40,11 @@ def with_coverage(run: Measurement, file: str | None = None, confirm: bool = Fal
             " to select tests again, and leave that check to CI: coverage = false in .tbase.toml"
         )
         if not _is_whole(run):
+            return replace(run, coverage=unknown)
+        if run.report.figure is None and any(map(failed, run.results.values())):
+            target.session.events.warn(
+                "the coverage threshold is not checked, since a failure ended a process"
+            )
             return replace(run, coverage=unknown)
         if run.report.figure is None:
             cure = "see the log, or set coverage = false in .tbase.toml"

@@ -9,8 +9,11 @@ from pathlib import Path
 
 from git_tbase.core.abort import Abort
 from git_tbase.core.errors import SetupError
-from git_tbase.core.model import to_text
+from git_tbase.core.events import Events
+from git_tbase.core.model import Files, to_text
+from git_tbase.core.renames import Read
 from git_tbase.core.settings import SEED, Suite
+from git_tbase.languages.php import thresholds
 from git_tbase.languages.php.detection import PHPUNIT_CONFIGS, uses_pest
 from git_tbase.languages.php.installed import vendor_of
 from git_tbase.languages.php.interpreter import find_php
@@ -24,6 +27,7 @@ from git_tbase.runners.common.manifests import read_json, table
 from git_tbase.runners.common.names import NameFilter, either, literal, pattern_of
 from git_tbase.runners.common.run import ActiveRun
 from git_tbase.runners.common.tool import BaseRunner, if_short_enough
+from git_tbase.runners.coverage import Meter
 from git_tbase.scratch.environment import Environment
 
 # Dropped from the project's own command, since they would write files.
@@ -72,6 +76,13 @@ class PhpunitRunner(BaseRunner):
     def fingerprint(self) -> Mapping[str, str]:
         return {"php": self.php.version, "phpunit": self.version}
 
+    def meter(self, files: Files, read: Read, is_asked: bool, events: Events) -> Meter | None:
+        meter = thresholds.meter_of(self.suite)
+        if meter and not (self.php.has_pcov or self.php.has_xdebug):
+            events.warn("the coverage threshold is not checked, since PHP has neither pcov nor Xdebug")
+            return None
+        return meter
+
     def tests_explain(self, status: int) -> bool:
         """A wrapper may turn PHPUnit's status into any other."""
         return status in (1, 2, FATAL_STATUS) or bool(self.suite.command)
@@ -94,6 +105,7 @@ class PhpunitRunner(BaseRunner):
     def call(self, root: Path) -> RunnerCall:
         """Return the suite's command with its `args`, less the flags that tbase does not allow."""
         call = find_call(as_text(self.suite.command) or shlex.quote(self.program(root)), self.name)
+        call = thresholds.without_checker(call)
         return call._replace(
             words=(self.replaced_flags | self.stopping_flags).removed([*call.words, *quoted(self.suite.args)])
         )
@@ -135,6 +147,8 @@ class PhpunitRunner(BaseRunner):
         words = [*call.words, *quoted(run.request.args)]
         configuration = " ".join([*words, configuration_file(run.folder, words)])
         words += ["--no-coverage", "--no-logging"]
+        if run.request.coverage:
+            words += quoted(["--coverage-clover", str(run.temp / "clover.xml")])
         major = int(self.version.partition(".")[0] or 0)
         words += quoted([f"--cache-directory={run.temp}" if major >= 10 else "--do-not-cache-result"])
         words += display_flags(configuration, major)
@@ -153,6 +167,8 @@ class PhpunitRunner(BaseRunner):
         abort = phpunit.execute(wanted, to_the_end=not self.stopping_flags.among(words))
         if tracing:
             tracing.finish()
+        if run.request.coverage and phpunit.launches == 1:
+            run.figure = thresholds.figure_of(run.temp / "clover.xml", run.request.coverage)
         return abort
 
 

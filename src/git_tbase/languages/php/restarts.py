@@ -68,6 +68,7 @@ class PhpunitRun:
         self.fatal_kinds = fatal_kinds(configuration)
         self.suffixes = ("Test.php", *re.findall(r"""suffix=["'](\w[^"']*)""", configuration))
         self.output = self.events = ""
+        self.launches = 0
         self.unlogged: set[event_log.UnloggedError] = set()
         self.unloadable: list[str] | None = None
         """Not None once loading has failed: from then on our script runs ahead of PHPUnit."""
@@ -121,6 +122,7 @@ class PhpunitRun:
     def launch(self, pattern: str) -> tuple[int, Abort | None, TeamcityLog]:
         """Start PHPUnit once, with `pattern` as its filter."""
         temp = self.run.temp
+        self.launches += 1
         if self.tracing:
             self.tracing.keep()
         log, events, output = temp / LOG, temp / "events.log", temp / "output"
@@ -171,7 +173,9 @@ class PhpunitRun:
         if self.tracing:
             env |= self.tracing.env
             settings |= self.tracing.settings
-        if not scripts:
+        if self.run.request.coverage:
+            env["XDEBUG_MODE"], settings["pcov.enabled"] = "coverage", "1"
+        if not (scripts or settings):
             return {}
         return env | prepending(self.php, scripts, settings, self.run.temp, self.run.context.env)
 
