@@ -6,7 +6,6 @@ as a function, which keeps its name for as long as it is not edited. A point is 
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from git_tbase.core.model import (
@@ -110,6 +109,8 @@ def percent_text(percent: float) -> str:
 
 def changed_lines(old: bytes, new: bytes) -> set[int]:
     """Return the numbers of the lines that `new` adds or edits."""
+    from difflib import SequenceMatcher
+
     blocks = SequenceMatcher(None, old.splitlines(), new.splitlines(), autojunk=False).get_opcodes()
     return {line + 1 for tag, _, _, start, end in blocks if tag != "equal" for line in range(start, end)}
 

@@ -10,7 +10,7 @@ from functools import cached_property
 from operator import attrgetter
 
 from git_tbase.core.coverage import items_of, path_of, points_by_unit, unit_of
-from git_tbase.core.model import SHARED, Outcome, Record, Result, Trace
+from git_tbase.core.model import SHARED, Outcome, Record, Result, Shared, Trace
 from git_tbase.selection.dependencies import CHILD_PROCESS, IMPORT_ORIGIN, DependencyKind, split
 
 FEW = 5
@@ -34,6 +34,32 @@ def holding(
     return found
 
 
+class Users:
+    """Finds the traces that hold a function or a module, themselves or through shared work."""
+
+    def __init__(self, shared: Shared) -> None:
+        self._shared = shared
+
+    def of(self, dependency: str, results: Iterable[Result]) -> list[Result]:
+        reaching, queue = {dependency}, [dependency]
+        for member in queue:
+            new = set(self._holders.get(member, ())) - reaching
+            reaching |= new
+            queue += new
+        return holding(results, reaching, attrgetter("trace"))
+
+    @cached_property
+    def _holders(self) -> dict[str, list[str]]:
+        """Code, or shared work -> the shared work that it is a part of."""
+        kinds = (SHARED, DependencyKind.FUNCTION.of(""), DependencyKind.MODULE.of(""))
+        holders: dict[str, list[str]] = {}
+        for name, members in self._shared.items():
+            for member in members:
+                if member.startswith(kinds):
+                    holders.setdefault(member, []).append(name)
+        return holders
+
+
 class Doubts:
     """Compares the coverage of a record with that of a later run, which has replayed some of its tests."""
 
@@ -47,6 +73,7 @@ class Doubts:
         """`old` are the record's tests to compare, and `dependencies` is the meter's."""
         self._shared, self._old, self._dependencies = record.shared, old, dependencies
         self._old_items = items_of(result.covered for result in old).union(old_loading)
+        self._users = Users(record.shared)
         self._tried: set[str] = set()
 
     def to_run(
@@ -59,7 +86,7 @@ class Doubts:
         items = items_of(result.covered for result in now.values()).union(loading)
         found: set[str] = set()
         for dependency, lost in self._losses(items):
-            users = [old.id for old in self._users(dependency) if old.id in now]
+            users = [old.id for old in self._users.of(dependency, self._old) if old.id in now]
             others = [id for id in users if id not in together]
             if others:
                 found.update(users if dependency in self._tried else others[:1])
@@ -114,7 +141,7 @@ class Doubts:
         for unit, dependency in units.items():
             ran_it = {result.id for result in holding(self._old, by_unit[unit])}
             # Those that rely on it and do not run it, as with a fixture, have no lines there to gain or lose.
-            if 0 < len(ran_it) <= FEW and ran_it >= {one.id for one in self._users(dependency)}:
+            if 0 < len(ran_it) <= FEW and ran_it >= {one.id for one in self._users.of(dependency, self._old)}:
                 yield ran_it.union([one.id for one in holding(now.values(), by_unit[unit])][: 2 * FEW])
 
     def _users_of_lasting_children(self, now: Mapping[str, Result]) -> Iterator[set[str]]:
@@ -131,26 +158,6 @@ class Doubts:
                 lasting.update([child] if ran.difference(own) else [])
         for child in lasting:
             yield {old.id for old in holding(self._old, {child}, attrgetter("trace"))}
-
-    def _users(self, dependency: str) -> list[Result]:
-        """Return the tests that ran a function or a module, or that rely on work which did."""
-        reaching, queue = {dependency}, [dependency]
-        for member in queue:
-            new = set(self._holders.get(member, ())) - reaching
-            reaching |= new
-            queue += new
-        return holding(self._old, reaching, attrgetter("trace"))
-
-    @cached_property
-    def _holders(self) -> dict[str, list[str]]:
-        """Code, or shared work -> the shared work that it is a part of."""
-        kinds = (SHARED, DependencyKind.FUNCTION.of(""), DependencyKind.MODULE.of(""))
-        holders: dict[str, list[str]] = {}
-        for name, members in self._shared.items():
-            for member in members:
-                if member.startswith(kinds):
-                    holders.setdefault(member, []).append(name)
-        return holders
 
     @cached_property
     def _done_once(self) -> set[str]:

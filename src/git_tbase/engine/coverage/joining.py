@@ -58,7 +58,7 @@ def with_coverage(run: Measurement, file: str | None = None, confirm: bool = Fal
     if not _is_whole(run):
         return replace(join.run, coverage=unknown)
     summary = join.summary(file)
-    if confirm and summary.figure.shortfalls and join.may_be_too_low():
+    if confirm and summary.figure.shortfalls and join.may_be_too_low(summary.figure):
         target.session.events.warn(
             "all tests run, to confirm the coverage: some no longer run lines that you did not change"
         )
@@ -85,6 +85,7 @@ class _Join:
         """The tests whose lines come from the latest run."""
         source = planning.nearest(run.plan.sources)
         self._doubts = self._doubts_about(source.record) if source else None
+        self._before = source.record.header.coverage if source else None
 
     def _doubts_about(self, record: Record) -> Doubts:
         run, known = self.run, self.run.plan.known
@@ -109,9 +110,11 @@ class _Join:
             again = again | doubted if round < MOST_ROUNDS else set(results)
             self.run_again(again)
 
-    def may_be_too_low(self) -> bool:
+    def may_be_too_low(self, figure: Coverage) -> bool:
         """Return whether a test may have lost lines for want of something that no trace shows."""
-        results = self.run.results
+        results, before = self.run.results, self._before
+        if before and before.shortfalls and (before.percent or 0) <= (figure.percent or 0):
+            return False
         if self._doubts is None or self._together >= {id for id, one in results.items() if one.is_test}:
             return False
         return self._doubts.has_unexplained_loss(results, self.run.report.covered)

@@ -4,15 +4,17 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from git_tbase.core.coverage import items_of, path_of, unit_of
-from git_tbase.core.model import Outcome, Reason, Record, Result, changed_paths
+from git_tbase.core.model import Group, Outcome, Reason, Record, Result, changed_paths, dependencies_of
 from git_tbase.core.plan import Plan, ReplaySource
-from git_tbase.engine.coverage.doubts import holding
+from git_tbase.engine.coverage.doubts import Users, holding
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.target import Target
 from git_tbase.runners.coverage import LineMeter
+from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.file_rules import FileRules
 
 EDITED_CODE = Reason("coverage", "ran code that you changed, so its coverage is measured again")
+IMPORTS_EDITED_CODE = Reason("coverage", "imports a module that you changed, which may now run other lines")
 WHOLE_SUITE = Reason(
     "coverage", "runs because only the whole suite shows whether coverage meets its threshold"
 )
@@ -41,8 +43,29 @@ def widened(suite: OpenSuite, target: Target, plan: Plan) -> Plan:
         return plan if is_whole else plan.running(plan.replayed.values(), WHOLE_SUITE)
     if stale := out_of_date(meter, plan.replayed.values()):
         plan = plan.running(stale, EDITED_CODE)
+    if same_loading(meter, target, plan.sources):
+        return plan
+    if importers := _late_importers(meter, target, plan):
+        plan = plan.running(importers, IMPORTS_EDITED_CODE)
     # Loading is cheap beside the tests, and shows exactly what the imports run.
-    return plan if same_loading(meter, target, plan.sources) else replace(plan, files=None)
+    return replace(plan, files=None)
+
+
+def _late_importers(meter: LineMeter, target: Target, plan: Plan) -> list[Result]:
+    """Return one test for each edited module that only tests import, and whose own lines are not measured."""
+    source = nearest(plan.sources)
+    if source is None:
+        return []
+    record = source.record
+    edited = filter(meter.is_source, changed_paths(record.files, target.snapshot.files))
+    loaded = dependencies_of((Group((), group.collection) for group in record.groups.values()), record.shared)
+    users, found = Users(record.shared), []
+    for path in edited:
+        module = DependencyKind.MODULE.of(path)
+        tests = [] if module in loaded or path in record.uncovered else users.of(module, record.results())
+        if all(test.id in plan.replayed for test in tests):
+            found += tests[:1]
+    return found
 
 
 def out_of_date(meter: LineMeter, results: Collection[Result]) -> list[Result]:

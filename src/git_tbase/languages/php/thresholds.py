@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.model import Coverage, Shortfall
@@ -37,6 +36,8 @@ def without_checker(call: RunnerCall) -> RunnerCall:
 
 def figure_of(clover: Path, options: Mapping[str, Any]) -> Coverage | None:
     """Return the figure in a Clover report."""
+    from xml.etree import ElementTree
+
     with suppress_and_log(OSError, ElementTree.ParseError):
         for metrics in ElementTree.parse(clover).iterfind("project/metrics"):
             size, covered = (int(metrics.get(f"{start}{options['counted']}", 0)) for start in ("", "covered"))

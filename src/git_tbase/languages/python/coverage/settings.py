@@ -1,6 +1,5 @@
 """Reading how the project's own run measures coverage, and whether it enforces a threshold."""
 
-import configparser
 import os
 import re
 import shlex
@@ -174,6 +173,8 @@ def _coverage_settings(paths: Sequence[str], contents: Mapping[str, bytes]) -> d
 
 def _sections(path: str, content: bytes) -> dict[str, dict[str, Any]]:
     """Return a file's tables by dotted name. If it does not parse, its own tool will say so."""
+    import configparser
+
     import tomli
 
     def tables(name: str, table: dict[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
