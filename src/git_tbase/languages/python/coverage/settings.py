@@ -37,16 +37,17 @@ class Wish(NamedTuple):
     """From the command line, which overrules the settings."""
     precision: int | None
     has_threshold: bool
-    checks: bool
-    """The run ends in a report, which fails under the threshold."""
     run_settings: object
     """The settings that decide what is measured."""
     files: frozenset[str]
     """Where the settings may be."""
 
 
-def wish_of(suite: Suite, is_pytest: bool, files: Files, read: Read) -> Wish:
-    """Read the suite's command or task, pytest's settings and coverage.py's."""
+def wish_of(suite: Suite, is_pytest: bool, files: Files, read: Read, is_asked: bool) -> Wish | None:
+    """Read the suite's command or task, pytest's settings and coverage.py's.
+
+    Return None unless coverage `is_asked`, or a plain run ends in a report that has a threshold.
+    """
     env = suite.task.applied(os.environ)
     steps = [*(_words(" ".join(step)) for step in _steps(as_text(suite.command)))]
     top = relpath(".", suite.root or ".")
@@ -63,6 +64,8 @@ def wish_of(suite: Suite, is_pytest: bool, files: Files, read: Read) -> Wish:
     sources = _values(words, "--cov")
     by_pytest_cov = bool(sources) and "--no-cov" not in words
     reports = [word for step in _calls(steps, _REPORTS) for word in step]
+    if not (is_asked or by_pytest_cov or reports):
+        return None
     if by_pytest_cov:
         arguments = {
             "source": None if "" in sources else sources,
@@ -81,13 +84,15 @@ def wish_of(suite: Suite, is_pytest: bool, files: Files, read: Read) -> Wish:
     threshold = _number(_last(reports, "--fail-under") or _last(words * by_pytest_cov, "--cov-fail-under"))
     precision = _number(_last(reports, "--precision") or _last(words * by_pytest_cov, "--cov-precision"))
     configured = settings.get("report", {}).get("fail_under", 0)
+    has_threshold = (_number(str(configured)) if threshold is None else threshold) != 0
+    if not (is_asked or has_threshold):
+        return None
     return Wish(
         {name: value for name, value in arguments.items() if value},
         by_pytest_cov,
         threshold,
         None if precision is None else int(precision),
-        has_threshold=(_number(str(configured)) if threshold is None else threshold) != 0,
-        checks=by_pytest_cov or bool(reports),
+        has_threshold,
         run_settings=settings.get("run", {}),
         files=frozenset((*own, *of_pytest)),
     )

@@ -58,8 +58,8 @@ class PythonRunner(ABC):
     def tier(self, args: Sequence[str]) -> Tier: ...
 
     def meter(self, files: Files, read: Read, is_asked: bool, events: Events) -> Meter | None:
-        wish = wish_of(self._suite, self.name == "pytest", files, read)
-        if not (is_asked or (wish.checks and wish.has_threshold)):
+        wish = wish_of(self._suite, self.name == "pytest", files, read, is_asked)
+        if wish is None:
             return None
         if version := self._python.version_of("coverage"):
             from git_tbase.languages.python.coverage.meter import PythonMeter

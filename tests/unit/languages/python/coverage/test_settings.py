@@ -6,11 +6,11 @@ from git_tbase.languages.python.coverage.settings import wish_of, without_report
 COV = "[pytest]\naddopts = --cov"
 
 
-def wish(files, **settings):
+def wish(files, is_asked=True, **settings):
     def read(paths):
         return {path: files[path].encode() for path in paths if path in files}
 
-    return wish_of(Suite(**settings), True, files, read)
+    return wish_of(Suite(**settings), True, files, read, is_asked)
 
 
 @pytest.mark.parametrize(
@@ -31,9 +31,7 @@ def wish(files, **settings):
     ],
 )
 def test_a_threshold_counts_where_a_plain_run_enforces_it(files, command, is_enforced):
-    found = wish(files, command=command)
-
-    assert (found.checks and found.has_threshold) is is_enforced
+    assert (wish(files, is_asked=False, command=command) is not None) is is_enforced
 
 
 def test_options_of_the_projects_own_run_are_taken():
