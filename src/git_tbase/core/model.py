@@ -14,6 +14,9 @@ Files = Mapping[str, str]
 """Content: path -> "MODE BLOB_ID", as git would store it."""
 
 
+Facts = Mapping[str, tuple[str, ...]]
+"""What a tracer found to be true of a whole run, by kind."""
+
 WITHHELD = "withheld"
 """In a record from another machine: stands for a digest or a name that could have given a secret away."""
 
@@ -382,6 +385,14 @@ class Reason(NamedTuple):
     """The name of the rule behind each step."""
 
 
+class Load(NamedTuple):
+    """What a run that starts no test must load, to show what the change does on import."""
+
+    files: frozenset[str]
+    """Files of tests."""
+    modules: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class Impact:
     """Which of a record's tests a change can affect: a selector's answer."""
@@ -395,3 +406,5 @@ class Impact:
     """One line for each thing that could not be followed, with the cure."""
     sees_build_errors: bool = False
     """Every file that the change may keep from loading is among `files`."""
+    to_load: Load | None = None
+    """Set if this is an upper bound, which loading the head may narrow."""

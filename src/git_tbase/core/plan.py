@@ -15,6 +15,7 @@ from git_tbase.core.model import (
     Group,
     Impact,
     Kind,
+    Load,
     Outcome,
     Reason,
     Record,
@@ -36,6 +37,7 @@ NOT_NAMED = Reason("names that were not shared", "stands for tests whose names t
 
 _SIZEABLE = 10
 """Fewer tests than this are not worth a line on why they run."""
+_SECONDS_OF_A_START = 3
 
 
 class ReplaySource(NamedTuple):
@@ -81,6 +83,17 @@ class Plan:
         """What the selector could not follow, in the record that this plan rests on."""
         nearest = _nearest_complete(self.sources)
         return nearest.impact.notes if nearest else ()
+
+    @property
+    def to_load(self) -> Load | None:
+        """What to load of the head in order to narrow this plan, if it runs enough to be worth a start."""
+        nearest = _nearest_complete(self.sources)
+        if nearest is None or nearest.impact.to_load is None:
+            return None
+        tests = self.to_run()
+        is_most = len(tests) >= _SIZEABLE and len(tests) > len(self.replayed)
+        is_slow = sum(old.duration for old in tests) > _SECONDS_OF_A_START
+        return nearest.impact.to_load if is_most or is_slow else None
 
     def why_most_runs(self) -> str | None:
         """Give the commonest reason in one line, if more than half of a sizeable suite runs."""

@@ -30,12 +30,16 @@ class Comparison:
     may_use_worktree: bool = False
     """The head may be tested in the worktree, if that holds it and a scratch checkout cannot run the base."""
 
-    def plan(self, suite: OpenSuite) -> tuple[Plan, BaseResults | None]:
-        """Return the plan for the head, and what is recorded of the base."""
+    def plan(
+        self, suite: OpenSuite, deadline: float | None = None, may_load: bool = True
+    ) -> tuple[Plan, BaseResults | None]:
+        """Return the plan for the head, and what is recorded of the base. See `planning.plan`."""
         if self.base is None:
             return planning.plan(suite, self.head, lambda result: False, NO_BASE), None
         base_results = BaseResults(suite, self.head, self.base)
-        plan = planning.plan(suite, self.head, base_results.is_old_failure)
+        plan = planning.plan(
+            suite, self.head, base_results.is_old_failure, may_load=may_load, deadline=deadline
+        )
         if not suite.runner.can_narrow:
             plan = self._with_skips(suite, plan, base_results)
         if warning := portable.warning(suite.records, plan):

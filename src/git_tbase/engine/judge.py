@@ -79,7 +79,7 @@ class _Trial:
         self._suite = suite
         self._push = push
         self._session = sides.head.session
-        self._selected, self._base_results = sides.plan(suite)
+        self._selected, self._base_results = sides.plan(suite, push.deadline if push else None)
         self._plan = self._selected
         if suite.options.audit:
             self._plan = self._plan.running(self._plan.replayed.values(), AUDIT)

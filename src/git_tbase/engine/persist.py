@@ -179,7 +179,7 @@ def record_of(
         target.snapshot.files,
         groups,
         shared={name: members for name, members in shared.items() if name in used},
-        discovery=report.discovery if plan.files is None else _joined_discovery(sources, report),
+        discovery=_joined_discovery(sources, report),
         writes=writes.union(*(source.writes for source in sources)),
         unread=(unread or frozenset()).intersection(target.snapshot.files),
     )
@@ -217,9 +217,9 @@ def _with_old_traces(
 
 
 def _joined_discovery(sources: Sequence[Record], report: Report) -> dict[str, tuple[str, ...]]:
-    """Add what a run of a few files found out to what the nearest complete record knows."""
+    """Add what a run found out to what the records know whose traces stand beside its own."""
     joined = dict(report.discovery)
-    nearest = next(source for source in sources if source.header.complete)
-    for key, values in nearest.discovery.items():
-        joined[key] = tuple(dict.fromkeys((*values, *joined.get(key, ()))))
+    for source in sources:
+        for key, values in source.discovery.items():
+            joined[key] = tuple(dict.fromkeys((*values, *joined.get(key, ()))))
     return joined

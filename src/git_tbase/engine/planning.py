@@ -1,9 +1,10 @@
 """Finding the records to replay from, and asking the selector what has changed since each."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from functools import cache
 
-from git_tbase.core.model import Files, Impact, Kind, Outcome, Reason, Record
+from git_tbase.core.model import Facts, Files, Impact, Kind, Outcome, Reason, Record
 from git_tbase.core.old_failures import with_moved_lines
 from git_tbase.core.plan import FAILED_BEFORE, IsOldFailure, Plan, ReplaySource, make_plan
 from git_tbase.core.shards import shard_filter
@@ -31,20 +32,37 @@ def plan(
     whole: Reason | None = None,
     *,
     for_traces: bool = False,
+    may_load: bool = True,
+    deadline: float | None = None,
 ) -> Plan:
     """Decide which of the suite's tests run on `target`.
 
     `whole` is a reason to replay nothing. With `for_traces`, a result is replayed only with its trace.
+    Without `may_load`, nothing is started, so the plan may be an upper bound: see `Plan.to_load`.
     """
     whole = suite.replays_nothing or whole
     if whole:
         return Plan(everything=whole)
+    upper_bound = _plan(suite, target, is_old_failure, for_traces, None)
+    load = upper_bound.to_load if may_load else None
+    if load is None:
+        return upper_bound
+    request = suite.tests.request(deadline)
+    request = replace(request, files=load.files, only=frozenset(), load=load.modules, trace=True)
+    report = suite.tests.run(target, request, "loading the changed code")
+    return _plan(suite, target, is_old_failure, for_traces, {} if report.abort else report.discovery)
+
+
+def _plan(
+    suite: OpenSuite, target: Target, is_old_failure: IsOldFailure, for_traces: bool, loaded: Facts | None
+) -> Plan:
+    """Plan from the records and the source, and from what a run has `loaded`, if one has."""
     wanted = wanted_files(suite, target.snapshot.files)
     unknown = coverage.why_no_record(suite) or _why_no_record(suite.records)
     sources: list[ReplaySource] = []
     result = Plan(everything=unknown)
     # Each further record costs an analysis, so stop as soon as none could add to the plan.
-    for source in _sources(suite, target, for_traces):
+    for source in _sources(suite, target, for_traces, loaded):
         sources.append(source)
         result = make_plan(sources, is_old_failure, unknown, wanted)
         if result.idle or (source.identical and source.record.header.complete):
@@ -87,7 +105,9 @@ def _why_no_record(records: RecordIndex) -> Reason:
     return Reason(cause, f"cannot be replayed: {cause}")
 
 
-def _sources(suite: OpenSuite, target: Target, for_traces: bool) -> Iterator[ReplaySource]:
+def _sources(
+    suite: OpenSuite, target: Target, for_traces: bool, loaded: Facts | None
+) -> Iterator[ReplaySource]:
     """Yield the nearest records, each with what the change since then can affect."""
     tried: list[set[tuple[str, str | None]]] = []
     foreign = ForeignRecords(suite.records, target.snapshot.files)
@@ -98,7 +118,7 @@ def _sources(suite: OpenSuite, target: Target, for_traces: bool) -> Iterator[Rep
             continue
         if not coverage.serves(suite, record, target):
             continue
-        change = change_since(suite, record, target)
+        change = replace(change_since(suite, record, target), loaded=loaded)
         paths, stale = change.paths, change.stale
         difference = {(path, record.files.get(path)) for path in paths}
         if any(earlier <= difference for earlier in tried):

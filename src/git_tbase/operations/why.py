@@ -48,6 +48,8 @@ class Why(NamedTuple):
     causes: list[Cause]
     replayed: int
     answers: list[Answer]
+    is_upper_bound: bool
+    """`delta` loads the changed code first, and may then run fewer tests."""
 
 
 def why(
@@ -62,13 +64,14 @@ def why(
     suites = session.suites(options.suite)
     sides = compare(session, rev, base, against, None)
     answers: list[Answer] = []
-    causes, replayed = [], 0
+    causes, replayed, is_upper_bound = [], 0, False
     for suite in suites:
         opened = open_suite(session, suite, options, sides.head.snapshot)
-        plan, base_results = places.first_choice(opened, sides).plan(opened)
+        plan, base_results = places.first_choice(opened, sides).plan(opened, may_load=False)
         for note in plan.notes:
             session.events.warn(f"suite {suite.name}: {note}" if len(suites) > 1 else note)
         causes += _causes(suite.name, plan)
+        is_upper_bound |= plan.to_load is not None
         # With only partial records no list of tests is known, but their results are replayed all the same.
         known = [old for group in plan.known.values() for old in group.results] or plan.replayed.values()
         replayed += sum(old.id in plan.replayed for old in known)
@@ -81,7 +84,7 @@ def why(
             "no-test", f"no record holds a test like {test}", "see what would run with: git tbase why"
         )
     exact = [answer for answer in answers if answer.test.id == test]
-    return Why(sides.head_label, sides.base_label, causes, replayed, exact or answers)
+    return Why(sides.head_label, sides.base_label, causes, replayed, exact or answers, is_upper_bound)
 
 
 def _causes(suite: str, plan: Plan) -> list[Cause]:

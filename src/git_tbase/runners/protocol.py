@@ -48,6 +48,8 @@ class Request:
     """A process that has loaded more files, or was traced meanwhile, may serve this retry with a fork."""
     coverage: Mapping[str, Any] | None = None
     """If set, measure coverage with these, the `Meter`'s options."""
+    load: tuple[str, ...] = ()
+    """Modules that a traced run imports besides the test files. See `Impact.to_load`."""
     guarded: bool = False
     """Stop each test before it adds to its footprint, and report it as `Outcome.STOPPED`.
 

@@ -19,7 +19,9 @@ class DependencyKind(StrEnum):
     NAMES = "names"
     """Any top-level name of `PATH` may have been used."""
     TAKEN = "taken"
-    """A library imported `PATH`, and may have used the top-level names that such a library looks for."""
+    """A library took all the top-level names of `PATH` at once."""
+    LISTED = "listed"
+    """A library listed the top-level names of `PATH`. Those that it went on to read count by name."""
     CODE = "code"
     """Anything in `PATH` may have run."""
     TYPES = "types"
@@ -85,6 +87,9 @@ EXTERNAL = (
     DependencyKind.LISTING,
 )
 """The kinds that lie outside the snapshot."""
+
+OF_LOADING = ("holders", "classes", "offers", "asked", "constants")
+"""The facts of `Record.discovery` that tell what became of definitions. They count only together."""
 
 UNSEEN = DependencyKind.OPAQUE.of("")
 """The dependency of tests that could not be traced. Every change reaches it."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
-from git_tbase.core.model import Files, Impact, Record, Result
+from git_tbase.core.model import Facts, Files, Impact, Record, Result
 from git_tbase.scratch.context import RunContext
 
 Reader = Callable[[Iterable[str]], Mapping[str, bytes]]
@@ -26,6 +26,8 @@ class Change:
     """What `Selector.stale` gave for the record."""
     unread: Callable[[str], bool]
     """Whether a changed path is known to matter to no test, unless a trace names it."""
+    loaded: Facts | None = None
+    """The facts that a run found which loaded `Impact.to_load`, if there has been one."""
 
 
 class Function(NamedTuple):

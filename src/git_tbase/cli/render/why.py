@@ -19,11 +19,18 @@ def show(console: Console, why: Why) -> None:
     seconds = sum(cause.seconds for cause in why.causes)
     data = {
         "counts": {"run": run, "replayed": why.replayed},
+        "upper_bound": why.is_upper_bound,
         "seconds": seconds,
         "causes": list(map(_cause_json, why.causes)),
         "tests": list(map(_answer_json, why.answers)),
     }
-    console.report(data, _answer_lines(why) if why.answers else _cause_lines(why, run, seconds))
+    lines = list(_answer_lines(why) if why.answers else _cause_lines(why, run, seconds))
+    if why.is_upper_bound:
+        lines += [
+            "",
+            ("This is an upper bound: a run loads the changed code first, and may need fewer.", "dim"),
+        ]
+    console.report(data, lines)
 
 
 def _cause_json(cause: Cause) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from git_tbase.core.model import (
     WHOLE_RUN,
     WITHHELD,
     Counts,
+    Facts,
     Failure,
     Files,
     Group,
@@ -29,7 +30,7 @@ from git_tbase.operations.disclosure.surroundings import Surroundings
 from git_tbase.operations.disclosure.text import words_of
 from git_tbase.operations.disclosure.traces import PublicTraces
 from git_tbase.runners.common.names import OF_THE_FILE, SEPARATOR
-from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.selection.dependencies import OF_LOADING, DependencyKind
 from git_tbase.selection.external_state import cause_of
 
 NO_MESSAGE = "(recorded on another machine; run the test to see its message)"
@@ -73,10 +74,7 @@ class _Choice:
             files,
             groups,
             shared={name: members for name, members in self._traces.shared.items() if name in used},
-            discovery={
-                fact: values if fact in _OWN_FACTS else self._public_among(values)
-                for fact, values in record.discovery.items()
-            },
+            discovery=self._discovery(),
             writes=frozenset(self._public_among(record.writes)),
             unread=record.unread.intersection(around.committed),
             covered=self._covered_by_loading(),
@@ -116,6 +114,17 @@ class _Choice:
             places = (place for place, item in enumerate(covered.table) if not self._is_public_item(item))
             self._private_items[id(covered.table)] = sum(1 << place for place in places)
         return None if covered.mask & self._private_items[id(covered.table)] else covered
+
+    def _discovery(self) -> Facts:
+        """Return the facts of the whole run. Without those of loading, its reader runs more."""
+        facts, around = self._record.discovery, self._around
+        shown = {kind: one if kind in _OWN_FACTS else self._public_among(one) for kind, one in facts.items()}
+        # These hold names from committed source and from libraries, which need not be words of the project.
+        of_loading = {kind: facts[kind] for kind in OF_LOADING if kind in facts}
+        is_private = any(around.holds_private_value(fact) for one in of_loading.values() for fact in one)
+        if is_private or not self._record.files.items() <= around.committed.items():
+            of_loading = dict.fromkeys(of_loading, (WITHHELD,))
+        return shown | of_loading
 
     def _public_among(self, texts: Iterable[str]) -> tuple[str, ...]:
         return tuple(filter(self._is_public, texts))

@@ -23,6 +23,7 @@ _NAMING = _OF_SOURCE | {
     DependencyKind.NAME,
     DependencyKind.NAMES,
     DependencyKind.TAKEN,
+    DependencyKind.LISTED,
     DependencyKind.CODE,
     DependencyKind.TYPES,
     DependencyKind.IMPORT,

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
-from git_tbase.core.model import Impact, Reason, Record, Trace
+from git_tbase.core.model import Impact, Reason, Record
 from git_tbase.languages.python.analysis.facts import Fact
+from git_tbase.languages.python.analysis.loading import load_for
 from git_tbase.languages.python.analysis.paths import ChangedPaths
 from git_tbase.languages.python.analysis.propagation import Pair, Propagation, Side
 from git_tbase.languages.python.analysis.record_view import RecordView
@@ -25,16 +26,31 @@ _FIRST_BATCH = 200
 _NEARLY_ALL = 0.9
 
 
-def assess(record: Record, change: Change, rules: FileRules, supposed: Iterable[Fact] = ()) -> Impact:
-    """Start from the changed paths, follow the rules to dependencies, and find the traces that hold those.
-
-    The `supposed` facts are followed as if the change had brought them.
-    """
+def assess(record: Record, change: Change, rules: FileRules) -> Impact:
+    """Return what the change can affect, and what to load of the head if that may show it to be less."""
     view = RecordView(record)
-    paths = ChangedPaths(view, change, rules)
-    run = paths.run
+    paths = ChangedPaths(view, change, rules, hopes=change.loaded is None)
+    best, asked = _assess(paths, change, rules), paths.run.project.loading.asked
+    if change.loaded is not None or not asked:
+        return best
+    paths = ChangedPaths(view, change, rules, hopes=False)
+    worst = _assess(paths, change, rules)
+    if best.everything or (not worst.everything and len(best.tests) >= _NEARLY_ALL * len(worst.tests)):
+        return worst
+    return replace(worst, to_load=load_for(asked | paths.run.project.loading.asked, view, change.files))
+
+
+def suppose(record: Record, nothing: Change, rules: FileRules, supposed: Iterable[Fact]) -> Impact:
+    """Return what the `supposed` facts would affect, where loading does what it did before."""
+    paths = ChangedPaths(RecordView(record), nothing, rules, hopes=True)
     for fact in supposed:
-        run.add(fact, Explanation("", ""))
+        paths.run.add(fact, Explanation("", ""))
+    return _assess(paths, nothing, rules)
+
+
+def _assess(paths: ChangedPaths, change: Change, rules: FileRules) -> Impact:
+    """Start from the changed paths, follow the rules to dependencies, and find the traces that hold those."""
+    run = paths.run
     try:
         paths.follow()
     except Everything as everything:
@@ -49,7 +65,9 @@ def assess(record: Record, change: Change, rules: FileRules, supposed: Iterable[
     tests: dict[str, Reason] = {}
     files: dict[str, Reason] = {}
     if forced := rules.forced(change.paths):
-        tests = {result.id: reason for result in record.results() if (reason := forced(result))}
+        tests = {
+            result.id: reason for result in run.project.record.record.results() if (reason := forced(result))
+        }
     for impact in reversed(impacts):  # The first reason is the most direct.
         tests |= impact.tests
         files |= impact.files
@@ -67,7 +85,7 @@ def _follow(run: Propagation, change: Change, most_facts: float = math.inf) -> I
     view, batch = run.project.record, _FIRST_BATCH
     try:
         while not run.follow(RULES, batch):
-            tests = _impact(view, change, run.invalidated).tests
+            tests = _impact(run, change).tests
             if tests and (batch > most_facts or len(tests) >= _NEARLY_ALL * view.size):
                 cause = Counter(reason.cause for reason in tests.values()).most_common(1)[0][0]
                 step = f"the analysis stopped when it had reached {len(tests):,} of {view.size:,} tests"
@@ -78,7 +96,7 @@ def _follow(run: Propagation, change: Change, most_facts: float = math.inf) -> I
             batch *= 2
     except Everything as everything:
         return _whole_suite(everything)
-    return _impact(view, change, run.invalidated)
+    return _impact(run, change)
 
 
 def _follow_pairs(run: Propagation, change: Change, pairs: list[Pair]) -> Impact:
@@ -99,28 +117,42 @@ def _follow_pairs(run: Propagation, change: Change, pairs: list[Pair]) -> Impact
     )
 
 
-def _impact(view: RecordView, change: Change, invalidated: Invalidated) -> Impact:
+def _impact(run: Propagation, change: Change) -> Impact:
     """Return the tests whose traces hold something invalidated, and the files to collect again."""
+    view, invalidated = run.project.record, run.invalidated
     record = view.record
-    changed = Reach(invalidated.dependencies, record.shared, invalidated.followed)
-    imports = []
+    changed = Reach(invalidated.dependencies, view.shared, invalidated.followed)
+    imports = {}
     for path, why in invalidated.imports.items():
         # If a test file no longer loads, what its tests left behind is gone, which breaks no other test.
-        shared = view.loading if view.is_test_file(path) else record.shared
+        shared = view.loading if view.is_test_file(path) else view.shared
         step = why.then(Rule.IMPORT, f"importing {path} may now fail, or load other modules")
-        imports.append(Reach({DependencyKind.MODULE.of(path): step}, shared))
+        imports[path] = Reach({DependencyKind.MODULE.of(path): step}, shared)
     tests: dict[str, Reason] = {}
     files = {path: why.reason(f"is in {path}, {why.clause}") for path, why in invalidated.files.items()}
+    traced_anew: set[str] = set()
     for file, group in record.groups.items():
         whole = _of_collection(changed.reason(group.collection)) or _by_folder(file, invalidated)
-        reimported, untried = _tried_by_collection(imports, group.collection)
-        if collect_again := whole or reimported:
+        tried = {
+            path: reason for path, reach in imports.items() if (reason := reach.reason(group.collection))
+        }
+        if collect_again := whole or next(iter(tried.values()), None):
             files.setdefault(file, collect_again)
         tables = {id(result.trace.table): result.trace.table for result in group.results if result.trace}
-        reaches = [reach for reach in (changed, *untried) if any(map(reach.hits_in, tables.values()))]
-        for result in group.results if reaches or whole else ():
-            own = (reach.reason(result.trace) for reach in reaches)
-            if reason := next(filter(None, own), whole):
+        untried = [
+            path
+            for path, reach in imports.items()
+            if path not in tried and path not in traced_anew and any(map(reach.hits_in, tables.values()))
+        ]
+        for result in group.results if whole or untried or any(map(changed.hits_in, tables.values())) else ():
+            reason = changed.reason(result.trace)
+            for path in untried:
+                if path not in traced_anew and (imported := imports[path].reason(result.trace)):
+                    reason = reason or imported
+                    # The first test imports it for all, and its trace shows what the module now uses.
+                    if run.project.loading.still_imports(path):
+                        traced_anew.add(path)
+            if reason := reason or whole:
                 tests[result.id] = reason
     if any(changed.reason(group.collection) for group in record.groups.values()):
         # What has changed may be what kept pytest from collecting these.
@@ -139,16 +171,6 @@ def _by_folder(file: str, invalidated: Invalidated) -> Reason | None:
         if not folder or file.startswith(f"{folder}/"):
             return explanation.reason(f"lies under {explanation.cause}, {explanation.clause}")
     return None
-
-
-def _tried_by_collection(imports: list[Reach], collection: Trace | None) -> tuple[Reason | None, list[Reach]]:
-    """Split the modules that may no longer import: collecting a file tries some, and its tests the others.
-
-    Returns the reason to collect the file again, if any, and the modules that this would not try.
-    """
-    reasons = [reach.reason(collection) for reach in imports]
-    untried = [reach for reach, reason in zip(imports, reasons, strict=True) if reason is None]
-    return next(filter(None, reasons), None), untried
 
 
 def _notes(run: Propagation) -> Iterator[str]:

@@ -7,7 +7,6 @@ DOCSTRING_READERS = ("getdoc", "pydoc", "doctest", "DocTestSuite", "DocTestFinde
 ANNOTATION_READERS = ("__annotations__", "get_type_hints", "get_annotations")
 TYPE_ENFORCERS = ("typeguard", "beartype")
 """These rewrite functions so that the annotations of local variables are checked."""
-VERSION_NAMES = ("__version__", "__version_info__", "VERSION")
 METADATA_READERS = ("importlib.metadata", "importlib_metadata", "pkg_resources")
 
 _PROTOCOLS = frozenset(

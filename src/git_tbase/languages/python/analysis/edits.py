@@ -1,9 +1,10 @@
 """Which parts differ between two versions of a file."""
 
 import ast
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from git_tbase.languages.python.analysis.outline import Aspect, Outline, Part, Signature
@@ -38,13 +39,10 @@ def edits(old: Outline, new: Outline, local_annotations: bool) -> Iterator[Edit]
         [written if written in untouched else key(part) for part, written in side.items()]
         for side in as_written
     )
-    matcher = SequenceMatcher(None, old_keys, new_keys, autojunk=False)
-    before: list[Part] = []
-    after: list[Part] = []
-    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
-        if tag != "equal":
-            before += old.parts[old_start:old_end]
-            after += new.parts[new_start:new_end]
+    kept = _in_common(old_keys, new_keys)
+    places = set(kept.values())
+    before = [part for place, part in enumerate(old.parts) if place not in places]
+    after = [part for place, part in enumerate(new.parts) if place not in kept]
     earlier = {(part.aspect, part.qualname): part for part in before}
     for part in after:
         counterpart = earlier.get((part.aspect, part.qualname))
@@ -53,6 +51,26 @@ def edits(old: Outline, new: Outline, local_annotations: bool) -> Iterator[Edit]
         yield Edit(new, part, line or part.line, "changed" if existed else "was added")
     for part in before:
         yield Edit(old, part, part.line, "changed" if part.qualname in new.definitions else "was removed")
+
+
+def _in_common(old: Sequence[object], new: Sequence[object]) -> dict[int, int]:
+    """Return the old place of each new key that has kept its order, in time that grows with their number."""
+    places: dict[object, deque[int]] = {}
+    for place, key in enumerate(old):
+        places.setdefault(key, deque()).append(place)
+    pairs = [(place, places[key].popleft()) for place, key in enumerate(new) if places.get(key)]
+    # The longest run of rising old places, by patience sorting.
+    tops: list[int] = []
+    below: list[int | None] = []
+    for index, (_, place) in enumerate(pairs):
+        pile = bisect_left(tops, place, key=lambda top: pairs[top][1])
+        below.append(tops[pile - 1] if pile else None)
+        tops[pile : pile + 1] = [index]
+    kept, last = [], tops[-1] if tops else None
+    while last is not None:
+        kept.append(pairs[last])
+        last = below[last]
+    return dict(kept)
 
 
 def _first_difference(old: object, new: object) -> int | None:

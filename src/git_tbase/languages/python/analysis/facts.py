@@ -114,6 +114,8 @@ class Member(Fact):
     owner: str
     name: str
     is_method: bool
+    is_plain: bool
+    """It is a method or a constant, of which the class's maker has made nothing else."""
 
 
 class MemberChanged(Member):

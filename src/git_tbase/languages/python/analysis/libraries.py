@@ -24,14 +24,8 @@ _CONSTRUCTING = _words(
     attr attrs hypothesis mock pydantic pytest pytest_asyncio typing_extensions
     django.core.validators django.forms django.test.RequestFactory django.test.modify_settings
     django.test.override_settings django.test.tag django.test.utils.override_settings django.urls.path
-    django.urls.re_path django.utils.decorators django.utils.functional django.utils.translation.gettext_lazy
-    django.views.decorators"""
+    django.urls.re_path django.utils.functional django.utils.translation.gettext_lazy"""
 )
-# Deriving a class from one of these puts it on no list, as it does with an ORM's base class.
-_UNREGISTERED_BASES = _words(
-    """click django.contrib.admin django.core.exceptions django.http django.test django.views fastapi
-    flask.views httpx requests rest_framework starlette werkzeug"""
-).union(sys.stdlib_module_names)
 _EXCEPTIONS = _words(
     """builtins.setattr builtins.delattr builtins.exec builtins.eval builtins.next builtins.globals
     builtins.locals builtins.vars builtins.__import__ builtins.open builtins.exit builtins.quit builtins.input
@@ -74,8 +68,8 @@ def is_harmless(name: str) -> bool:
 
 
 def registers_nothing(base: str) -> bool:
-    """Return whether making a class with this base or metaclass changes nothing that exists already."""
-    return is_harmless(base) or _is_under(base, _UNREGISTERED_BASES)
+    """Return whether making a class with this base or metaclass is sure to change nothing that exists."""
+    return base.partition(".")[0] in sys.stdlib_module_names or base.startswith("typing_extensions.")
 
 
 def only_computes(name: str) -> bool:

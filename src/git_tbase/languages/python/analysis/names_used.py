@@ -27,6 +27,8 @@ class NamesUsed:
     """Attribute -> the variables that it is taken from, with "" for any other expression."""
     words: set[str] = field(default_factory=set)
     """What strings may name, and what a function imports for itself."""
+    keywords: set[str] = field(default_factory=set)
+    """The names of the arguments that it passes."""
     texts: set[str] = field(default_factory=set)
     values: set[str] = field(default_factory=set)
     """The variables that are used whole, not just for one attribute."""
@@ -83,6 +85,8 @@ def mentions_in(nodes: Iterable[ast.AST], local: frozenset[str], decorators: Ite
                 found.words.update((_WORD if _EXPRESSION.fullmatch(text.strip()) else _FIELD).findall(text))
             case ast.ImportFrom(names=aliases):
                 found.words.update(alias.name for alias in aliases)
+            case ast.keyword(arg=str(name)):
+                found.keywords.add(name)
             case ast.MatchClass(kwd_attrs=names):
                 found.words.update(names)
             case (

@@ -1,6 +1,7 @@
 """A Python file as a list of parts, each of which can change on its own."""
 
 import ast
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -14,6 +15,7 @@ _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda, *_COMPREHENSIONS)
 _YIELDS = (ast.Yield, ast.YieldFrom)
 _FOR_TYPE_CHECKERS = ("if TYPE_CHECKING", ())
+_WORD = re.compile(r"\w+")
 _BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 
 
@@ -187,8 +189,19 @@ class Outline:
 
     def uses(self, name: str) -> bool:
         """Return whether the file's own code has the top-level variable `name`."""
-        near = (part for part, text in self.texts.items() if name in text or not name.isascii())
-        return any(name in part.mentions.names for part in near)
+        return any(name in part.mentions.names for part in self.parts_with(name))
+
+    def parts_with(self, word: str) -> list[Part]:
+        """Return the parts whose lines may have this whole word. Other letters have several spellings."""
+        return self._by_word.get(word, []) if word.isascii() else self.parts
+
+    @cached_property
+    def _by_word(self) -> dict[str, list[Part]]:
+        found: dict[str, list[Part]] = {}
+        for part, text in self.texts.items():
+            for word in set(_WORD.findall(text)):
+                found.setdefault(word, []).append(part)
+        return found
 
     def bodies_within(self, qualname: str) -> list[Part]:
         """Return the body of the function `qualname`, and of every function inside that function or class."""

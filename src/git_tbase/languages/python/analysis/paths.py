@@ -7,6 +7,7 @@ from posixpath import basename, dirname
 
 from git_tbase.core.paths import is_under
 from git_tbase.languages.python.analysis import configuration, facts
+from git_tbase.languages.python.analysis.loading import Loading
 from git_tbase.languages.python.analysis.outline import Outline
 from git_tbase.languages.python.analysis.propagation import Project, Propagation
 from git_tbase.languages.python.analysis.record_view import RecordView
@@ -27,7 +28,8 @@ from git_tbase.selection.rules import Rule
 class ChangedPaths:
     """Gives `run` the facts from which it starts. Raises `Everything` where a path can affect any test."""
 
-    def __init__(self, view: RecordView, change: Change, rules: FileRules) -> None:
+    def __init__(self, view: RecordView, change: Change, rules: FileRules, hopes: bool) -> None:
+        """See `Loading` for `hopes`."""
         self._view, self._change, self._rules = view, change, rules
         self._before = view.record.files
         self._paths = sorted(change.paths)
@@ -37,7 +39,10 @@ class ChangedPaths:
             path for path in view.all(DependencyKind.FILE) if path in change.files and path not in modules
         )
         every_module = Sources({path for path in change.files if path.endswith(".py")}, (), change.new)
-        self.run = Propagation(Project(view, Sources(modules, data, change.new), every_module))
+        sources = Sources(modules, data, change.new)
+        self.run = Propagation(
+            Project(view, sources, every_module, Loading(view, sources, change.loaded, hopes))
+        )
         self._invalidated = self.run.invalidated
         self._added_tests: dict[str, Explanation] = {}
         self._removed_tests: dict[str, Explanation] = {}

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from git_tbase.languages.python.analysis.facts import Fact, PartChanged
+from git_tbase.languages.python.analysis.loading import Loading
 from git_tbase.languages.python.analysis.outline import Outline
 from git_tbase.languages.python.analysis.record_view import RecordView
 from git_tbase.languages.python.analysis.references import Found, References
@@ -19,12 +20,12 @@ from git_tbase.selection.rules import Rule
 class Project:
     """The record and the source code, as the rules look things up in them."""
 
-    def __init__(self, record: RecordView, sources: Sources, every_module: Sources) -> None:
-        self.record, self.sources = record, sources
+    def __init__(self, record: RecordView, sources: Sources, every_module: Sources, loading: Loading) -> None:
+        self.record, self.sources, self.loading = record, sources, loading
         self.every_module = every_module
         """With the files that no test loaded. It serves only to find the file behind an import."""
-        self.references = References(sources, record.fact("modules"))
-        self.effects = SideEffects(sources)
+        self.references = References(sources, record.fact("renamed"))
+        self.effects = SideEffects(sources, loading)
         self.old_outlines: dict[str, Outline] = {}
         """The edited files, as the record saw them."""
 

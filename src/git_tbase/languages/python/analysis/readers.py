@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.model import Record
-from git_tbase.languages.python.analysis.assess import assess
+from git_tbase.languages.python.analysis.assess import suppose
 from git_tbase.languages.python.analysis.facts import NameChanged
 from git_tbase.languages.python.analysis.outline import Aspect
 from git_tbase.languages.python.analysis.sources import Unreadable, parse
@@ -18,7 +18,7 @@ def readers(record: Record, subject: Subject, read: Reader, rules: FileRules) ->
     if not values:
         return None
     nothing = Change(record.files, frozenset(), lambda path: None, read, frozenset(), lambda path: False)
-    impact = assess(record, nothing, rules, supposed=values)
+    impact = suppose(record, nothing, rules, values)
     forced = rules.forced(()) or (lambda result: None)
     reached = (result for result in record.results() if impact.everything or result.id in impact.tests)
     return [result.id for result in reached if result.is_test and not forced(result)]

@@ -1,6 +1,7 @@
 """What a record knows of its suite, arranged for looking things up."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Container, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from posixpath import basename
@@ -51,9 +52,20 @@ class RecordView:
         return set(self.all(DependencyKind.MODULE))
 
     @cached_property
-    def taken(self) -> set[str]:
-        """The source files that a library imported."""
-        return set(self.all(DependencyKind.TAKEN))
+    def shared(self) -> Shared:
+        """The shared work, in which each trace of one module's import leads to the others.
+
+        After a change to a module only some of its importers run, so only they have its new trace.
+        """
+        shared, versions = dict(self.record.shared), defaultdict(list)
+        for name, members in shared.items():
+            for origin in _of_kind(DependencyKind.ORIGIN, members):
+                if origin.startswith(IMPORT_ORIGIN):
+                    versions[origin].append(name)
+        for names in versions.values():
+            for name, other in zip(names, [*names[1:], names[0]], strict=True) if len(names) > 1 else ():
+                shared[name] += (other,)
+        return shared
 
     def is_collected(self, path: str) -> bool:
         """Return whether collection imports `path`. In a full run, every test then comes after it."""
@@ -63,6 +75,30 @@ class RecordView:
     def _collection(self) -> set[str]:
         traces = filter(None, (group.collection for group in self.record.groups.values()))
         return reachable((entry for trace in traces for entry in trace.dependencies()), self.record.shared)
+
+    def is_loaded_before(self, path: str, importer: str) -> bool:
+        """Return whether start-up or collection imports `path`, and `importer` only comes after that."""
+        stages = (self._start_up, self._collection)
+        module, importing = DependencyKind.MODULE.of(path), DependencyKind.MODULE.of(importer)
+        return any(module in stage and importing not in stage for stage in stages)
+
+    @cached_property
+    def _start_up(self) -> set[str]:
+        traces = (group.collection for group in self.record.groups.values())
+        entries = [set(trace.dependencies()) for trace in traces if trace]
+        return reachable(set.intersection(*entries), self.record.shared) if len(entries) > 1 else set()
+
+    def collected_without(self, edited: Collection[str]) -> set[str]:
+        """Return the modules that the test files import by way of none of the `edited` ones."""
+        modules = set(map(DependencyKind.MODULE.of, edited))
+        shared = {
+            name: members if modules.isdisjoint(members) else ()
+            for name, members in self.record.shared.items()
+        }
+        files = (file for file in self.record.groups if file not in edited and self.is_test_file(file))
+        traces = (self.record.groups[file].collection for file in files)
+        entries = (entry for trace in traces if trace for entry in trace.dependencies())
+        return set(_of_kind(DependencyKind.MODULE, reachable(entries, shared)))
 
     @cached_property
     def methods(self) -> dict[str, list[Function]]:

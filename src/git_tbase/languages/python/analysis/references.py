@@ -1,7 +1,6 @@
 """Finding the code that may use a name."""
 
 import ast
-import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
@@ -27,10 +26,10 @@ _NOT_WHOLE = rb"\w|\.(?!__dict__)\w| import\b"
 class References:
     """Searches the files that the tests loaded. In doubt, a part counts as a user."""
 
-    def __init__(self, sources: Sources, libraries: Collection[str]) -> None:
-        """`libraries` are the top-level modules that the tests found outside the project."""
-        self.sources = sources
-        self._libraries = sys.stdlib_module_names.union(libraries)
+    def __init__(self, sources: Sources, renamed: Collection[str]) -> None:
+        """`renamed` are the files that were imported under a name which their path does not give."""
+        self.sources, self._renamed = sources, renamed
+        self._own_lookups: dict[str, list[tuple[Outline, Part]]] = {}
         self.unparsed: set[str] = set()
         """The files that some search should have looked into, but that do not parse."""
         self._near: dict[str, list[tuple[Outline, Part]]] = {}
@@ -54,7 +53,11 @@ class References:
         """Yield the parts whose lines may have one of the `words`."""
         for word in words:
             if word not in self._near:
-                self._near[word] = list(self.parts_of(self.sources.naming(word), word))
+                self._near[word] = [
+                    (outline, part)
+                    for outline in self._outlines(self.sources.naming(word))
+                    for part in outline.parts_with(word)
+                ]
             yield from self._near[word]
 
     def aliases(self, name: str) -> set[str]:
@@ -126,12 +129,12 @@ class References:
         return any(self._may_be(outline, imported, path) for imported in (*imports, *packages))
 
     def _may_be(self, outline: Outline, imported: Imported, path: str) -> bool:
-        """Return whether an import may give the module at `path`. One that cannot be placed may be any."""
+        """Return whether an import may give the module at `path`. What was never loaded gives nothing."""
         if files := self.sources.modules(outline.path, imported):
             return path in files
-        # A library's member may pass a module's names on, as Django's `settings` does.
-        known = sys.stdlib_module_names if imported.member else self._libraries
-        return bool(imported.level) or imported.module.partition(".")[0] not in known
+        # A name in one of the project's modules may be bound to any other.
+        is_variable = imported.member and self.sources.modules(outline.path, imported._replace(member=None))
+        return bool(is_variable) or path in self._renamed
 
     def of_module(self, path: str) -> Found:
         """Yield the code that may use any name of `path`, since it takes the module as a whole."""
@@ -159,7 +162,12 @@ class References:
 
     def of_computed_name(self, path: str, name: str) -> Found:
         """Yield the code in `path` that looks up its own module's names in a way that may give `name`."""
-        for outline, part in self.parts_of([path], *OWN_NAMESPACE):
+        if path not in self._own_lookups:
+            near = self.parts_of([path], *OWN_NAMESPACE)
+            self._own_lookups[path] = [
+                (outline, part) for outline, part in near if part.mentions.own_patterns
+            ]
+        for outline, part in self._own_lookups[path]:
             if any(fnmatchcase(name, pattern) for pattern in part.mentions.own_patterns):
                 yield outline, part
 
@@ -204,7 +212,14 @@ class References:
         for outline, part in self.parts_near(name):
             is_sibling = outline.path == path and part.owner == owner and part.aspect is not Aspect.BODY
             mentions = part.mentions
-            if name in mentions.attributes or name in mentions.words or (is_sibling and name in part.reads):
+            # A library may set an attribute for each keyword, as an ORM does for a computed column.
+            spellings = (
+                mentions.attributes,
+                mentions.words,
+                mentions.keywords,
+                part.reads if is_sibling else (),
+            )
+            if any(name in names for names in spellings):
                 yield outline, part
 
     def of_computed_member(self, name: str) -> Found:

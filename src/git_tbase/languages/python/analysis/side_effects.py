@@ -8,9 +8,11 @@ from git_tbase.languages.python.analysis import libraries
 from git_tbase.languages.python.analysis.definitions import (
     Meaning,
     ancestry,
+    decorators_of,
     last_name,
     meaning,
 )
+from git_tbase.languages.python.analysis.loading import A_LIBRARY, Loading
 from git_tbase.languages.python.analysis.outline import (
     Aspect,
     Definition,
@@ -33,6 +35,8 @@ class Variable(NamedTuple):
 
 ANYTHING = Variable("", "")
 """Stands for an effect that cannot be followed."""
+_LIBRARY_CALL = Variable("", "a library")
+"""What a library does when it is called for a value. For a definition, loading shows what that was."""
 
 
 class Call(NamedTuple):
@@ -63,20 +67,59 @@ _Steps = Iterator[Variable | Call]
 class SideEffects:
     """Reads statements, and the functions that they call, for what they change."""
 
-    def __init__(self, sources: Sources) -> None:
-        self._sources = sources
+    def __init__(self, sources: Sources, loading: Loading) -> None:
+        self._sources, self._loading = sources, loading
         self._of_part: dict[Part, frozenset[Variable]] = {}
         self._of_call: dict[Call, list[Variable | Call]] = {}
 
     def of(self, outline: Outline, part: Part) -> frozenset[Variable]:
         """Return what `part` changes when its module is imported."""
+        effects = self._in_source(outline, part)
+        if _LIBRARY_CALL not in effects:
+            return effects
+        is_definition = part.aspect is not Aspect.STATEMENT or part.owner
+        if ANYTHING in effects or not is_definition:
+            return effects - {_LIBRARY_CALL} | {ANYTHING}
+        return effects - {_LIBRARY_CALL} | self._holders(outline, part.qualname.partition(".")[0])
+
+    def _in_source(self, outline: Outline, part: Part) -> frozenset[Variable]:
         if part not in self._of_part:
             self._of_part[part] = self._total(self._in_part(outline, part))
         return self._of_part[part]
 
+    def _holders(self, outline: Outline, name: str) -> set[Variable]:
+        """Return the variables that loading left a top-level value in, and those that hold them in turn."""
+        queue = [(outline, name)]
+        for home, held in queue:
+            for holder in self._loading.holders(home, held):
+                definitions = meaning(self._sources, home, ast.Name(holder)).definitions
+                if holder == A_LIBRARY or not definitions:
+                    return {ANYTHING}
+                queue += {(other, part.qualname) for other, part in definitions}.difference(queue)
+        return {Variable(home.path, holder) for home, holder in queue[1:]}
+
+    def leaves_the_source(self, outline: Outline, part: Part) -> bool:
+        """Return whether `part` runs code on import whose work the project's source does not show."""
+        return not self._in_source(outline, part).isdisjoint((ANYTHING, _LIBRARY_CALL))
+
     def of_call(self, call: Call) -> frozenset[Variable]:
         """Return what calling a function changes."""
-        return self._total([call])
+        return frozenset(ANYTHING if one == _LIBRARY_CALL else one for one in self._total([call]))
+
+    def is_registered(self, outline: Outline, function: Part) -> bool:
+        """Return whether a library's decorator keeps this function, as it does the receiver of a signal."""
+        names = (meaning(self._sources, outline, one).library for one in decorators_of(function.node))
+        is_decorated = any(name and not libraries.is_harmless(name) for name in names)
+        return is_decorated and A_LIBRARY in self._loading.holders(outline, function.qualname)
+
+    def object_called(self, outline: Outline, part: Part) -> set[Variable]:
+        """Return the variable whose method this statement calls, if no library holds its object."""
+        match part.code:
+            case [ast.Expr(value=ast.Call(func=ast.Attribute() as callee))]:
+                found = self._objects_of(_Scope(outline), callee)
+                holders = (self._loading.base.holders(*variable) for variable in found)
+                return found if all(one is not None and A_LIBRARY not in one for one in holders) else set()
+        return set()
 
     def changes_unknown_state(self, outline: Outline, part: Part) -> bool:
         """Return whether the point of this statement is an effect, and the effect cannot be followed."""
@@ -184,7 +227,7 @@ class SideEffects:
         for decorator in getattr(node, "decorator_list", ()):
             callee = decorator.func if isinstance(decorator, ast.Call) else decorator
             if last_name(callee) not in ("getter", "setter", "deleter"):
-                yield from self._calling(scope, callee, decorates=True, owns_argument=callee is decorator)
+                yield from self._decorating(scope, callee, owns_argument=callee is decorator)
         if not isinstance(node, ast.ClassDef):
             return
         # A metaclass, `__init_subclass__` or a library's base may put the new class on some list.
@@ -192,11 +235,31 @@ class SideEffects:
         for home, ancestor in classes:
             keywords = getattr(ancestor.node, "keywords", ())
             metaclasses = [keyword.value for keyword in keywords if keyword.arg == "metaclass"]
-            bases += [meaning(self._sources, home, metaclass).library for metaclass in metaclasses]
+            for definitions, library in (meaning(self._sources, home, one) for one in metaclasses):
+                bases.append(library)
+                yield from (ANYTHING for _ in definitions)
             for hook in home.definitions.get(f"{ancestor.qualname}.__init_subclass__", ()):
                 yield Call(home, hook) if hook.aspect is Aspect.FUNCTION else ANYTHING
         if not all(map(libraries.registers_nothing, bases)):
-            yield ANYTHING
+            yield _LIBRARY_CALL
+
+    def _decorating(self, scope: _Scope, decorator: ast.expr, owns_argument: bool) -> _Steps:
+        """Yield what a decorator does. One that is a method, such as `app.route`, changes its object."""
+        if objects := self._objects_of(scope, decorator):
+            yield from (*objects, _LIBRARY_CALL)
+        else:
+            yield from self._calling(scope, decorator, decorates=True, owns_argument=owns_argument)
+
+    def _objects_of(self, scope: _Scope, method: ast.expr) -> set[Variable]:
+        """Return the top-level variable or function that a dotted name is an attribute of, if it is one."""
+        while isinstance(method, ast.Attribute):
+            method = method.value
+            if definitions := self._meaning(scope, method).definitions:
+                found = {(home.path, part) for home, part in definitions}
+                if any(part.owner or part.aspect is Aspect.CLASS or len(part.names) > 1 for _, part in found):
+                    break
+                return {Variable(path, part.qualname) for path, part in found}
+        return set()
 
     def _in_call(self, scope: _Scope, call: ast.Call, is_result_used: bool) -> _Steps:
         callee = call.func
@@ -216,10 +279,10 @@ class SideEffects:
             yield from self._changing(scope, callee.value)
         elif callee.attr in CONSTRUCTORS and ast.unparse(callee.value) == "super()":
             return  # Calling a class counts the constructors of all its bases.
-        elif not is_result_used or (
-            callee.attr not in libraries.READING_METHODS and not self._is_computed(scope, callee.value)
-        ):
+        elif not is_result_used:
             yield ANYTHING
+        elif callee.attr not in libraries.READING_METHODS and not self._is_computed(scope, callee.value):
+            yield ANYTHING if self._sources.holding(f"def {callee.attr}(") else _LIBRARY_CALL
 
     def _calling(
         self, scope: _Scope, callee: ast.expr, decorates: bool = False, owns_argument: bool = False
@@ -234,7 +297,7 @@ class SideEffects:
             return
         definitions, library = self._meaning(scope, callee)
         if not definitions and not libraries.is_harmless(library):
-            yield ANYTHING
+            yield _LIBRARY_CALL if library and not library.startswith("builtins.") else ANYTHING
         for home, part in definitions:
             if part.aspect is Aspect.FUNCTION:
                 yield Call(home, part, owns_argument)
@@ -246,7 +309,7 @@ class SideEffects:
     def _constructing(self, outline: Outline, part: Part, decorates: bool) -> _Steps:
         classes, bases = ancestry(self._sources, outline, part)
         if not all(map(libraries.is_harmless, bases)):
-            yield ANYTHING
+            yield _LIBRARY_CALL
         names = [*CONSTRUCTORS, "__call__"] if decorates else CONSTRUCTORS
         for home, ancestor in classes:
             for name in names:

@@ -98,7 +98,7 @@ def _run_once(
 
     (folder / "traces").mkdir()
     started = (folder / "traces").stat().st_mtime_ns
-    tracing = prepare_tracing(context, folder / "traces") if request.trace else {}
+    tracing = prepare_tracing(context, folder / "traces", request.load) if request.trace else {}
     logged = context.log.stat().st_size if context.log.exists() else 0
     rest: Request | None = request
     while rest:

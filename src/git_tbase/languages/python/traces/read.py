@@ -3,7 +3,7 @@
 import json
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,12 +12,16 @@ from git_tbase.core.model import Shared, Trace
 from git_tbase.languages.python.traces import TRACER
 from git_tbase.languages.python.traces.faults import log_faults
 from git_tbase.scratch.context import RunContext
+from git_tbase.selection.dependencies import OF_LOADING
 from git_tbase.selection.translator import Translator, changed_since
 
 if TYPE_CHECKING:
     from git_tbase.languages.python.traces.migrations import Migrations
 
-_DISCOVERY = ("python", "python_files", "python_functions", "targets", "doctests", "paths", "modules")
+_DISCOVERY = (
+    *("python", "python_files", "python_functions", "targets", "doctests"),
+    *("paths", "modules", "loaded", "renamed", *OF_LOADING),
+)
 """The probe's facts that go into `Record.discovery`."""
 
 
@@ -38,13 +42,13 @@ class Traces:
     """Why this project cannot be traced."""
 
 
-def prepare_tracing(context: RunContext, folder: Path) -> dict[str, str]:
-    """Return the variables that make the probe trace into `folder`."""
+def prepare_tracing(context: RunContext, folder: Path, load: Iterable[str]) -> dict[str, str]:
+    """Return the variables that make the probe trace into `folder`, and import the modules in `load`."""
     cache = context.cache / "instrumented"
     cache.mkdir(exist_ok=True)
     (folder / "started").touch()
     settings = {"folder": str(folder), "root": os.path.realpath(context.root), "cache": str(cache)}
-    return {"TBASE_TRACE": json.dumps(settings)}
+    return {"TBASE_TRACE": json.dumps({**settings, "load": list(load)})}
 
 
 def read_traces(context: RunContext, folder: Path) -> Traces:

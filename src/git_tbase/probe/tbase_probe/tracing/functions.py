@@ -45,6 +45,7 @@ class Functions(ABC):
         """Is told of a function's first call after a `rearm`, and of the next one if it returns true."""
         self.returns: dict[int, Callable[[FrameType, object], None]] = {}
         """By the frame whose return is awaited."""
+        self.on_rearm: list[Callable[[], None]] = []
 
     def new(self, file: str, qualname: str, code: CodeType) -> Function:
         # A property and its setter are one dependency, but differ in the names that they use.
@@ -59,9 +60,10 @@ class Functions(ABC):
     def of(self, code: object) -> Function | None:
         return self.by_code.get(identity(code))
 
-    @abstractmethod
     def rearm(self) -> None:
         """Makes functions that have run report again."""
+        for rearm in self.on_rearm:
+            rearm()
 
     def started(self, function: Function, frame: FrameType) -> bool:
         """Note a call, and return whether the function must report its next one too."""

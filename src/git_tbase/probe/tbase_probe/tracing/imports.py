@@ -11,22 +11,23 @@ from types import CodeType, FrameType, ModuleType
 from typing import Any
 
 from ..wrapping import after_import, as_builtin, as_import_machinery
-from .project_paths import Caller, caller
+from .definitions import holders_in
+from .library_code import LibraryCode
+from .library_reads import LibraryReads
+from .members import Members
+from .project_paths import Caller, caller, variables_of
 from .recorder import Recorder, Scope, module_label
 
 _ENTRY_POINTS = ("importlib.metadata", "importlib_metadata")
 
 
-def variables_of(module: object) -> dict[str, Any]:
-    """A module's globals, read without making a lazy module load. Empty for anything else."""
-    return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
-
-
 class Imports:
     """Wraps Python's import machinery, and gives each of the project's modules a scope of its own."""
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, library_code: LibraryCode) -> None:
         self.recorder, self.project_paths = recorder, recorder.project_paths
+        self.library_code = library_code
+        self.reads, self.members = LibraryReads(recorder, library_code), Members(recorder)
         self.starting: dict[str, CodeType | None] = {}
         """The modules that are being run, with their code once it has started."""
         self.known: dict[str, tuple[object, list[str], str | None]] = {}
@@ -70,6 +71,8 @@ class Imports:
         machinery._find_spec = _find_spec
         after_import("importlib.util", lambda util: setattr(util, "_find_spec", _find_spec))
         self.wrap_loader(_bootstrap_external.SourceFileLoader)
+        self.reads.install()
+        self.members.install()
 
     def wrap_loader(self, loader: Any) -> None:
         run: Callable[[Any, ModuleType], None] = loader.exec_module
@@ -87,13 +90,27 @@ class Imports:
             recorder.guard(recorder.watcher.start_module, file, module)
             self.starting[file] = None
             try:
-                return run(this, module)
+                run(this, module)
+                self.examine(file, module)
             finally:
                 code = self.starting.pop(file, None)
                 recorder.close(scope)
                 recorder.guard(recorder.watcher.end_module, file, module, code)
 
         loader.exec_module = exec_module
+
+    def examine(self, file: str, module: ModuleType) -> None:
+        """Record what has become of the definitions of a module that has just been imported."""
+        recorder = self.recorder
+        try:
+            self.members.note(file, module)
+            if not recorder.flat and (code := self.starting.get(file)):
+                for name, holders in holders_in(module, code).items():
+                    if type(name) is str and name.isidentifier() and not name.startswith("__"):
+                        recorder.fact("holders", " ".join([f"{file}:{name}", *sorted(holders)]))
+                recorder.fact("loaded", file)
+        except RuntimeError:  # Another thread changed the module, or the stack is full.
+            return
 
     def use(self, module: ModuleType, file: str, loader: FrameType | None) -> None:
         self.recorder.need(module_label(file))
@@ -177,17 +194,19 @@ class Imports:
 
     def taken(self, name: str, members: Iterable[object], by: Caller | None, frame: FrameType | None) -> None:
         """Depend on the names that an importer may use, when its source does not show them."""
-        if by in (Caller.PROJECT, Caller.LIBRARY):
-            needs = set(self.names(name, _members(name, members), by))
-            for need in needs:
+        if by is Caller.PROJECT:
+            for need in self.names(name, _members(name, members)):
                 self.recorder.need(need)
+        elif by is Caller.LIBRARY:
             _, own, file = self.known[name]
-            self.keep(needs.union(own), file or name, frame)
+            self.keep(set(own), file or name, frame)
+            while name:
+                self.reads.watch(sys.modules.get(name), frame)
+                name = name.rpartition(".")[0]
 
     def keep(self, needs: set[str], module: str, importer: FrameType | None) -> None:
-        """Count a module for the later tests if a library took it, which need not import it again."""
-        if self.project_paths.may_keep(importer):
-            self.recorder.keep(needs, self.recorder.kept_now(f"module {module}"))
+        """Count a module for the later tests of the library that took it, which need not import it again."""
+        self.library_code.keep(needs, module, importer)
 
     def add(self, name: str) -> bool:
         """Record a dependency on a module and its packages. Returns whether it is the project's."""
@@ -209,27 +228,26 @@ class Imports:
         """A module's spec, the dependencies that importing it brings, and its source file in the project."""
         spec, origin = variables.get("__spec__"), variables.get("__file__")
         if file := self.project_paths.source(origin):
+            if not f"/{file[:-3]}".removesuffix("/__init__").endswith(f"/{name}".replace(".", "/")):
+                self.recorder.fact("renamed", file)
             return spec, [f"import:{name}", module_label(file)], file
         if built := self.project_paths.inside(origin):
             return spec, [f"import:{name}", f"file:{built[-1]}"], None
         is_namespace = origin is None and any(map(self.project_paths.inside, _folders(variables)))
         return spec, [f"import:{name}"] if is_namespace else [], None
 
-    def names(self, name: str, members: Iterable[object], by: Caller) -> Iterator[str]:
+    def names(self, name: str, members: Iterable[object]) -> Iterator[str]:
         """The dependencies on `members`, or else on every name of the module and of its submodules."""
         file = self.known[name][2]
         if file and members and "__path__" not in variables_of(sys.modules.get(name)):
             yield from (f"name:{file}:{member}" for member in members)
             return
-        kind = "names" if by is Caller.PROJECT else "taken"
         if file is None or file.endswith("__init__.py"):
-            # A library that wants a submodule imports it, or has a dotted name that the analyser can find.
-            wanted = (f"{name}.",) if by is Caller.PROJECT else tuple(f"{name}.{one}." for one in members)
             for other, (_, _, below) in self.known.copy().items():
-                if below and f"{other}.".startswith(wanted):
-                    yield f"{kind}:{below}"
+                if below and other.startswith(f"{name}."):
+                    yield f"names:{below}"
         if file:
-            yield f"{kind}:{file}"
+            yield f"names:{file}"
 
     def sought(self, name: str, path: Any, spec: Any) -> None:
         """Record a search for a module, whether or not it was found."""

@@ -71,6 +71,26 @@ def _statement(beside: ast.stmt) -> ast.stmt:
     return ast.Expr(ast.Attribute(ast.Constant(MARK, **at), ATTRIBUTE, ast.Load(), **at), **at)
 
 
+def compiled(loader: SourceFileLoader, cache: str) -> CodeType:
+    """The module's instrumented code, from the cache if its source is unchanged."""
+    source = loader.get_data(loader.path)
+    stamp = MAGIC_NUMBER + bytes([sys.flags.optimize]) + source_hash(source)
+    kept = f"{cache}/{source_hash(os.fsencode(loader.path) + MAGIC_NUMBER).hex()}"
+    # A cache that is missing, damaged or read-only only costs a compilation.
+    with suppress(OSError, EOFError, ValueError), FileIO(kept) as file:
+        if (data := file.readall()).startswith(stamp):
+            code: CodeType = marshal.loads(data[len(stamp) :])
+            return code
+    tree: Any = compile(source, loader.path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
+    instrument(tree, source)
+    code = compile(tree, loader.path, "exec", dont_inherit=True)
+    with suppress(OSError):
+        with FileIO(f"{kept}.{os.getpid()}", "w") as file:
+            file.write(stamp + marshal.dumps(code))
+        os.replace(file.name, kept)
+    return code
+
+
 class _Reporter:
     """The attribute that the statement asks for. An entry in the function's own dictionary hides it."""
 
@@ -88,7 +108,7 @@ class Instrumented(Functions):
 
     def __init__(self, project_paths: ProjectPaths, cache: str) -> None:
         super().__init__()
-        self.project_paths, self.cache = project_paths, cache
+        self.project_paths = project_paths
         self.disarmed: list[Function] = []
         setattr(Function, ATTRIBUTE, _Reporter(self))
         load = SourceFileLoader.get_code
@@ -97,11 +117,12 @@ class Instrumented(Functions):
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
             # A subclass may compile in a way of its own.
             file = type(loader) is SourceFileLoader and project_paths.source(loader.path)
-            return self.link(self.compiled(loader), file) if file else load(loader, name)
+            return self.link(compiled(loader, cache), file) if file else load(loader, name)
 
         SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
 
     def rearm(self) -> None:
+        super().rearm()
         while self.disarmed:
             vars(self.disarmed.pop()).pop(ATTRIBUTE, None)
 
@@ -123,25 +144,6 @@ class Instrumented(Functions):
         return all(
             self.of(code) if is_definition(code) else self.watch(code, file) for code in children(module)
         )
-
-    def compiled(self, loader: SourceFileLoader) -> CodeType:
-        """The module's instrumented code, from the cache if its source is unchanged."""
-        source = loader.get_data(loader.path)
-        stamp = MAGIC_NUMBER + bytes([sys.flags.optimize]) + source_hash(source)
-        kept = f"{self.cache}/{source_hash(os.fsencode(loader.path) + MAGIC_NUMBER).hex()}"
-        # A cache that is missing, damaged or read-only only costs a compilation.
-        with suppress(OSError, EOFError, ValueError), FileIO(kept) as file:
-            if (data := file.readall()).startswith(stamp):
-                code: CodeType = marshal.loads(data[len(stamp) :])
-                return code
-        tree: Any = compile(source, loader.path, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
-        instrument(tree, source)
-        code = compile(tree, loader.path, "exec", dont_inherit=True)
-        with suppress(OSError):
-            with FileIO(f"{kept}.{os.getpid()}", "w") as file:
-                file.write(stamp + marshal.dumps(code))
-            os.replace(file.name, kept)
-        return code
 
     def link(self, code: CodeType, file: str, qualname: str = "") -> CodeType:
         """Swap the marker constant in each function of `code` for its `Function`."""

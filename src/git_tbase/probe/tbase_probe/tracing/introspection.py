@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from types import FunctionType
 
+from . import members
 from .project_paths import Caller, caller
 from .recorder import Recorder
 
@@ -19,6 +20,8 @@ def handlers(recorder: Recorder) -> dict[str, Callable[..., None]]:
     def on_getattr(target: object, name: str) -> None:
         if type(target) is not FunctionType or not (frame := caller(2)):
             return
+        if frame.f_globals is vars(members):  # It stands in for `getattr`.
+            frame = frame.f_back or frame
         module = str(frame.f_globals.get("__name__"))
         if module.startswith("tbase_probe.") or not (function := functions.of(target.__code__)):
             return

@@ -62,6 +62,7 @@ class Monitored(Functions):
         self.monitoring.set_events(self.tool, events.PY_UNWIND)
 
     def rearm(self) -> None:
+        super().rearm()
         if not self.is_armed:
             self.is_armed = True
             self.monitoring.restart_events()

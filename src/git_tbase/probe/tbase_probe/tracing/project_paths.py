@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from enum import Enum
-from types import FrameType
+from types import FrameType, ModuleType
 from typing import Any
 
 from ..unpatched_os import os
@@ -92,6 +92,16 @@ def is_standard(namespace: dict[str, Any]) -> bool:
     return type(file) is not str or (file.startswith(STANDARD_LIBRARY) and "-packages" not in file)
 
 
+def is_keeper(namespace: dict[str, Any]) -> bool:
+    """Whether the module with these globals may hold on to what it loads, and not just hand it back."""
+    return str(namespace.get("__name__")).startswith(_STANDARD_KEEPERS) or not is_standard(namespace)
+
+
+def variables_of(module: object) -> dict[str, Any]:
+    """A module's globals, read without making a lazy module load. Empty for anything else."""
+    return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
+
+
 def caller(depth: int) -> FrameType | None:
     """Like `sys._getframe`, but C code may call with no Python frame above it."""
     try:
@@ -158,7 +168,7 @@ class ProjectPaths:
             owner, name = self.owner(frame.f_globals), str(frame.f_globals.get("__name__"))
             if owner is Caller.PROJECT or name.startswith("_pytest"):
                 return False
-            if owner and (name.startswith(_STANDARD_KEEPERS) or not is_standard(frame.f_globals)):
+            if owner and is_keeper(frame.f_globals):
                 return owner is Caller.LIBRARY
             frame = frame.f_back
         return False

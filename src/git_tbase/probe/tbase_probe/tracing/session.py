@@ -8,10 +8,11 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
-from .imports import variables_of
-from .project_paths import Caller
+from .project_paths import Caller, variables_of
 from .recorder import Scope
 from .tracer import VARIABLE, Tracer, tracer
 
@@ -60,6 +61,9 @@ class TracedSession:
 
     def publish_collection(self, labels: dict[str, set[str]]) -> None:
         """Write what loading each file depended on: the start-up, and the scopes with these labels."""
+        for name in self.tracer.load:
+            with suppress(Exception, SystemExit):  # Nothing is then known of it, and its tests run.
+                import_module(name)
         self.recorder.settle(self.session)
         self.recorder.publish(self.session)
         for file, own in labels.items():
@@ -67,6 +71,7 @@ class TracedSession:
 
     def publish_ending(self, label: str) -> None:
         """Add what was done between and after the tests to the start-up, which has this label."""
+        self.tracer.imports.members.finish()
         self.recorder.guard(self.recorder.watcher.libraries.finish)
         self.recorder.settle(self.session)
         self.recorder.publish_afterwards(self.session, label)

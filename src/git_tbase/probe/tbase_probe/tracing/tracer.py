@@ -16,6 +16,7 @@ from .caches.watcher import Watcher
 from .children import Children, child_label
 from .files import Files
 from .imports import Imports
+from .library_code import LibraryCode
 from .project_paths import ProjectPaths
 from .recorder import Recorder
 from .stream import Stream
@@ -31,13 +32,16 @@ VARIABLE = "TBASE_TRACE"
 class Tracer:
     """Installs every observer in this process, for good."""
 
-    def __init__(self, folder: str, root: str, cache: str) -> None:
+    def __init__(self, folder: str, root: str, cache: str, load: list[str]) -> None:
         if sys.implementation.name != "cpython":
             raise RuntimeError(f"{sys.implementation.name} is not CPython")
         project_paths = ProjectPaths(root)
         self.functions = Observed(project_paths, cache)
         self.recorder = recorder = Recorder(project_paths, self.functions, Stream(folder))
-        self.imports, self.children, files = Imports(recorder), Children(recorder), Files(recorder)
+        self.imports = Imports(recorder, LibraryCode(recorder, cache))
+        self.children, files = Children(recorder), Files(recorder)
+        self.load = load
+        """Modules to import after the collection, to see what their definitions do."""
         handlers: dict[str, Callable[..., None]] = {
             "exec": self.imports.on_exec,
             **files.handlers(),

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ..tracing.children import child_label
-from ..tracing.imports import variables_of
+from ..tracing.project_paths import variables_of
 from ..tracing.recorder import Scope, module_label
 from ..tracing.session import TracedSession, start_tracer, trace_children
 from ..tracing.tracer import Tracer

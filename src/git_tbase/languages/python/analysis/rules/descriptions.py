@@ -1,7 +1,6 @@
 """A docstring or an annotation matters only to code that reads such things."""
 
 import ast
-from posixpath import basename
 
 from git_tbase.languages.python.analysis import conventions, facts
 from git_tbase.languages.python.analysis.classes import ClassView
@@ -10,9 +9,8 @@ from git_tbase.languages.python.analysis.escapes import escapes
 from git_tbase.languages.python.analysis.outline import Aspect, Outline, Part
 from git_tbase.languages.python.analysis.propagation import Project, Propagation, Side
 from git_tbase.languages.python.analysis.references import Found
+from git_tbase.languages.python.analysis.rules.names import hit_outside_users
 from git_tbase.languages.python.analysis.rules.parts import follow_contents
-from git_tbase.languages.python.analysis.side_effects import ANYTHING
-from git_tbase.languages.python.analysis.sources import module_of
 from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.invalidated import Explanation
 from git_tbase.selection.rules import Rule
@@ -47,7 +45,7 @@ def _fills_in_docstring(part: Part) -> bool:
 
 def _library_reads(project: Project, outline: Outline, definition: Part) -> bool:
     """Return whether a library may build on the docstring or annotations of `definition`."""
-    if ANYTHING in project.effects.of(outline, definition):
+    if project.effects.leaves_the_source(outline, definition):
         return True
     if definition.aspect is Aspect.CLASS:
         return not ClassView(project.sources, outline, definition.qualname).is_plain
@@ -74,8 +72,12 @@ def description_read(run: Propagation, fact: facts.DescriptionRead, why: Explana
         run.add_users(
             _readers_of_docstrings(run.project, outline, part), Rule.DOCSTRING, "reads docstrings", why
         )
-        name = (part.qualname or basename(module_of(outline.path))).rpartition(".")[2]
-        users = _handing_on(run.project, name, is_function=bool(part.names))
+        name = part.qualname.rpartition(".")[2] or outline.path
+        if part.qualname:
+            users = _handing_on(run.project, name, is_function=bool(part.names))
+        else:
+            hit_outside_users(run, outline.path, "__doc__", why)
+            users = references.of_module(outline.path)
         run.add_users(users, Rule.HANDED_ON, f"may hand {name} to a library that reads its docstring", why)
     # A library that reads the annotations of a method asks for its signature, and that is traced.
     if (
@@ -116,7 +118,12 @@ def _handing_on(project: Project, name: str, is_function: bool) -> Found:
         if is_function and name not in part.mentions.passed and name not in part.mentions.words:
             continue
         keeps_it = is_function and part.aspect is Aspect.STATEMENT and part.names != ("__all__",)
-        if part.aspect is Aspect.BODY or keeps_it or project.effects.of(outline, part):
+        if (
+            part.aspect is Aspect.BODY
+            or keeps_it
+            or project.effects.leaves_the_source(outline, part)
+            or project.effects.of(outline, part)
+        ):
             yield outline, part
 
 

@@ -51,13 +51,18 @@ def _differing_files(
     details = (part.detail for part in other.parts if not part.guards)
     others = [detail for detail in details if isinstance(detail, Imported) and not detail.is_lazy]
     if imported in others:
-        return _loaded(project, path, [imported], lambda file: False)
-    if not is_added:
-        kept = set(_loaded(project, path, others, lambda file: False))
-        return _loaded(project, path, [imported], kept.__contains__)
-    if record.is_test_file(path):
-        return _loaded(project, path, [imported], record.is_collected)
-    return _loaded(project, path, [imported], lambda file: record.already_loads(path, file))
+        return _loaded(project, path, [imported], lambda file: record.is_loaded_before(file, path))
+    if is_added:
+        return _loaded(
+            project,
+            path,
+            [imported],
+            lambda file: record.is_collected(file) or record.already_loads(path, file),
+        )
+    kept = record.collected_without(project.old_outlines)
+    if lost := _loaded(project, path, [imported], kept.__contains__):
+        kept = kept.union(_loaded(project, path, others, kept.__contains__))
+    return [file for file in lost if file not in kept]
 
 
 def _loaded(

@@ -5,7 +5,7 @@ from git_tbase.languages.python.analysis.classes import ClassView
 from git_tbase.languages.python.analysis.escapes import escapes
 from git_tbase.languages.python.analysis.outline import Aspect
 from git_tbase.languages.python.analysis.propagation import Propagation
-from git_tbase.languages.python.analysis.rules.names import hit_libraries, hit_outside_users
+from git_tbase.languages.python.analysis.rules.names import hit_outside_users
 from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.invalidated import Explanation
 from git_tbase.selection.rules import Rule
@@ -66,7 +66,7 @@ def member_changed(run: Propagation, fact: facts.MemberChanged, why: Explanation
     run.add(facts.FunctionChanged(path, f"{owner}.{name}"), why)
     for outline, part in run.project.references.subclasses(owner.rpartition(".")[2]):
         step = why.then(Rule.MEMBER, f"{outline.path}:{part.line}: {part.qualname} inherits {name}")
-        run.add(facts.MemberChanged(outline, part.qualname, name, fact.is_method), step)
+        run.add(facts.MemberChanged(outline, part.qualname, name, fact.is_method, fact.is_plain), step)
     if fact.is_method and run.project.record.is_test(path, name):
         return
     whole = facts.ClassChanged(path, owner)
@@ -74,7 +74,12 @@ def member_changed(run: Propagation, fact: facts.MemberChanged, why: Explanation
     if reader:
         run.add(whole, why.then(Rule.CLASS, f"{reader}, so all of {owner} counts as changed"))
     else:
-        run.add_pair(Rule.MEMBER, facts.MemberRead(fact.outline, owner, name, fact.is_method), whole, why)
+        run.add_pair(
+            Rule.MEMBER,
+            facts.MemberRead(fact.outline, owner, name, fact.is_method, fact.is_plain),
+            whole,
+            why,
+        )
 
 
 def _unseen_reader(run: Propagation, member: facts.Member) -> str | None:
@@ -83,13 +88,20 @@ def _unseen_reader(run: Propagation, member: facts.Member) -> str | None:
     if conventions.is_special_member(name):
         return f"Python or pytest may use {name}"
     # Libraries take their options from inner classes, such as `Meta`.
-    if "." in owner or ClassView(run.project.sources, outline, owner).library_reads(name):
+    is_ours = _is_the_projects_own(run, member)
+    if "." in owner or (not is_ours and ClassView(run.project.sources, outline, owner).library_reads(name)):
         return f"a library may read {name}"
     if any(part.names == (name,) for _, part in references.of_word("abstractmethod")):
         return f"{name} may be abstract"
-    if not member.is_method and not any(references.of_member(outline.path, owner, name)):
+    if not (member.is_method or is_ours) and not any(references.of_member(outline.path, owner, name)):
         return f"only a library can be reading {name}"
     return None
+
+
+def _is_the_projects_own(run: Propagation, member: facts.Member) -> bool:
+    """Return whether the record's runs show that no library has a use for a member of this name."""
+    place = (member.outline.path, member.owner, member.name)
+    return member.is_plain and not run.project.loading.base.library_may_use(*place)
 
 
 def member_read(run: Propagation, fact: facts.MemberRead, why: Explanation) -> None:
@@ -103,10 +115,9 @@ def member_read(run: Propagation, fact: facts.MemberRead, why: Explanation) -> N
         run.add(facts.FunctionChanged(other, qualname), step)
     for file in sources.data_holding(name):  # A template may use it.
         run.hit(DependencyKind.FILE, file, explanation=why.then(Rule.MEMBER, f"{file} has the word {name}"))
-    if fact.is_method and name.startswith("_"):
+    if _is_the_projects_own(run, fact) or (fact.is_method and name.startswith("_")):
         return
     hit_outside_users(run, path, owner, why)
-    hit_libraries(run, path, owner, why)
     # Libraries copy the attributes of any object, but call only the methods of what is meant for them.
     found = escapes(references, ClassView(sources, fact.outline, owner), owner)
     users = ((escape.outline, escape.part) for escape in found if escape.to_library or not fact.is_method)

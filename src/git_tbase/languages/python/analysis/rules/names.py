@@ -1,14 +1,10 @@
 """A changed top-level name reaches the code that uses it."""
 
 import ast
-from posixpath import basename
 
-from git_tbase.core.paths import parents_of
 from git_tbase.languages.python.analysis import conventions, facts, libraries
-from git_tbase.languages.python.analysis.classes import ClassView
-from git_tbase.languages.python.analysis.outline import Aspect, Outline, Part
-from git_tbase.languages.python.analysis.propagation import Project, Propagation, Side
-from git_tbase.languages.python.analysis.sources import module_of
+from git_tbase.languages.python.analysis.outline import Aspect, Part
+from git_tbase.languages.python.analysis.propagation import Propagation, Side
 from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.invalidated import Everything, Explanation
 from git_tbase.selection.rules import Rule
@@ -20,8 +16,9 @@ def name_changed(run: Propagation, fact: facts.NameChanged, why: Explanation) ->
     versions = filter(None, [outline, project.old_outlines.get(path)])
     definitions = [(version, part) for version in versions for part in version.definitions.get(name, ())]
     hit_outside_users(run, path, name, why)
-    if not definitions or not all(_is_of_no_use_to_libraries(project, *found) for found in definitions):
-        hit_libraries(run, path, name, why)
+    before = project.old_outlines.get(path, outline)
+    if before is None or name not in before.definitions:  # A library that lists it may go on to read it.
+        run.hit(DependencyKind.LISTED, path, explanation=why)
     _follow_into_pytest(run, path, name, why)
 
     is_import = bool(definitions) and all(part.aspect is Aspect.IMPORT for _, part in definitions)
@@ -40,44 +37,11 @@ def name_changed(run: Propagation, fact: facts.NameChanged, why: Explanation) ->
 
 
 def hit_outside_users(run: Propagation, path: str, name: str, why: Explanation) -> None:
-    """Invalidate the uses of a top-level name that no source shows: by pytest, a doctest or import_module."""
+    """Invalidate the uses of a top-level name that no source shows: by a library, pytest or a doctest."""
+    run.hit(DependencyKind.TAKEN, path, explanation=why)
     run.hit(DependencyKind.NAME, path, name, explanation=why)
     run.hit(DependencyKind.NAMES, path, explanation=why)
     run.hit(DependencyKind.CODE, path, explanation=why)
-
-
-def hit_libraries(run: Propagation, path: str, name: str, why: Explanation) -> None:
-    """Invalidate the libraries that imported the module, or that may reach the name from its package."""
-    record = run.project.record
-    if path in record.taken:
-        step = f"a library imports {path}, and may use {name}"
-        run.hit(DependencyKind.TAKEN, path, explanation=why.then(Rule.LIBRARY, step))
-    if any(f"{folder}/__init__.py" in record.taken for folder in parents_of(path)):
-        dotted = f"{basename(module_of(path))}.{name}"
-        for file in run.project.sources.data_holding(dotted):
-            run.hit(DependencyKind.FILE, file, explanation=why.then(Rule.LIBRARY, f"{file} names {dotted}"))
-
-
-def _is_of_no_use_to_libraries(project: Project, outline: Outline, definition: Part) -> bool:
-    """Return whether this is an import for its file's own use, a test, a version or a private function."""
-    path, name = outline.path, definition.names[0]
-    if definition.aspect is Aspect.IMPORT:
-        # What a module passes on stays as it was, while what it needs for itself comes and goes.
-        versions = filter(None, [project.sources.outline(path), project.old_outlines.get(path)])
-        has_come_or_gone = any(name not in version.definitions for version in versions)
-        is_own = (
-            has_come_or_gone or project.record.is_read_by_pytest(path) or name in conventions.VERSION_NAMES
-        )
-        return is_own and outline.uses(name)
-    if definition.aspect is Aspect.CLASS:
-        is_test = name.startswith("Test") or ClassView(project.sources, outline, name).is_test_case
-        # Libraries look for classes by convention in models.py and the like, but not among tests.
-        is_new = path in project.old_outlines and name not in project.old_outlines[path].definitions
-        return (is_test or is_new) and project.record.is_test_file(path)
-    if name in conventions.VERSION_NAMES:
-        return basename(path) == "__init__.py"
-    is_private = name.startswith("_") and not name.endswith("_")
-    return definition.aspect is Aspect.FUNCTION and (is_private or project.record.is_test(path, name))
 
 
 def _follow_into_pytest(run: Propagation, path: str, name: str, why: Explanation) -> None:

@@ -3,6 +3,8 @@
 import ast
 
 from git_tbase.languages.python.analysis import conventions, facts
+from git_tbase.languages.python.analysis.classes import ClassView
+from git_tbase.languages.python.analysis.definitions import decorators_of, last_name
 from git_tbase.languages.python.analysis.edits import edits, exported, only_parameters_differ
 from git_tbase.languages.python.analysis.outline import Aspect, Imported, Outline, Part
 from git_tbase.languages.python.analysis.propagation import Propagation
@@ -14,6 +16,7 @@ from git_tbase.selection.invalidated import Everything, Explanation
 from git_tbase.selection.rules import Rule
 
 _BESIDE_A_DEFINITION = (Aspect.DEFAULTS, Aspect.ANNOTATIONS, Aspect.DOCSTRING)
+_KINDS_OF_METHOD = ("classmethod", "staticmethod", "property", "cached_property", "setter", "deleter")
 _UNFOLLOWED = "has a side effect on import that cannot be followed"
 
 
@@ -25,19 +28,17 @@ def file_edited(run: Propagation, old: Outline, new: Outline) -> None:
         outline, part = edit.outline, edit.part
         cause = f"{path}:{part.qualname or edit.line}"
         why = Explanation(cause).then(Rule.EDIT, f"{path}:{edit.line}: {part.title} {edit.verb}")
+        is_alike = part.aspect is Aspect.FUNCTION and only_parameters_differ(part.qualname, old, new)
         if isinstance(part.detail, Imported) and not part.never_runs:
             import_edited(run, edit, part.detail, old if outline is new else new, why)
-        elif project.effects.changes_unknown_state(outline, part) and project.record.is_collected(path):
-            summary = f"runs after {cause}, a statement that you changed and that {_UNFOLLOWED}"
-            raise Everything(why.then(Rule.SIDE_EFFECT, f"it {_UNFOLLOWED}"), summary)
+        elif not is_alike:
+            _follow_lasting_effect(run, outline, part, why)
 
         if edit.verb != "changed" and part.aspect in _BESIDE_A_DEFINITION and part.names:
             # The definition itself is new or gone, which says all but whether this still evaluates.
             if not _cannot_fail(outline, part):
                 run.add(facts.ImportRunsOtherwise(outline, part), why)
-        elif (
-            part.aspect is Aspect.FUNCTION and part.owner and only_parameters_differ(part.qualname, old, new)
-        ):
+        elif is_alike and part.owner:
             run.add(facts.PartChanged(outline, part, has_users=False), why)
             run.add(facts.ParametersChanged(outline, part), why)
         else:
@@ -45,6 +46,26 @@ def file_edited(run: Propagation, old: Outline, new: Outline) -> None:
             run.add(facts.PartChanged(outline, part, has_users), why)
         if part.aspect is Aspect.STATEMENT and "__all__" in part.mentions.names:
             run.add(facts.ExportsChanged(path, frozenset(exported(old) ^ exported(new))), why)
+
+
+def _follow_lasting_effect(run: Propagation, outline: Outline, part: Part, why: Explanation) -> None:
+    """End the analysis at an edit whose effect on import may reach tests that do not import its module."""
+    project, path = run.project, outline.path
+    is_collected = project.record.is_collected(path)
+    if not is_collected and path not in project.loading.base.loaded:
+        return  # Only a child process imports it.
+    if project.effects.changes_unknown_state(outline, part):
+        # Such as a route that is added in a module which a library loads when it is first needed.
+        if is_collected or not project.effects.object_called(outline, part):
+            summary = f"runs after {why.cause}, a statement that you changed and that {_UNFOLLOWED}"
+            raise Everything(why.then(Rule.SIDE_EFFECT, f"it {_UNFOLLOWED}"), summary)
+    elif (
+        part.aspect is Aspect.FUNCTION
+        and not (part.owner or project.record.is_test(path, part.qualname))
+        and project.effects.is_registered(outline, part)
+    ):
+        why = why.then(Rule.LIBRARY, f"a library may keep {part.qualname}, and call it in any test")
+        raise Everything(why, f"runs after {why.cause}, {why.clause} and which a library may keep")
 
 
 def test_file_came_or_went(run: Propagation, outline: Outline, why: Explanation) -> None:
@@ -90,9 +111,25 @@ def _definition_changed(run: Propagation, outline: Outline, part: Part, why: Exp
             run.add(facts.NameChanged(path, name), why)
     elif part.names and not part.mentions.has("abstractmethod"):
         for name in part.names:
-            run.add(facts.MemberChanged(outline, part.owner, name, is_function), why)
+            run.add(
+                facts.MemberChanged(outline, part.owner, name, is_function, _is_plain(run, outline, part)),
+                why,
+            )
     else:
         run.add(facts.ClassChanged(path, part.owner), why)
+
+
+def _is_plain(run: Propagation, outline: Outline, member: Part) -> bool:
+    """Return whether the class holds this member as it is written, and has made no field or hook of it."""
+    if member.aspect is Aspect.FUNCTION:
+        return all(last_name(decorator) in _KINDS_OF_METHOD for decorator in decorators_of(member.node))
+    if not isinstance(member.node, ast.Assign) or len(member.names) > 1:
+        return False
+    loading, place = run.project.loading, (member.owner, member.names[0])
+    calls = any(isinstance(node, ast.Call) for node in member.walk())
+    return (not calls and loading.base.is_constant(outline.path, *place)) or loading.is_constant(
+        outline, *place
+    )
 
 
 def _fixture_changed(run: Propagation, path: str, part: Part, why: Explanation) -> None:
@@ -108,16 +145,22 @@ def _fixture_changed(run: Propagation, path: str, part: Part, why: Explanation) 
 
 def import_runs_otherwise(run: Propagation, fact: facts.ImportRunsOtherwise, why: Explanation) -> None:
     """Import the module again. If the part's side effects cannot be followed, select every importer."""
-    outline, part, record = fact.outline, fact.part, run.project.record
+    outline, part = fact.outline, fact.part
     path = outline.path
     if part.aspect is not Aspect.IMPORT:
         run.invalidated.imports.setdefault(path, why)
     follow_contents(run, outline, part, why)
-    # What decorates a test concerns that test.
-    is_test = part.aspect is not Aspect.STATEMENT and any(record.is_test(path, name) for name in part.names)
-    if not is_test and ANYTHING in run.project.effects.of(outline, part):
+    if not _declares_a_test(run, outline, part) and ANYTHING in run.project.effects.of(outline, part):
         step = f"{path}:{part.line}: {part.title} may have a side effect on import that cannot be followed"
         run.hit(DependencyKind.MODULE, path, explanation=why.then(Rule.SIDE_EFFECT, step))
+
+
+def _declares_a_test(run: Propagation, outline: Outline, part: Part) -> bool:
+    """Return whether `part` is the head of a test or of a class of tests, which concerns only those tests."""
+    record, path = run.project.record, outline.path
+    if part.aspect is Aspect.CLASS and record.is_test_file(path):
+        return ClassView(run.project.sources, outline, part.qualname).is_test_case
+    return part.aspect is not Aspect.STATEMENT and any(record.is_test(path, name) for name in part.names)
 
 
 def used(run: Propagation, fact: facts.Used, why: Explanation) -> None:
@@ -126,7 +169,8 @@ def used(run: Propagation, fact: facts.Used, why: Explanation) -> None:
 
 def follow_contents(run: Propagation, outline: Outline, part: Part, why: Explanation) -> None:
     """Follow the top-level objects that `part` changes in place."""
-    for variable in sorted(run.project.effects.of(outline, part) - {ANYTHING}):
+    effects = run.project.effects
+    for variable in sorted(effects.of(outline, part) - {ANYTHING} | effects.object_called(outline, part)):
         step = f"{outline.path}:{part.line}: {part.title} changes {variable.path}:{variable.name}"
         run.add(facts.NameChanged(*variable, in_place=True), why.then(Rule.CONTENTS, step))
 

@@ -8,7 +8,7 @@ from types import FunctionType
 from typing import Any
 
 from ..functions import identity
-from ..imports import variables_of
+from ..project_paths import variables_of
 from .objects import Shape, mro, namespace_of
 from .state import Snapshot, State
 

@@ -20,8 +20,7 @@ from types import (
 from typing import Any, NamedTuple
 
 from ..functions import CO_OPTIMIZED, identity
-from ..imports import variables_of
-from ..project_paths import Caller, ProjectPaths, is_standard
+from ..project_paths import Caller, ProjectPaths, is_standard, variables_of
 
 mro, bases_of, namespace_of, _name_of, _module, _weak_offset = (
     vars(type)[name].__get__

@@ -11,7 +11,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from ..functions import Function, identity
-from ..imports import variables_of
+from ..project_paths import variables_of
 from ..recorder import Fill
 from .bytecode import Usage
 from .objects import (

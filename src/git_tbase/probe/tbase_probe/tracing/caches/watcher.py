@@ -11,8 +11,7 @@ from typing import Any
 
 from ...wrapping import after_import
 from ..functions import Function, children, identity
-from ..imports import variables_of
-from ..project_paths import Caller
+from ..project_paths import Caller, variables_of
 from ..recorder import Call, Fill, Recorder, Scope, Work, module_label
 from .adapters import Adapters
 from .bytecode import Usage, usage_of
