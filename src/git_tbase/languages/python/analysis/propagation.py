@@ -24,7 +24,7 @@ class Project:
         self.record, self.sources, self.loading = record, sources, loading
         self.every_module = every_module
         """With the files that no test loaded. It serves only to find the file behind an import."""
-        self.references = References(sources, record.fact("renamed"))
+        self.references = References(sources, record)
         self.effects = SideEffects(sources, loading)
         self.old_outlines: dict[str, Outline] = {}
         """The edited files, as the record saw them."""

@@ -1,6 +1,7 @@
 """Finding the code that may use a name."""
 
 import ast
+import sys
 from collections.abc import Callable, Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
@@ -9,6 +10,7 @@ from posixpath import basename, dirname
 from git_tbase.languages.python.analysis.definitions import bases_of, last_name, meaning
 from git_tbase.languages.python.analysis.names_used import OWN_NAMESPACE
 from git_tbase.languages.python.analysis.outline import Aspect, Imported, Outline, Part
+from git_tbase.languages.python.analysis.record_view import RecordView
 from git_tbase.languages.python.analysis.sources import Sources, module_of
 
 Found = Iterable[tuple[Outline, Part]]
@@ -26,9 +28,12 @@ _NOT_WHOLE = rb"\w|\.(?!__dict__)\w| import\b"
 class References:
     """Searches the files that the tests loaded. In doubt, a part counts as a user."""
 
-    def __init__(self, sources: Sources, renamed: Collection[str]) -> None:
-        """`renamed` are the files that were imported under a name which their path does not give."""
-        self.sources, self._renamed = sources, renamed
+    def __init__(self, sources: Sources, record: RecordView) -> None:
+        self.sources = sources
+        self._libraries = frozenset(record.fact("modules")) - sys.stdlib_module_names
+        """The installed packages that the tests imported."""
+        self._renamed = record.fact("renamed")
+        """The files that were imported under a name which their path does not give."""
         self._own_lookups: dict[str, list[tuple[Outline, Part]]] = {}
         self.unparsed: set[str] = set()
         """The files that some search should have looked into, but that do not parse."""
@@ -91,7 +96,9 @@ class References:
         if isinstance(part.detail, Imported):
             return self._takes(outline, part.detail, path, name)
         mentions = part.mentions
-        is_in_text = name in mentions.words and part.names != ("__all__",)
+        is_in_text = (
+            name in mentions.words and part.names != ("__all__",) and not self._is_a_librarys(part, name)
+        )
         if outline.path == path and (name in mentions.names or is_in_text):
             return True
         bases = mentions.attributes.get(name, set()) - {"self", "cls"}
@@ -105,6 +112,13 @@ class References:
             not is_import
             or self._may_handle(outline, part, path)
             or (is_in_text and any(self._takes(outline, imported, path, name) for imported in inner))
+        )
+
+    def _is_a_librarys(self, part: Part, word: str) -> bool:
+        """Return whether each string with `word` is a dotted path into a library."""
+        texts = [text for text in part.mentions.texts if word in text]
+        return bool(texts) and all(
+            "." in text and text.partition(".")[0] in self._libraries for text in texts
         )
 
     def _takes(self, outline: Outline, imported: Imported, path: str, name: str) -> bool:
@@ -188,11 +202,29 @@ class References:
                 values, starts = part.mentions.values, part.mentions.tails.get(own, ())
                 imports = (imported for name in values for imported in outline.imports.get(name, ()))
                 if (
-                    any(not start or start in outline.imports or is_passed_around() for start in starts)
+                    any(
+                        self._leads_to(outline, part, start, path)
+                        if start in outline.imports
+                        else not start or is_passed_around()
+                        for start in starts
+                    )
                     or (own in values and own in outline.imports and self._is_package_of(outline, own))
                     or any(path in self.sources.modules(outline.path, imported) for imported in imports)
                 ):
                     yield outline, part
+
+    def _leads_to(self, outline: Outline, part: Part, start: str, path: str) -> bool:
+        """Return whether a dotted name from the import `start` may end in the module at `path`."""
+        own = basename(module_of(path))
+        files = [self.sources.modules(outline.path, imported) for imported in outline.imports[start]]
+        if not all(files) or "" in part.mentions.attributes.get(own, ("",)):
+            return True
+        holders = {f"{dirname(module_of(path))}/__init__.py", *self._importers(path)}
+        return any(file in holders or "*" in self._imports_of(file) for found in files for file in found)
+
+    def _imports_of(self, path: str) -> Collection[str]:
+        outline = self.sources.outline(path)
+        return outline.imports if outline else ("*",)
 
     @staticmethod
     def _is_package_of(outline: Outline, name: str) -> bool:

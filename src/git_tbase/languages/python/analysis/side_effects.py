@@ -112,10 +112,16 @@ class SideEffects:
         is_decorated = any(name and not libraries.is_harmless(name) for name in names)
         return is_decorated and A_LIBRARY in self._loading.holders(outline, function.qualname)
 
-    def object_called(self, outline: Outline, part: Part) -> set[Variable]:
-        """Return the variable whose method this statement calls, if no library holds its object."""
+    def registries_of(self, outline: Outline, part: Part) -> set[Variable]:
+        """Return the variable to whose method this statement hands a definition, as in `router.add(View)`.
+
+        One whose object a library holds is left out, since the library may act on it in any test.
+        """
         match part.code:
-            case [ast.Expr(value=ast.Call(func=ast.Attribute() as callee))]:
+            case [ast.Expr(value=ast.Call(func=ast.Attribute() as callee) as call)]:
+                arguments = (*call.args, *(keyword.value for keyword in call.keywords))
+                if not any(meaning(self._sources, outline, one).definitions for one in arguments):
+                    return set()
                 found = self._objects_of(_Scope(outline), callee)
                 holders = (self._loading.base.holders(*variable) for variable in found)
                 return found if all(one is not None and A_LIBRARY not in one for one in holders) else set()
@@ -124,7 +130,11 @@ class SideEffects:
     def changes_unknown_state(self, outline: Outline, part: Part) -> bool:
         """Return whether the point of this statement is an effect, and the effect cannot be followed."""
         is_for_effect = part.aspect is Aspect.STATEMENT and any(map(_is_for_effect, _run_now(part.code)))
-        return is_for_effect and ANYTHING in self.of(outline, part)
+        return (
+            is_for_effect
+            and ANYTHING in self._in_source(outline, part)
+            and not self.registries_of(outline, part)
+        )
 
     def only_defines(self, path: str) -> bool:
         """Return whether the file's own statements have no side effect."""

@@ -51,15 +51,12 @@ def file_edited(run: Propagation, old: Outline, new: Outline) -> None:
 def _follow_lasting_effect(run: Propagation, outline: Outline, part: Part, why: Explanation) -> None:
     """End the analysis at an edit whose effect on import may reach tests that do not import its module."""
     project, path = run.project, outline.path
-    is_collected = project.record.is_collected(path)
-    if not is_collected and path not in project.loading.base.loaded:
+    if not project.record.is_collected(path) and path not in project.loading.base.loaded:
         return  # Only a child process imports it.
     if project.effects.changes_unknown_state(outline, part):
-        # Such as a route that is added in a module which a library loads when it is first needed.
-        if is_collected or not project.effects.object_called(outline, part):
-            summary = f"runs after {why.cause}, a statement that you changed and that {_UNFOLLOWED}"
-            raise Everything(why.then(Rule.SIDE_EFFECT, f"it {_UNFOLLOWED}"), summary)
-    elif (
+        summary = f"runs after {why.cause}, a statement that you changed and that {_UNFOLLOWED}"
+        raise Everything(why.then(Rule.SIDE_EFFECT, f"it {_UNFOLLOWED}"), summary)
+    if (
         part.aspect is Aspect.FUNCTION
         and not (part.owner or project.record.is_test(path, part.qualname))
         and project.effects.is_registered(outline, part)
@@ -170,7 +167,7 @@ def used(run: Propagation, fact: facts.Used, why: Explanation) -> None:
 def follow_contents(run: Propagation, outline: Outline, part: Part, why: Explanation) -> None:
     """Follow the top-level objects that `part` changes in place."""
     effects = run.project.effects
-    for variable in sorted(effects.of(outline, part) - {ANYTHING} | effects.object_called(outline, part)):
+    for variable in sorted(effects.of(outline, part) - {ANYTHING} | effects.registries_of(outline, part)):
         step = f"{outline.path}:{part.line}: {part.title} changes {variable.path}:{variable.name}"
         run.add(facts.NameChanged(*variable, in_place=True), why.then(Rule.CONTENTS, step))
 
