@@ -9,6 +9,7 @@ from typing import NamedTuple
 from unittest import mock
 
 from git_tbase.cli import main
+from git_tbase.engine.comparison import Comparison
 from support.crashes import assert_no_crash
 
 
@@ -21,8 +22,13 @@ class Selection(NamedTuple):
 
 
 def selection(project):
-    """What `delta` would run for the project's working tree."""
-    causes = _report(project, "why")["causes"]
+    """What `delta` would run for the project's working tree, if it took any load to be worth its time."""
+    plan = Comparison.plan
+    with (
+        mock.patch.object(Comparison, "plan", lambda sides, suite, may_load: plan(sides, suite)),
+        mock.patch("git_tbase.core.plan._SECONDS_OF_A_START", -1),
+    ):
+        causes = _report(project, "why")["causes"]
     return Selection(
         tests={id for cause in causes for id in cause["tests"]},
         collected={file for cause in causes for file in cause["collect"]},

@@ -91,10 +91,7 @@ class RecordView:
     def collected_without(self, edited: Collection[str]) -> set[str]:
         """Return the modules that the test files import by way of none of the `edited` ones."""
         modules = set(map(DependencyKind.MODULE.of, edited))
-        shared = {
-            name: members if modules.isdisjoint(members) else ()
-            for name, members in self.record.shared.items()
-        }
+        shared = {name: members for name, members in self.loading.items() if modules.isdisjoint(members)}
         files = (file for file in self.record.groups if file not in edited and self.is_test_file(file))
         traces = (self.record.groups[file].collection for file in files)
         entries = (entry for trace in traces if trace for entry in trace.dependencies())

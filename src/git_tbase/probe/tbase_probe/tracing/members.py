@@ -82,7 +82,8 @@ class Members:
 
         stand_in: Any
         for stand_in in (getattr_, hasattr_, dir_):
-            original = vars(builtins)[name := stand_in.__name__.rstrip("_")]
+            name = stand_in.__name__.rstrip("_")
+            original = vars(builtins)[name]
             stand_in.__name__ = stand_in.__qualname__ = name
             stand_in.__module__, stand_in.__doc__ = "builtins", original.__doc__
             setattr(builtins, name, as_import_machinery(stand_in))

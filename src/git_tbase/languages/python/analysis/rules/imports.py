@@ -2,11 +2,14 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from functools import cache
+from posixpath import basename
 
 from git_tbase.languages.python.analysis import facts, submodules
 from git_tbase.languages.python.analysis.edits import Edit
 from git_tbase.languages.python.analysis.outline import Imported, Outline
 from git_tbase.languages.python.analysis.propagation import Project, Propagation
+from git_tbase.languages.python.analysis.sources import module_of
 from git_tbase.selection.dependencies import CHILD_PROCESS, DependencyKind
 from git_tbase.selection.invalidated import Explanation
 from git_tbase.selection.rules import Rule
@@ -48,8 +51,7 @@ def _differing_files(
 ) -> list[str]:
     """Return the files that `path` loads only with this import. If it moved, all load in another order."""
     record = project.record
-    details = (part.detail for part in other.parts if not part.guards)
-    others = [detail for detail in details if isinstance(detail, Imported) and not detail.is_lazy]
+    others = _sure_imports(other)
     if imported in others:
         return _loaded(project, path, [imported], lambda file: record.is_loaded_before(file, path))
     if is_added:
@@ -59,10 +61,27 @@ def _differing_files(
             [imported],
             lambda file: record.is_collected(file) or record.already_loads(path, file),
         )
-    kept = record.collected_without(project.old_outlines)
-    if lost := _loaded(project, path, [imported], kept.__contains__):
-        kept = kept.union(_loaded(project, path, others, kept.__contains__))
+    unaffected = record.collected_without(project.old_outlines)
+
+    @cache
+    def is_imported_anyway(file: str) -> bool:
+        # A trace has the modules whose functions ran, too, so only the source shows who imports it.
+        importers = unaffected.intersection(project.sources.naming(basename(module_of(file)))) - {file}
+        return any(
+            file in project.sources.loaded_by(importer, found)
+            for importer in sorted(importers if file in unaffected else ())
+            for found in _sure_imports(project.sources.outline(importer))
+        )
+
+    lost = _loaded(project, path, [imported], is_imported_anyway)
+    kept = _loaded(project, path, others, is_imported_anyway) if lost else []
     return [file for file in lost if file not in kept]
+
+
+def _sure_imports(outline: Outline | None) -> list[Imported]:
+    """Return the imports that loading a file always carries out."""
+    details = (part.detail for part in (outline.parts if outline else ()) if not part.guards)
+    return [detail for detail in details if isinstance(detail, Imported) and not detail.is_lazy]
 
 
 def _loaded(
