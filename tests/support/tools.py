@@ -34,6 +34,7 @@ ON_PATH = {
 # For a folder that TOOLS lacks, the versions on PATH that do as well.
 STAND_INS = {
     "actionlint": ">=1.7",
+    "bun": ">=1.3",
     "git": ">=2.54",
     "go": ">=1.26",
     "nextest": ">=0.9",

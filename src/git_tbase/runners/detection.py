@@ -35,7 +35,7 @@ def detect(repo_root: Path, suite: Suite, files: Files) -> str:
     for language in all_languages():
         if guess := language.detector.guess(top, [folder for name, folder in below if _primary([name])]):
             return guess
-    raise _several_runners(suite, below) if below else _no_runner(suite)
+    raise _several_runners(suite, below) if below else _no_runner(suite, top)
 
 
 def _primary(runners: list[str]) -> list[str]:
@@ -85,13 +85,14 @@ def _folder_name(suite: Suite) -> str:
     return suite.root or "the repository's top folder"
 
 
-def _no_runner(suite: Suite) -> SetupError:
+def _no_runner(suite: Suite, top: ProjectFolder) -> SetupError:
     names = ", ".join(name for name in runner_names() if name != JUNIT)
+    recipes = filter(None, (language.detector.recipe(top) for language in all_languages()))
+    setting = next(recipes, 'command = "make test REPORT={report}"')
     return SetupError(
         "no-runner",
         f"cannot find a test runner in {_folder_name(suite)}",
-        f"name one ({names}) or a command that writes JUnit XML, "
-        'in .tbase.toml:\ncommand = "make test REPORT={report}"',
+        f"name one ({names}) or a command that writes JUnit XML, in .tbase.toml:\n{setting}",
     )
 
 

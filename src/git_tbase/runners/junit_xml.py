@@ -113,6 +113,8 @@ def open_case(suites: tuple[str, ...], attributes: dict[str, str]) -> Case:
     """Start a case from its tag. Some tools give the outcome as an attribute."""
     get = attributes.get
     case = Case(suites, get("classname", ""), get("name", ""), seconds(get("time", "0")))
+    if len(suites) > 1 and get("file") == suites[0]:
+        case.classname = ""  # Bun's names only the `describe` blocks, which other files may have too.
     if "status" in attributes or "result" in attributes:
         states = {get("status", "").lower(), get("result", "").lower()}
         if states & FAILED:

@@ -66,6 +66,8 @@ class Detector(NamedTuple):
     """The last resort, from test files alone, given the folders below that have a runner of their own."""
     confirm: Callable[[str, ProjectFolder, Suite, Environment], str] | None = None
     """Has the last word on the runner that was detected, where that depends on what is installed."""
+    recipe: Callable[[ProjectFolder], str | None] = lambda folder: None
+    """The settings to offer for a folder with no runner, if it has a tool that can write JUnit XML."""
 
 
 class Manifests(NamedTuple):

@@ -3,19 +3,26 @@
 In each project the library's answer is 1, and a test that expects 0 fails already.
 """
 
+import json
 import os
 import re
 from pathlib import Path
 
+import pytest
+
 from support import tools
-from support.stacks import use_cargo
+from support.stacks import link_package, use_cargo, use_tool
 
 DEBIAN_MAVEN = Path("/usr/share/maven-repo")
 
 
-def gate(project, title, library, files):
+def recipe_of(title):
     page = (tools.CHECKOUT / "docs/other-tools.md").read_text(encoding="utf-8")
-    recipe = re.search(rf"### {title}\n.*?```toml\n(.*?)```", page, re.DOTALL)[1]
+    return re.search(rf"### {title}\n.*?```toml\n(.*?)```", page, re.DOTALL)[1]
+
+
+def gate(project, title, library, files):
+    recipe = recipe_of(title)
     ignored = "target\nbuild\nnode_modules\nCargo.lock\n"
     project.init(files | {".tbase.toml": f"{recipe}retries = 0\n", ".gitignore": ignored})
     project.edit(library, "1", "2")
@@ -24,6 +31,71 @@ def gate(project, title, library, files):
 
     assert run.status == 1, run.output
     return run.verdicts
+
+
+@pytest.mark.parametrize(
+    ("title", "files"),
+    [
+        ("bun test", {"package.json": '{"scripts": {"test": "bun test"}}'}),
+        ("bun test", {"package.json": "{}", "bun.lock": "{}"}),
+        ("Playwright", {"package.json": '{"scripts": {"test": "npx playwright test"}}'}),
+        ("Playwright", {"package.json": "{}", "playwright.config.ts": "", "bun.lock": "{}"}),
+    ],
+)
+def test_the_recipe_is_offered_for_a_script_or_the_tools_files(empty, title, files):
+    error = empty.init(files).delta().json["error"]
+
+    assert error["code"] == "no-runner"
+    assert error["cure"].endswith(recipe_of(title).strip())
+
+
+def test_the_offer_keeps_the_scripts_arguments_and_names_its_other_steps(empty):
+    scripts = {"test": "vite build && TZ=UTC bun test --preload ./a.ts src"}
+
+    cure = empty.init({"package.json": json.dumps({"scripts": scripts})}).delta().json["error"]["cure"]
+
+    assert "CI=true TZ=UTC bun test --preload ./a.ts src \\\n" in cure
+    assert "# the script also runs `vite build`" in cure
+
+
+def spec(source):
+    return f"""
+        import {{ test, expect }} from "{source}";
+        import {{ answer }} from "./shop.js";
+        test("old", () => expect(answer).toBe(0));
+        test("fresh", () => expect(answer).toBe(1));
+    """
+
+
+def test_bun(empty):
+    use_tool(empty, "bun", "bun")
+    group = 'import { describe, test } from "bun:test"; describe("a", () => test("b", () => { BODY }));'
+    files = {"shop.js": "export const answer = 1;", "shop.test.js": spec("bun:test")}
+    files |= {"x.test.js": group.replace("BODY", "throw 0"), "y.test.js": group.replace("BODY", "")}
+
+    assert gate(empty, "bun test", "shop.js", files) == {"new": ["fresh"], "unchanged": ["b", "old"]}
+    assert [one["id"] for one in empty.delta("--", "x.test").json["unchanged_failures"]] == [
+        "x.test.js::a::b"
+    ]
+
+    empty.write({"shop.js": files["shop.js"], "y.test.js": 'import "./gone.js";'})
+    assert empty.delta().status == 3
+
+
+def test_playwright(empty):
+    link_package(empty.root, "playwright", ("playwright@1",))
+    files = {
+        "shop.js": "export const answer = 1;",
+        "shop.spec.js": spec("playwright/test"),
+        "playwright.config.js": 'export default { globalTeardown: "./down.js", projects: [{ name: "a" }] };',
+        "down.js": "export default () => {};",
+    }
+
+    assert gate(empty, "Playwright", "shop.js", files) == {"new": ["[a] fresh"], "unchanged": ["[a] old"]}
+    assert empty.git("status", "--short") == "M shop.js"
+
+    empty.write({"shop.js": files["shop.js"], "down.js": "export default () => { throw Error(); };"})
+    assert empty.delta().status == 3
 
 
 def test_nextest(empty):

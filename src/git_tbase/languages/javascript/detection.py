@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
+from git_tbase.languages.javascript import recipes
 from git_tbase.languages.javascript.npm import NPM_TEST, TSC, runner_of, steps_of
 from git_tbase.runners.common.manifests import read_json, table
 from git_tbase.runners.detection import subprojects
@@ -64,4 +65,4 @@ def _guess(folder: ProjectFolder, projects_below: Sequence[str]) -> str | None:
     return "node" if any(b"node:test" in test.read_bytes() for test in sample) else None
 
 
-DETECTOR = Detector(("package.json",), _declared, guess=_guess)
+DETECTOR = Detector(("package.json",), _declared, guess=_guess, recipe=recipes.for_folder)

@@ -10,6 +10,7 @@ from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.errors import SetupError
 from git_tbase.core.paths import is_under
 from git_tbase.core.settings import Found, Problem, Suite
+from git_tbase.languages.javascript import recipes
 from git_tbase.languages.javascript.detection import configured_runners, likely_runners
 from git_tbase.languages.javascript.npm import NPM_TEST, RUNNERS, TSC, does_nothing, runner_of, steps_of
 from git_tbase.languages.javascript.workspace.following import Call, Following, Step
@@ -201,6 +202,8 @@ def _settings(content: Content, suites: Sequence[Suite], refused: dict[str, Step
             ]
             command = calls[suite.found.call - 1] if suite.found.call > 1 else suite.found.script
             yield from [*lines, *([f"command = {_text(command)}"] if command else [])]
+        elif recipe := recipes.for_script(refused[suite.name].text):
+            yield from [*lines, *recipe]
         elif likely := likely_runners(ProjectFolder(content.worktree, suite.root, content.files)):
             note = re.sub(r"\s", " ", f"# starts {likely[0]} itself, and not `{refused[suite.name].text}`")
             yield from [*lines, f"runner = {_text(likely[0])}  {note}"]
