@@ -22,8 +22,12 @@ class _Parser(argparse.ArgumentParser):
 
 
 def _jobs(text: str) -> int:
+    if text.lower() == "auto":
+        from git_tbase.core.settings import AUTO
+
+        return AUTO
     if not re.fullmatch(r"[1-9][0-9]{0,3}", text):
-        raise argparse.ArgumentTypeError(f"{text} is not a number of processes, 1 or more")
+        raise argparse.ArgumentTypeError(f"{text} is not a number of processes, 1 or more, or auto")
     return int(text)
 
 
@@ -74,7 +78,7 @@ def _add_selection(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_running(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--jobs", metavar="N", type=_jobs, help="run tests in N processes")
+    parser.add_argument("--jobs", metavar="N", type=_jobs, help="run tests in N processes, or auto")
     parser.add_argument(
         "--timeout", metavar="SECONDS", type=_seconds, help="stop a test run that takes longer"
     )

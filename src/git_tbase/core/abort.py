@@ -29,4 +29,5 @@ class Abort(NamedTuple):
 
 
 INTERRUPTED = Abort(AbortReason.INTERRUPT, "interrupted")
+DISAGREE = Abort(AbortReason.FAULT, "a test ended differently in two processes")
 STOPPED_EARLY = Abort(AbortReason.FAIL_FAST, "the run stopped at a failure", "run it without --fail-fast")

@@ -1,6 +1,6 @@
 """Ordering tests so that a new failure shows soon."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from posixpath import basename
 from typing import NamedTuple
@@ -69,6 +69,21 @@ def likeliest_part(
     if not files or (known and not others):
         return None
     return Part(files, first, frozenset(old.id for old in others if old.file in files and old.is_test))
+
+
+def likeliest_files(plan: Plan, changed: Collection[str], share: float) -> Part | None:
+    """Return the files of the last new failures, and the likeliest that fit in a `share` of the time."""
+    seconds: defaultdict[str, float] = defaultdict(float)
+    for old in plan.to_run():
+        seconds[old.file] += old.duration
+    files = {old.file for old in _last_failures(plan)}
+    planned = {*seconds, *plan.recollect}
+    left = share * sum(seconds.values())
+    for file in (*_related(changed, sorted(planned)), *(old.file for old in _passed_by_likelihood(plan))):
+        if file not in files and seconds[file] <= left:
+            files.add(file)
+            left -= seconds[file]
+    return Part(frozenset(files), (), frozenset()) if files and not files >= planned else None
 
 
 def _related(changed: Collection[str], files: Iterable[str]) -> list[str]:

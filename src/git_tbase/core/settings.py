@@ -7,6 +7,8 @@ from typing import NamedTuple
 from git_tbase.core.model import Verdict
 from git_tbase.core.tasks import Task
 
+AUTO = 0
+"""The value of `jobs` that leaves the number of processes to tbase and to the project."""
 SEED = 1729
 """The random seed and hash seed of every run, so that any two runs can be compared."""
 
@@ -58,7 +60,7 @@ class Suite:
     """A glob, relative to `root`."""
     timeout: float = 1800
     retries: int = 2
-    jobs: int = 1
+    jobs: int = AUTO
     trace: bool = True
     coverage: bool | None = None
     """None is on where a plain run would enforce a threshold."""

@@ -5,8 +5,8 @@ from collections.abc import Collection, Mapping
 
 from git_tbase.core.flakes import History, Run, attempts_in
 from git_tbase.core.footprints import uses_a_service
-from git_tbase.core.model import digest
-from git_tbase.core.verdict import failed
+from git_tbase.core.model import Verdict, digest
+from git_tbase.core.verdict import Finding, failed, failure_of
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.session import Session
 from git_tbase.scratch.variables import environment
@@ -16,22 +16,29 @@ _SHELLS_OWN = ("_", "OLDPWD", "PWD", "SHLVL")
 
 
 def keep_attempts(
-    session: Session, suite: OpenSuite, flaky: Collection[str] = (), leave_out: Collection[str] = ()
+    session: Session, suite: OpenSuite, findings: Collection[Finding] = ()
 ) -> Mapping[str, History]:
-    """Store the suite's runs, and return its flaky tests. Retries have shown `flaky` to be so."""
+    """Store the suite's runs, which have led to `findings`, and return its flaky tests."""
     if not suite.tests.history:
         return suite.flakes
     surroundings, counted = _surroundings(suite), []
-    # A test that fails until its service is started is no flake. Only a retry can show that it is one.
-    every = (result for ran in suite.tests.history for result in ran.report.results)
-    outages = {result.id for result in every if failed(result) and uses_a_service(result.footprint)}
-    leave_out = {*leave_out, *outages.difference(flaky, suite.flakes)}
+    flaky = {found.result.id for found in findings if found.verdict is Verdict.FLAKY}
+    # A flake that the change brought must not become a known one, which would excuse it next time.
+    brought = {found.result.id for found in findings if failure_of(found.result).sometimes}
+    leave_out = brought | _outages(suite, findings, flaky)
     for ran in suite.tests.history:
-        place = repr([not ran.in_place, ran.request.args]) + surroundings
+        place = repr([not ran.in_place, ran.request.args]) + surroundings + "split" * bool(ran.request.parts)
         results = [result for result in ran.report.results if result.id not in leave_out]
         counted.append(attempts_in(Run(ran.snapshot, place, results), flaky))
     attempts.add(session.store, suite.settings.name, counted, flaky)
     return attempts.histories(session.store, suite.settings.name)
+
+
+def _outages(suite: OpenSuite, findings: Collection[Finding], flaky: Collection[str]) -> set[str]:
+    """Return the tests that may fail until a service is started. Only a retry can show one to be a flake."""
+    every = (result for ran in suite.tests.history for result in ran.report.results)
+    suspects = {result.id for result in every if failed(result) and uses_a_service(result.footprint)}
+    return suspects.difference(flaky, suite.flakes) | {one.result.id for one in findings if one.unmeasured}
 
 
 def _surroundings(suite: OpenSuite) -> str:

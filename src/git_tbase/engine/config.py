@@ -9,7 +9,7 @@ from typing import Any
 
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Verdict
-from git_tbase.core.settings import Command, Settings, Suite
+from git_tbase.core.settings import AUTO, Command, Settings, Suite
 from git_tbase.git import snapshots
 from git_tbase.git.command import attempt
 from git_tbase.git.repository import Repository
@@ -88,6 +88,14 @@ def _whole(least: int) -> Callable[[Any], int]:
     return read
 
 
+def _jobs(value: Any) -> int:
+    if isinstance(value, str) and value.lower() == "auto":
+        return AUTO
+    if type(value) is not int or value < 1:
+        raise _WrongValue('"auto" or a whole number, 1 or more')
+    return value
+
+
 def _one_of(choices: Collection[str]) -> Callable[[Any], str]:
     def read(value: Any) -> str:
         if not isinstance(value, str) or value.lower() not in choices:
@@ -132,7 +140,7 @@ SUITE_KEYS: _Readers = {
     "report": _text,
     "timeout": _seconds,
     "retries": _whole(0),
-    "jobs": _whole(1),
+    "jobs": _jobs,
     "trace": _switch,
     "coverage": _switch,
     "env": _texts,

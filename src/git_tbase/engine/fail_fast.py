@@ -1,4 +1,4 @@
-"""`--fail-fast`: try the likeliest tests, then run them all, and stop at the first confirmed new failure.
+"""Stopping at the first confirmed new failure: under `--fail-fast`, and in a long push or run of `watch`.
 
 The likeliest tests run out of their order, so their passes prove nothing: one test may break another only in
 the suite's own order. "No new failures" therefore always rests on the same run that a plain `delta` makes.
@@ -10,7 +10,7 @@ from dataclasses import replace
 from git_tbase.core.abort import STOPPED_EARLY, AbortReason
 from git_tbase.core.errors import Interrupted
 from git_tbase.core.model import Kind, Verdict, changed_paths
-from git_tbase.core.ordering import likeliest_part
+from git_tbase.core.ordering import likeliest_files, likeliest_part
 from git_tbase.core.plan import Plan, join
 from git_tbase.core.verdict import Finding, failed
 from git_tbase.engine.base_results import BaseResults
@@ -21,18 +21,23 @@ from git_tbase.engine.open_suite import OpenSuite
 
 LIKELIEST_SHARE = 0.25
 """How much of the expected time goes to the likeliest tests."""
-MOST_RESTARTS = 3
-"""After so many stops at a failure that was not new, the run goes on to its end."""
+MOST_RESTARTS = 4
+"""After so many stops at a failure that was not new, `--fail-fast` runs to the end. Others do after one."""
 QUICK_SECONDS = 5
 """Under `watch`, tests that take less than this all run, for a whole verdict."""
+LONG_PUSH_SECONDS = 10
+"""The same for a push. Twice this for a runner that cannot be stopped, which needs one more start."""
+PUSH_SHARE = 0.1
+"""How much time a push with such a runner spends on the likeliest files, which then run again."""
 
 
-def applies(suite: OpenSuite, sides: Comparison, plan: Plan) -> bool:
+def applies(suite: OpenSuite, sides: Comparison, plan: Plan, is_push: bool) -> bool:
     """Return whether this run is to stop early. Where that was asked for and cannot be done, say so."""
     options, session = suite.options, sides.head.session
-    if plan.idle or not (options.fail_fast or options.watching):
+    if plan.idle or not (options.fail_fast or options.watching or is_push):
         return False
-    if not options.fail_fast and sum(old.duration for old in plan.to_run()) < QUICK_SECONDS:
+    long = LONG_PUSH_SECONDS * (1 if suite.runner.lists_tests else 2) if is_push else QUICK_SECONDS
+    if not options.fail_fast and sum(old.duration for old in plan.to_run()) < long:
         return False
     obstacle = None
     if Verdict.NEW not in session.settings.fail_on:
@@ -62,7 +67,7 @@ def until_new_failure(
     if base_results:
         tolerated |= {old.id for old in base_results.results() if failed(old)}
     flaky: dict[str, Finding] = {}
-    restarts = 0
+    restarts, most_restarts = 0, MOST_RESTARTS if suite.options.fail_fast else 1
     run = _run_likeliest(suite, sides, replace(plan, tolerated=tolerated))
     run = run or measure(replace(plan, tolerated=tolerated))
     while True:
@@ -73,7 +78,7 @@ def until_new_failure(
             break
         flaky |= {found.result.id: found for found in confirmation.findings if found.verdict is Verdict.FLAKY}
         tolerated |= {result.id for result in run.report.results if failed(result)}
-        run = measure(replace(plan, tolerated=tolerated if restarts < MOST_RESTARTS else None))
+        run = measure(replace(plan, tolerated=tolerated if restarts + 1 < most_restarts else None))
         restarts += 1
 
     judged = {found.result.id for found in confirmation.findings}
@@ -104,9 +109,13 @@ def _run_likeliest(suite: OpenSuite, sides: Comparison, plan: Plan) -> Measureme
     head, by_test = sides.head, suite.runner.lists_tests
     changed = changed_paths(sides.base.snapshot.files, head.snapshot.files) if sides.base else frozenset()
     test_files = filter(suite.runner.selector.is_test_file, head.snapshot.files)
-    # `watch` tries only the last failures, so that a save which breaks nothing costs no more than a `delta`.
-    share = LIKELIEST_SHARE if suite.options.fail_fast else 0
-    part = likeliest_part(plan, changed, test_files, share, by_test)
+    if suite.options.fail_fast:
+        part = likeliest_part(plan, changed, test_files, LIKELIEST_SHARE, by_test)
+    elif by_test or suite.options.watching:
+        # Only the last failures, so that a change which breaks nothing costs no more than a `delta`.
+        part = likeliest_part(plan, changed, test_files, 0, by_test)
+    else:
+        part = likeliest_files(plan, changed, PUSH_SHARE)
     if part is None:
         return None
     request = replace(request_for(suite, head, plan, None, sides.base), files=part.files, trace=False)

@@ -9,13 +9,15 @@ from git_tbase.core.flakes import History
 from git_tbase.core.model import Counts, Kind, Reason, Result, Tier, Verdict
 from git_tbase.core.plan import Plan
 from git_tbase.core.untested import UntestedByFile
-from git_tbase.core.verdict import Finding, failure_of
+from git_tbase.core.verdict import Finding
 from git_tbase.engine import fail_fast, ignored_code, places, uncommitted
 from git_tbase.engine.attempts import keep_attempts
 from git_tbase.engine.base_results import BaseResults
 from git_tbase.engine.comparison import Comparison
+from git_tbase.engine.confirm import remembered
 from git_tbase.engine.confirm.failures import Confirmation, confirm_failures
 from git_tbase.engine.coverage.verdict import judge_coverage
+from git_tbase.engine.jobs import Jobs
 from git_tbase.engine.measure import Measurement
 from git_tbase.engine.not_installed import not_installed
 from git_tbase.engine.open_suite import OpenSuite
@@ -89,7 +91,7 @@ class _Trial:
         """Measure, confirm and judge. Nothing is stored yet."""
         suite, sides = self._suite, self.sides
         plan = self._untested.watching(self._plan) if self._untested else self._plan
-        if fail_fast.applies(suite, sides, plan):
+        if fail_fast.applies(suite, sides, plan, is_push=self._push is not None):
             confirmation = fail_fast.until_new_failure(
                 suite, sides, plan, self._base_results, self._measure, self._confirm
             )
@@ -99,8 +101,7 @@ class _Trial:
         return judge_coverage(verdicts, self._base_results, sides.base_label)
 
     def _measure(self, plan: Plan) -> Measurement:
-        sides, base_results = self.sides, self._base_results
-        is_old = base_results.fails_at_base if base_results else lambda result: False
+        sides, is_old = self.sides, self._is_old
         deadline = self._push.deadline if self._push else None
         title = f"testing {sides.head_label}"
 
@@ -113,7 +114,13 @@ class _Trial:
         if self.sides.base:
             ignored_code.refuse_if_stale(run, self.sides.base.snapshot)
             uncommitted.refuse_if_needed(run, self.sides.base)
-        return confirm_failures(run, self._base_results, self.sides.base_label)
+        confirmation = confirm_failures(run, self._base_results, self.sides.base_label)
+        jobs = Jobs(self._suite, run.target, self._is_old)
+        confirmation.findings = jobs.without_artefacts(run, confirmation.head, confirmation.findings)
+        return confirmation
+
+    def _is_old(self, result: Result) -> bool:
+        return self._base_results is not None and self._base_results.fails_at_base(result)
 
     def store(self, verdicts: Verdicts) -> SuiteDelta:
         """Store what may be stored, and sum it up. After an interrupt the next run resumes from that."""
@@ -122,7 +129,7 @@ class _Trial:
         tier, disturbed = write_tier(head, quietly=self._push is not None)
         to_store = fail_fast.only_failures(head) if stopped_early else head
         header = persist(to_store, tier, move_entry=head.target.snapshot.commit == session.branches.head)
-        flakes = suite.flakes if tier is Tier.READ_ONLY else self._keep_attempts(findings)
+        flakes = suite.flakes if tier is Tier.READ_ONLY else keep_attempts(session, suite, findings)
         if isinstance(verdicts.error, Interrupted):
             raise verdicts.error
         if disturbed and self._push:
@@ -132,6 +139,7 @@ class _Trial:
             store_base(verdicts.base_run, verdicts.confirmation.learned(findings), session)
             if header and not verdicts.error:
                 self._base_results.remember(findings, header)
+                remembered.remember(head, self._base_results.base, findings, header)
         broken = [found.result for found in findings if found.verdict is Verdict.NEW or found.unmeasured]
         broken = [result for result in broken if result.id != THRESHOLD]
         untested = self._untested.after(first_run, broken) if self._untested else {}
@@ -160,13 +168,6 @@ class _Trial:
             stopped_early=stopped_early,
             coverage=verdicts.coverage,
         )
-
-    def _keep_attempts(self, findings: list[Finding]) -> Mapping[str, History]:
-        flaky = {found.result.id for found in findings if found.verdict is Verdict.FLAKY}
-        # A flake that the change brought must not become a known one, which would excuse it next time.
-        brought = {found.result.id for found in findings if failure_of(found.result).sometimes}
-        down = {found.result.id for found in findings if found.unmeasured}  # An outage is no flake.
-        return keep_attempts(self._session, self._suite, flaky, leave_out=brought | down)
 
 
 def _missed(findings: list[Finding], selected: Plan) -> list[Finding]:

@@ -1,7 +1,7 @@
 """Measuring a target: run what the plan names, and join that with what it replays."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -111,9 +111,13 @@ def measure(
     title: str,
     deadline: float | None = None,
     base: Target | None = None,
+    arrange: Callable[[Plan, Request], Request] = lambda plan, request: request,
 ) -> Measurement:
-    """Carry out `plan`. `base` is what the target is judged against, if it is being judged."""
-    request = request_for(suite, target, plan, deadline, base)
+    """Carry out `plan`. `base` is what the target is judged against, if it is being judged.
+
+    `arrange` chooses the processes.
+    """
+    request = arrange(plan, request_for(suite, target, plan, deadline, base))
     report = Report()
     if not plan.idle:
         _warn_if_slow(target.session, suite, plan, judging=base is not None)
@@ -125,21 +129,11 @@ def measure(
             guard.note_left(target.session, suite.settings.name, guard.left_to_the_push(report))
         elif base is not None:
             guard.warn_of_left(target.session, suite.settings.name)
-        report = _with_known_footprints(report, plan)
     groups = join(plan, report.results, report.listed, report.collection, finished=report.abort is None)
     if not report.abort and not suite.options.shard and not any(group.results for group in groups.values()):
         cure = "check the arguments after --, and the suite's root and args settings"
         report = replace(report, abort=Abort(AbortReason.FAULT, "the suite has no tests", cure))
     return Measurement(suite, target, plan, request, report, groups)
-
-
-def _with_known_footprints(report: Report, plan: Plan) -> Report:
-    """Give the results of a run that took no footprints those that their tests had before."""
-    known = {old.id: old.footprint for old in plan.to_run() if old.footprint} if report.unwatched else {}
-    if not known:
-        return report
-    results = [one._replace(footprint=one.footprint or known.get(one.id, ())) for one in report.results]
-    return replace(report, results=results)
 
 
 def error_of(abort: Abort, where: str = "") -> TbaseError:
@@ -177,7 +171,7 @@ def request_for(
         else:
             request = replace(request, files=own)
     if deadline is not None and not plan.idle:
-        expected = sum(old.duration for old in plan.to_run()) / request.jobs
+        expected = sum(old.duration for old in plan.to_run()) / request.processes
         if not plan.known or 2 * expected > deadline - time.monotonic():
             changed = changed_paths(base.snapshot.files, files) if base else ()
             request = replace(request, first=likeliest_first(plan, changed, files))

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from git_tbase.core import doubts
 from git_tbase.core.abort import INTERRUPTED, AbortReason
@@ -13,6 +14,7 @@ from git_tbase.core.retry_policy import Scope, Side, drive
 from git_tbase.core.verdict import failed
 from git_tbase.engine import generated_files
 from git_tbase.engine.confirm.reruns import Reruns
+from git_tbase.engine.jobs import Jobs
 from git_tbase.engine.measure import Measurement, measure
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.pollution import Pollution
@@ -36,9 +38,11 @@ def measure_until_sure(
     """Carry out `plan`, and then wider ones for as long as a result may come from running too little."""
     pollution = Pollution(suite, target, base)
     plan = pollution.wider_plan(plan, Report()) or plan
+    jobs = Jobs(suite, target, is_old) if base else None
     while True:
         started = time.monotonic()
-        measured = measure(suite, target, plan, title, deadline, base)
+        carry_out = partial(measure, suite, target, plan, title, deadline, base)
+        measured = jobs.measured(carry_out) if jobs else carry_out()
         if measured.report.abort or plan.idle or not plan.sources:
             return measured
         is_quick = time.monotonic() - started < QUICK_SECONDS
@@ -49,7 +53,7 @@ def measure_until_sure(
         wider = wider or pollution.wider_plan(plan, measured.report)
         if wider is None:
             break
-        plan = wider
+        plan, jobs = wider, None  # It is wider for the sake of the tests' order.
 
     pollution.remember()
     measured = _bettered(measured, doubts.lucky_passes(run, suite.flakes))

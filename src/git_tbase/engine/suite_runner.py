@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from git_tbase.core.abort import AbortReason
 from git_tbase.core.errors import Interrupted
-from git_tbase.core.footprints import Footprint, Use, joined
-from git_tbase.core.model import Outcome, Result
+from git_tbase.core.footprints import Footprint
+from git_tbase.core.model import Result
 from git_tbase.core.paths import folders_of
 from git_tbase.core.settings import Suite
-from git_tbase.engine import guard
+from git_tbase.engine import guard, run_reports
 from git_tbase.engine.builds import SuiteBuilds
 from git_tbase.engine.confirm import missing_files
 from git_tbase.engine.options import Options
@@ -24,13 +24,9 @@ from git_tbase.engine.session import Session
 from git_tbase.engine.target import Target
 from git_tbase.git import snapshots
 from git_tbase.runners.protocol import Report, Request, Runner
-from git_tbase.runners.registry import manifests_for, source_suffixes
-from git_tbase.scratch import neighbours
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.environment import Environment
-from git_tbase.scratch.generated import is_source
-from git_tbase.selection.unread import is_tool_file
-from git_tbase.system import access_times
+from git_tbase.system import cores
 
 if TYPE_CHECKING:
     from git_tbase.scratch.ignored_files import IgnoredFiles
@@ -77,6 +73,7 @@ class SuiteRunner:
         self._guard = guard.Guard(session, suite, runner)
         self._footprints: dict[str, Footprint] = {}
         """The latest that is known of each test, by id."""
+        self._workers_note = f"workers:{suite.name}"
 
     @property
     def written(self) -> set[str]:
@@ -87,6 +84,11 @@ class SuiteRunner:
     def packages(self) -> set[str]:
         """What the runs have reported as `Report.packages`."""
         return {name for ran in self.history for name in ran.report.packages}
+
+    @property
+    def has_workers(self) -> bool:
+        """What the latest run of the project has reported as `Report.has_workers`."""
+        return bool(self._session.store.note(self._workers_note))
 
     @property
     def left_behind(self) -> tuple[str, ...]:
@@ -122,9 +124,12 @@ class SuiteRunner:
 
     def request(self, deadline: float | None = None) -> Request:
         """Return a request for the whole suite, untraced."""
+        jobs = self._suite.jobs if self._options.jobs is None else self._options.jobs
+        most_jobs = cores.for_the_background() if self._options.in_background else None
         return Request(
             args=self._options.args,
-            jobs=self._options.jobs or self._suite.jobs,
+            jobs=min(jobs, most_jobs or jobs),
+            most_jobs=most_jobs,
             timeout=self._options.timeout or self._suite.timeout,
             deadline=deadline,
             trace=False,
@@ -171,6 +176,7 @@ class SuiteRunner:
         `title` and the `expected` tests' durations feed the progress line.
         """
         expected = list(expected)
+        self._footprints |= {one.id: one.footprint for one in expected if one.footprint}
         if not self._options.in_background:
             report = self._run(target, request, title, expected)
             self._guard.learn(request, report)
@@ -178,12 +184,10 @@ class SuiteRunner:
             return Report(abort=refusal)
         else:
             report = guard.explained(self._run(target, self._guard.guarded(request), title, expected))
-        self._footprints |= {one.id: one.footprint for one in (*expected, *report.results) if one.footprint}
-        if not (target.in_place or report.reads_slot):
-            # Where no footprints were taken, the tests are taken to write what they wrote before.
-            results = report.results if report.unwatched else ()
-            known = {self._footprints.get(result.id, ()) for result in results}
-            self._name_shared_writes(target, joined(_footprint_of(report), *known))
+        self._footprints |= {one.id: one.footprint for one in report.results if one.footprint}
+        if report.results and report.has_workers != self.has_workers:
+            self._session.store.set_note(self._workers_note, report.has_workers)
+        run_reports.name_shared_writes(target, report)
         if report.abort and report.abort.reason is AbortReason.INTERRUPT:
             raise InterruptedRun(report)
         return report
@@ -196,87 +200,36 @@ class SuiteRunner:
             target.watch()
         if len(self._session.settings.suites) > 1:
             title = f"{self._suite.name}: {title}"
+        if request.parts:
+            title += f" in {len(request.parts)} processes"
         durations = [result.duration for result in expected]
-        events.begin(title, len(durations) or None, sum(durations) / request.jobs or None)
+        events.begin(title, len(durations) or None, sum(durations) / request.processes or None)
         try:
             with self.prepare(target) as context:
                 started = time.time_ns()
-                report = self._runner.run(request, context, events)
-                is_spoilt = context.scratch and _tripped_over_a_link(report, context)
+                report = self._start(request, context)
+                is_spoilt = context.scratch and run_reports.tripped_over_a_link(report, context)
                 read = self.builds.read_in(context, started, report)
                 is_spoilt = is_spoilt or self.builds.lacked(target, context, request, report, read)
                 if context.scratch:
                     report = missing_files.mark_looked_for(report, context, self._runner.selector)
-                    report = replace(
-                        report,
-                        unread=self._unread(
-                            context, started, report.looked_at | context.products.inputs_of(read)
-                        ),
-                    )
+                    looked_at = report.looked_at | context.products.inputs_of(read)
+                    unread = run_reports.unread(self._suite, self._runner.name, context, started, looked_at)
+                    report = replace(report, unread=unread)
                 else:
                     self._session.written.update(report.writes)
         finally:
             events.end()
         if is_spoilt:
             return self._run(target, request, title, ())
-        is_unobserved = not (request.trace or request.watched)
-        results = [_seen(result, is_unobserved, not context.scratch) for result in report.results]
-        if report.footprint:
-            whole = {one: joined(one, report.footprint) for one in {result.footprint for result in results}}
-            results = [result._replace(footprint=whole[result.footprint]) for result in results]
-        report = replace(report, results=results)
+        report = run_reports.with_conditions(report, request, in_place=not context.scratch)
+        report = run_reports.with_footprints(report, self._footprints)
         self.history.append(Ran(target.snapshot.id, context.root, not context.scratch, request, report))
         return report
 
-    def _name_shared_writes(self, target: Target, footprint: Footprint) -> None:
-        """Say where a run of another version has left its output in place of the user's own."""
-        files = [path for path in Use.FILE.among(footprint) if os.path.isfile(path)]
-        if (
-            files
-            and not self._session.trust.isolated
-            and target.snapshot.files != self._session.worktree.files
-        ):
-            more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
-            self._session.events.warn(
-                f"the tests of {target.snapshot.commit[:7]} wrote {files[0]}{more}, outside their checkout;"
-                " run your tests again to put their own output back"
-            )
+    def _start(self, request: Request, context: RunContext) -> Report:
+        if not request.parts:
+            return self._runner.run(request, context.of_part(request.part), self._session.events)
+        from git_tbase.engine import parts
 
-    def _unread(self, context: RunContext, started: int, looked_at: frozenset[str]) -> frozenset[str] | None:
-        """Return the checkout's files that nothing has read, but for those that may matter in built form."""
-        if not access_times.are_kept(context.root / ".git"):
-            return None
-        files = [path for path in context.files if looked_at.isdisjoint((path, dirname(path)))]
-        if self._suite.copy or self._suite.setup:
-            return access_times.never_read(context.root, filter(is_tool_file, files), started)
-        name = self._runner.name
-        suffixes = source_suffixes(name)
-        strangers = tuple(f"{folder}/" for folder in self._suite.found.strangers)
-        data = (
-            path
-            for path in files
-            if path.startswith(strangers) or not (is_source(path, suffixes) or manifests_for(path, name))
-        )
-        return access_times.never_read(context.root, data, started)
-
-
-def _tripped_over_a_link(report: Report, context: RunContext) -> bool:
-    """Return whether a run went wrong in clearing a neighbour, which is a real folder from now on."""
-    unfinished = (one for one in report.results if one.outcome in (Outcome.FAILED, Outcome.STOPPED))
-    footprints = {result.footprint for result in unfinished}
-    if not (footprints or report.abort):
-        return False
-    return neighbours.take_over_cleared(context, Use.FILE.among(joined(report.footprint, *footprints)))
-
-
-def _footprint_of(report: Report) -> Footprint:
-    return joined(report.footprint, *{result.footprint for result in report.results})
-
-
-def _seen(result: Result, seen_untraced: bool, seen_in_place: bool) -> Result:
-    """Note on a failure the conditions that it was seen in."""
-    if result.failure is None:
-        return result
-    return result._replace(
-        failure=result.failure._replace(seen_untraced=seen_untraced, seen_in_place=seen_in_place)
-    )
+        return parts.run(self._runner, request, context, self._session.events)

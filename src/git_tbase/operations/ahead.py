@@ -22,6 +22,20 @@ def work_ahead(session: Session, options: Options, branch: str, commit: str) -> 
     """
     if session.branches.tip(LOCAL + branch) != commit:
         return None  # It was reset, rebased or merged into meanwhile.
+    answer = _judge(session, options, branch, commit)
+    if isinstance(answer, TbaseError) or (answer.error and answer.error.code != AbortReason.SHARED):
+        return None
+    if answer.blocking:
+        return None  # A recording might store a lucky pass in place of a failure.
+    recorded = baseline(session, options, rev=commit)
+    judged = {(suite.name, found.result.id) for suite, found in answer.findings(*Verdict)}
+    if any((suite.name, one.id) not in judged for suite in recorded.suites for one in suite.failures):
+        # The verdict may rest on a push's split run. Only the recording has the suite's order, and a trace.
+        _judge(session, options, branch, commit)
+    return recorded.error
+
+
+def _judge(session: Session, options: Options, branch: str, commit: str) -> Delta | TbaseError:
     try:
         answer: Delta | TbaseError = delta(session, options, rev=commit, base=_base(session, branch, commit))
     except Interrupted:
@@ -31,11 +45,7 @@ def work_ahead(session: Session, options: Options, branch: str, commit: str) -> 
     session.store.set_note(
         AHEAD_NOTE, {"branch": branch, "commit": commit, "time": time.time()} | _verdict(answer)
     )
-    if isinstance(answer, TbaseError) or (answer.error and answer.error.code != AbortReason.SHARED):
-        return None
-    if answer.blocking:
-        return None  # A recording might store a lucky pass in place of a failure.
-    return baseline(session, options, rev=commit).error
+    return answer
 
 
 def current_verdict(session: Session) -> dict[str, Any] | None:

@@ -9,6 +9,8 @@ from git_tbase.core.events import Events
 from git_tbase.core.footprints import Footprint
 from git_tbase.core.model import Coverage, Files, Result, Shard, Shared, Tier, Trace
 from git_tbase.core.renames import Read
+from git_tbase.core.settings import AUTO
+from git_tbase.core.split import Parts
 from git_tbase.runners.coverage import Meter
 from git_tbase.scratch.context import RunContext
 from git_tbase.selection.protocol import Selector
@@ -37,7 +39,14 @@ class Request:
     shard: Shard | None = None
     args: tuple[str, ...] = ()
     """What the user gave after `--`."""
-    jobs: int = 1
+    jobs: int = AUTO
+    """How many of the runner's own workers to use. `AUTO` is as many as the project or the tool would."""
+    most_jobs: int | None = None
+    """A limit on those, for a tool that does not go by the cores that it is given."""
+    parts: Parts = ()
+    """The files to run at the same time. The engine makes a request of each, so no runner sees this."""
+    part: int = 0
+    """Which of those this is, from 1. A part leaves a failure of the whole run for the engine to check."""
     timeout: float = 1800
     deadline: float | None = None
     """When the push budget ends, on the clock of `time.monotonic`."""
@@ -55,6 +64,11 @@ class Request:
 
     The guard is lifted once the suite reads `TBASE_SLOT`.
     """
+
+    @property
+    def processes(self) -> int:
+        """How many processes are known to share the tests."""
+        return len(self.parts) or max(self.jobs, 1)
 
 
 @dataclass(frozen=True)
@@ -87,6 +101,8 @@ class Report:
     """No footprints were taken, so a test that has none may use anything."""
     reads_slot: bool = False
     """The suite was seen to read `TBASE_SLOT`, so whatever it uses is the run's own."""
+    has_workers: bool = False
+    """The project's own settings spread the tests over workers, whether or not this run had them."""
 
 
 class Runner(Protocol):
@@ -104,6 +120,8 @@ class Runner(Protocol):
     """It reports what is wrong, so a failure that is gone is mended, and not removed."""
     writes_in_place: bool
     """Its own work would change the worktree, so it runs only in a scratch checkout."""
+    can_parallelise: bool
+    """The tool runs test files at the same time by itself."""
     can_guard: bool
     """It sees what a test is about to share, and so can obey `Request.guarded`."""
 

@@ -1,7 +1,7 @@
 """`RunContext`: what a runner is told about where to run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from git_tbase.core.builds import Products
@@ -45,6 +45,17 @@ class RunContext:
     def adapted(self, command: Command) -> Command:
         """Return `command`, changed to start `programs` in place of those that it names by their paths."""
         return with_programs(command, self.programs)
+
+    def of_part(self, number: int) -> "RunContext":
+        """Return this context with a `TBASE_SLOT` and temporary folders for one part of a split run."""
+        if not number:
+            return self
+        tmpdir, temp = Path(self.env["TMPDIR"], str(number)), self.temp / str(number)
+        for folder in (tmpdir, temp):
+            folder.mkdir()
+        env = {name: str(tmpdir) for name in ("TMPDIR", "TMP", "TEMP") if name in self.env}
+        env["TBASE_SLOT"] = f"{self.env['TBASE_SLOT']}{number}"
+        return replace(self, env={**self.env, **env}, temp=temp)
 
     @property
     def scratch(self) -> bool:

@@ -11,10 +11,13 @@
 | `asked:SUITE` | `{"commit", "time"}`: when `share` last asked the remote for a record | |
 | `fetched:REFS` | true: `share` has imported the refs that have this digest | the record that they gave |
 | `old:DIGEST` | test id -> `{"verdict", "signature", "outside", "base"}` | the head's record |
+| `new:DIGEST` | test id -> what its confirmation as a new failure showed | the head's record |
 | `untested:DIGEST` | changed file -> its changed functions that no test runs | the head's record |
 | `control:SUITE` | `{"conditions", "tests"}`: a digest of each failure that a control run bore out | |
 | `foreground:SUITE` | `{"command", "shares", "reads_slot"}`: what the user's own runs showed | |
 | `worktree:SUITE` | a digest of the conditions in which a scratch checkout could not run the base | |
+| `serial:SUITE` | `{"why", "time"}`: what went wrong only because a run was split | |
+| `workers:SUITE` | whether the project's own settings give the runner workers | |
 | `left:SUITE` | one line on what the latest background run left to the push, or null | |
 | `skips:SUITE` | the same, with the outcome in the worktree of each test that scratch skips | |
 | `left-out` | the steps of the test scripts that a run has named as left out | |

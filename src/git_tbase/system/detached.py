@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from git_tbase.core.debug import log
+from git_tbase.system import cores
 from git_tbase.system.posix import append_privately
 
 
@@ -26,8 +27,13 @@ def spawn(argv: Sequence[str], cwd: Path, env: Mapping[str, str], log_file: Path
             stdout=output,
             stderr=output,
             start_new_session=True,
-            preexec_fn=lambda: os.nice(10),
+            preexec_fn=_give_way,
         )
+
+
+def _give_way() -> None:
+    os.nice(10)
+    cores.leave_half()
 
 
 def is_running(log_file: Path) -> bool:

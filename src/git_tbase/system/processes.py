@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -30,6 +31,9 @@ GRACE = 2.0
 """Seconds for an interrupted runner to tear down its fixtures and write its report."""
 LEFTOVER_GRACE = 0.2
 """Seconds for the processes that a finished runner left behind to close their output."""
+
+STOP: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
+"""For a thread other than the main one: once this is set, its runs end as they would at Ctrl-C."""
 
 _INTERRUPTED = Abort(AbortReason.INTERRUPT, "interrupted", "run it again: finished tests are kept")
 
@@ -75,6 +79,8 @@ def run(
     def on_tick() -> None:
         if tick and (wish := tick()):
             asked.append(wish)
+        if (stop := STOP.get()) and stop.is_set():
+            asked.append(_INTERRUPTED)
 
     copy = _StdoutCopy(stdout, output) if stdout else None
     if end <= time.monotonic():

@@ -13,6 +13,7 @@ from git_tbase.core.retry_policy import SAMPLE, Decisions, Rerun, Scope, Side, S
 from git_tbase.core.verdict import OLD, Finding, failed, failure_of, result_for
 from git_tbase.engine import ignored_code
 from git_tbase.engine.base_results import BaseResults
+from git_tbase.engine.confirm import remembered
 from git_tbase.engine.confirm.control import Control, Doubts, needs_control
 from git_tbase.engine.confirm.reruns import Reruns
 from git_tbase.engine.measure import Measurement, with_dependencies_of
@@ -89,8 +90,9 @@ def confirm_failures(head: Measurement, base_results: BaseResults | None, base_l
     reruns = Reruns(head, deadline, base_results, base_label)
     confirmation = Confirmation(head, head, base_results=base_results, base_reports=reruns.reports[Side.BASE])
     suspects = []
+    new = remembered.recall(head, base_results.base, failures) if base_results and failures else {}
     for result in failures:
-        known = base_results.known_verdict(result) if base_results else None
+        known = (base_results.known_verdict(result) if base_results else None) or new.get(result.id)
         # An outage may be over by now, so a failure that was put down to one is checked whenever it runs.
         if known and not (known.outside and result.id in head.ran):
             confirmation.findings.append(known)
@@ -107,7 +109,7 @@ def confirm_failures(head: Measurement, base_results: BaseResults | None, base_l
 
 
 def _as_known(findings: list[Finding], head: Measurement) -> dict[str, Result]:
-    """Return the fresh failures that are the base's own, marked as not the tracer's doing."""
+    """Return the fresh failures that need no confirmation, marked as not the tracer's doing."""
     return {
         found.result.id: found.result._replace(failure=failure_of(found.result)._replace(seen_untraced=True))
         for found in findings

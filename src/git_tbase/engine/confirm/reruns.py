@@ -35,6 +35,9 @@ class Reruns:
         self._base_results = base_results
         self._base_label = base_label
         self._whole = head.suite.tests.request(deadline)
+        if not head.suite.runner.can_parallelise:
+            # A failure may come from the workers that `jobs` has added to the project's own command.
+            self._whole = replace(self._whole, jobs=min(self._whole.jobs, 1))
         self._answers: dict[tuple[Side, Request, int], Answer] = {}
 
     def run(self, rerun: Rerun) -> Answer:
@@ -62,7 +65,7 @@ class Reruns:
         """Whether the head's first run was of every test, in the suite's own order."""
         head = self._head
         every_test = head.tier is Tier.COMPLETE and len(head.ran) == len(head.results)
-        return every_test and not head.request.first
+        return every_test and not (head.request.first or head.request.parts)
 
     def _request(self, scope: Scope, tests: tuple[Result, ...]) -> Request:
         head, whole = self._head, self._whole
@@ -78,6 +81,7 @@ class Reruns:
         files |= {result.file for result in head.report.results}
         if scope is Scope.SELECTION:
             first_run = replace(head.request, deadline=whole.deadline, tolerated=None, trace=False)
+            first_run = replace(first_run, parts=(), timeout=whole.timeout, jobs=whole.jobs or first_run.jobs)
             if head.report.abort:
                 return replace(first_run, only=head.ran, files=first_run.files or files)
             return first_run
@@ -93,12 +97,19 @@ class Reruns:
 
     def _at_head(self, target: Target, request: Request, tests: tuple[Result, ...]) -> Answer:
         request = replace(request, any_load=self._may_use_any_load(tests))
+        if request.only is not None:
+            request = replace(request, part=self._part_with(request.files or frozenset()))
         report = self._head.suite.tests.run(
             target, request, "confirming failures", tests if request.only else ()
         )
         _refuse_if_cut_short(report, tests)
         self.reports[Side.HEAD].append(report)
         return _answer(report.results, tests, finished=report.abort is None)
+
+    def _part_with(self, files: frozenset[str]) -> int:
+        """Return the part of a split first run that has loaded all these files, or else 0."""
+        parts = enumerate(self._head.request.parts, 1)
+        return next((number for number, own in parts if files <= own), 0)
 
     def _may_use_any_load(self, tests: Iterable[Result]) -> bool:
         """Return whether records rule out that `tests` fail for the tracer, or for what else was loaded."""

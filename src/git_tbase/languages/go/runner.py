@@ -72,7 +72,7 @@ class GoRunner(BaseRunner):
             words.append("-failfast=false")
         if re.search(r"-shuffle[= ]on\b", " ".join([*words, run.context.env.get("GOFLAGS", "")])):
             words.append(f"-shuffle={SEED}")
-        if run.request.jobs > 1:
+        if run.request.jobs:
             words.append(f"-p={run.request.jobs}")
         call = call._replace(words=words)
         tests = GoTestRun(run, call, self.suite.root, filtered=self.naming_flags.among(words))

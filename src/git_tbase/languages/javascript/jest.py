@@ -69,7 +69,7 @@ class JestRunner(TracedRunner):
             flags.append("--bail=0")
         if self.is_at_least(29, 2) and not Flags("--seed=").among(words):
             flags.append(f"--seed={SEED}")
-        if request.jobs > 1 and not Flags("-i --runInBand -w= --maxWorkers=").among(words):
+        if request.jobs and not Flags("-i --runInBand -w= --maxWorkers=").among(words):
             flags.append(f"--maxWorkers={request.jobs}")
         if request.shard and not name_filter:
             flags.append(f"--shard={request.shard}")

@@ -90,7 +90,7 @@ class NodeRunner(TracedRunner):
             f"--require={REPORTERS / 'node-child.cjs'}",
             f"--test-reporter={(REPORTERS / 'node.mjs').as_uri()}",
         ]
-        if request.jobs > 1:
+        if request.jobs:
             flags.append(f"--test-concurrency={request.jobs}")
         if request.shard and not name_filter:
             flags.append(f"--test-shard={request.shard}")

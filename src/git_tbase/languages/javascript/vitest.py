@@ -77,7 +77,7 @@ class VitestRunner(TracedRunner):
             flags.append("--bail=0")
         if not Flags("--sequence.seed=").among(words):
             flags.append(f"--sequence.seed={SEED}")
-        if request.jobs > 1 and not Flags("--maxWorkers=").among(words):
+        if request.jobs and not Flags("--maxWorkers=").among(words):
             flags.append(f"--maxWorkers={request.jobs}")
         if request.shard and not name_filter:
             flags.append(f"--shard={request.shard}")

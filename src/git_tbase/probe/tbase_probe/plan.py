@@ -40,6 +40,8 @@ class Plan(SimpleNamespace):
     """Whether the user's own `-x` holds."""
     workers: int | None
     """None leaves it to the project."""
+    most_workers: int | None
+    """A limit on the project's own workers."""
     slot: str
     """The value of `TBASE_SLOT`. Reading the variable would lift the guard."""
     seed: int

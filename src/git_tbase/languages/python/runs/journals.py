@@ -66,6 +66,7 @@ class Journals:
         """Whether a failure that the plan does not tolerate has ended the run."""
         self.counted_failures = False
         """Whether pytest itself thinks that something failed."""
+        self.has_workers = False
         self.lacks_workers = False
         self._processes: dict[Path, Process] = {}
         self._ended: set[Path] = set()
@@ -226,6 +227,8 @@ class Journals:
                 self.cases += digests
             case ["database", event, id, facts]:
                 self.databases.append((event, id, facts))
+            case ["workers"]:
+                self.has_workers = True
             case ["serial"]:
                 self.lacks_workers = True
             case _:

@@ -15,9 +15,8 @@ from git_tbase.scratch.context import RunContext
 PROBE = Path(__file__).parents[3] / "probe"
 WATCHER_BOOT = PROBE / "tbase_probe/watching/boot"
 """Holds the `sitecustomize` module that starts the watcher."""
-# Up to these, starting workers takes longer than it saves.
-FEW_TESTS = 8
 FEW_FILES = 1
+"""Up to this many, starting workers takes longer than it saves. A retry never has any."""
 
 
 def narrowed(request: Request) -> bool:
@@ -44,13 +43,8 @@ def write_plan(
 ) -> dict[str, str]:
     """Write the probe's `Plan`, with the framework's `own` fields. Return the variables to start with."""
     files = request.files
-    few_tests = request.only is not None and len(request.only) <= FEW_TESTS
-    few_files = request.only is None and files is not None and len(files) <= FEW_FILES
-    workers = None  # As the project's own settings say.
-    if few_tests or few_files:
-        workers = 0
-    elif request.jobs > 1:
-        workers = request.jobs
+    is_small = request.only is not None or (files is not None and len(files) <= FEW_FILES)
+    workers = 0 if is_small or 1 in (request.jobs, request.most_jobs) else request.jobs or None
     # Hypothesis's Unicode tables are slow to build, so they are kept. Examples come from plain runs alone.
     hypothesis = context.cache / "hypothesis"
     shutil.rmtree(hypothesis / "examples", ignore_errors=True)
@@ -68,6 +62,7 @@ def write_plan(
         "tolerated": None if request.tolerated is None else list(request.tolerated),
         "may_stop": not narrowed(request),
         "workers": workers,
+        "most_workers": request.most_jobs,
         "slot": context.env["TBASE_SLOT"],
         "seed": SEED,
         "traced": request.trace,

@@ -152,6 +152,7 @@ def _run_once(
         journals.listed,
         footprint=journals.footprint(),
         reads_slot=(folder / "reads-slot").exists(),
+        has_workers=journals.has_workers,
     )
     if request.coverage:
         report = with_covered(report, context, folder)

@@ -36,6 +36,7 @@ class PythonRunner(ABC):
     lists_tests = True
     can_guard = True
     reports_only_failures = writes_in_place = False
+    can_parallelise = False
 
     def __init__(self, repo_root: Path, suite: Suite, environment: PythonActivation) -> None:
         environment.choose_for(self.name)

@@ -112,6 +112,7 @@ class Spare:
             writes=report.writes | first.writes,
             footprint=joined(report.footprint, first.footprint),
             reads_slot=report.reads_slot or first.reads_slot,
+            has_workers=first.has_workers,
             called=None,
         )
 

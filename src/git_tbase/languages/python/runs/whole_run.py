@@ -45,6 +45,8 @@ def settle(
     certain = {result.id: result for result in report.results if result.id not in doubts.ids}
     if report.abort or not _cares_for_whole_run(request):
         return replace(report, results=list(certain.values()))
+    if doubts.files is None and request.part:
+        return report
     if doubts.files is None:
         name = min(doubts.ids).removeprefix(f"{WHOLE_RUN}::")
         events.warn(f'the whole suite runs as well, since a part of it ended with "{name}"')

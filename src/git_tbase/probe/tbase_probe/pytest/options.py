@@ -105,8 +105,11 @@ def override(option: Namespace, asked: Namespace, plan: Plan) -> None:
         option.random_order_seed = f"default:{plan.seed}"
 
 
-def override_workers(option: Namespace, asked: Namespace, workers: int | None) -> None:
+def override_workers(option: Namespace, asked: Namespace, plan: Plan) -> None:
     """Set the number of pytest-xdist's workers, unless the user passed `-n`."""
+    workers = plan.workers
+    if plan.most_workers:
+        option.maxprocesses = min(option.maxprocesses or plan.most_workers, plan.most_workers)
     if workers is not None and asked.numprocesses is None:
         option.numprocesses = workers
         if not workers:

@@ -96,7 +96,9 @@ class Configuring:
             # xdist gives each worker a folder of its own.
             self.asked.basetemp = config.option.basetemp
         elif hasattr(self.asked, "numprocesses"):
-            options.override_workers(config.option, self.asked, self.plan.workers)
+            if config.option.numprocesses and self.asked.numprocesses is None:
+                self.journal.write("workers")
+            options.override_workers(config.option, self.asked, self.plan)
         elif self.plan.workers:
             self.journal.write("serial")
         options.override(config.option, self.asked, self.plan)

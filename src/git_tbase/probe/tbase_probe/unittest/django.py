@@ -69,8 +69,12 @@ class Django:
             self.process.journal.write("dropped", ["--keepdb"])
         if getattr(runner, "shuffle", False) is None:
             runner.shuffle = plan.seed
+        if runner.parallel not in (None, 0, 1) and not plan.workers:
+            self.process.journal.write("workers")
         if plan.workers is not None:
             runner.parallel = plan.workers
+        elif plan.most_workers and isinstance(runner.parallel, int):
+            runner.parallel = min(runner.parallel, plan.most_workers)
 
     def run_in_parallel(self, original: Any, suite: Any, result: Any) -> Any:
         """Each worker reports its own tests."""

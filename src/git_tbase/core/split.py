@@ -1,0 +1,80 @@
+"""Splitting a run by test file over several processes, going by recorded durations and footprints."""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
+
+from git_tbase.core.footprints import Use
+from git_tbase.core.model import Result
+
+LEAST_GAIN = 3.0
+"""The seconds that one more process must save. Each pays for the runner's start, and for its memory."""
+MOST_PROCESSES = 8
+
+Parts = tuple[frozenset[str], ...]
+"""The test files of each process. With none, the run is not split."""
+
+
+def split(tests: Sequence[Result], edited: Collection[str], cores: int) -> Parts:
+    """Return how to spread the files of `tests` over the cores, if that pays.
+
+    Files whose footprints meet stay in one process. An `edited` file that keeps to itself runs in every
+    process, so that what its tests now leave behind reaches the same tests as in a serial run.
+    """
+    seconds = dict.fromkeys(edited, 0.0)
+    footprints: dict[str, set[str]] = {}
+    for test in tests:
+        seconds[test.file] = seconds.get(test.file, 0.0) + test.duration
+        if test.footprint:
+            footprints.setdefault(test.file, set()).update(test.footprint)
+    everywhere = frozenset(edited) - footprints.keys()
+    alone = ({file} for file in sorted(seconds.keys() - footprints.keys() - everywhere))
+    groups = [(sum(map(seconds.__getitem__, files)), files) for files in (*_meeting(footprints), *alone)]
+    groups.sort(key=lambda group: -group[0])
+
+    best: list[tuple[float, set[str]]] = []
+    cost = sum(duration for duration, _ in groups)
+    for count in range(2, min(cores, MOST_PROCESSES, len(groups)) + 1):
+        parts = _balanced(groups, count)
+        with_these = max(duration for duration, _ in parts) + (count - 1) * LEAST_GAIN
+        if with_these <= cost:
+            best, cost = parts, with_these
+    return tuple(everywhere.union(files) for _, files in best)
+
+
+def _balanced(groups: Iterable[tuple[float, set[str]]], count: int) -> list[tuple[float, set[str]]]:
+    """Give each group, the longest first, to the part that has the least so far."""
+    parts: list[tuple[float, set[str]]] = [(0.0, set()) for _ in range(count)]
+    for duration, files in groups:
+        least = min(range(count), key=lambda index: parts[index][0])
+        parts[least][1].update(files)
+        parts[least] = (parts[least][0] + duration, parts[least][1])
+    return parts
+
+
+def _meeting(footprints: dict[str, set[str]]) -> list[set[str]]:
+    """Group the files so that no footprint meets one of another group."""
+    used = {file: set(map(_resource, entries)) for file, entries in footprints.items()}
+    every = set[str]().union(*used.values())
+    if "" in every:
+        return [set(used)]
+    groups: list[tuple[set[str], set[str]]] = []
+    for file, resources in used.items():
+        files, resources = {file}, resources | every.intersection(_folders_above(resources))
+        for other in [group for group in groups if not resources.isdisjoint(group[1])]:
+            groups.remove(other)
+            files, resources = files | other[0], resources | other[1]
+        groups.append((files, resources))
+    return [files for files, _ in groups]
+
+
+def _resource(entry: str) -> str:
+    """Return the path or the port that an entry is about, or "" if it may be about anything."""
+    kind, _, what = entry.partition(":")
+    if kind != Use.PROGRAM and what.startswith("/"):
+        return what
+    port = what.rpartition(":")[2]  # One host has many names.
+    return port if kind in (Use.PORT, Use.SERVICE) and port.isdigit() else ""
+
+
+def _folders_above(paths: Iterable[str]) -> Iterator[str]:
+    return (str(folder) for path in paths for folder in PurePosixPath(path).parents)
