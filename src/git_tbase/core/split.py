@@ -26,7 +26,7 @@ def split(tests: Sequence[Result], edited: Collection[str], cores: int) -> Parts
         seconds[test.file] = seconds.get(test.file, 0.0) + test.duration
         if test.footprint:
             footprints.setdefault(test.file, set()).update(test.footprint)
-    everywhere = frozenset(edited) - footprints.keys()
+    everywhere = frozenset(edited).difference(footprints)
     alone = ({file} for file in sorted(seconds.keys() - footprints.keys() - everywhere))
     groups = [(sum(map(seconds.__getitem__, files)), files) for files in (*_meeting(footprints), *alone)]
     groups.sort(key=lambda group: -group[0])

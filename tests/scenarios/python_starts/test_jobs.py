@@ -1,0 +1,145 @@
+"""`jobs = "auto"`, and a long push. The tests only claim to be slow."""
+
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from git_tbase.system import cores
+from support import tools
+from support.processes import wait_for_pids, wait_until_gone
+
+pytestmark = pytest.mark.skipif(cores.available() < 2, reason="a run is split only on several cores")
+
+CONFTEST = """
+    import os, pytest
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(item, call):
+        report = (yield).get_result()
+        if call.when == "call":
+            report.duration = 10
+            print(f"\\nRAN {os.getpid()} {item.name}", flush=True)
+"""
+LIB = "STATE = []\n\ndef two():\n    return 2\n"
+
+
+def start(project, a="pass", b="pass", top="", options=""):
+    """Records two slow files, and changes what both of them run."""
+    test = "import lib, os, pytest, time\n{}\ndef test_{}():\n    assert lib.two() == 2\n    {}\n"
+    files = {"test_a.py": test.format("", "a", a), "test_b.py": test.format(top, "b", b), "lib.py": LIB}
+    project.init(files | {"conftest.py": CONFTEST, "pytest.ini": f"[pytest]\naddopts = -s {options}"})
+    project.as_a_new_user().start_feature({})
+    change(project)
+
+
+def change(project, to="return 0 + 2"):
+    project.edit("lib.py", "return", f"{to}  #")
+
+
+def processes(run):
+    """The tests of each process, the first run's first."""
+    found = {}
+    for pid, name in re.findall(r"RAN (\d+) test_(\w+)", Path(run.json["log"]).read_text()):
+        found[pid] = found.get(pid, "") + name
+    return list(found.values())
+
+
+def test_slow_files_get_a_process_each_unless_jobs_says_one(empty):
+    start(empty, a="assert not os.listdir(os.environ['TMPDIR']); open(os.environ['TMPDIR'] + '/a', 'w')")
+
+    run = empty.delta()
+    assert (run.status, run.counts["passed"], sorted(processes(run))) == (0, 2, ["a", "b"])
+
+    change(empty)
+    assert processes(empty.delta("--jobs", "1")) == ["ab"]
+
+
+def test_the_projects_own_workers_are_not_replaced(empty):
+    empty.activate(tools.shared_venv("pytest-xdist", "pytest-cov", "pytest-rerunfailures"))
+    in_worker = "assert os.environ['PYTEST_XDIST_WORKER']"
+    start(empty, a=in_worker, b=in_worker, options="-n 1")
+
+    run = empty.delta()
+
+    assert (run.status, run.counts["passed"], run.json["warnings"]) == (0, 2, [])
+
+
+@pytest.mark.parametrize(
+    ("needs_a", "said"),
+    [
+        ("assert lib.STATE", "test_b.py::test_b failed"),
+        ("lib.STATE or pytest.skip()", "test_b.py::test_b was skipped"),
+        ("lib.STATE or os._exit(7)", "pytest exited midway with status 7"),
+    ],
+    ids=["fails", "skips", "crashes"],
+)
+def test_a_suite_that_needs_its_order_is_remembered(empty, needs_a, said):
+    start(empty, a="lib.STATE.append(1)", b=needs_a)
+
+    first = empty.delta()
+    change(empty)
+    second = empty.delta()
+
+    for run in (first, second):
+        assert (run.status, run.verdicts, run.counts["passed"]) == (0, {}, 2)
+        assert said in run.json["warnings"][0]
+    assert processes(second) == ["ab"]
+    assert empty.tbase("flaky", "--json").json["flaky"] == []
+
+
+def test_what_an_edited_test_leaves_reaches_every_process(empty):
+    start(empty, a="assert not lib.STATE", b="assert not lib.STATE")
+    empty.write({"test_0.py": "import lib\n\ndef test_0():\n    lib.STATE.append(1)\n"})
+
+    run = empty.delta()
+
+    assert run.verdicts == {"new": ["test_a", "test_b"]}
+    assert sorted(processes(run)[:2]) == ["0a", "0b"]
+
+
+def test_the_work_ahead_finds_what_only_the_suites_order_shows(empty):
+    start(empty, a="lib.two()", b="assert len(lib.STATE) < 3")
+    change(empty, "return STATE.append(1) or 2")
+    empty.commit()
+    assert sorted(processes(empty.delta("--rev", "HEAD"))) == ["a", "b"]
+
+    empty.tbase("hook", "post-commit")
+    empty.wait_for_recorder()
+
+    assert [one["id"] for one in empty.status()["ahead"]["new_failures"]] == ["test_b.py::test_b"]
+    assert empty.delta("--rev", "HEAD").verdicts == {"new": ["test_b"]}
+
+
+def test_a_long_push_ends_at_a_new_failure_and_confirms_it_only_once(empty):
+    start(empty, top="@pytest.fixture(autouse=True)\ndef hang(): lib.two() == 2 or time.sleep(600)")
+    empty.add_remote()
+    empty.git("config", "tbase.record", "off")
+    change(empty, "return 3")
+    empty.commit()
+    empty.tbase("install")
+
+    push = empty.push("origin", "feature:other")
+    again = empty.delta("--rev", "HEAD", "--fail-fast")
+
+    assert push.status == 1
+    assert "test_a.py::test_a" in push.output
+    assert "stopped at the first new failure" in push.output
+    assert (again.verdicts, processes(again)) == ({"new": ["test_a"]}, ["a"])
+
+
+def test_ctrl_c_ends_every_process(empty):
+    hang = "lib.STATE and [print(os.getpid(), file=open('{}', 'w'), flush=True), time.sleep(600)]"
+    start(empty, a=hang.format(empty.top / "a"), b=hang.format(empty.top / "b"))
+    change(empty, "return STATE.append(1) or 2")
+
+    with subprocess.Popen(["git-tbase", "delta"], cwd=empty.root, env=empty.env) as tbase:
+        try:
+            pids = [*wait_for_pids(empty.top / "a"), *wait_for_pids(empty.top / "b")]
+        finally:
+            tbase.send_signal(signal.SIGINT)
+
+    assert tbase.returncode == 130
+    wait_until_gone(pids)
