@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 from git_tbase.core.model import Facts, Files, Impact, Kind, Outcome, Reason, Record
 from git_tbase.core.old_failures import with_moved_lines
@@ -14,7 +14,7 @@ from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.portable import ForeignRecords
 from git_tbase.engine.record_index import PORTABLE_CURE, RecordIndex
 from git_tbase.engine.target import Target
-from git_tbase.git import snapshots
+from git_tbase.git import history, snapshots
 from git_tbase.selection import setup_products
 from git_tbase.selection.file_rules import FileRules
 from git_tbase.selection.protocol import Change
@@ -150,7 +150,8 @@ def change_since(suite: OpenSuite, record: Record, target: Target) -> Change:
     """Return what differs between `record` and `target`, as the selector wants it."""
     files = target.snapshot.files
     by_traces = suite.runner.selector.can_select_from(record)
-    unread = Unread(record, files, by_traces, suite.settings.found.strangers)
+    naming = partial(history.files_with, target.session.repo, target.snapshot.commit)
+    unread = Unread(record, files, by_traces, naming, suite.settings.found.strangers)
     paths = suite.changes(record.files, files)
     if not by_traces:
         is_watched = FileRules(suite.settings).is_watched

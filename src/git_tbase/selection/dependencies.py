@@ -24,6 +24,8 @@ class DependencyKind(StrEnum):
     """A library listed the top-level names of `PATH`. Those that it went on to read count by name."""
     CODE = "code"
     """Anything in `PATH` may have run."""
+    BUILT = "built"
+    """`PATH` went through a build, which any edit to it may break. It is never invalidated."""
     TYPES = "types"
     """The types in `PATH` were checked along with the test."""
     IMPORT = "import"

@@ -1,8 +1,8 @@
 """Deciding whether a changed file is one that no test reads, so that changing it changes no result."""
 
-from collections.abc import Sequence
-from functools import cached_property
-from posixpath import dirname, splitext
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, cached_property
+from posixpath import basename, dirname, splitext
 
 from git_tbase.core.globs import matcher
 from git_tbase.core.model import Files, Record
@@ -29,7 +29,10 @@ TOOL_FILES = (
     ".gitignore",
     "CODEOWNERS",
 )
-"""Prose, and the files of tools that run no tests. The list serves where access times cannot tell."""
+"""Prose, and the files of tools that run no tests.
+
+Where access times cannot tell, any other file counts as read. So does one of these that code names.
+"""
 
 _REGULAR = "100"
 
@@ -41,12 +44,21 @@ def is_tool_file(path: str) -> bool:
 class Unread:
     """Says of each path that differs from a record's snapshot whether its tests are known not to read it."""
 
-    def __init__(self, record: Record, files: Files, by_traces: bool, strangers: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        record: Record,
+        files: Files,
+        by_traces: bool,
+        naming: Callable[[str], Iterable[str]],
+        strangers: Sequence[str] = (),
+    ) -> None:
         """`by_traces` says that the selector will also look for the path in the record's traces.
 
+        `naming` gives the tracked files that hold a word.
         `strangers` are the folders of a workspace's packages that the suite does not depend on.
         """
         self._strangers = strangers
+        self._naming = cache(naming)
         self._record = record
         self._files = files
         self._by_traces = by_traces
@@ -56,7 +68,7 @@ class Unread:
         if self._kept_a_folder(path):
             return False
         if not record.header.reads_observed:
-            return self._by_traces and is_tool_file(path)
+            return self._by_traces and self._is_unnamed_tool_file(path)
         modes = {files.get(path, "")[:6] for files in (record.files, self._files)}
         if len(modes) == 1 and modes.pop().startswith(_REGULAR):
             return path in record.unread
@@ -65,9 +77,15 @@ class Unread:
         if self._was_read(path) or _kind_of(path) in self._kinds_read:
             return False
         return (
-            is_tool_file(path)
-            or path.startswith(self._unread_packages)
+            path.startswith(self._unread_packages)
             or (self._by_traces and not self._starts_programs)
+            or self._is_unnamed_tool_file(path)
+        )
+
+    def _is_unnamed_tool_file(self, path: str) -> bool:
+        """Return whether it is one, and no file that the tests may have read spells its name."""
+        return is_tool_file(path) and all(
+            is_tool_file(each) or each in self._record.unread for each in self._naming(basename(path))
         )
 
     def _kept_a_folder(self, path: str) -> bool:

@@ -19,6 +19,7 @@ def test_only_the_files_that_a_runner_without_traces_read_run_its_suite(empty):
     reader = """
         const text = require("fs").readFileSync("docs/a.md", "utf8");
         require("node:test")("reads", () => require("assert").equal(text, "1"));
+        require("fs").existsSync("CHANGES.md");
     """
     files = {"test/reads.test.js": reader, "docs/a.md": "1", "deploy/values.yaml": "a: 1"}
     empty.init(stack.files() | files | {".tbase.toml": "retries = 0\ntrace = false"})
@@ -29,10 +30,12 @@ def test_only_the_files_that_a_runner_without_traces_read_run_its_suite(empty):
     unread = empty.delta()
     empty.write({"docs/b.md": "beside one that is read"})
     sibling = empty.tbase("why", "--json")
-    empty.write({"docs/b.md": None, "docs/a.md": "2"})
+    empty.write({"docs/b.md": None, "CHANGES.md": "named by a test"})
+    named = empty.tbase("why", "--json")
+    empty.write({"docs/a.md": "2"})
 
     assert (unread.status, unread.counts["ran"]) == (0, 0)
-    assert sibling.counts["replayed"] == 0
+    assert sibling.counts["replayed"] == named.counts["replayed"] == 0
     assert empty.delta().verdicts == {"new": ["reads"]}
 
 

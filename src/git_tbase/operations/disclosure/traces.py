@@ -25,6 +25,7 @@ _NAMING = _OF_SOURCE | {
     DependencyKind.TAKEN,
     DependencyKind.LISTED,
     DependencyKind.CODE,
+    DependencyKind.BUILT,
     DependencyKind.TYPES,
     DependencyKind.IMPORT,
     DependencyKind.FIXTURE,

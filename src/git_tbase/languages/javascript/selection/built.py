@@ -88,7 +88,7 @@ class Built:
                     DependencyKind.FILE.of(source)
                 )  # Settings, or code that left nothing but its values.
             elif source in own or source in imported or WHOLE_PROJECT in imported:
-                found.add(DependencyKind.MODULE.of(source))
+                found.update([DependencyKind.MODULE.of(source), DependencyKind.BUILT.of(source)])
         for borrowed in product.borrowed & self.outputs.keys():
             if _DECLARATIONS.search(borrowed):  # No function's body goes into them.
                 inputs = (

@@ -35,6 +35,8 @@ class Edits:
         if before is None:
             return analysis.edited(path, None, explanation)
         old, new = (rough_outline_of(each, grammar) for each in (before, analysis.sources[path]))
+        if DependencyKind.BUILT.of(path) in analysis.dependencies:
+            analysis.load_once(path, explanation)
         has_types = grammar is not JAVASCRIPT
         if has_types and (erased := self._erased(path, old, new, analysis)):
             old, new = erased
