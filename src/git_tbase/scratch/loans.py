@@ -7,7 +7,9 @@ from typing import NamedTuple
 ENV_FILE = r"\.env[^/]*|[^/]+\.env"
 """A regular expression for the name of a file of variables."""
 # A value in quotes may go on for several lines.
-_ASSIGNMENT = re.compile(r"""(?m)^\ufeff?[ \t]*(?:export +)?(\w+) *= *(?:"(?:\\.|[^"\\])*"|'[^']*')?.*\n?""")
+_ASSIGNMENT = re.compile(
+    r"""(?<![^\r\n])\ufeff?[ \t]*(?:export +)?(\w+) *= *(?:"(?:\\.|[^"\\])*"|'[^']*')?[^\r\n]*"""
+)
 
 
 class Loans(NamedTuple):
