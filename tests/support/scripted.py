@@ -69,6 +69,8 @@ class Scripted:
         with (
             mock.patch.dict(os.environ, self.project.env, clear=True),
             mock.patch("git_tbase.engine.open_suite.open_runner", self._open_runner),
+            # A script may count its calls, so they must come in order.
+            mock.patch("git_tbase.system.cores.available", return_value=1),
             contextlib.chdir(self.project.root),
             open_session(events) as session,
         ):

@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Collection, Iterable
-from contextlib import AbstractContextManager
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -29,6 +29,7 @@ from git_tbase.scratch.environment import Environment
 from git_tbase.system import cores
 
 if TYPE_CHECKING:
+    from git_tbase.engine.early_run import EarlyRun
     from git_tbase.scratch.ignored_files import IgnoredFiles
     from git_tbase.scratch.prepare import Workspace
 
@@ -74,6 +75,8 @@ class SuiteRunner:
         self._footprints: dict[str, Footprint] = {}
         """The latest that is known of each test, by id."""
         self._workers_note = f"workers:{suite.name}"
+        self._foreseen: tuple[Target, Request] | None = None
+        self._early: EarlyRun | None = None
 
     @property
     def written(self) -> set[str]:
@@ -170,6 +173,23 @@ class SuiteRunner:
             self.builds.variables,
         )
 
+    def foresee(self, target: Target, request: Request, beside: Target) -> None:
+        """Have a run that will likely be asked for start with the next one, which is of `beside`.
+
+        Nothing happens if that takes a core that is not free, or a second checkout that is slow to make.
+        """
+        suite = self._suite
+        if self._options.in_background or cores.available() < 2 or suite.command or suite.setup:
+            return
+        if not self.builds.chosen(target) and (beside.in_place or not self._ignored.package_folders):
+            self._foreseen = (target, request)
+
+    def forget_foreseen(self) -> None:
+        """End the run that `foresee` has started, if there is one."""
+        early, self._early, self._foreseen = self._early, None, None
+        if early:
+            early.close()
+
     def run(self, target: Target, request: Request, title: str, expected: Iterable[Result] = ()) -> Report:
         """Run the requested tests, or raise `InterruptedRun`.
 
@@ -205,9 +225,7 @@ class SuiteRunner:
         durations = [result.duration for result in expected]
         events.begin(title, len(durations) or None, sum(durations) / request.processes or None)
         try:
-            with self.prepare(target) as context:
-                started = time.time_ns()
-                report = self._start(request, context)
+            with self._carried_out(target, request) as (context, started, report):
                 is_spoilt = context.scratch and run_reports.tripped_over_a_link(report, context)
                 read = self.builds.read_in(context, started, report)
                 is_spoilt = is_spoilt or self.builds.lacked(target, context, request, report, read)
@@ -227,9 +245,28 @@ class SuiteRunner:
         self.history.append(Ran(target.snapshot.id, context.root, not context.scratch, request, report))
         return report
 
-    def _start(self, request: Request, context: RunContext) -> Report:
-        if not request.parts:
-            return self._runner.run(request, context.of_part(request.part), self._session.events)
-        from git_tbase.engine import parts
+    @contextmanager
+    def _carried_out(self, target: Target, request: Request) -> Iterator[tuple[RunContext, int, Report]]:
+        """Yield a run's place, the time of its start and its report, while the place is still held."""
+        events = self._session.events
+        if self._foreseen and self._foreseen[0] is target:
+            try:
+                if self._early and self._foreseen[1] == request:
+                    yield self._early.context, self._early.started, self._early.report(events)
+                    return
+            finally:
+                self.forget_foreseen()
+        with self.prepare(target) as context:
+            # Only now, or it would take the checkout in which this run's process is waiting.
+            if self._foreseen and not self._early:
+                from git_tbase.engine import early_run
 
-        return parts.run(self._runner, request, context, self._session.events)
+                other, its_request = self._foreseen
+                self._early = early_run.EarlyRun(self._runner, its_request, self.prepare(other))
+            started = time.time_ns()
+            if request.parts:
+                from git_tbase.engine import parts
+
+                yield context, started, parts.run(self._runner, request, context, events)
+            else:
+                yield context, started, self._runner.run(request, context.of_part(request.part), events)

@@ -130,6 +130,42 @@ def test_a_long_push_ends_at_a_new_failure_and_confirms_it_only_once(empty):
     assert (again.verdicts, processes(again)) == ({"new": ["test_a"]}, ["a"])
 
 
+WAITS_FOR_THE_BASE = """
+    import glob, lib, os, time
+
+    def logged(word):
+        return any(word in open(log).read() for log in glob.glob({logs!r}))
+
+    def test_it():
+        is_retry = lib.two() == 3 and logged("SAW 3")
+        print("SAW", lib.two(), flush=True)
+        end = time.time() + 60
+        while is_retry and not logged("SAW 2"):
+            if time.time() > end:
+                return
+            time.sleep(0.05)
+        assert lib.two() == 2
+"""
+
+
+def test_the_base_runs_beside_the_retries(empty):
+    test = WAITS_FOR_THE_BASE.format(logs=f"{empty.home}/cache/*/logs/*.log")
+    empty.init({"test_it.py": test, "lib.py": LIB, "pytest.ini": "[pytest]\naddopts = -s"})
+    empty.as_a_new_user().switch("feature", new=True)
+    change(empty, "return 3")
+    empty.commit()
+
+    run = empty.delta("--rev", "HEAD")
+
+    assert run.verdicts == {"new": ["test_it"]}
+    assert sorted(re.findall(r"^\S* ?SAW (\d)", Path(run.json["log"]).read_text(), re.M)) == [
+        "2",
+        "3",
+        "3",
+        "3",
+    ]
+
+
 def test_ctrl_c_ends_every_process(empty):
     hang = "lib.STATE and [print(os.getpid(), file=open('{}', 'w'), flush=True), time.sleep(600)]"
     start(empty, a=hang.format(empty.top / "a"), b=hang.format(empty.top / "b"))

@@ -127,7 +127,10 @@ def _decide(
     suspects = _suspects(head, base_results, failures)
     try:
         steps = retry_policy.decide(suspects, head.ran, retries, decisions, has_base=base_results is not None)
-        retry_policy.drive(steps, reruns.run)
+        try:
+            retry_policy.drive(steps, reruns.run)
+        finally:
+            head.suite.tests.forget_foreseen()
         fresh = _with_ignored_files(_by_case(decisions.findings, confirmation, reruns), head, reruns)
         if base_results:
             confirmation.borrowed = _borrowed(fresh, head, base_results, reruns)

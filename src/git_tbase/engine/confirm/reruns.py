@@ -43,6 +43,8 @@ class Reruns:
     def run(self, rerun: Rerun) -> Answer:
         """Return the results of `rerun`. Retries always run; any other run is made only once."""
         request = self._request(rerun.scope, rerun.tests)
+        if rerun.side is Side.HEAD and rerun.scope is Scope.ALONE and not self.reports[Side.HEAD]:
+            self._foresee_the_base(request, rerun.tests)
         if rerun.side is Side.HEAD and rerun.scope in (Scope.ALONE, Scope.SELECTION):
             return self._at_head(self._head.target, request, rerun.tests)
         key = (rerun.side, request, rerun.repeat)
@@ -59,6 +61,12 @@ class Reruns:
         if rerun.scope is Scope.SUITE:
             self.suite_wide[rerun.side] = self._answers[key]
         return self._answers[key]
+
+    def _foresee_the_base(self, request: Request, tests: Iterable[Result]) -> None:
+        """Let the base run beside the retries, if the tests keep to themselves. It mostly follows them."""
+        suite = self._head.suite
+        if self._base_results and suite.runner.can_guard and not any(test.footprint for test in tests):
+            suite.tests.foresee(self._base_results.base, self._renamed(request), beside=self._head.target)
 
     @property
     def _ran_whole_suite(self) -> bool:
