@@ -47,7 +47,7 @@ class DependencyKind(StrEnum):
     OPAQUE = "opaque"
     """This program ran, and what it used is not known. With no name, the tracer had a fault."""
     ORIGIN = "origin"
-    """In a shared set, what the work was: `cache lib.py:settings, filled by tests/a.py::test_x`.
+    """In a shared set, what the work was: `lib.py:RATES, stored by lib.py:rate`.
 
     It is there to be printed, and only `CHILD_PROCESS` is ever invalidated. A cycle of imports has several.
     """
@@ -79,6 +79,8 @@ IMPORT_ORIGIN = "import "
 """How the origin of an import starts. The path follows."""
 SET_UP_ORIGINS = (DependencyKind.ORIGIN.of("fixture "), DependencyKind.ORIGIN.of("set-up of "))
 """How the origin of a wide fixture starts, and that of the set-up of a class or a module."""
+LEFT_BY, READ_BY = ", left by ", ", read by "
+"""In an origin, these follow an object that depends on a whole test or set-up, and what a library read."""
 CHILD_PROCESS = DependencyKind.ORIGIN.of("a child process")
 """The origin of all that a traced child of a test used."""
 

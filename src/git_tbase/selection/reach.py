@@ -5,14 +5,21 @@ from functools import cache
 from typing import NamedTuple
 
 from git_tbase.core.model import SHARED, Reason, Shared, Trace
-from git_tbase.selection.dependencies import CHILD_PROCESS, EXTERNAL, IMPORT_ORIGIN, DependencyKind, split
+from git_tbase.selection.dependencies import (
+    CHILD_PROCESS,
+    EXTERNAL,
+    IMPORT_ORIGIN,
+    READ_BY,
+    SET_UP_ORIGINS,
+    DependencyKind,
+    split,
+)
 from git_tbase.selection.invalidated import Explanation
 from git_tbase.selection.rules import Rule
 
 Followed = Container[tuple[str, str]]
 """See `Invalidated.followed`."""
 
-_MOST_ORIGINS = 2
 _VERBS = {
     DependencyKind.FUNCTION: "runs",
     DependencyKind.BODY: "reads the code of",
@@ -63,24 +70,36 @@ class Hit(NamedTuple):
         if not self.through:
             return why.reason(summary)
 
-        origins = list(filter(None, map(origin_of, self.through)))
+        origins = list(dict.fromkeys(filter(None, map(origin_of, self.through))))
         for origin in origins:
             why = why.then(Rule.SHARED_WORK, f"as part of: {origin}")
         # An import is the least telling: most tests have hundreds.
-        work = next((origin for origin in origins if not origin.startswith(IMPORT_ORIGIN)), None)
-        if work == split(CHILD_PROCESS)[1]:
-            return why.reason(f"starts {work} that {summary}")
-        if work is None and kind == DependencyKind.MODULE:
-            return why.reason(summary)
-        work = work or next(iter(origins), "start-up or set-up")
-        return why.reason(f"relies on shared work ({work}) that {summary}")
+        work = [origin for origin in origins if not origin.startswith(IMPORT_ORIGIN)]
+        if not work:
+            if kind == DependencyKind.MODULE:
+                return why.reason(summary)
+            loading = f"imports {origins[0].removeprefix(IMPORT_ORIGIN)}" if origins else "needs a start-up"
+            return why.reason(f"{loading}, which {summary}")
+        inner, outer = work[0], work[-1]
+        if inner == split(CHILD_PROCESS)[1]:
+            return why.reason(f"starts {inner} that {summary}")
+        # The test itself uses the outermost, so that is what a user can check.
+        start = f"uses {_named(outer)}, and through that " if outer != inner else ""
+        read, is_read, reader = inner.partition(READ_BY)
+        if is_read:
+            clause = why.clause if read.endswith(why.cause) else f"which your change to {why.cause} reaches"
+            return why.reason(f"{start or 'relies on '}{reader}, which read {read}, {clause}")
+        return why.reason(f"{start or 'uses '}{_named(inner)}, which {summary}")
+
+
+def _named(origin: str) -> str:
+    return f"the {origin}" if DependencyKind.ORIGIN.of(origin).startswith(SET_UP_ORIGINS) else origin
 
 
 def _origin(members: Iterable[str]) -> str:
-    """Say what a piece of shared work was; "" if the record does not tell."""
+    """Say what a piece of shared work was; "" if the record does not tell. A cycle has several origins."""
     origins = [what for kind, what in map(split, members) if kind == DependencyKind.ORIGIN]
-    more = [f"{len(origins) - _MOST_ORIGINS} more"] if len(origins) > _MOST_ORIGINS else []
-    return " or ".join([*origins[:_MOST_ORIGINS], *more])
+    return min(origins, key=lambda origin: origin.startswith(IMPORT_ORIGIN), default="")
 
 
 class Reach:

@@ -12,6 +12,7 @@ from ..watching.files import FILE_CHANGES, WRITING, changed_paths, opens_in_fold
 from ..wrapping import after_import, as_builtin
 from .project_paths import Caller, caller
 from .recorder import Recorder
+from .written import Written
 
 _SOURCE = (".py", ".pyc")
 
@@ -24,8 +25,8 @@ def _absolute(path: object) -> str:
 class Files:
     """Turns file operations into dependencies, and notes the project's files that are written."""
 
-    def __init__(self, recorder: Recorder) -> None:
-        self.recorder, self.project_paths = recorder, recorder.project_paths
+    def __init__(self, recorder: Recorder, written: Written) -> None:
+        self.recorder, self.project_paths, self.written = recorder, recorder.project_paths, written
 
     def handlers(self) -> dict[str, Callable[..., None]]:
         changes = {event: self._on_change(positions) for event, positions in FILE_CHANGES.items()}
@@ -78,8 +79,8 @@ class Files:
         """Record that `path` was read or, without `content`, only asked about."""
         names = self.project_paths.inside(path)
         if not names:
-            if self.recorder.leavings.files:
-                self.recorder.leavings.read_file(_absolute(path))
+            if self.written.files:
+                self.written.read_file(_absolute(path))
             return
         caller_kind = self.project_paths.caller_kind()
         for name in names:
@@ -88,8 +89,8 @@ class Files:
                 continue
             # Whoever asks about a data file may go by its size or time, or hand it to C code.
             need = f"{'exists' if is_source and not content else 'file'}:{name}"
-            self._depend(need, f"file {name}", caller_kind)
-            self.recorder.leavings.read_file(name)
+            self._depend(need, f"the file {name}", caller_kind)
+            self.written.read_file(name)
 
     def _depend(self, need: str, what: str, caller_kind: Caller) -> None:
         """Record `need`, and for later tests too if a library may keep what it found."""
@@ -97,7 +98,7 @@ class Files:
         recorder.need(need)
         is_shown = any(call.shows_users for call in recorder.scopes[-1].calls)
         if caller_kind is Caller.LIBRARY and not is_shown and self.project_paths.may_keep(caller(1)):
-            recorder.keep({need}, recorder.kept_now(what))
+            recorder.keep({need}, f"{what}, read by a library")
 
     def write(self, path: object, fact: str = "writes", appends: bool = False) -> None:
         if names := self.project_paths.inside(path):
@@ -119,7 +120,7 @@ class Files:
         caller_kind = self.project_paths.caller_kind() if names else Caller.TOOL
         if caller_kind in (Caller.PROJECT, Caller.LIBRARY):
             for name in names:
-                self._depend(f"dir:{name}", f"folder {name or '.'}", caller_kind)
+                self._depend(f"dir:{name}", f"the folder {name or '.'}", caller_kind)
 
     def on_database(self, database: Any) -> None:
         if isinstance(database, (str, bytes, os.PathLike)) and (database := parse_database(database)[0]):

@@ -13,6 +13,8 @@ identity: Callable[[Any], int] = object.__hash__
 MARK = b"tbase\0"
 CO_OPTIMIZED = 1
 """The flag of a function's code. `inspect` has it too, but is slow to import in every child."""
+CO_COROUTINE, CO_GENERATORS = 0x80, 0x20 | 0x200
+CO_PAUSES = CO_COROUTINE | CO_GENERATORS
 
 
 class Function(bytes):

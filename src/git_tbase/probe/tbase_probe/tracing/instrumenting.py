@@ -18,12 +18,13 @@ from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from importlib.util import MAGIC_NUMBER, source_hash
 from io import FileIO
+from opcode import opmap
 from types import CodeType, FrameType
 from typing import Any
 
 from ..unpatched_os import os
 from ..wrapping import as_import_machinery
-from .functions import MARK, Function, Functions, children, identity, is_definition, qualify
+from .functions import CO_COROUTINE, MARK, Function, Functions, children, identity, is_definition, qualify
 from .project_paths import ProjectPaths
 
 ATTRIBUTE = "isalpha"
@@ -136,7 +137,10 @@ class Instrumented(Functions):
 
     def _profile(self, frame: FrameType, event: str, result: object) -> None:
         if event == "return" and (identity(frame) in self.returns or not self.returns):
-            self.returned(frame, result)
+            # A coroutine also "returns" when it pauses. If it raises, its call lasts until its scope ends.
+            code = frame.f_code
+            if not code.co_flags & CO_COROUTINE or code.co_code[frame.f_lasti] == opmap["RETURN_VALUE"]:
+                self.returned(frame, result)
             if not self.returns:
                 sys.setprofile(None)
 

@@ -72,7 +72,7 @@ class LibraryCode:
         if not namespaces:
             return
         if is_standard(namespaces[0]) or not _is_source(namespaces[0]):
-            recorder.keep(needs, f"{what}, which a library keeps")
+            recorder.keep(needs, f"{what}, read by a library")
             return
         # A neighbour of the file that took it may be the one to use it.
         reader = str(namespaces[0]["__name__"])
@@ -81,7 +81,7 @@ class LibraryCode:
             places.add(_folder_of(namespaces[0]["__file__"]))
         key = frozenset(needs)
         if new := [place for place in places if key not in self.places.get(place, ())]:
-            label = recorder.store([*needs, f"origin:{reader} read {what}"])
+            label = recorder.store([*needs, f"origin:{what}, read by {reader}"])
             for place in new:
                 self.places.setdefault(place, set()).add(key)
                 recorder.stream.write("scope", self._label(place), [label])

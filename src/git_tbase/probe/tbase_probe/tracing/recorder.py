@@ -2,23 +2,19 @@
 
 from __future__ import annotations
 
-from _thread import RLock
+from _thread import RLock, get_ident
 from collections.abc import Callable, Iterable
 from operator import attrgetter
-from types import FrameType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from types import CodeType, FrameType, ModuleType
+from typing import Any, NamedTuple, Protocol
 
+from ..unpatched_os import os
 from .faults import describe_fault
-from .functions import Function, Functions
-from .leavings import VARIABLES, Leavings
+from .functions import Function, Functions, identity
 from .project_paths import ProjectPaths
 from .stream import Stream
-from .threads import Threads
 
-if TYPE_CHECKING:
-    from .caches.state import Snapshot
-    from .caches.watcher import Watcher
-
+VARIABLES: dict[bytes, bytes] = vars(os.environ)["_data"]
 _need_of, _file_of = attrgetter("need"), attrgetter("file")
 MOST_FAULTS = 20
 FAULT = "opaque:"
@@ -64,8 +60,7 @@ class Scope(Work):
         self.written: set[str] = set()
         self.made: set[str] = set()
         """Files that it wrote outside the project."""
-        self.changed: dict[tuple[int, str], tuple[Snapshot, str]] = {}
-        """The attributes of long-lived objects that it changed, each with its entry for the trace."""
+        self.so_far: Provenance | None = None
         self.variables = VARIABLES.copy()
         """The environment variables when it began."""
         self.is_faulty = self.is_closed = False
@@ -83,35 +78,60 @@ class Call(Work):
 
     def __init__(self, key: object, scope: Scope, shows_users: bool) -> None:
         super().__init__()
-        self.key, self.scope = key, scope
+        self.key, self.scope, self.thread = key, scope, get_ident()
         self.shows_users = shows_users
         """Whether an adapter will show which tests use the files that a library reads in it."""
         self.on_end: list[Callable[[Call, object], None]] = []
         """Each is called with this call and its result."""
+        self.objects: list[int] = []
+        """The addresses of the project's objects that were made or changed in it."""
+        self.helpers: Callable[[], Iterable[str]] = tuple
+        """Gives the dependencies on other threads that have run since it began."""
+        self.address = 0
+        """That of its frame."""
         self.frame: FrameType | None = None
         """Only while it returns. A call that outlasts its scope ends without one."""
 
 
-class Fill(NamedTuple):
-    """All the work that went into one cache."""
+class Provenance(NamedTuple):
+    """All the work that went into one lasting value."""
 
     label: str
     needs: set[str]
-    """What the label holds. The next fill of the cache goes on with the same set."""
+    """What the label holds. The next store to the same place goes on with the same set."""
     size: int
+
+
+class StateWatcher(Protocol):
+    """What the recorder and the other observers ask of `caches/watcher.py`, which describes each method."""
+
+    def start_module(self, file: str, module: ModuleType) -> None: ...
+    def end_module(self, file: str, module: ModuleType, code: CodeType | None) -> None: ...
+    def remember(self, value: object, name: str) -> None: ...
+    def reach(self, value: object, name: str) -> None: ...
+    def on_call(self, function: Function, frame: FrameType) -> bool: ...
+    def poll(self) -> None: ...
+    def settle(self, scope: Scope, is_over: bool) -> None: ...
+    def work_of(self, call: Call, stored_by: str = "") -> set[str]: ...
+    def close(self, scope: Scope) -> set[str]: ...
+    def finish(self) -> None: ...
 
 
 class Recorder:
     """Keeps the stack of open scopes. In a test's child process it is `flat`: one scope takes everything."""
 
-    watcher: Watcher
+    watcher: StateWatcher
 
     def __init__(self, project_paths: ProjectPaths, functions: Functions, stream: Stream) -> None:
         self.project_paths, self.functions, self.stream = project_paths, functions, stream
-        self.leavings = Leavings(self)
-        self.threads = Threads(functions, self.whole)
+        self.on_open: list[Callable[[Scope], None]] = []
+        self.on_begin: list[Callable[[Call], None]] = []
+        self.on_close: list[Callable[[Scope], None]] = []
+        self.on_other_thread: Callable[[int], None] = lambda thread: None
+        """Is called in a thread other than the first, with its id, when it runs the project's code."""
+        self.thread = get_ident()
         self.scopes = [Scope("the runner's start-up", f"@session:{stream.pid}")]
-        self.kept: Fill | None = None
+        self.kept: Provenance | None = None
         """What libraries took from the project and may still hold. It counts for all later tests."""
         self.filled: set[str] = set()
         """The labels of all that is in any cache."""
@@ -191,8 +211,15 @@ class Recorder:
                 self.publish(scope)
         return scope.label
 
-    def fill(self, earlier: Fill | None, needs: set[str], origin: str) -> Fill | None:
-        """Add work to a cache that held `earlier`. `origin` says what the work was, if it needs saying."""
+    def so_far(self, scope: Scope) -> str:
+        """A label for what `scope` has used until now. Only for a test that is under way is that not all."""
+        if scope.is_closed or not scope.is_test:
+            return self.whole(scope)
+        scope.so_far = self.extend(scope.so_far, scope.all_needs(), "")
+        return scope.so_far.label if scope.so_far else self.whole(scope)
+
+    def extend(self, earlier: Provenance | None, needs: set[str], origin: str) -> Provenance | None:
+        """Add work to the `earlier` work behind a value. `origin` says what it was, if that needs saying."""
         known = earlier.needs if earlier and earlier.size == len(earlier.needs) else set()
         new = needs - known
         if not new:
@@ -202,26 +229,22 @@ class Recorder:
         if earlier:
             label = self.store([earlier.label, label])
         known.update(new, [label])
-        return Fill(label, known, len(known))
-
-    def filled_now(self, what: str) -> str:
-        return f"{what}, filled by {self.scopes[-1].name}"
+        return Provenance(label, known, len(known))
 
     def keep(self, needs: set[str], origin: str) -> None:
         """Count `needs` for all later tests."""
         if not self.flat:
             with self.lock:
-                self.kept = self.fill(self.kept, needs, origin)
-
-    def kept_now(self, what: str) -> str:
-        return f"{what}, which a library took during {self.scopes[-1].name}"
+                self.kept = self.extend(self.kept, needs, origin)
 
     def open(self, scope: Scope, is_between: bool = False) -> Scope:
         """Begin `scope`. `is_between` says that none of the project's functions is under way."""
         if not self.flat:
             with self.lock:
-                self._look(self.scopes[-1], is_between)
+                self._compare(self.scopes[-1], is_between, is_over=False)
                 self.scopes.append(scope)
+                for observer in self.on_open:
+                    observer(scope)
                 self.functions.rearm()
         return scope
 
@@ -231,14 +254,11 @@ class Recorder:
             return
         with self.lock:
             self.settle(scope)
-            self.guard(self.watcher.libraries.after_scope)
-            scope.needs.update(self.guard(self.watcher.left_by, scope) or ())
-            self.leavings.note(scope)
-            self.threads.adopt(scope)
+            scope.needs.update(self.guard(self.watcher.close, scope) or ())
+            for observer in self.on_close:
+                observer(scope)
             if scope.is_faulty:
-                self.keep(
-                    {self.whole(scope)}, f"whatever {scope.name} left behind, since the tracer failed in it"
-                )
+                self.keep({self.whole(scope)}, f"what the tracer failed to see, left by {scope.name}")
             # Imports in other threads need not end in the order in which they began.
             self.scopes.remove(scope)
             self.functions.rearm()
@@ -250,12 +270,12 @@ class Recorder:
         """Bring `scope` up to date with the functions that ran, and the caches that they read or filled."""
         for call in scope.calls[::-1]:
             self.guard(self.end, call, None)
-        self._look(scope, is_between=scope.is_test)
+        self._compare(scope, is_between=scope.is_test, is_over=True)
 
-    def _look(self, scope: Scope, is_between: bool) -> None:
-        self._checkpoint(scope)
+    def _compare(self, scope: Scope, is_between: bool, is_over: bool) -> None:
+        self.checkpoint(scope)
         if not scope.is_settled:
-            self.guard(self.watcher.settle, scope)
+            self.guard(self.watcher.settle, scope, is_over)
             scope.is_settled = is_between
 
     def publish(self, scope: Scope) -> None:
@@ -276,29 +296,32 @@ class Recorder:
         kept = [self.kept.label] if self.kept else []
         self.stream.write("test", key, [*scope.all_needs(), *faults, *kept])
 
-    def _checkpoint(self, scope: Scope) -> None:
+    def checkpoint(self, scope: Scope) -> None:
         """Add the functions called and the caches hit since the last checkpoint."""
         if ran := self.functions.take():
             scope.is_settled = False
             for work in (scope, *scope.calls):
                 work.functions |= ran
-        self.watcher.memoized.poll()
+        self.watcher.poll()
 
     def begin(self, key: object, rearm: bool = True, shows_users: bool = False) -> Call:
         """Start to follow a call. Without `rearm`, it misses the functions that its scope has run before."""
         scope = self.scopes[-1]
-        self._checkpoint(scope)
+        self.checkpoint(scope)
         if rearm:
             self.functions.rearm()
         scope.calls.append(call := Call(key, scope, shows_users))
+        for observer in self.on_begin:
+            observer(call)
         return call
 
     def follow(self, function: Function, frame: FrameType) -> Call | None:
         """Follow the call of `function` that is starting in `frame`, if its return can be seen."""
         calls = self.scopes[-1].calls
-        if calls and calls[-1].key is function:
+        if calls and calls[-1].address == identity(frame):
             return calls[-1]
         call = self.begin(function)
+        call.address = identity(frame)
         if self.functions.await_return(frame, lambda at, result: self.guard(self.end, call, result, at)):
             return call
         calls.remove(call)
@@ -307,9 +330,10 @@ class Recorder:
     def end(self, call: Call, result: object, frame: FrameType | None = None) -> None:
         if call not in call.scope.calls:
             return
-        self._checkpoint(self.scopes[-1])
+        self.checkpoint(self.scopes[-1])
         if call.scope is not self.scopes[-1]:  # Another thread is importing, and got some of its calls.
             call.needs.add(self.whole(self.scopes[-1]))
+        self.functions.returns.pop(call.address, None)
         call.frame = frame
         try:
             for then in call.on_end:
@@ -325,6 +349,8 @@ class Recorder:
                 self.need(function.need)
                 self.need(module_label(function.file))
             return False
+        if (thread := get_ident()) != self.thread:
+            self.on_other_thread(thread)
         return bool(self.guard(self.watcher.on_call, function, frame))
 
     def flatten(self, label: str) -> None:

@@ -72,13 +72,13 @@ class TracedSession:
     def publish_ending(self, label: str) -> None:
         """Add what was done between and after the tests to the start-up, which has this label."""
         self.tracer.imports.members.finish()
-        self.recorder.guard(self.recorder.watcher.libraries.finish)
+        self.recorder.guard(self.recorder.watcher.finish)
         self.recorder.settle(self.session)
         self.recorder.publish_afterwards(self.session, label)
 
     def open_test(self, id: str, needs: Iterable[str]) -> Scope:
         scope = self.recorder.open(Scope(id, needs=needs), is_between=True)
-        scope.needs.update(self.tracer.children.running(), self.recorder.threads.running())
+        scope.needs.update(self.tracer.children.running())
         return scope
 
     def close_test(self, file: str, id: str, scope: Scope) -> None:

@@ -20,6 +20,8 @@ from .library_code import LibraryCode
 from .project_paths import ProjectPaths
 from .recorder import Recorder
 from .stream import Stream
+from .threads import Threads
+from .written import Written
 
 if sys.version_info >= (3, 12):
     from .monitoring import Monitored as Observed
@@ -39,7 +41,8 @@ class Tracer:
         self.functions = Observed(project_paths, cache)
         self.recorder = recorder = Recorder(project_paths, self.functions, Stream(folder))
         self.imports = Imports(recorder, LibraryCode(recorder, cache))
-        self.children, files = Children(recorder), Files(recorder)
+        written = Written(recorder)
+        self.children, files = Children(recorder), Files(recorder, written)
         self.load = load
         """Modules to import after the collection, to see what their definitions do."""
         handlers: dict[str, Callable[..., None]] = {
@@ -55,10 +58,11 @@ class Tracer:
             recorder.note_fault(error)
 
         Watcher(recorder).install()
+        Threads(recorder).install()
         self.imports.install()
         self.children.install()
         files.install()
-        variables.install(recorder)
+        variables.install(recorder, written)
         audit.listen(handlers, on_fault)
 
 

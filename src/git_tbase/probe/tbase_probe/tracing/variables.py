@@ -9,6 +9,7 @@ from typing import Any
 from ..unpatched_os import os
 from .project_paths import Caller, caller
 from .recorder import Recorder
+from .written import Written
 
 # Python and pytest have read these before the probe is loaded, or read them in C.
 READ_UNSEEN = (
@@ -24,7 +25,7 @@ READ_UNSEEN = (
 )
 
 
-def install(recorder: Recorder) -> None:
+def install(recorder: Recorder, written: Written) -> None:
     """Wrap `os.environ`, so that reading a variable, or listing them all, is a dependency."""
     project_paths, environ = recorder.project_paths, type(os.environ)
     get_item, iterate = environ.__getitem__, environ.__iter__
@@ -41,7 +42,7 @@ def install(recorder: Recorder) -> None:
             caller_kind, name = project_paths.caller_kind(), os.fsdecode(key)
             if caller_kind in (Caller.PROJECT, Caller.LIBRARY):
                 recorder.need(f"env:{name}" if caller_kind is Caller.PROJECT else f"library-env:{name}")
-                recorder.leavings.read_variable(name)
+                written.read_variable(name)
         return get_item(this, key)
 
     def __iter__(this: Any) -> Iterator[Any]:

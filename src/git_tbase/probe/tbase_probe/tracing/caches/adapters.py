@@ -10,7 +10,7 @@ from functools import partial, wraps
 from typing import Any
 
 from ...wrapping import after_import, as_import_machinery
-from ..recorder import Call, Fill, Recorder
+from ..recorder import Call, Provenance, Recorder
 
 Naming = Callable[..., object]
 """Given a method's arguments, returns the name of the entry that it works on, or None for no entry."""
@@ -21,8 +21,8 @@ class Adapters:
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
-        self.fills: dict[str, Fill | None] = {}
-        self.entries: dict[str, Fill | None] = {}
+        self.templates: dict[str, Provenance | None] = {}
+        self.entries: dict[str, Provenance | None] = {}
         """Those of Django's in-memory cache."""
 
     def install(self) -> None:
@@ -56,7 +56,8 @@ class Adapters:
         self._wrap(jinja.Environment, "_load_template", _jinja_template, self._use)
         for loader in (jinja.BaseLoader, jinja.PrefixLoader):
             self._wrap(loader, "load", lambda _, *args, **named: _jinja_template(*args, **named), self._load)
-        self._wrap(jinja.Template, "_get_default_module", _jinja_module, self._load)
+        for method in {"_get_default_module", "_get_default_module_async"}.intersection(vars(jinja.Template)):
+            self._wrap(jinja.Template, method, _jinja_module, self._load)
 
     def _wrap(self, owner: type, method: str, naming: Naming, begin: Callable[[str], Call | None]) -> None:
         original, recorder = getattr(owner, method), self.recorder
@@ -76,18 +77,27 @@ class Adapters:
                 if call:
                     recorder.guard(recorder.end, call, None)
 
-        setattr(owner, method, wrapper)
+        @wraps(original)
+        async def awaiting(*args: Any, **named: Any) -> Any:
+            __tracebackhide__ = True
+            call = recorder.guard(partial(start, *args, **named))
+            try:
+                return await original(*args, **named)
+            finally:
+                if call:
+                    recorder.guard(recorder.end, call, None)
+
+        setattr(owner, method, awaiting if method.endswith("_async") else wrapper)
 
     def _use(self, name: str, is_load: bool = False) -> Call:
         recorder = self.recorder
-        if fill := self.fills.get(name):
-            recorder.need(fill.label)
+        if work := self.templates.get(name):
+            recorder.need(work.label)
 
         def end(call: Call, _: object) -> None:
-            needs = recorder.watcher.needs_of(call)
-            self.fills[name] = recorder.fill(
-                self.fills.get(name), needs, recorder.filled_now(f"cache of {name}")
-            )
+            needs = recorder.watcher.work_of(call, f"the loading of {name}")
+            origin = f"the {name}, stored by its loading"
+            self.templates[name] = recorder.extend(self.templates.get(name), needs, origin)
 
         call = recorder.begin(name, rearm=is_load, shows_users=True)
         call.on_end.append(end)
@@ -97,16 +107,14 @@ class Adapters:
         return self._use(name, is_load=True)
 
     def _get(self, key: str) -> None:
-        if fill := self.entries.get(key):
-            self.recorder.need(fill.label)
+        if work := self.entries.get(key):
+            self.recorder.need(work.label)
 
     def _set(self, key: str) -> None:
         """The value was computed before the call, so it may come from anywhere in the test."""
-        recorder = self.recorder
-        whole = recorder.whole(recorder.scopes[-1])
-        self.entries[key] = recorder.fill(
-            self.entries.get(key), {whole}, recorder.filled_now("cache of Django")
-        )
+        recorder, scope = self.recorder, self.recorder.scopes[-1]
+        origin = f"Django's cache, left by {scope.name}"
+        self.entries[key] = recorder.extend(self.entries.get(key), {recorder.whole(scope)}, origin)
 
 
 def _django_template(loader: object, template_name: object = None, *_: object, **__: object) -> str:
@@ -117,9 +125,8 @@ def _django_key(cache: object, key: object = None, *_: object, **__: object) -> 
     return str(key)
 
 
-def _jinja_template(environment: Any, name: object = None, *_: object, **__: object) -> str | None:
-    # An asynchronous template runs the ones that it imports after the method below has returned.
-    return None if environment.is_async else f"template {name}"
+def _jinja_template(environment: Any, name: object = None, *_: object, **__: object) -> str:
+    return f"template {name}"
 
 
 def _jinja_module(template: Any, *_: object, **__: object) -> str | None:

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import cache
 from opcode import HAVE_ARGUMENT, opmap, opname, stack_effect
 from types import CodeType
 from typing import NamedTuple
 
-from ..functions import children, is_definition
+from ..functions import Function, children, is_definition
 
-_ADDERS = frozenset({"append", "appendleft", "add", "extend", "insert", "update", "put"})
-"""Methods that store into their object without telling what it held."""
+_ADDERS = frozenset(
+    {"append", "appendleft", "add", "extend", "insert", "update", "put", "clear", "discard", "remove"}
+)
+"""Methods that change their object without telling what it held."""
 _SETTERS = frozenset({"setattr", "setdefault", "set", "__setattr__", "__setitem__"})
 _REFLECTION = frozenset({"setattr", "__setattr__", "globals", "vars", "__dict__"})
 _METHODS = _ADDERS | _SETTERS
@@ -86,24 +89,52 @@ class Usage:
         """The names that it steps by a constant, which puts nothing into them that was computed."""
         self.reflected: set[str] = set()
         """The words of those functions in it that can set an attribute without spelling its name."""
+        self.replaced: set[str] = set()
+        """The names that it is sure to assign before it reads them."""
         self.branches = False
         self.answers = False
         """Whether it can return something other than a constant."""
 
+    @property
+    def looks_first(self) -> bool:
+        """Whether it may read what it stores into, as a cache does."""
+        return not (self.targets <= self.words and self.targets.isdisjoint(self.reads))
+
+    def only_writes(self, name: str) -> bool:
+        return name in self.words and name not in self.reads
+
+    @staticmethod
+    def union(usages: Iterable[Usage]) -> Usage:
+        """Return the names that any of `usages` has."""
+        total = Usage()
+        for usage in usages:
+            total.add(usage)
+        return total
+
     def add(self, other: Usage) -> None:
         self.words |= other.words
         self.reads |= other.reads
-        if not other.stored:
-            return
-        self.stored |= other.stored
-        self.targets |= other.targets
-        self.assigned |= other.assigned
-        self.counted |= other.counted
-        self.reflected |= other.reflected
+        if other.stored:
+            self.stored |= other.stored
+            self.targets |= other.targets
+            self.assigned |= other.assigned
+            self.counted |= other.counted
+            self.reflected |= other.reflected
 
 
-def usage_of(code: CodeType) -> Usage:
-    """What `code` uses, with its lambdas, comprehensions and class bodies."""
+@cache
+def usage_of(function: Function) -> Usage:
+    """Return what `function` uses. It gets at its closure, its defaults and its class without naming them."""
+    usage, own = _usage_of_code(function.code), function.qualname.split(".")
+    usage.words.update(own)
+    usage.reads.update(own)
+    if usage.reflected:
+        usage.reflected.update(own)
+    return usage
+
+
+def _usage_of_code(code: CodeType) -> Usage:
+    """Return what `code` uses, with its lambdas, comprehensions and class bodies."""
     usage = Usage()
     texts = {constant for constant in code.co_consts if type(constant) is str}
     usage.words = {*code.co_names, *texts}
@@ -117,7 +148,7 @@ def usage_of(code: CodeType) -> Usage:
         _add_stores(usage, code, texts)
     for child in children(code):
         if not is_definition(child):
-            usage.add(usage_of(child))
+            usage.add(_usage_of_code(child))
     return usage
 
 
@@ -139,6 +170,7 @@ def _add_stores(usage: Usage, code: CodeType, texts: set[str]) -> None:
         usage.targets = usage.words.copy()
     read = {step.name for index, step in enumerate(steps) if index not in targets}
     usage.reads -= {steps[index].name for index in targets} - read - texts
+    usage.replaced = _replaced(steps) - texts
     if not _REFLECTION.isdisjoint(code.co_names):
         usage.reflected = usage.words.copy()
         usage.assigned.update(
@@ -152,6 +184,20 @@ def _add_stores(usage: Usage, code: CodeType, texts: set[str]) -> None:
             usage.counted.add(store.name)
         else:
             usage.assigned.update([store.name, steps[index - 1].name if store.op == "STORE_ATTR" else ""])
+
+
+def _replaced(steps: list[Instruction]) -> set[str]:
+    """Return the names that are assigned before any branch, and used only later and on the same object."""
+    replaced: dict[str, str] = {}
+    others, has_branched = set(), False
+    for last, step in zip(steps, steps[1:]):
+        has_branched = has_branched or "JUMP" in step.op or step.op == "FOR_ITER"
+        owner = "" if step.op.endswith("_GLOBAL") else last.name
+        if step.op in ("STORE_ATTR", "STORE_GLOBAL") and not has_branched:
+            replaced.setdefault(step.name, owner)
+        if step.op in _NAMED and replaced.get(step.name) != owner:
+            others.add(step.name)
+    return replaced.keys() - others - {steps[0].name}
 
 
 def _targets(code: CodeType, steps: list[Instruction]) -> Iterator[int]:
@@ -184,6 +230,14 @@ def _fresh(code: CodeType, steps: list[Instruction]) -> set[str]:
     return fresh.difference(
         code.co_varnames[:named], (name for name, op in assigned if op not in _NEW_CONTAINERS)
     )
+
+
+@cache
+def made_in(code: CodeType) -> set[str]:
+    """Return the variables to which `code` assigns a new container, on any of its paths."""
+    steps = list(instructions(code))
+    pairs = zip(steps, steps[1:])
+    return {step.name for last, step in pairs if step.op == "STORE_FAST" and last.op in _NEW_CONTAINERS}
 
 
 def _before_operand(steps: list[Instruction], index: int) -> int:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import gc
 from _weakref import ref
-from types import FrameType
+from collections.abc import Callable
+from functools import partial
+from types import FrameType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from ..functions import Function, identity
 from ..project_paths import Caller, is_standard
 from ..recorder import Call, Recorder, Scope
-from .bytecode import Instruction, keeper_of
+from . import adapters
+from .bytecode import Instruction, keeper_of, made_in
 from .objects import Shape, locals_of, weakly
-from .state import ITEMS, State
+from .state import ITEMS, MOST_OBJECTS, State, Stored
 
 _OURS = Instruction(0, "")
 """Marks a frame of the project or the test runner, where the library's part of the stack ends."""
@@ -22,18 +25,19 @@ _INLINE = ("<lambda>", "<listcomp>", "<dictcomp>", "<genexpr>")
 class Holder(NamedTuple):
     """An object in which a callback's work may last."""
 
-    target: ref[Any] | None
+    target: Callable[[], Any] | None
     """None if it is sure to last, as a global does, or if there is no telling."""
     attribute_of: Any = None
     """The project's own object, if the value becomes its attribute through a `cached_property`."""
     listener: Function | None = None
     """The callback, if it was given the object to set up. That counts only if it is not done again."""
+    is_closure: bool = False
 
 
 class Kept(NamedTuple):
     """A callback's work, which counts for the later tests if its holder turns out to last."""
 
-    holder: ref[Any]
+    holder: Callable[[], Any]
     listener: Function | None
     work: Call | Scope
     what: str
@@ -61,22 +65,32 @@ class Libraries:
             keeper = self.statements[key]
             if keeper is _OURS:
                 break
-            if keeper:
-                holders.append(self._resolve(frame, keeper))
+            if keeper and (holder := self._resolve(frame, keeper)):
+                holders.append(holder)
             frame = frame.f_back
+        if holders and frame is not None and frame.f_globals is vars(adapters):
+            # The parts of an entry last no longer than the entry, whose users the adapter shows.
+            return [one for one in holders if self.may_last(one)]
         return holders
+
+    def may_last(self, holder: Holder) -> bool:
+        """Return whether there is already a reason to think that `holder` outlasts the test."""
+        if holder.target is None or holder.listener or holder.is_closure:
+            return True
+        return self.state.find(holder.target()) is not None
 
     def _read(self, frame: FrameType) -> Instruction | None:
         owner, code = self.recorder.project_paths.owner(frame.f_globals), frame.f_code
         if owner is Caller.PROJECT and code.co_name in _INLINE:
             return None
-        if owner not in (Caller.LIBRARY, None):
+        if owner not in (Caller.LIBRARY, None) or frame.f_globals is vars(adapters):
             return _OURS
         if owner is None or (is_standard(frame.f_globals) and code.co_name != "__get__"):
             return None
         return keeper_of(code, frame.f_lasti)
 
-    def _resolve(self, frame: FrameType, keeper: Instruction) -> Holder:
+    def _resolve(self, frame: FrameType, keeper: Instruction) -> Holder | None:
+        """Return the object that the statement `keeper` stores into, or None if it ends with the call."""
         code = frame.f_code
         variables = locals_of(frame, code) if keeper.op in ("LOAD_FAST", "LOAD_DEREF") else None
         if variables is None:
@@ -88,7 +102,16 @@ class Libraries:
                 return Holder(None, attribute_of=target)
         if reference := weakly(target):
             return Holder(reference)
-        return Holder(None if keeper.name in code.co_freevars else self._owner_above(frame))
+        owner, is_closure = self._owner_above(frame), keeper.name in code.co_freevars
+        if not (is_closure or keeper.name in made_in(code)):
+            return Holder(owner)
+        if _is_within([frame.f_globals, owner and owner()], target):
+            return Holder(None)
+        if not is_closure:  # Such as a memo that a recursion hands down.
+            return None
+        # A closure keeps all its variables alive, so it is gone if one of them is.
+        others = list(filter(None, (weakly(variables.get(name)) for name in code.co_freevars)))
+        return Holder(partial(_if_all_alive, others) if others else None, is_closure=True)
 
     def _owner_above(self, frame: FrameType | None) -> ref[Any] | None:
         """The nearest `self` that can be held weakly. It stands in for a part that cannot, such as a dict."""
@@ -115,11 +138,12 @@ class Libraries:
                     holders.append(Holder(reference, listener=listener))
         return holders
 
-    def keep(self, holders: list[Holder], work: Call | Scope, what: str) -> None:
+    def keep(self, holders: list[Holder], work: Call | Scope, callback: Function) -> None:
         """Count `work` for the later tests, if one of the holders lasts."""
-        what = self.recorder.kept_now(what)
+        by = "stored by a call of it" if isinstance(work, Call) else f"left by {work.name}"
+        what = f"what a library keeps from {callback.file}:{callback.qualname}, {by}"
         if isinstance(work, Call):
-            work.needs |= self.recorder.watcher.needs_of(work)
+            work.needs |= self.recorder.watcher.work_of(work)
         for holder in holders:
             if holder.target is None:
                 self.recorder.keep(self._needs(work), what)
@@ -138,8 +162,9 @@ class Libraries:
             snapshot = self.state.find(kept.holder())
             if snapshot and self.state.objects.is_project(kept.holder()):
                 # The tests that get at one of the project's own objects or classes are known.
-                if fill := recorder.fill(snapshot.fills.get(ITEMS), self._needs(kept.work), kept.what):
-                    snapshot.fills[ITEMS] = fill
+                old = snapshot.stored.get(ITEMS)
+                if work := recorder.extend(old and old.work, self._needs(kept.work), kept.what):
+                    snapshot.stored[ITEMS] = Stored(work, old.arguments if old else {})
             elif snapshot and not kept.listener:
                 recorder.keep(self._needs(kept.work), kept.what)
             elif kept.holder() is not None:
@@ -166,3 +191,17 @@ class Libraries:
             counts = not self.set_up[kept.listener, identity(holder)][1]
         needs = [f"origin:{kept.what}", *self._needs(kept.work)] if counts else []
         self.recorder.stream.write("scope", label, needs)
+
+
+def _if_all_alive(references: list[ref[Any]]) -> bool | None:
+    return all(reference() is not None for reference in references) or None
+
+
+def _is_within(objects: list[object], target: object) -> bool:
+    """Return whether a few references lead from one of `objects` to `target`."""
+    for _ in range(3):
+        objects = gc.get_referents(*objects[:MOST_OBJECTS])
+        if identity(target) in map(identity, objects):
+            return True
+        objects = [one for one in objects if not issubclass(type(one), (type, ModuleType, FunctionType))]
+    return False

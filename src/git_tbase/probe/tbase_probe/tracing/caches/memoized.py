@@ -8,9 +8,10 @@ from types import FrameType, FunctionType, MethodType
 from typing import Any
 
 from ...wrapping import as_import_machinery
-from ..functions import Function
+from ..functions import CO_PAUSES, Function
 from ..project_paths import Caller, caller, is_standard
-from ..recorder import Call, Fill, Recorder
+from ..recorder import Call, Provenance, Recorder
+from .objects import Objects, Shape
 
 MOST_MISSES = 50
 """How many misses of one cache a test follows one by one. After that, the whole test fills the cache."""
@@ -21,7 +22,8 @@ class Memo:
 
     def __init__(self, name: str) -> None:
         self.name = name
-        self.fill: Fill | None = None
+        self.work: Provenance | None = None
+        self.calls_the_project = False
         self.counts: dict[ref[Any], tuple[int, int]] = {}
         """Each cache's hits and misses at the last look."""
 
@@ -29,8 +31,8 @@ class Memo:
 class Memoized:
     """Sees a miss as a call of the cached function, and a hit in the cache's own statistics."""
 
-    def __init__(self, recorder: Recorder) -> None:
-        self.recorder = recorder
+    def __init__(self, recorder: Recorder, objects: Objects) -> None:
+        self.recorder, self.objects = recorder, objects
         self.by_function: dict[Function, Memo] = {}
         self.filled: set[Memo] = set()
 
@@ -62,6 +64,9 @@ class Memoized:
             return self.by_function.setdefault(own, Memo(f"{own.file}:{own.qualname}")), function
         if recorder.project_paths.owner(maker.f_globals) is Caller.TOOL:
             return None, function
+        # An object of the standard library, such as sqlite3's connection, never calls the project.
+        if self.objects.shape(function) is Shape.NONE and not isinstance(function, type):
+            return None, function
         inner = function.__func__ if type(function) is MethodType else function
         name = inner.__qualname__ if type(inner) is FunctionType else maker.f_lineno
         memo = Memo(f"{maker.f_globals.get('__name__')}:{name}")
@@ -85,45 +90,55 @@ class Memoized:
         if any(call.key is memo for call in recorder.scopes[-1].calls):
             return None
         count = recorder.scopes[-1].count(memo)
-        if count > MOST_MISSES and memo.fill:
-            self.overflow(memo)
+        if count > MOST_MISSES and memo.calls_the_project:
+            self._overflow(memo)
             return None
-        return self.follow(memo, recorder.begin(memo, rearm=count <= MOST_MISSES))
+        return self._follow(memo, recorder.begin(memo, rearm=count <= MOST_MISSES))
 
-    def follow(self, memo: Memo, call: Call) -> Call:
+    def on_miss(self, memo: Memo, function: Function, frame: FrameType, count: int) -> bool:
+        """Follow the `count`th call in this scope of a project's cached function, and return whether."""
+        can_follow = count <= MOST_MISSES and not function.code.co_flags & CO_PAUSES
+        if call := self.recorder.follow(function, frame) if can_follow else None:
+            self._follow(memo, call)
+        else:
+            self._overflow(memo)
+        return call is not None
+
+    def _follow(self, memo: Memo, call: Call) -> Call:
         """Have `call`, which is a miss, fill `memo`."""
         if not any(type(cache).cache_info(cache).currsize for cache in _alive(memo)):
-            memo.fill = None
+            memo.work = None
         call.on_end.append(partial(self._end, memo))
         return call
 
     def _end(self, memo: Memo, call: Call, result: object) -> None:
         watcher = self.recorder.watcher
-        if needs := watcher.needs_of(call):
+        memo.calls_the_project |= bool(call.functions)
+        if needs := watcher.work_of(call, memo.name):
             # Whoever gets the result may go on to fill it in.
             watcher.remember(result, memo.name)
-            self._fill(memo, needs, f"cache {memo.name}")
+            self._fill(memo, needs, "stored by a call of it")
 
-    def overflow(self, memo: Memo) -> None:
-        """Have the whole of the current scope fill `memo`, whose misses can no longer be followed."""
-        whole = self.recorder.whole(self.recorder.scopes[-1])
-        self._fill(memo, {whole}, f"cache {memo.name} (too many calls to tell apart)")
+    def _overflow(self, memo: Memo) -> None:
+        """Have the whole of the current scope fill `memo`, whose misses cannot be followed."""
+        scope = self.recorder.scopes[-1]
+        self._fill(memo, {self.recorder.whole(scope)}, f"left by {scope.name}")
 
-    def _fill(self, memo: Memo, needs: set[str], what: str) -> None:
-        memo.fill = self.recorder.fill(memo.fill, needs, self.recorder.filled_now(what))
+    def _fill(self, memo: Memo, needs: set[str], by: str) -> None:
+        memo.work = self.recorder.extend(memo.work, needs, f"the cache of {memo.name}, {by}")
         self.filled.add(memo)
 
     def poll(self) -> None:
         """Depend on the caches that were hit since the last look, or cleared, which resets their counts."""
         for memo in self.filled.copy():
-            if not (memo.fill and memo.counts):
+            if not (memo.work and memo.counts):
                 self.filled.discard(memo)
                 continue
             for reference, (hits, misses) in memo.counts.copy().items():
                 if cache := reference():
                     now = memo.counts[reference] = type(cache).cache_info(cache)[:2]
                     if now[0] != hits or now[1] < misses:
-                        self.recorder.need(memo.fill.label)
+                        self.recorder.need(memo.work.label)
 
 
 def _alive(memo: Memo) -> list[Any]:

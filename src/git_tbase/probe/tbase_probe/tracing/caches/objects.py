@@ -30,13 +30,15 @@ mro, bases_of, namespace_of, _name_of, _module, _weak_offset = (
 ATOMS = frozenset(map(identity, (str, bytes, int, float, bool, complex, type(None), range)))
 # By name, since a child process may have two copies of a module.
 _CONTAINERS = frozenset({"dict", "list", "set", "deque", "cell", "ContextVar", "function"})
+_BOUND = ("builtin_function_or_method", "method-wrapper")
 _WRAPPERS = frozenset(
     {"tuple", "frozenset", "method", "staticmethod", "classmethod", "property", "mappingproxy"}
-    | {"partial", "_lru_cache_wrapper"}
+    | {"partial", "_lru_cache_wrapper", *_BOUND}
 )
 _HOLDERS = frozenset(
     {"collections", "types", "weakref", "_weakrefset", "_thread", "argparse", "configparser", "queue"}
 )
+_NO_STATE = frozenset({"object", "ABC", "Generic", "Protocol"})
 _SEE_LOCALS = frozenset({"locals", "vars", "exec", "eval"})
 
 
@@ -64,6 +66,9 @@ class Layout(NamedTuple):
     builtin: str
     """The built-in container or wrapper that the class derives from, if any."""
     is_project: bool
+    is_plain: bool
+    """Whether all its methods are the project's, so that no library knows its private attributes."""
+    is_thread_local: bool
     dictionary: int | None
     """Which of the class's bases gives instances their `__dict__`."""
     has_slots: bool
@@ -103,16 +108,17 @@ class Objects:
         dictionary = next(
             (i for i, one in enumerate(namespaces) if _is_dictionary(one.get("__dict__"))), None
         )
-        if "_local" in standard:
-            dictionary = [_name_of(base) for base in bases].index("_local")
+        is_local = "_local" in standard
+        is_plain = is_project and Shape.FOREIGN not in homes and _NO_STATE.issuperset(standard)
         has_slots = any(
             type(slot) is MemberDescriptorType
             for one in namespaces
             if "__slots__" in one
             for slot in one.copy().values()
         )
+        has_attributes = has_slots or is_local or dictionary is not None
         return Layout(
-            ref(kind), shape, builtin, is_project, dictionary, has_slots, has_slots or dictionary is not None
+            ref(kind), shape, builtin, is_project, is_plain, is_local, dictionary, has_slots, has_attributes
         )
 
     def _home(self, variables: dict[str, Any]) -> Shape:
@@ -149,7 +155,9 @@ class Objects:
         elif shape is Shape.WRAPPER and builtin != "_lru_cache_wrapper":
             # The dictionary of a `staticmethod` or a `property` only repeats its function's name.
             is_descriptor = builtin in ("staticmethod", "classmethod", "property")
-            parts = [part for part in gc.get_referents(value) if not (is_descriptor and type(part) is dict)]
+            parts = [
+                part for part in self.items_of(value, builtin) if not (is_descriptor and type(part) is dict)
+            ]
         else:
             return shape is Shape.NONE
         return depth > 0 and all(self.is_inert(part, depth - 1) for part in parts)
@@ -160,6 +168,8 @@ class Objects:
             return list(dict.values(value))
         if builtin == "list":
             return list.copy(value)
+        if builtin in _BOUND:
+            return [] if issubclass(type(value.__self__), ModuleType) else [value.__self__]
         if builtin == "ContextVar":
             return [value.get(None)]
         if builtin == "function":
@@ -214,12 +224,19 @@ def attributes_of(value: Any, layout: Layout) -> Any:
     if issubclass(type(value), type):
         return namespace_of(value)
     variables = {}
-    if layout.dictionary is not None:
-        base = mro(type(value))[layout.dictionary]
-        # A thread-local object has no descriptor, but a dictionary for each thread.
-        descriptor = namespace_of(base).get("__dict__")
-        variables = descriptor.__get__(value) if descriptor else base.__getattribute__(value, "__dict__")
+    if layout.is_thread_local:
+        variables = dict(_of_every_thread(value))
+    elif layout.dictionary is not None:
+        variables = namespace_of(mro(type(value))[layout.dictionary])["__dict__"].__get__(value)
     return {**(variables or {}), **dict(_slots(value))} if layout.has_slots else variables or {}
+
+
+def _of_every_thread(local: object) -> Iterator[tuple[str, object]]:
+    """Yield a thread-local object's attributes in each thread, under names that differ by thread."""
+    for table in gc.get_referents(local):
+        for thread, attributes in table.copy().items() if type(table) is dict else ():
+            if type(thread) is not str and type(attributes) is dict:
+                yield from ((f"{name} {identity(thread)}", part) for name, part in attributes.copy().items())
 
 
 def _is_dictionary(descriptor: Any) -> bool:

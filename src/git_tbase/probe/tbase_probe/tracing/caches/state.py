@@ -1,4 +1,4 @@
-"""Finding what has changed in the long-lived objects that some code names.
+"""Finding what has changed in the lasting objects that some code names.
 
 An object is remembered by its address and by those of its parts, so nothing is kept alive.
 """
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ..functions import Function, identity
 from ..project_paths import variables_of
-from ..recorder import Fill
+from ..recorder import Provenance
 from .bytecode import Usage
 from .objects import (
     ATOMS,
@@ -33,22 +33,32 @@ ITEMS_PER_OBJECT = 25
 """So many plain items cost as much to compare as one object."""
 ITEMS = "[]"
 """Stands for a container's items among its attributes, and for any other object as a whole."""
-_ABSENT = identity(object)
-_EMPTY = (hash(()), _ABSENT)
+ABSENT = identity(object)
+_EMPTY = (hash(()), ABSENT)
 # Python and pytest set these by themselves.
 _NOT_STATE = frozenset(
     {"__builtins__", "__spec__", "__loader__", "__path__", "__all__", "__warningregistry__", "__slotnames__"}
     | {"__annotations__", "__annotations_cache__", "__annotate_func__", "__dataclass_fields__"}
     | {"__abstractmethods__", "__orig_bases__", "__orig_class__", "pytestmark", ITEMS}
 )
-READ, STORED = 1, 2
-"""What code may do with an object. It only adds to a log, and seldom stores into a library's object."""
-Place = tuple[Any, str, int]
-"""An object, the name that it was reached from, such as `shop/cart.py:RATES`, and what may be done to it."""
+_FIXED_SIZE = ("function", "cell", "ContextVar")
+READ, STORED, NEW = 1, 2, 4
+"""What code may do with an object, and whether the walk came to it through one that it had not seen."""
+Route = tuple[str, str, Any, str]
+"""How the walk came to an object: the name that it started from, such as `shop/cart.py:RATES`; the last
+attribute on the way; and the snapshot that holds the object, with the place in that."""
+
+
+class Stored(NamedTuple):
+    """The work behind what one place in an object holds now."""
+
+    work: Provenance
+    arguments: dict[tuple[Function, str], Provenance]
+    """By each function that stored there and its name for the place: what may have computed its arguments."""
 
 
 class Snapshot:
-    """What one object held when it was first seen, and when it was last seen."""
+    """What each place in one object held when it was first seen, and when it was last seen."""
 
     def __init__(self, value: object, shape: Shape, layout: Layout, home: str) -> None:
         self.shape, self.layout, self.target = shape, layout, weakly(value)
@@ -56,31 +66,58 @@ class Snapshot:
         """The name that it was first reached from, which is where it was made if that is the project."""
         self.first: dict[str, int] = {}
         self.last: dict[str, int] = {}
-        self.fills: dict[str, Fill] = {}
-        self.callers: dict[Function, Fill | None] = {}
-        """By the function that filled it, the work that may have gone into that function's arguments."""
+        self.versions: dict[str, int] = {}
+        """How often each place was seen to change."""
+        self.stored: dict[str, Stored] = {}
         self.active: set[str] = set()
         """The attributes that may hold state."""
         self.computed: set[str] = set()
-        """The attributes that were set by code which does not spell their names."""
+        """The attributes that were changed by code which does not spell their names."""
         self.is_flat = False
         """Whether its items hold no state of their own."""
+        self.holder: tuple[Snapshot, str, int] | None = None
+        """For an object that allows no weak reference: the place that held it, and that place's version."""
         self.prefix = ""
         """For a module or a class, what comes before an attribute in its full name."""
         self.aliases: list[str] = []
+        self.functions: dict[str, int] = {}
+        """For a module or a class, a digest of the attributes of each function in it that has some."""
+
+    def may_be_gone(self) -> bool:
+        """Return whether the object may have been freed, and its address given to another."""
+        if self.target:
+            return self.target() is None
+        if self.holder is None:
+            return False
+        holder, place, version = self.holder
+        return holder.versions.get(place, 0) != version or bool(holder.target and holder.target() is None)
+
+    def is_as_first_seen(self, place: str) -> bool:
+        """Return whether a place holds what it did at first, or nothing."""
+        now = self.last.get(place, ABSENT)
+        return now == self.first.get(place, ABSENT) or now in _EMPTY
+
+
+Place = tuple[Snapshot, str]
 
 
 class Change(NamedTuple):
     """An attribute of an object, or its items, that is not as it was."""
 
     snapshot: Snapshot
-    name: str
-    root: str
-    is_read: bool = True
+    place: str
+    title: str
+    """What to call it, such as `shop/cart.py:Cart.items`."""
+    name: str = ""
+    """The attribute by which code gets at it, if it was reached through one."""
+    before: int = 0
+    access: int = READ | STORED
+    holder: Snapshot | None = None
+    """The object that has the attribute `name`."""
 
 
 class State:
-    """The snapshots of all the long-lived objects that were seen."""
+    """The snapshots of all the lasting objects that were seen."""
 
     def __init__(self, objects: Objects) -> None:
         self.objects = objects
@@ -93,38 +130,51 @@ class State:
             return None
         return snapshot if snapshot.target is None or snapshot.target() is value else None
 
-    def add(self, value: object, name: str, usage: Usage) -> None:
+    def add(self, value: object, name: str, usage: Usage | None = None) -> None:
         """Take a first snapshot of the objects within reach that have none."""
-        Look(self, usage, only_new=True).run([(value, name)])
-
-    def look(self, roots: Iterable[tuple[object, str]], usage: Usage) -> Look:
-        """Compare what `usage` can reach from `roots` with the snapshots, and renew those."""
-        return Look(self, usage, only_new=False).run(roots)
+        Walk(self, usage or Usage(), only_new=True).run([(value, name)])
 
 
-class Look:
-    """One walk over the objects that some code can reach."""
+class Walk:
+    """One walk over the objects that some code can reach. It compares them with their snapshots.
 
-    def __init__(self, state: State, usage: Usage, only_new: bool) -> None:
-        self.state, self.objects, self.usage, self.only_new = state, state.objects, usage, only_new
+    It reports each change and renews the snapshot, unless it may only `peek`, or a walk that peeked has
+    `seen` that change. With `only_named`, it enters no attribute whose name the code does not spell.
+    """
+
+    def __init__(
+        self,
+        state: State,
+        usage: Usage,
+        *,
+        only_new: bool = False,
+        only_named: bool = False,
+        peek: bool = False,
+        seen: dict[Place, int] | None = None,
+    ) -> None:
+        self.state, self.objects, self.usage = state, state.objects, usage
+        self.only_new, self.only_named, self.peek, self.seen = only_new, only_named, peek, seen or {}
         self.written = usage.assigned | usage.counted
-        self.read: list[tuple[Snapshot, Fill]] = []
-        """What the code can have read, with the work that filled it."""
+        self.read: list[Stored] = []
+        """What the code can have read, and is as it was."""
         self.changes: list[Change] = []
+        self.unreported: dict[Place, int] = {}
+        """The changes that it leaves to a later walk, each with what the place holds now."""
+        self.reads_unreported = False
         self.spent: dict[str, int] = {}
-        self.queue: list[Place] = []
+        self.queue: list[tuple[Any, int, Route]] = []
 
-    def run(self, roots: Iterable[tuple[object, str]]) -> Look:
-        self.queue += [(value, name, READ | STORED) for value, name in roots]
+    def run(self, roots: Iterable[tuple[object, str]]) -> Walk:
+        self.queue += [(value, READ | STORED, (name, "", None, "")) for value, name in roots]
         seen: dict[int, int] = {}
         spent, too_large = self.spent, self.state.too_large
-        for value, root, access in self.queue:
-            key = identity(value)
-            if key not in seen or access & ~seen[key]:
+        for value, access, route in self.queue:
+            key, root = identity(value), route[0]
+            if key not in seen or access & ~seen[key] & ~NEW:
                 seen[key] = access | seen.get(key, 0)
                 count = spent[root] = spent.get(root, 0) + 1
                 if count <= MOST_OBJECTS and root not in too_large:
-                    self._visit(value, root, access)
+                    self._visit(value, access, route)
         for root, count in spent.items():
             if count > MOST_OBJECTS or root in too_large:
                 self._give_up(root)
@@ -135,37 +185,57 @@ class Look:
         """Take all that lies behind `root` as read, and as changed by any code that stores at all."""
         unseen = Snapshot(None, Shape.NONE, self.objects.layout(object), root)
         snapshot = self.state.too_large.setdefault(root, unseen)
-        self.read += [(snapshot, fill) for fill in snapshot.fills.values()]
-        if self.usage.stored:
-            self.changes.append(Change(snapshot, ITEMS, f"{root} (too large to watch)"))
+        self.read += snapshot.stored.values()
+        if self.peek or self.only_named:
+            self.reads_unreported = True
+        elif self.usage.stored:
+            before = snapshot.last.get(ITEMS, 0)
+            snapshot.last[ITEMS] = before + 1
+            self.changes.append(Change(snapshot, ITEMS, f"{root} (too large to watch)", before=before))
 
-    def _visit(self, value: Any, root: str, access: int) -> None:
+    def _visit(self, value: Any, access: int, route: Route) -> None:
         snapshot = self.state.find(value)
+        if snapshot and not snapshot.target and snapshot.may_be_gone():
+            snapshot = self._recognize(snapshot, value, access, route)
         if snapshot is None:
-            snapshot = self._meet(value, root, access)
+            snapshot = self._meet(value, access, route)
+            if snapshot is None:
+                return
+            access |= NEW
         elif self.only_new:
             return
-        if snapshot is None:
-            return
-        if access & READ and ITEMS in snapshot.fills:
-            self.read.append((snapshot, snapshot.fills[ITEMS]))
+        if not snapshot.target and (holder := route[2]):
+            snapshot.holder = holder, route[3], holder.versions.get(route[3], 0)
         layout = snapshot.layout
         if layout.builtin:
-            self._visit_items(snapshot, value, root, access)
+            self._visit_items(snapshot, value, access, route)
+        elif access & READ and ITEMS in snapshot.stored:
+            self.read.append(snapshot.stored[ITEMS])
         if snapshot.shape is Shape.NAMESPACE:
-            self._visit_namespace(snapshot, value, root)
+            self._visit_namespace(snapshot, value, route)
         elif layout.has_attributes:
-            self._visit_instance(snapshot, value, root, access)
+            self._visit_instance(snapshot, value, access, route)
 
-    def _meet(self, value: Any, root: str, access: int) -> Snapshot | None:
+    def _recognize(self, snapshot: Snapshot, value: Any, access: int, route: Route) -> Snapshot | None:
+        """Return the snapshot for a container whose address was another's, or None if it is new."""
+        builtin = snapshot.layout.builtin
+        if not builtin or snapshot.last.get(ITEMS) == self._items(value, builtin)[1]:
+            return snapshot
+        if self.only_new or access & NEW:
+            return None
+        snapshot.stored.clear()
+        snapshot.home = route[0]
+        return snapshot
+
+    def _meet(self, value: Any, access: int, route: Route) -> Snapshot | None:
         """Take the first snapshot of `value`, if it is of a kind that can change."""
         objects = self.objects
         shape, layout = objects.shape(value), objects.layout(type(value))
         if shape is Shape.WRAPPER:
-            self._enqueue(objects.items_of(value, layout.builtin), root, access)
+            self._enqueue(objects.items_of(value, layout.builtin), access, route)
         if shape in (Shape.NONE, Shape.WRAPPER):
             return None
-        snapshot = self.state.snapshots[identity(value)] = Snapshot(value, shape, layout, root)
+        snapshot = self.state.snapshots[identity(value)] = Snapshot(value, shape, layout, route[0])
         attributes = attributes_of(value, layout).copy()
         snapshot.first = dict(zip(attributes, map(identity, attributes.values())))
         snapshot.last = snapshot.first.copy()
@@ -174,122 +244,159 @@ class Look:
             snapshot.active = {name for name in names if not objects.is_inert(attributes[name])}
         if shape is Shape.NAMESPACE:
             snapshot.prefix, snapshot.aliases = objects.prefix_of(value), aliases_of(value)
+            snapshot.functions = {
+                name: digest for name in attributes if (digest := _extras(attributes[name]))
+            }
         return snapshot
 
-    def _enqueue(self, items: list[object], root: str, access: int) -> None:
-        self.spent[root] += len(items) // ITEMS_PER_OBJECT
-        self.queue += [(item, root, access) for item in items if identity(type(item)) not in ATOMS]
+    def _enqueue(self, items: list[object], access: int, route: Route) -> None:
+        self.spent[route[0]] += len(items) // ITEMS_PER_OBJECT
+        self.queue += [(item, access, route) for item in items if identity(type(item)) not in ATOMS]
 
-    def _visit_items(self, snapshot: Snapshot, value: Any, root: str, access: int) -> None:
-        items = self.objects.items_of(value, snapshot.layout.builtin)
-        digest = self._digest(list(dict.keys(value)) if snapshot.layout.builtin == "dict" else [], items)
+    def _visit_items(self, snapshot: Snapshot, value: Any, access: int, route: Route) -> None:
+        items, digest = self._items(value, snapshot.layout.builtin)
         if snapshot.last.get(ITEMS) != digest:
-            snapshot.is_flat = len(items) < MOST_OBJECTS and all(map(self.objects.is_inert, items))
+            is_flat = len(items) < MOST_OBJECTS and all(map(self.objects.is_inert, items))
+            snapshot.is_flat = is_flat and (snapshot.is_flat or ITEMS not in snapshot.last or not self.peek)
             snapshot.last.setdefault(ITEMS, snapshot.first.setdefault(ITEMS, digest))
-            self._compare(snapshot, ITEMS, digest, root, access)
-        if not snapshot.is_flat:
-            self._enqueue(items, root, access)
+        if self._compare(snapshot, ITEMS, digest, access, route) and not snapshot.is_flat:
+            is_holder = snapshot.layout.builtin in _FIXED_SIZE
+            self._enqueue(items, access, (*route[:2], snapshot, ITEMS) if is_holder else route)
 
-    def _visit_namespace(self, snapshot: Snapshot, value: Any, root: str) -> None:
+    def _visit_namespace(self, snapshot: Snapshot, value: Any, route: Route) -> None:
         """Visit those attributes of a module or a class that the code names."""
         usage, attributes = self.usage, attributes_of(value, snapshot.layout)
         if issubclass(type(value), type):
             bases = (base for base in bases_of(value) if self.objects.is_project(base))
-            self.queue += [(base, root, READ | STORED) for base in bases]
+            self.queue += [(base, READ | STORED, route) for base in bases]
         if self.only_new:
             names = snapshot.active.copy()
         else:
-            written = self.written
+            names = (snapshot.active & usage.words) | (attributes.keys() & self.written) | snapshot.computed
             if not usage.reflected.isdisjoint(snapshot.aliases):
-                written = written | usage.reflected
+                names |= attributes.keys() & usage.reflected
                 added = attributes.copy().keys() - snapshot.last.keys()
                 snapshot.computed.update(name for name in added if not variables_of(attributes.get(name)))
-            names = (snapshot.active & usage.words) | (attributes.keys() & written) | snapshot.computed
+                names |= snapshot.computed
         for name in names - _NOT_STATE:
-            part = attributes.get(name, object)
-            access = self._access(name)
-            root = f"{snapshot.prefix}{name}"
-            if snapshot.last.get(name, _ABSENT) != identity(part) or name in snapshot.fills:
-                self._visit_slot(snapshot, name, part, root, access)
-            elif name not in snapshot.active:
-                if type(part) is not FunctionType or not vars(part):
+            part, access = attributes.get(name, object), self._access(name)
+            inner = (f"{snapshot.prefix}{name}", name, snapshot, name)
+            if snapshot.last.get(name, ABSENT) != identity(part) or name in snapshot.stored:
+                if not self._visit_slot(snapshot, name, part, access, inner):
                     continue
-                # A function that held nothing has been given an attribute.
-                snapshot.active.add(name)
-                self.changes.append(Change(snapshot, name, root))
-            self._enqueue_part(name, part, root, access)
+            elif name not in snapshot.active:
+                if _extras(part) == snapshot.functions.get(name, 0):
+                    continue
+                # A function that held no state has been given an attribute, and counts as a new value.
+                snapshot.first[name] = snapshot.last[name] = ABSENT
+                if not self._visit_slot(snapshot, name, part, access, inner):
+                    continue
+            self._enqueue_part(name, part, access, inner)
 
-    def _visit_instance(self, snapshot: Snapshot, value: Any, root: str, access: int) -> None:
+    def _visit_instance(self, snapshot: Snapshot, value: Any, access: int, route: Route) -> None:
         """Visit all the attributes of an object, or of a library's object those that the code names."""
-        usage, attributes, shape = self.usage, attributes_of(value, snapshot.layout), snapshot.shape
-        if snapshot.layout.is_project:
-            self.queue.append((type(value), root, READ | STORED))
+        usage, layout, shape = self.usage, snapshot.layout, snapshot.shape
+        attributes, words = attributes_of(value, layout), usage.words
+        if layout.is_project:
+            self.queue.append((type(value), READ | STORED, route))
         if shape is Shape.FOREIGN:
-            names = (snapshot.active & usage.words) | (attributes.keys() & usage.stored)
+            names = (snapshot.active & words) | (attributes.keys() & usage.stored)
         else:
             attributes = attributes.copy()
-            now = zip(attributes, map(identity, attributes.values()))
-            changed = (name for name, _ in set(now).difference(snapshot.last.items()))
-            names = {*changed, *snapshot.active, *snapshot.fills}
+            now = dict(zip(attributes, map(identity, attributes.values())))
+            is_narrow = self.only_named and layout.is_project and not access & NEW
+            names = (snapshot.active & words) | snapshot.computed if is_narrow else snapshot.active.copy()
+            names.update(snapshot.stored, [name for name, _ in now.items() - snapshot.last.items()])
         for name in names - _NOT_STATE:
-            part, inner = attributes.get(name, object), access & self._access(name)
+            part, inner = attributes.get(name, object), access & (self._access(name) | NEW)
             if shape is Shape.FOREIGN:
-                inner = inner | STORED if name in usage.targets else inner & READ
+                inner = inner | STORED if name in usage.targets else inner & ~STORED
                 if not self.objects.is_inert(part):
                     snapshot.active.add(name)
-            if snapshot.last.get(name, _ABSENT) != identity(part) or name in snapshot.fills:
+            further = (route[0], name, snapshot, name)
+            if snapshot.last.get(name, ABSENT) != identity(part) or name in snapshot.stored:
                 own = inner & READ | (STORED if name in usage.assigned else 0)
-                self._visit_slot(snapshot, name, part, root, inner if shape is Shape.OPEN else own)
+                if not self._visit_slot(snapshot, name, part, inner if shape is Shape.OPEN else own, further):
+                    continue
+            # Templates and serializers read public attributes, but a private one is read by its name.
+            if layout.is_plain and name not in words and name[0] == "_" and name not in snapshot.computed:
+                inner &= ~READ
             if shape is Shape.MAPPING:
-                self.queue.append((part, root, inner))
+                self.queue.append((part, inner, further))
             else:
-                self._enqueue_part(name, part, root, inner)
+                self._enqueue_part(name, part, inner, further)
 
     def _access(self, name: str) -> int:
-        """What the code may do with the object that has this name."""
-        return STORED if name in self.usage.words and name not in self.usage.reads else READ | STORED
+        """Return what the code may do with the object that has this name."""
+        return STORED if self.usage.only_writes(name) else READ | STORED
 
-    def _enqueue_part(self, name: str, part: object, root: str, access: int) -> None:
-        if identity(type(part)) in ATOMS:
+    def _enqueue_part(self, name: str, part: object, access: int, route: Route) -> None:
+        if identity(type(part)) in ATOMS or part is object:
             return
         # A library's mapping, such as Django's `settings`, may fill itself when it is only read.
         if name not in self.usage.targets and self.objects.layout(type(part)).shape is Shape.MAPPING:
-            access &= READ
-        self.queue.append((part, root, access))
+            access &= ~STORED
+        self.queue.append((part, access, route))
 
-    def _visit_slot(self, snapshot: Snapshot, name: str, part: object, root: str, access: int) -> None:
-        """Compare an attribute that was changed, now or earlier."""
+    def _visit_slot(self, snapshot: Snapshot, name: str, part: object, access: int, route: Route) -> bool:
+        """Compare an attribute that was changed, now or earlier. Returns whether to go on into it."""
         usage = self.usage
         if issubclass(type(part), ModuleType) or (name in usage.counted and name not in usage.assigned):
-            access &= READ
-        if snapshot.last.get(name, _ABSENT) != identity(part):
-            snapshot.active.add(name)
-            if name not in usage.words:
-                snapshot.computed.add(name)
+            access &= ~STORED
         # Whoever relies on a cache asks first whether it is filled, by a name that its filler used too.
-        if access & READ and name in snapshot.fills and (name in usage.words or name in snapshot.computed):
-            self.read.append((snapshot, snapshot.fills[name]))
-        self._compare(snapshot, name, identity(part), root, access)
+        if name not in usage.words and name not in snapshot.computed:
+            access &= ~READ
+        if not self._compare(snapshot, name, identity(part), access, route):
+            return False
+        if part is object and name not in snapshot.first:
+            snapshot.active.discard(name)
+            snapshot.computed.discard(name)
+        else:
+            snapshot.active.add(name)
+        return True
 
-    def _compare(self, snapshot: Snapshot, name: str, now: int, root: str, access: int) -> None:
-        if snapshot.last.get(name, _ABSENT) == now:
-            return
-        snapshot.last[name] = now
-        if snapshot.first.get(name, _ABSENT) == now or now in _EMPTY:
-            snapshot.fills.pop(name, None)
-        elif access & STORED:
-            self.changes.append(Change(snapshot, name, root, bool(access & READ)))
+    def _compare(self, snapshot: Snapshot, place: str, now: int, access: int, route: Route) -> bool:
+        """Compare one place. Returns whether its snapshot is now up to date."""
+        before = snapshot.last.get(place, ABSENT)
+        # A context variable differs from task to task. To a call, it is one more argument.
+        is_argument = (self.peek or self.only_named) and snapshot.layout.builtin == "ContextVar"
+        if before == now or is_argument:
+            if access & READ and place in snapshot.stored:
+                self.read.append(snapshot.stored[place])
+            return before == now
+        earlier = self.seen.get((snapshot, place))
+        if self.peek or earlier == now or (earlier is not None and place == ITEMS):
+            self.unreported[snapshot, place] = now
+            self.reads_unreported |= bool(access & READ and access & STORED)
+            return False
+        snapshot.last[place] = now
+        snapshot.versions[place] = snapshot.versions.get(place, 0) + 1
+        title, name, holder, _ = route
+        if holder and holder.layout.is_project and holder.shape is Shape.OPEN:
+            title = f"{self.objects.prefix_of(holder.layout.kind())}{name}"
+        self.changes.append(Change(snapshot, place, title, name, before, access, holder))
+        return True
 
-    def _digest(self, keys: list[Any], items: list[object]) -> int:
-        """A number that changes when a container's items do."""
+    def _items(self, value: Any, builtin: str) -> tuple[list[object], int]:
+        """Return a container's items, and a number that changes when they do."""
+        items = counted = self.objects.items_of(value, builtin)
+        keys: list[Any] = list(dict.keys(value)) if builtin == "dict" else []
         if keys and type(keys[-1]) is ref:
             # In a weak dictionary, what is kept for an object that dies with its test is nobody's cache.
-            items = [item for key, item in zip(keys, items) if type(key) is not ref or self._may_last(key())]
+            counted = [
+                item for key, item in zip(keys, items) if type(key) is not ref or self._may_last(key())
+            ]
             keys = []
-        return hash(tuple(map(identity, keys + items)))
+        return items, hash(tuple(map(identity, keys + counted)))
 
     def _may_last(self, value: object) -> bool:
-        """Whether a later test may have this object, or an equal one."""
+        """Return whether a later test may have this object, or an equal one."""
         if issubclass(type(value), (type, FunctionType, ModuleType)) or self.state.find(value):
             return True
         return value is not None and any("__eq__" in namespace_of(base) for base in mro(type(value))[:-1])
+
+
+def _extras(value: object) -> int:
+    """Return a digest of the attributes that a function was given; 0 if it has none, or is no function."""
+    extras = type(value) is FunctionType and vars(value)
+    return hash(tuple(map(identity, extras.copy().values()))) if extras else 0

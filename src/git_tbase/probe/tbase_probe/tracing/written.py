@@ -1,29 +1,24 @@
-"""The files and variables that a scope leaves behind, which may serve later tests as caches."""
+"""The files and variables that a scope writes and leaves behind, which may serve later tests as caches."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from ..unpatched_os import os
-
-if TYPE_CHECKING:
-    from .recorder import Fill, Recorder, Scope
-
-VARIABLES: dict[bytes, bytes] = vars(os.environ)["_data"]
+from .recorder import VARIABLES, Provenance, Recorder, Scope
 
 
-class Leavings:
+class Written:
     """Makes whoever reads such a file or variable depend on the scopes that wrote it."""
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
-        self.files: dict[str, Fill | None] = {}
+        self.files: dict[str, Provenance | None] = {}
         """By the name in the project, or else by the absolute path."""
-        self.variables: dict[str, Fill | None] = {}
+        self.variables: dict[str, Provenance | None] = {}
+        recorder.on_close.append(self.note)
 
     def note(self, scope: Scope) -> None:
         for name in scope.written.copy():
-            self._leave(self.files, name, f"file {name}", scope)
+            self._leave(self.files, name, f"the file {name}", scope)
             scope.needs.add(f"left:file:{name}")
         for path in scope.made.copy():
             if path not in self.files and os.access(path, os.F_OK):
@@ -33,7 +28,7 @@ class Leavings:
             for variable, _ in VARIABLES.copy().items() ^ scope.variables.items():
                 if variable != b"PYTEST_CURRENT_TEST":
                     name = os.fsdecode(variable)
-                    self._leave(self.variables, name, f"variable {name}", scope)
+                    self._leave(self.variables, name, f"the variable {name}", scope)
                     scope.needs.add(f"left:env:{name}")
                     # The test in which a wide fixture happens to be set up has not left it.
                     for outer in self.recorder.scopes:
@@ -41,14 +36,14 @@ class Leavings:
                         if variable in VARIABLES:
                             outer.variables[variable] = VARIABLES[variable]
 
-    def _leave(self, fills: dict[str, Fill | None], key: str, what: str, scope: Scope) -> None:
+    def _leave(self, writers: dict[str, Provenance | None], key: str, what: str, scope: Scope) -> None:
         whole = self.recorder.whole(scope)
-        fills[key] = self.recorder.fill(fills.get(key), {whole}, f"{what}, written by {scope.name}")
+        writers[key] = self.recorder.extend(writers.get(key), {whole}, f"{what}, left by {scope.name}")
 
     def read_file(self, name: str) -> None:
-        if fill := self.files.get(name):
-            self.recorder.need(fill.label)
+        if writers := self.files.get(name):
+            self.recorder.need(writers.label)
 
     def read_variable(self, name: str) -> None:
-        if fill := self.variables.get(name):
-            self.recorder.need(fill.label)
+        if writers := self.variables.get(name):
+            self.recorder.need(writers.label)
