@@ -114,6 +114,9 @@ class _Trial:
         if self.sides.base:
             ignored_code.refuse_if_stale(run, self.sides.base.snapshot)
             uncommitted.refuse_if_needed(run, self.sides.base)
+        if tell := self._suite.options.on_failures:
+            fresh = (one for one in run.report.results if one.failure and one.id not in self._suite.flakes)
+            tell([one for one in fresh if not self._is_old(one)])
         confirmation = confirm_failures(run, self._base_results, self.sides.base_label)
         jobs = Jobs(self._suite, run.target, self._is_old)
         confirmation.findings = jobs.without_artefacts(run, confirmation.head, confirmation.findings)

@@ -152,6 +152,7 @@ def request_for(
     """Turn the plan into a request, as finely as the runner can follow it."""
     trace = suite.is_traced and (base is None or target.stands_in or _should_trace_gate(suite, target, plan))
     request = replace(suite.tests.request(deadline), files=plan.files, trace=trace, tolerated=plan.tolerated)
+    request = replace(request, preload=suite.options.watching)
     if suite.meter:
         request = replace(request, coverage=suite.meter(target).options)
     if not trace:

@@ -1,9 +1,10 @@
 """What a command or a hook asks of a run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import NamedTuple, Self
 
-from git_tbase.core.model import Shard
+from git_tbase.core.model import Result, Shard
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class Options:
     coverage_file: str | None = None
     watching: bool = False
     """The run is one of `watch`'s."""
+    on_failures: Callable[[list[Result]], None] | None = None
+    """Is told of the failures that may be new, before they are confirmed."""
     suite: str | None = None
     jobs: int | None = None
     timeout: float | None = None

@@ -75,8 +75,10 @@ def store_base(base_run: Measurement | None, learned: Record | None, session: Se
 
 
 def _needs_worktree(run: Measurement) -> bool:
-    """Return whether a result may rest on an ignored file that only the worktree has."""
+    """Return whether a result may rest on an ignored file that only the worktree has, or on preloading."""
     if run.plan.replayed and any(record.header.needs_worktree for record in run.plan.usable_records()):
+        return True
+    if any(ran.report.is_preloaded for ran in run.suite.tests.history):
         return True
     if run.plan.idle or not any(ran.in_place for ran in run.suite.tests.history) or not run.target.in_place:
         return False

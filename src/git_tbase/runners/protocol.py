@@ -55,6 +55,8 @@ class Request:
     """Source files for `Report.called`, if the run is not traced."""
     any_load: bool = False
     """A process that has loaded more files, or was traced meanwhile, may serve this retry with a fork."""
+    preload: bool = False
+    """Under `watch`: a process that keeps the libraries loaded between saves may serve this run."""
     coverage: Mapping[str, Any] | None = None
     """If set, measure coverage with these, the `Meter`'s options."""
     load: tuple[str, ...] = ()
@@ -99,6 +101,8 @@ class Report:
     """What was used outside the tests, as when loading. The engine adds it to each result's."""
     unwatched: bool = False
     """No footprints were taken, so a test that has none may use anything."""
+    is_preloaded: bool = False
+    """The libraries were loaded ahead of the project's code, so no push rests on these results."""
     reads_slot: bool = False
     """The suite was seen to read `TBASE_SLOT`, so whatever it uses is the run's own."""
     has_workers: bool = False

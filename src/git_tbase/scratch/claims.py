@@ -17,6 +17,7 @@ from git_tbase.scratch.slots import SURROUNDINGS, TMPDIR_LINK, Slot
 from git_tbase.system import disk
 from git_tbase.system.folders import Folders, private
 from git_tbase.system.locks import hold
+from git_tbase.system.posix import COMMAND_ID
 
 DAY = 24 * 60 * 60
 SLOT_LIFE = 30 * DAY
@@ -24,8 +25,6 @@ LOG_LIFE = 14 * DAY
 IN_PLACE, SCRATCH = "inplace", "scratch"
 """The kinds of slot."""
 _SLOTS_FOLDER = "places"
-_TMPDIRS: dict[Path, Path] = {}
-"""By slot. Within a command the name stays, since a process that waits for a retry knows it."""
 
 
 @contextmanager
@@ -54,10 +53,12 @@ def claim(folders: Folders, worktree: Path, kind: str, suite: str, events: Event
 def _make_tmpdir(slot: Path) -> None:
     """Make a new temporary folder, with a link in the slot by which it is found again after a kill."""
     _discard_tmpdir(slot)
+    # Within a command the name stays, since a process that waits for the next run knows it.
+    tmpdir = Path(tempfile.gettempdir()).resolve() / f"tb-{digest(f'{COMMAND_ID} {slot}')[:8]}"
     try:
-        (tmpdir := _TMPDIRS[slot]).mkdir(0o700)
-    except (KeyError, OSError):
-        tmpdir = _TMPDIRS[slot] = Path(tempfile.mkdtemp(prefix="tb-")).resolve()
+        tmpdir.mkdir(0o700)
+    except FileExistsError:
+        tmpdir = Path(tempfile.mkdtemp(prefix="tb-")).resolve()
     tmpdir.chmod(0o711)  # A test may hand a folder in it to another user, such as a database's.
     (slot / TMPDIR_LINK).symlink_to(tmpdir)
 

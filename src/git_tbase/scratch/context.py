@@ -8,6 +8,7 @@ from git_tbase.core.builds import Products
 from git_tbase.core.model import Files
 from git_tbase.core.settings import Command
 from git_tbase.core.tasks import Task
+from git_tbase.scratch.loans import Loans
 from git_tbase.scratch.moved_programs import with_programs
 
 
@@ -39,6 +40,8 @@ class RunContext:
     """The folder under `root` that the runner starts in."""
     task: Task = field(default_factory=Task)
     """Its variables are in `env` already."""
+    loans: Loans = field(default_factory=Loans)
+    """What a scratch checkout got from the worktree."""
     products: Products = field(default_factory=Products)
     """What tbase has built under `root`."""
 

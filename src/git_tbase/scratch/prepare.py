@@ -110,7 +110,7 @@ class Workspace:
         )
         context = self._context(slot, slot.checkout, snapshot, copied.left_behind)
         env = {name: value for name, value in context.env.items() if name not in loans.without_variables}
-        context = replace(context, env=env)
+        context = replace(context, env=env, loans=loans)
         for environment in self._environments:
             for step in environment.setup_steps(context, copied.package_folders):
                 self._run_step(step, context)

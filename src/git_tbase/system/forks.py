@@ -4,6 +4,7 @@ The process sends `ready` once. A request is one byte with two descriptors: for 
 watchdog. The fork answers `pid N`, and the waiting process then sends `status N`.
 """
 
+import os
 import socket
 import threading
 import weakref
@@ -22,16 +23,30 @@ class CannotFork(Exception):
 class Forker:
     """The connection to such a process, which ends when this is closed or tbase ends."""
 
-    def __init__(self) -> None:
+    def __init__(self, descriptor: int | None = None, is_ready: bool = False) -> None:
+        """With a `descriptor`, take over the connection that another process has let go."""
         self._socket, self.other_end = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        if descriptor is not None:
+            os.dup2(descriptor, self._socket.fileno(), inheritable=False)
+            os.close(descriptor)
         self.close = weakref.finalize(self, _hang_up, self._socket, self.other_end)
-        self.is_ready = False
+        self.is_ready = is_ready
 
-    def has_answered(self) -> bool:
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def let_go(self) -> None:
+        """Close this process's descriptors, and leave the waiting process to whoever has a copy."""
+        self.close.detach()
+        self._socket.close()
+        self.other_end.close()
+
+    def has_answered(self, wait: bool = False) -> bool:
         """Return whether the command that inherited `other_end` has left a process waiting."""
         self.other_end.close()
         with suppress_and_log(OSError):
-            self.is_ready = self._socket.recv(64, socket.MSG_DONTWAIT) == b"ready"
+            flags = 0 if wait else socket.MSG_DONTWAIT
+            self.is_ready = self.is_ready or self._socket.recv(64, flags) == b"ready"
         return self.is_ready
 
     def fork(self, output: int, watchdog: int) -> "Fork":

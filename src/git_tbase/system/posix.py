@@ -11,6 +11,8 @@ from typing import TextIO
 
 from git_tbase.core.debug import log
 
+COMMAND_ID = os.urandom(8).hex()
+"""Drawn as tbase starts, so the jobs that `watch` forks share it."""
 SHELL = "/bin/sh"
 ECHO_SECONDS = 0.5
 

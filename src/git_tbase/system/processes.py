@@ -4,6 +4,7 @@ import os
 import selectors
 import shlex
 import signal
+import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -66,11 +67,7 @@ def run(
     `tick` is called about ten times a second, and a last time just before the run is aborted. It
     can end the run by returning an `Abort`. For `forker`, see `supervised`.
     """
-    argv = (
-        [posix.SHELL, "-c", posix.loader_exports(env) + command]
-        if isinstance(command, str)
-        else list(command)
-    )
+    argv = _argv(command, env)
     output = Output(log, events)
     output.heading(f"$ cd {shlex.quote(str(cwd))} && {shlex.join(argv)}")
     end, out_of_time = _time_limit(timeout, deadline)
@@ -127,6 +124,32 @@ def run(
     if copy and not abort:
         abort = copy.abort
     return Exit(status, abort)
+
+
+def start_waiting(command: Command, cwd: Path, env: Mapping[str, str], forker: "Forker") -> None:
+    """Start a command that waits on the `forker`, and ends by itself when that is closed."""
+    import tempfile
+
+    with tempfile.TemporaryFile() as output:
+        child = subprocess.Popen(
+            _argv(command, env),
+            cwd=cwd,
+            env={**env, "PWD": str(cwd)},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            pass_fds=[forker.other_end.fileno()],
+        )
+    threading.Thread(target=child.wait, daemon=True).start()
+
+
+def _argv(command: Command | Sequence[str], env: Mapping[str, str]) -> list[str]:
+    return (
+        [posix.SHELL, "-c", posix.loader_exports(env) + command]
+        if isinstance(command, str)
+        else list(command)
+    )
 
 
 def _nothing() -> None:

@@ -2,23 +2,26 @@ import json
 import queue
 import signal
 import subprocess
+import sys
 import threading
 
 import psutil
 import pytest
 
-from support.processes import alive, wait_for_pids
+from support.processes import alive, wait_for_pids, wait_until_gone
+from support.project import wait_until
 
 
 class Watch:
     """A running `git tbase watch --json`."""
 
-    def __init__(self, project, *args):
+    def __init__(self, project, *args, errors=None):
         self.process = subprocess.Popen(
             ["git-tbase", "watch", "--json", *args],
             cwd=project.root,
             env=project.env,
             stdout=subprocess.PIPE,
+            stderr=errors,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
         self.lines = queue.Queue()
@@ -44,7 +47,7 @@ class Watch:
 def start(project):
     project.commit({".tbase.toml": "retries = 0"})
     started = []
-    yield lambda *args: started.append(Watch(project, *args)) or started[-1]
+    yield lambda *args, **named: started.append(Watch(project, *args, **named)) or started[-1]
     for watch in started:
         watch.process.kill()
 
@@ -86,6 +89,92 @@ def test_a_newer_save_drops_the_run_and_ctrl_c_leaves_no_child(project, start):
     assert (watch.new_failures(), any(map(alive, dropped))) == (["test_mul"], False)
     project.edit("calc.py", "a - b", hang)
     wait_for_pids(pids)
+    assert (watch.stop(), watch.lines.empty()) == ((130, []), True)
+
+
+# Each line of `loads` is the id of a process that imported the library.
+LIBRARY = """
+import os
+print(os.getpid(), file=open(os.environ["HOME"] + "/loads", "a"), flush=True)
+STEP = int(os.environ.get("STEP", 0))
+"""
+
+
+@pytest.fixture
+def with_library(project):
+    """Gives a function that saves an edit. It returns the new failures, and if the library was loaded."""
+    (project.top / "witness/library.py").write_text(LIBRARY)
+    (project.top / "witness/plugin.py").write_text("import library; library.STEP -= 1")
+    project.edit(
+        "calc.py",
+        "def add(a, b):\n    return a + b",
+        "import library\n\ndef add(a, b):\n    return a + b + library.STEP",
+    )
+    loads = project.top / "home/loads"
+
+    def save(watch, file, old, new):
+        loads.write_text("")
+        project.edit(file, old, new)
+        return watch.new_failures(), bool(loads.read_text())
+
+    return save
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps the libraries loaded")
+@pytest.mark.parametrize("runner", ["pytest", "unittest"])
+def test_libraries_stay_loaded_while_the_project_loads_them_in_the_same_way(
+    project, start, with_library, runner
+):
+    test = """
+        import calc, unittest
+
+        class T(unittest.TestCase):
+            def test_add(self):
+                assert calc.add(2, 3) == 5
+    """
+    project.write({"tests/test_calc.py": None, "test_calc.py": test})
+    project.start_feature({".tbase.toml": f'retries = 0\nrunner = "{runner}"'})
+    project.edit("calc.py", "a + b", "b + a")
+    watch, loads = start(), project.top / "home/loads"
+    loads.write_text("")
+    assert watch.new_failures() == []
+    wait_until(
+        lambda: len(loads.read_text().split()) == 3, 60
+    )  # The run, a trial, and the process that stays.
+    kept = int(loads.read_text().split()[-1])
+
+    assert with_library(watch, "calc.py", "b + a", "a + b + 0") == ([], False)
+    assert with_library(watch, "calc.py", "+ 0", "+ 0 * 1") == ([], False)
+    assert project.tbase("tests", "calc.py:add").stdout.split() == ["test_calc.py::T::test_add"]
+    setting = "import os; os.environ['STEP'] = '1'; import library"
+    assert with_library(watch, "calc.py", "import library", setting) == (["test_add"], True)
+
+    assert watch.stop() == (130, [])
+    wait_until_gone([kept])
+
+
+def test_a_library_that_is_no_longer_imported_does_not_stay_loaded(project, start, with_library):
+    project.edit("calc.py", "import library", "import library, plugin; library.STEP += 1")
+    project.start_feature({})
+    project.edit("calc.py", "a + b", "b + a")
+    watch = start()
+    assert watch.new_failures() == []
+
+    assert with_library(watch, "calc.py", ", plugin", "")[0] == ["test_add"]
+    assert watch.stop() == (130, [])
+
+
+def test_a_failure_shows_before_it_is_confirmed(project, start):
+    waits = "os.path.exists('../ran') and time.sleep(600); open('../ran', 'w'); assert 0, 'wrong'"
+    project.start_feature({".tbase.toml": "retries = 1"})
+    project.write({"tests/test_new.py": f"import os, time\ndef test_new():\n    {waits}"})
+    with (project.top / "errors").open("w") as errors:
+        watch = start(errors=errors)
+
+    shown = (
+        "tbase: tests/test_new.py::test_new fails; checking whether that is new\n  AssertionError: wrong\n"
+    )
+    wait_until(lambda: shown in (project.top / "errors").read_text())
     assert (watch.stop(), watch.lines.empty()) == ((130, []), True)
 
 

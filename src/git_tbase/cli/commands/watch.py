@@ -9,11 +9,14 @@ from git_tbase.cli.commands.delta import judge
 from git_tbase.cli.render.console import Console
 from git_tbase.cli.render.delta import JSON_ON_ERROR, show
 from git_tbase.core.errors import Interrupted, MeasureError, SetupError, TbaseError
+from git_tbase.core.model import Result
+from git_tbase.core.verdict import failure_of
 from git_tbase.core.wording import some
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import open_session
 from git_tbase.operations.delta import Delta
 from git_tbase.operations.watch import Job, Watcher
+from git_tbase.system import shelf
 from git_tbase.system.fork_server import Channel, fork_server
 
 
@@ -21,6 +24,7 @@ def run(args: Namespace, console: Console) -> int:
     console.json_on_error = JSON_ON_ERROR
     try:
         with (
+            shelf.opened(),
             fork_server(partial(_one_verdict, args)) as start,
             open_session(console, branch=args.branch) as session,
         ):
@@ -53,6 +57,14 @@ class _RunConsole(Console):
         if not self._dropped.is_set():
             super().warn(text)
 
+    def failing(self, results: list[Result]) -> None:
+        """Show the first of these failures at once. The verdict follows."""
+        if results and not self._dropped.is_set():
+            first = results[0]
+            more = f" and {len(results) - 1:,} more fail" if len(results) > 1 else " fails"
+            message = failure_of(first).message.partition("\n")[0]
+            self.say((f"tbase: {first.id}{more}; checking whether that is new", "red"), f"  {message}")
+
 
 def _one_verdict(args: Namespace, channel: Channel) -> None:
     """Make one `delta` in a process of its own, and show it unless a newer save has come."""
@@ -64,7 +76,8 @@ def _one_verdict(args: Namespace, channel: Channel) -> None:
     try:
         with job.interrupted_when_dropped(), open_session(console, branch=args.branch) as session:
             written = session.written
-            outcome = judge(session, args, replace(Options.from_flags(args), watching=True))
+            options = replace(Options.from_flags(args), watching=True, on_failures=console.failing)
+            outcome = judge(session, args, options)
     except KeyboardInterrupt:
         outcome = Interrupted()
     except Exception as error:

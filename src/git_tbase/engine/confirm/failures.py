@@ -123,7 +123,7 @@ def _decide(
     """Rerun `failures` as the retry policy asks, and add the outcome to `confirmation`."""
     head, decisions = confirmation.head, Decisions()
     # A failure under the tracer is always retried, since every retry is untraced.
-    retries = max(head.suite.settings.retries, 1 if head.request.trace else 0)
+    retries = max(head.suite.settings.retries, 1 if head.request.trace or head.report.is_preloaded else 0)
     suspects = _suspects(head, base_results, failures)
     try:
         steps = retry_policy.decide(suspects, head.ran, retries, decisions, has_base=base_results is not None)

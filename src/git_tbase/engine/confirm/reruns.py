@@ -104,7 +104,7 @@ class Reruns:
         return any(at_base.get(file) != at_head.get(file) for file in files)
 
     def _at_head(self, target: Target, request: Request, tests: tuple[Result, ...]) -> Answer:
-        request = replace(request, any_load=self._may_use_any_load(tests))
+        request = replace(request, preload=False, any_load=self._may_use_any_load(tests))
         if request.only is not None:
             request = replace(request, part=self._part_with(request.files or frozenset()))
         report = self._head.suite.tests.run(

@@ -50,6 +50,8 @@ class Plan(SimpleNamespace):
     """Of an untraced run: the source files whose functions report that they ran."""
     hypothesis_folders: list[str]
     """Where Hypothesis keeps its files in this run, and where it does in a plain run."""
+    lists_libraries: bool = False
+    """Whether to note the libraries that loading imports, for `watch` to keep them loaded."""
     cleared: Sequence[str] = ()
     """The folders in which tbase undoes what a run has written."""
     coverage: dict[str, Any] | None = None

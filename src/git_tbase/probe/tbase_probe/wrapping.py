@@ -80,6 +80,11 @@ def after_import(name: str, patch: Callable[[Any], None]) -> None:
         patch(sys.modules[name])
 
 
+def patches_for(name: str) -> list[Callable[[Any], None]]:
+    """Return what `after_import` was given for this module, oldest first."""
+    return _FINDER.patches.get(name, [])
+
+
 class _Finder:
     """Lets the other finders find a module that is to be patched, and steps in as its loader."""
 

@@ -30,7 +30,7 @@ class Journals:
     """What all the test processes of one run have reported so far."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._offsets: dict[Path, int] = {}
         self._files: dict[str, str] = {}
         self.results: dict[str, Result] = {}
@@ -77,7 +77,7 @@ class Journals:
 
     def read(self) -> None:
         """Take in the lines that have been finished since the last call."""
-        for path in sorted(self._folder.glob("*.journal")):
+        for path in sorted(self.folder.glob("*.journal")):
             if path in self._ended:
                 continue
             if path not in self._processes:
@@ -158,7 +158,7 @@ class Journals:
     def restart(self) -> None:
         """Keep the results so far, and forget how their processes ended."""
         self._earlier_stop = self.last_stop()
-        self._ended = set(self._folder.glob("*.journal"))
+        self._ended = set(self.folder.glob("*.journal"))
         self.started = self.collected = self.ended = 0
         self.faults.clear()
 

@@ -68,6 +68,7 @@ def write_plan(
         "traced": request.trace,
         "coverage": request.coverage,
         "watched": sorted(request.watched),
+        "lists_libraries": request.preload,
         "cleared": [str(own) for own in context.own if own in cleared],
         "hypothesis_folders": [str(hypothesis), str(plain)],
     }

@@ -16,17 +16,18 @@ from git_tbase.languages.python.databases.copies import Copies
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.runs.copies import other_copy
 from git_tbase.languages.python.runs.exit_status import abort_of, crash_in, late_failure, usage_error_in
-from git_tbase.languages.python.runs.framework import Framework
+from git_tbase.languages.python.runs.framework import Framework, Launch
 from git_tbase.languages.python.runs.guard import Guard, with_watcher
 from git_tbase.languages.python.runs.journals import Journals
+from git_tbase.languages.python.runs.libraries import Libraries
 from git_tbase.languages.python.runs.plan import narrowed
-from git_tbase.languages.python.runs.spares import Spare, loading_once
+from git_tbase.languages.python.runs.spares import Spare, can_fork, loading_once
 from git_tbase.languages.python.runs.untraced import with_usage
 from git_tbase.languages.python.runs.whole_run import doubts_of, settle
 from git_tbase.languages.python.traces.read import Traces, prepare_tracing, read_traces
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.scratch.context import RunContext
-from git_tbase.system import processes
+from git_tbase.system import processes, shelf
 from git_tbase.system.forks import Forker
 
 LOG_TAIL = 20_000
@@ -45,6 +46,7 @@ def run(
     events: Events,
     spares: dict[str, Spare],
     databases: Copies,
+    libraries: Libraries,
 ) -> Report:
     """Run the requested tests, and more if it takes that to know whether the run as a whole fails.
 
@@ -57,8 +59,22 @@ def run(
     started = context.temp.stat().st_mtime_ns
     once = partial(_run_once, framework, suite, python, context, events, databases)
 
+    def launch(request: Request, folder: Path) -> Launch:
+        """Return how `once` would start the tests."""
+        (folder / "traces").mkdir()
+        tracing = prepare_tracing(context, folder / "traces", request.load) if request.trace else {}
+        command, env = framework.launch(suite, request, context, folder)
+        env = with_watcher(env | tracing, request, context, folder, databases.folder)
+        return Launch(context.adapted(command), env)
+
     def run_tests(request: Request) -> tuple[Report, Journals]:
-        report, journals = loading_once(once, suite, request, context, spares)
+        usual = partial(loading_once, once, suite, request, context, spares)
+        is_plain = not (context.scratch or request.coverage or request.part) and can_fork(suite, request)
+        if request.preload and is_plain and shelf.is_open():
+            report, journals = libraries.run(request, context, launch, once, usual)
+        else:
+            report, journals = usual()
+            libraries.after_retry(report)
         if request.files != NO_FILES and databases.were_left_by(context, started):
             tidying = Request(
                 NO_FILES, args=request.args, timeout=TIDYING, trace=False, guarded=request.guarded

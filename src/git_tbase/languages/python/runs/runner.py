@@ -3,6 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -20,6 +21,7 @@ from git_tbase.scratch.context import RunContext
 
 if TYPE_CHECKING:
     from git_tbase.languages.python.runs.framework import Framework
+    from git_tbase.languages.python.runs.libraries import Libraries
     from git_tbase.languages.python.runs.spares import Spare
 
 PROBE_FORMAT = 1
@@ -79,7 +81,23 @@ class PythonRunner(ABC):
 
         args = request.args if self.tier(request.args) is Tier.READ_ONLY else ()
         databases = Copies(self._environment.databases, self._suite, self._python, self._command_id, args)
-        return run(framework, self._suite, self._python, request, context, events, self._spares, databases)
+        return run(
+            framework,
+            self._suite,
+            self._python,
+            request,
+            context,
+            events,
+            self._spares,
+            databases,
+            self._libraries,
+        )
+
+    @cached_property
+    def _libraries(self) -> "Libraries":
+        from git_tbase.languages.python.runs.libraries import Libraries
+
+        return Libraries(self._suite, self._python)
 
     def _fingerprint(self, own: Mapping[str, str], variables: Iterable[str]) -> Mapping[str, str]:
         """Return the framework's `own` parts with the interpreter's, the probe's and those of `variables`."""

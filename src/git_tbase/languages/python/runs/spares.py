@@ -21,8 +21,10 @@ from git_tbase.system.forks import CannotFork, Forker
 
 _NARROWING = ("files", "exclude", "only", "skip", "first")
 """The fields of a `Request` that choose its tests."""
-_FREE = ("tolerated", "jobs", "timeout", "deadline", "trace", "watched", "coverage", "any_load")
+_FREE = ("tolerated", "jobs", "timeout", "deadline", "trace", "watched", "coverage", "any_load", "preload")
 """Those in which a retry may differ from the first run as well."""
+_PLACE = ("root", "files", "env", "loans")
+"""The fields of a `RunContext` that say what is loaded there."""
 _RUNS_PYTHON = re.compile(r"(\w+=\S*\s+)*(\S*/)?(pytest|python[\d.]*|django-admin|manage\.py)\s")
 
 
@@ -49,7 +51,7 @@ def loading_once(
     if spare:
         spare.forker.close()
     folder = Path(tempfile.mkdtemp(prefix="tests-", dir=context.temp)).resolve()
-    forker = Forker() if _can_leave_spare(suite, request) else None
+    forker = Forker() if can_fork(suite, request) else None
     report, journals = run(request, folder, forker)
     if forker and forker.has_answered() and _failures(report):
         spares[slot] = Spare(forker, folder, request, context, report)
@@ -62,7 +64,7 @@ def _log_obstacle(folder: Path) -> None:
         log.debug("a retry needs a new process: %s", note.read_text())
 
 
-def _can_leave_spare(suite: Suite, request: Request) -> bool:
+def can_fork(suite: Suite, request: Request) -> bool:
     """Return whether a fork of this run's process could do all that a new start of the command does."""
     command = as_text(suite.command)
     is_one_step = _RUNS_PYTHON.match(f"{command} ") and set(re.findall(TOKEN, command)).isdisjoint(OPERATORS)
@@ -84,8 +86,8 @@ class Spare:
 
     def serves(self, request: Request, context: RunContext, retries: int) -> bool:
         """Return whether a fork gives the answer that a new process would."""
-        first, place = self._request, self._context
-        if (context.root, context.files, context.env) != (place.root, place.files, place.env):
+        first = self._request
+        if any(getattr(context, name) != getattr(self._context, name) for name in _PLACE):
             return False
         if request.trace or request.watched or request.coverage or _conditions(request) != _conditions(first):
             return False

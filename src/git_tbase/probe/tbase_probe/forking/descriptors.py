@@ -5,7 +5,6 @@ from __future__ import annotations
 import posix
 import stat
 import tempfile
-from collections.abc import Collection
 from typing import NamedTuple
 
 from ..unpatched_os import os
@@ -26,8 +25,8 @@ class _OpenFile(NamedTuple):
 class Descriptors:
     """Notes what is open, and lets go of it. Otherwise forks would share positions, locks and connections."""
 
-    def __init__(self, output: os.stat_result, folder: str, keep: Collection[int]) -> None:
-        """`output` is the pipe to tbase. The open files in `folder` are the probe's own, and are dropped."""
+    def __init__(self, output: os.stat_result, keep: int, dropped: tuple[str, ...] = ()) -> None:
+        """`output` is the pipe to tbase. Files whose paths start with one of `dropped` stay closed."""
         self.outputs: list[int] = []
         self.files: dict[int, _OpenFile] = {}
         self.copies: dict[int, int] = {}
@@ -36,14 +35,14 @@ class Descriptors:
         nameless: dict[int, int] = {}
         for number, path in _open_paths().items():
             status = posix.fstat(number)
-            if number in keep or stat.S_ISCHR(status.st_mode):
+            if number == keep or stat.S_ISCHR(status.st_mode):
                 continue
             self.inherited[number] = posix.get_inheritable(number)
             if os.path.samestat(status, output):
                 self.outputs.append(number)
             elif not status.st_nlink and nameless.setdefault(status.st_ino, number) != number:
                 self.copies[number] = nameless[status.st_ino]
-            elif not path.startswith(f"{folder}/"):
+            elif not path.startswith(dropped):
                 self.files[number] = _describe(number, path, status)
         with open("/proc/self/maps", "rb") as maps:
             if any(b" rw-s " in line for line in maps):

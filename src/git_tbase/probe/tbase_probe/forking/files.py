@@ -27,7 +27,7 @@ class WrittenFiles:
             if path.startswith(tops):
                 self._keep(path)
             else:
-                self.stamps[path] = _stamp(path)
+                self.stamps[path] = stamp_of(path)
 
     def _keep(self, path: str) -> None:
         if path in self.kept:
@@ -50,7 +50,7 @@ class WrittenFiles:
     def put_back(self) -> None:
         """Make the files what loading left. Raise `Unsafe` if one of the others has changed since."""
         for path, stamp in self.stamps.items():
-            if _stamp(path) != stamp:
+            if stamp_of(path) != stamp:
                 raise Unsafe(f"it wrote {path}, which has changed since")
         for path, (mode, content) in self.kept.items():
             if stat.S_ISDIR(mode):
@@ -63,7 +63,7 @@ class WrittenFiles:
                 raise Unsafe(f"it removed {path}, which is there again")
 
 
-def _stamp(path: str) -> object:
+def stamp_of(path: str) -> object:
     try:
         status = posix.lstat(path)
     except OSError:

@@ -6,6 +6,7 @@ import os
 import posix
 import sys
 from _thread import _count
+from typing import TYPE_CHECKING
 
 from .. import audit
 from ..plan import Plan, read_plan
@@ -16,8 +17,10 @@ from .descriptors import Descriptors
 from .files import WrittenFiles
 from .server import READY, serve
 
-VARIABLE = "TBASE_SPARE"
-"""Holds the descriptor of the connection on which the spare may wait."""
+if TYPE_CHECKING:
+    from .libraries import Listing
+    from .preloading import Hidden
+
 _STARTS = ("subprocess.Popen", "os.fork", "os.forkpty", "os.system", "os.posix_spawn")
 _SIGKILL = 9
 
@@ -26,15 +29,29 @@ class Spare:
     """Follows the loading from its start, to know whether a fork can stand in for a new process."""
 
     def __init__(self) -> None:
-        self.channel: int | None = None
-        if VARIABLE not in os.environ:
+        self.channel = _take_channel("TBASE_SPARE")
+        self.library_channel = _take_channel("TBASE_LIBRARIES")
+        self.libraries: Listing | Hidden | None = None
+        if self.channel is None and self.library_channel is None:
             return
-        self.channel = int(os.environ.pop(VARIABLE))
-        posix.set_inheritable(self.channel, False)
         self.output = posix.fstat(1)
         self.chance = Chance()
         self.has_started_programs = False
         audit.listen(dict.fromkeys(_STARTS, self._note_start))
+
+    def keep_libraries(self, plan_file: str) -> None:
+        """If this process is to, keep the libraries loaded. It then returns in each run, with a new plan."""
+        if self.library_channel is not None:
+            from .libraries import keep_libraries
+
+            self.libraries = keep_libraries(read_plan(plan_file), self.library_channel, self.chance)
+
+    def list_libraries(self, plan: Plan) -> None:
+        """Call this before the project's code."""
+        if plan.lists_libraries and self.channel is not None:
+            from .libraries import Listing
+
+            self.libraries = Listing(plan)
 
     def _note_start(self, *_: object) -> None:
         if self.channel is not None and not is_platform_query():
@@ -45,7 +62,9 @@ class Spare:
 
         In a retry, the plan has that retry's fields, and the journal is a new one.
         """
-        channel, self.channel = self.channel, None
+        if self.libraries:
+            self.libraries.finish()
+        channel, self.channel, self.libraries = self.channel, None, None
         effects, scopes.watcher.effects = scopes.watcher.effects or set(), None
         if channel is None:
             return False
@@ -83,7 +102,7 @@ class Spare:
     def _wait_for_retry(self, plan: Plan, channel: int, changed: set[str]) -> None:
         """Return in each retry. Every other process that gets here ends here."""
         try:
-            descriptors = Descriptors(self.output, plan.folder, [channel])
+            descriptors = Descriptors(self.output, channel, dropped=(f"{plan.folder}/",))
             for stream in (sys.stdout, sys.stderr):
                 stream.flush()  # The first run prints that.
             files = WrittenFiles(changed, plan.cleared)
@@ -102,3 +121,12 @@ class Spare:
                     file.write(ascii(error))
             finally:
                 posix._exit(1)
+
+
+def _take_channel(variable: str) -> int | None:
+    """Return the descriptor of a connection to tbase. Only the process that tbase started has it."""
+    number = os.environ.pop(variable, None)
+    if number is None or posix.getsid(0) != posix.getpid():
+        return None
+    posix.set_inheritable(int(number), False)
+    return int(number)

@@ -22,7 +22,7 @@ from .examples import Examples
 from .footprints import Footprints
 from .ids import NAMES, Names
 from .narrowing import Narrowing
-from .retrying import Retrying
+from .retrying import SPARE, Retrying
 from .running import Running
 from .snapshots import Snapshots
 from .untraced import Untraced
@@ -41,7 +41,9 @@ def pytest_load_initial_conftests(
     if PLAN_VARIABLE not in os.environ:
         yield
         return
+    SPARE.keep_libraries(os.environ[PLAN_VARIABLE])
     plan, variables = take_plan()
+    SPARE.list_libraries(plan)
     journal = Journal(plan.folder)
     journal.write("started")
     scopes = Scopes(journal)

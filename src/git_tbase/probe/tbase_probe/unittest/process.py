@@ -33,6 +33,8 @@ class Process:
 
     def __init__(self) -> None:
         self.plan_file = os.environ[PLAN_VARIABLE]
+        self.spare = Spare()
+        self.spare.keep_libraries(self.plan_file)
         self.plan = read_plan(self.plan_file)
         self.journal = Journal(self.plan.folder)
         self.main = int(os.environ.get(WORKER_VARIABLE) or os.getpid())
@@ -41,7 +43,7 @@ class Process:
         """Whether this is the process that the plan is meant for."""
         self.session: Session | None = None
         self.observer = self._observer()
-        self.spare = Spare()
+        self.spare.list_libraries(self.plan)
         if self.plan.coverage:
             from .covering import Covering
 

@@ -23,6 +23,10 @@ def start(journal: str) -> Watcher:
     return _STARTED[0]
 
 
+def running_watcher() -> Watcher:
+    return _STARTED[0]
+
+
 def start_from_variable() -> None:
     """Watch a process that tbase's command, or a watched process, has started."""
     role, _, journal = os.environ[VARIABLE].partition(":")
