@@ -4,6 +4,7 @@ A stop ends a process, so nothing that such a launch reports is kept. It only sh
 of the next.
 """
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -62,10 +63,13 @@ def launch_under_guard(run: ActiveRun, start: Callable[[Watcher], Launch], is_tr
             return Launch(watcher, left_whole(run, causes), [])
         footprints.stopped.update(_files(run, launch.lines, Outcome.FAILED, Outcome.SKIPPED))
     if shares_modules:
-        # A connection is seen only in the file that opens it, and any other may fail for want of it.
-        services = {entry for entry in causes if entry.startswith((Use.SERVICE, Use.PORT))}
+        # A connection is seen only in the file that opens it, and any later one may fail for want of it.
+        starts = {run.relative(line["file"]): line["started"] for line in launch.lines if "started" in line}
+        opened = [(starts.get(file, 0), entry) for file, own in footprints.by_file.items() for entry in own]
+        services = [(start, entry) for start, entry in opened if entry.startswith((Use.SERVICE, Use.PORT))]
         for file in _files(run, launch.lines, Outcome.FAILED, Outcome.SKIPPED):
-            footprints.by_file.setdefault(file, set()).update(services)
+            earlier = (entry for start, entry in services if start <= starts.get(file, math.inf))
+            footprints.by_file.setdefault(file, set()).update(earlier)
     return launch
 
 

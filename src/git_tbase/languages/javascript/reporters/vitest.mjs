@@ -12,6 +12,7 @@ const testsIn = (task) => (task.tasks ? task.tasks.flatMap(testsIn) : [task]);
 // `inherited` is the error of a hook above. Vitest gives it to the suite alone, and skips the tests.
 function* lines(file, task, names, inherited) {
   const line = { file: file.filepath, project: file.projectName, names, ms: task.result?.duration };
+  line.started = file.result?.startTime;
   const all = task.result?.state === "fail" ? (task.result.errors ?? []) : [];
   const errors = all.filter((error) => !isAboutSnapshots(error));
   const [own] = errors;

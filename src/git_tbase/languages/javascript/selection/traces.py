@@ -105,19 +105,24 @@ class Traces:
                         found.update(self._on_path(kind, path))
             elif kind != WRITE:
                 found.add(use)
-        by_content = is_run and self._build.step
-        found.update(self._builds(scope, loaded, () if by_content else _paths(scope, DependencyKind.FILE)))
+        step = self._build.step
+        found.update(
+            self._builds(scope, loaded, () if step and is_run else _paths(scope, DependencyKind.FILE))
+        )
+        by_content = step and (is_run or DependencyKind.OPAQUE.of(step) in found)
         return frozenset(self._by_content(found) if by_content else found)
 
     def _by_content(self, dependencies: Iterable[str]) -> Iterator[str]:
-        """Make the ignored files that the runner read count by what the steps before it leave in them."""
+        """Make the ignored files that were used count by what the steps before the runner leave in them."""
+        files = self._context.files
         for dependency in dependencies:
             kind, path = split(dependency)
-            file = self._context.root / path
-            is_ignored = kind == DependencyKind.FILE and path not in self._context.files and file.is_file()
-            if is_ignored and path not in self._written and not path.startswith(".git/"):
-                yield f"{GENERATED_FILE}:{path}"
-                if changed_since(file, self._build.started):
+            is_path = kind in (DependencyKind.FILE, DependencyKind.EXISTS) and not path.startswith(".git/")
+            is_known = path in files or path in self._folders or path in self._written
+            if is_path and not is_known and not self._context.products.at(path):
+                if kind == DependencyKind.FILE and os.path.isfile(self._context.root / path):
+                    yield f"{GENERATED_FILE}:{path}"
+                if changed_since(self._context.root / path, self._build.started):
                     continue
             yield dependency
 
