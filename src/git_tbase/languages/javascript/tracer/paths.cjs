@@ -27,7 +27,8 @@ exports.asGiven = (name, folder) => {
 
 exports.absolute = (name, folder) => {
   const path = exports.asGiven(name, folder);
-  return path && resolve(path);
+  // Most paths are normal already, and a runner asks about thousands.
+  return path && /\/\.{0,2}(\/|$)/.test(path) ? resolve(path) : path;
 };
 
 // Returns undefined for a file outside the repository, or in an installed package.
