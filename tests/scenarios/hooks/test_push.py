@@ -65,12 +65,14 @@ def test_the_published_checkout_hook_records(project, framework):
     assert recorded(project) == project.git("rev-parse", "main")
 
 
-def test_the_commit_is_judged_and_not_the_worktree(hooked):
+def test_the_commit_is_judged_once_and_not_the_worktree(hooked):
     hooked.commit({".tbase.toml": "retries = 1"})  # A retry in the worktree would pass.
     commit_on(hooked, "sound")
     break_add(hooked)
     hooked.git("add", "calc.py")
-    assert hooked.push().status == 0
+    assert hooked.push("--dry-run", "origin", "sound").executed
+    again = hooked.push()
+    assert (again.status, again.executed) == (0, [])
 
     hooked.commit()
     hooked.git("checkout", "main", "--", "calc.py")
@@ -158,15 +160,6 @@ def test_a_branch_of_pages_is_let_through_but_not_one_with_tests(native):
     native.commit({"tests/test_page.py": "def test_page():\n    assert False\n"})
     assert "test_page" in native.push().output
     assert native.git("rev-parse", "origin/gh-pages") == native.git("rev-parse", "HEAD~1")
-
-
-def test_the_same_green_push_again_runs_nothing(hooked):
-    commit_on(hooked, "topic")
-    assert hooked.push("--dry-run", "origin", "topic").executed
-
-    again = hooked.push()
-
-    assert (again.status, again.executed) == (0, [])
 
 
 def test_a_push_that_cannot_be_measured_is_blocked(native):

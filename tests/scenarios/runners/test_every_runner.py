@@ -53,15 +53,6 @@ def test_without_a_baseline_the_failing_tests_run_at_the_base_and_an_old_one_wit
     assert (sorted(alone), sorted(with_file)) == (["TestAdd", "TestMul"], ["TestAdd", "TestMul", "TestSub"])
 
 
-def test_added_test_that_fails_is_new(stack, empty):
-    stack.init(broken=["TestDiv"])
-    stack.rewrite(TestDiv=stack.checks("TestDiv"))
-
-    run = empty.delta()
-
-    assert (run.verdicts, run.json["error"]) == ({"new": ["TestDiv"]}, None)
-
-
 def test_one_case_of_a_new_table_is_new_and_reruns_alone_whatever_its_name(stack, empty):
     awkward = "a.b (c+) [d] ^e|f* {2} it's/x"
     stack.init()
@@ -148,13 +139,13 @@ def test_error_status_without_a_failure_is_not_green(stack, empty):
     assert_could_not_measure(empty.delta(), "reported no failure")
 
 
-def test_failure_that_passes_on_retry_is_flaky(stack, empty):
-    stack.init()
-    stack.rewrite(TestSub=stack.flakes)
+def test_added_test_that_fails_is_new_and_one_that_passes_on_retry_is_flaky(stack, empty):
+    stack.init(broken=["TestDiv"])
+    stack.rewrite(TestSub=stack.flakes, TestDiv=stack.checks("TestDiv"))
 
     run = empty.delta()
 
-    assert (run.status, run.verdicts) == (0, {"flaky": ["TestSub"]})
+    assert (run.verdicts, run.json["error"]) == ({"new": ["TestDiv"], "flaky": ["TestSub"]}, None)
 
 
 def test_push_is_judged_by_its_commit_and_old_failures_pass(stack, empty):

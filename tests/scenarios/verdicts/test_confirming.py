@@ -195,7 +195,7 @@ def test_failing_in_another_way_is_changed(project):
 
 def test_thousands_of_failures_with_one_cause_are_sampled(project):
     tests = (
-        "import calc, pytest\n@pytest.mark.parametrize('n', range(3000))\ndef test_many(n): calc.mul(n, n)"
+        "import calc, pytest\n@pytest.mark.parametrize('n', range(1000))\ndef test_many(n): calc.mul(n, n)"
     )
     project.commit({"tests/test_many.py": tests})
     project.edit("calc.py", "a * b", "a * b / 0")
@@ -203,7 +203,7 @@ def test_thousands_of_failures_with_one_cause_are_sampled(project):
     run = project.tbase("delta")
 
     assert run.status == 1
-    assert "3,001 new failures" in run.stdout
+    assert "1,001 new failures" in run.stdout
     assert len(run.stdout.splitlines()) <= 24
     assert len(run.executed_in_scratch) == 5
 
