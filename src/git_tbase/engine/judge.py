@@ -132,7 +132,9 @@ class _Trial:
         tier, disturbed = write_tier(head, quietly=self._push is not None)
         to_store = fail_fast.only_failures(head) if stopped_early else head
         header = persist(to_store, tier, move_entry=head.target.snapshot.commit == session.branches.head)
-        flakes = suite.flakes if tier is Tier.READ_ONLY else keep_attempts(session, suite, findings)
+        # The failures of an outage would make known flakes of tests that passed on the same content.
+        is_telling = tier is not Tier.READ_ONLY and not (verdicts.error and verdicts.error.code == "outage")
+        flakes = keep_attempts(session, suite, findings) if is_telling else suite.flakes
         if isinstance(verdicts.error, Interrupted):
             raise verdicts.error
         if disturbed and self._push:

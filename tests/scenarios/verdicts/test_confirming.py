@@ -162,6 +162,7 @@ def test_most_of_the_baseline_failing_on_both_sides_cannot_be_measured(project, 
     first, second = project.delta(), project.delta()
 
     assert (first.status, first.json["error"]["code"], second.status) == (3, "outage", 3)
+    assert "test_service" not in project.tbase("flaky").stdout
 
 
 @pytest.mark.parametrize(
