@@ -28,6 +28,8 @@ class Build(NamedTuple):
     variables: Mapping[str, str] = {}
     inputs: tuple[str, ...] = ()
     """Files that it depends on without reading them."""
+    is_spared: bool = False
+    """No test has read its outputs, so old ones will do. If the run reads those, it is made after all."""
 
 
 class Product(NamedTuple):
@@ -42,6 +44,11 @@ class Product(NamedTuple):
     borrowed: frozenset[str]
     """The outputs of earlier builds that it read."""
 
+    @property
+    def is_unseen(self) -> bool:
+        """Whether no trace shows its use: it works outside the checkout, or in an installed package."""
+        return not self.outputs or any("node_modules/" in path for path in self.outputs)
+
 
 class Usage(NamedTuple):
     """What a suite's earlier runs showed of its builds."""
@@ -50,55 +57,47 @@ class Usage(NamedTuple):
     """The builds whose outputs were read."""
     spared: Sequence[str] = ()
     """The declared ones whose outputs no test read."""
-    known: Sequence[str] = ()
-    """The tests that did not pass with those either."""
+    steps: Sequence[str] = ()
+    """The shell commands with which a person makes the used ones."""
 
 
 def chosen(builds: Sequence[Build], usage: Usage, added: Collection[str]) -> list[Build]:
-    """Return the builds to make before a run, in order. `added` are those that `lacking` has asked for."""
-    wanted = {*usage.used, *added}.union(
-        one.name for one in builds if one.is_declared and one.name not in usage.spared
-    )
-    wanted.update(name for one in builds if one.name in wanted for name in one.needs)
-    return [one for one in builds if one.name in wanted]
+    """Return the builds for a run, in order. `added` are those that an earlier try has lacked."""
+    declared = {one.name for one in builds if one.is_declared}
+    wanted = {*usage.used, *added, *declared.difference(usage.spared)}
+    wanted.update(*(one.needs for one in builds if one.name in wanted))
+    return [one._replace(is_spared=one.name not in wanted) for one in builds if one.name in wanted | declared]
 
 
-def lacking(
-    unmade: Iterable[Build], usage: Usage, not_passed: Sequence[Result], has_crashed: bool
-) -> set[str]:
-    """Return the builds without which a run's results cannot be trusted."""
-    is_surprise = has_crashed or not {result.id for result in not_passed} <= set(usage.known)
-    texts = {f"{result.file} {result.failure.message}" for result in not_passed if result.failure}
+def lacking(unmade: Iterable[Build], results: Iterable[Result], has_crashed: bool) -> set[str]:
+    """Return the builds for want of which a run may have failed."""
+    texts = {f"{result.file} {result.failure.message}" for result in results if result.failure}
     return {
         one.name
         for one in unmade
-        if (one.is_declared and is_surprise)
-        or (one.is_imported and has_crashed)
-        or (one.sign and any(re.match(one.sign, text) for text in texts))
+        if (one.is_imported and has_crashed) or (one.sign and any(re.match(one.sign, text) for text in texts))
     }
 
 
-def learned(
-    usage: Usage, made: Sequence[Product], read: Collection[str], not_passed: Sequence[Result], is_whole: bool
-) -> Usage:
+def learned(usage: Usage, made: Sequence[Product], read: Collection[str], is_whole: bool) -> Usage:
     """Return `usage` after a run that lacked no build. `read` names those whose outputs it read."""
+    used, spared = set(read), set(usage.spared)
     if is_whole:
-        # A build with no outputs works elsewhere, as on a database, so nothing shows whether it is needed.
-        spared = {*usage.spared, *(one.build for one in made if one.outputs)}
-        used, known = set(read), set[str]()
+        spared.update(one.build for one in made if not one.is_unseen)
     else:
-        spared, used, known = set(usage.spared), {*usage.used, *read}, set(usage.known)
-    spared -= used
-    known.update(result.id for result in not_passed)
-    return Usage(sorted(used), sorted(spared), sorted(known) if spared else [])
+        used.update(usage.used)
+    return Usage(sorted(used), sorted(spared - used))
 
 
 class Products:
     """The builds that a checkout has, by their outputs."""
 
-    def __init__(self, made: Sequence[Product] = ()) -> None:
-        self.made = made
+    def __init__(self, made: Sequence[Product] = (), outdated: Sequence[Product] = ()) -> None:
+        """`outdated` are old versions of the builds that are spared."""
+        self.made, self.outdated = made, outdated
         self.by_output = {path: one for one in made for path in one.outputs}
+        self.unseen = [one for one in made if one.is_unseen]
+        self.outputs = self.by_output.keys() | {path for one in outdated for path in one.outputs}
 
     def at(self, path: str) -> list[Product]:
         """Return the builds that made the file `path`, or anything in the folder `path`."""
@@ -117,15 +116,6 @@ class Products:
         """Return the tracked files that went into these builds, and into those with no outputs to follow."""
         products = (one for one in self.made if one.build in builds or one in self.unseen)
         return frozenset[str]().union(*(one.inputs for one in self.behind(products)))
-
-    @cached_property
-    def unseen(self) -> list[Product]:
-        """The builds whose use no trace shows: they work outside the checkout, or in an installed package."""
-        return [
-            one
-            for one in self.made
-            if not one.outputs or any("node_modules/" in path for path in one.outputs)
-        ]
 
     @cached_property
     def _by_folder(self) -> dict[str, list[Product]]:

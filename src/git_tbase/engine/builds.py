@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from git_tbase.core import builds
@@ -32,14 +33,11 @@ class SuiteBuilds:
         self._key = f"builds:{suite.name}"
         self._possible: dict[str, Sequence[Build]] = {}
         self._added: set[str] = set()
-        self._latest: Sequence[Build] = ()
 
     def chosen(self, target: Target) -> Sequence[Build]:
         """Return what to build before a run of `target`."""
         possible = self._possible_in(target)
-        chosen = builds.chosen(possible, self._usage, self._added) if possible else ()
-        self._latest = self._latest or chosen
-        return chosen
+        return builds.chosen(possible, self._usage, self._added) if possible else ()
 
     def are_in_worktree(self, target: Target) -> bool:
         """Return whether the worktree has those builds, however old, so that tests can run there at all."""
@@ -56,12 +54,15 @@ class SuiteBuilds:
 
     def read_in(self, context: RunContext, started: int, report: Report) -> set[str]:
         """Return the builds whose outputs a run has read or looked at."""
-        outputs = context.products.by_output
+        products = context.products
+        outputs = products.outputs
         is_observed = outputs and access_times.are_kept(context.root / ".git")
         unread = (
             access_times.never_read(context.root, outputs if is_observed else (), started) - report.looked_at
         )
-        return {product.build for product in context.products.made if not product.outputs <= unread}
+        return {
+            product.build for product in (*products.made, *products.outdated) if not product.outputs <= unread
+        }
 
     def lacked(
         self, target: Target, context: RunContext, request: Request, report: Report, read: set[str]
@@ -76,38 +77,31 @@ class SuiteBuilds:
         # In the worktree, the tests had the builds that are there.
         had = names if context.scratch else {one.name for one in self.chosen(target)} | self._added
         unmade = [one for one in possible if one.name not in had]
-        not_passed = [one for one in report.results if one.outcome in (Outcome.FAILED, Outcome.SKIPPED)]
         has_crashed = report.abort is not None and report.abort.reason is AbortReason.FAULT
-        if more := builds.lacking(unmade, self._usage, not_passed, has_crashed) - self._added:
+        if more := (builds.lacking(unmade, report.results, has_crashed) | (read - names)) - self._added:
             self._added |= more
-            self._latest = self.chosen(target)
             return True
         if context.scratch:
             is_narrowed = (
                 request.files is not None or request.only is not None or request.shard or request.args
             )
             is_stopped = report.abort or any(one.outcome is Outcome.STOPPED for one in report.results)
-            usage = builds.learned(self._usage, made, read, not_passed, not (is_narrowed or is_stopped))
-            store.set_note(self._key, usage._asdict())
+            self._usage = builds.learned(self._usage, made, read, not (is_narrowed or is_stopped))
+            needed = builds.chosen([one._replace(is_declared=False) for one in possible], self._usage, ())
+            self._usage = self._usage._replace(steps=[for_pasting(one.command, one.folder) for one in needed])
+            store.set_note(self._key, self._usage._asdict())
         return False
 
     def before(self, command: str) -> str:
         """Return a shell command that first makes the builds which the tests use."""
-        used = (
-            Usage(self._usage.used, spared=[build.name for build in self._latest])
-            if self._latest
-            else Usage()
-        )
-        needed = builds.chosen(self._latest, used, ())
-        steps = (for_pasting(one.command.replace(" --workspaces=false", ""), one.folder) for one in needed)
-        return " && ".join([*steps, command])
+        return " && ".join([*(self._usage.steps if self._language else ()), command])
 
     @property
     def variables(self) -> str:
         """A digest of the variables that a build may depend on."""
         return of_environment(self._suite.task.applied(environment(os.environ)))
 
-    @property
+    @cached_property
     def _usage(self) -> Usage:
         return Usage(**self._session.store.note(self._key) or {})
 

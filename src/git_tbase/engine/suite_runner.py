@@ -218,12 +218,11 @@ class SuiteRunner:
             return Report(abort=refusal)
         if target.in_place:
             target.watch()
-        if len(self._session.settings.suites) > 1:
-            title = f"{self._suite.name}: {title}"
-        if request.parts:
-            title += f" in {len(request.parts)} processes"
+        prefix = f"{self._suite.name}: " if len(self._session.settings.suites) > 1 else ""
+        suffix = f" in {len(request.parts)} processes" if request.parts else ""
         durations = [result.duration for result in expected]
-        events.begin(title, len(durations) or None, sum(durations) / request.processes or None)
+        seconds = sum(durations) / request.processes
+        events.begin(prefix + title + suffix, len(durations) or None, seconds or None)
         try:
             with self._carried_out(target, request) as (context, started, report):
                 is_spoilt = context.scratch and run_reports.tripped_over_a_link(report, context)

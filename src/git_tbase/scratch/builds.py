@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from posixpath import basename, dirname
+from typing import NamedTuple
 
 from git_tbase.core.builds import Build, Product, Products
 from git_tbase.core.model import digest
@@ -24,6 +25,14 @@ KEPT = 4
 _BOOKKEEPING = (".git", ".turbo", ".nx", ".yarn")
 _TOOL_CACHES = (".cache", ".vite", ".vite-temp", ".tmp")
 _CLOCK_TICK = 0.02
+
+
+class _Kept(NamedTuple):
+    """One version of a build, on the shelf."""
+
+    folder: Path
+    product: Product
+    outputs: dict[str, str]
 
 
 class Builder:
@@ -44,27 +53,44 @@ class Builder:
 
     def make(self, builds: Sequence[Build]) -> Products:
         """Restore or run each build, in order."""
-        made = []
-        for build in builds:
-            versions = self._shelf / digest(repr([build.folder, build.command]))[:16]
-            made.append(self._restore(build, versions) or self._build(build, versions))
-        return Products(made)
+        # An old version that builds have read would spoil them, so those come last.
+        is_spared = {build.name: build.is_spared and bool(self._kept(build)) for build in builds}
+        for build in reversed(builds):
+            is_spared |= dict.fromkeys(() if is_spared[build.name] else build.needs, False)
+        made = [self._restore(build) or self._build(build) for build in builds if not is_spared[build.name]]
+        return Products(made, [self._restore_any(build) for build in builds if is_spared[build.name]])
 
-    def _restore(self, build: Build, versions: Path) -> Product | None:
-        for version in (Path(entry.path) for entry in disk.entries(versions)):
+    def _versions(self, build: Build) -> Path:
+        return self._shelf / digest(repr([build.folder, build.command]))[:16]
+
+    def _kept(self, build: Build) -> list[_Kept]:
+        found = []
+        for version in (Path(entry.path) for entry in disk.entries(self._versions(build))):
             kept = disk.recall(version / "product.json")
-            if not kept:
-                continue
-            product = Product(build.name, *(frozenset(kept[field]) for field in Product._fields[1:]))
-            is_whole = all(os.path.lexists(version / "files" / path) for path in product.outputs)
-            if is_whole and version.name == self._key(product):
-                _copy(product.outputs, version / "files", self._root)
-                self._outputs |= kept["outputs"]
+            if kept and all(os.path.lexists(version / "files" / path) for path in kept["outputs"]):
+                product = Product(build.name, *(frozenset(kept[field]) for field in Product._fields[1:]))
+                found.append(_Kept(version, product, kept["outputs"]))
+        return found
+
+    def _restore(self, build: Build) -> Product | None:
+        for version, product, outputs in self._kept(build):
+            if version.name == self._key(product):
+                _copy(outputs, version / "files", self._root)
+                self._outputs |= outputs
                 os.utime(version)
                 return product
         return None
 
-    def _build(self, build: Build, versions: Path) -> Product:
+    def _restore_any(self, build: Build) -> Product:
+        version, product, outputs = max(self._kept(build), key=lambda kept: kept.folder.stat().st_mtime_ns)
+        _copy(
+            [path for path in outputs if not os.path.lexists(self._root / path)],
+            version / "files",
+            self._root,
+        )
+        return product
+
+    def _build(self, build: Build) -> Product:
         root, sources = self._root, [*self._files, *self._outputs]
         is_observed = access_times.are_kept(root / ".git")
         access_times.forget(root, [*sources, *self._folders])
@@ -90,7 +116,7 @@ class Builder:
         borrowed = frozenset(self._outputs.keys() - unread)
         product = Product(build.name, frozenset(outputs), inputs, frozenset(folders), borrowed)
         if outputs:  # Else its work lies outside the checkout, and may have been undone since.
-            self._keep(product, outputs, versions / self._key(product))
+            self._keep(product, outputs, self._versions(build) / self._key(product))
         self._outputs |= outputs
         return product
 

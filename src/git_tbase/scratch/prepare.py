@@ -124,7 +124,7 @@ class Workspace:
             builder = Builder(context, slot.cache / "builds", conditions, self._run_step)
             context = replace(context, products=builder.make(builds))
         if builds or self._suite.found.shares_checkout:
-            access_times.forget(context.root, [*context.files, *context.products.by_output])
+            access_times.forget(context.root, [*context.files, *context.products.outputs])
         # Last, or a `setup` such as `test -d data || ./download` would find its work done.
         given = tuple(folders if loans.folders is None else loans.folders)
         empty_folders.make(context.root, (path for path in folders if f"{path}/".startswith(given)))

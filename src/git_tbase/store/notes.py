@@ -22,7 +22,7 @@
 | `skips:SUITE` | the same, with the outcome in the worktree of each test that scratch skips | |
 | `left-out` | the steps of the test scripts that a run has named as left out | |
 | `builds` | each build that has run -> one of its outputs | |
-| `builds:SUITE` | `{"used", "spared", "known"}`: which builds its tests read | |
+| `builds:SUITE` | `{"used", "spared", "steps"}`: which builds its tests read | |
 
 `DIGEST` covers the suite, both snapshots and the fingerprint. A note that belongs to a record is deleted with
 it. A migration replaces that record's id in the note's key, but not in its value.
