@@ -1,14 +1,16 @@
 """`SuiteBuilds`: choosing the builds for each of a suite's runs, from what its earlier runs have used."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
+from posixpath import dirname
 from typing import Any
 
 from git_tbase.core import builds
 from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.builds import Build, Usage
-from git_tbase.core.model import Outcome
+from git_tbase.core.model import Files, Outcome
+from git_tbase.core.paths import folders_of
 from git_tbase.core.settings import Suite
 from git_tbase.engine.session import Session
 from git_tbase.engine.target import Target
@@ -41,8 +43,9 @@ class SuiteBuilds:
 
     def are_in_worktree(self, target: Target) -> bool:
         """Return whether the worktree has those builds, however old, so that tests can run there at all."""
-        outputs = [self._made.get(build.name) for build in self.chosen(target)]
-        return all(path is not None and os.path.lexists(self._session.repo.root / path) for path in outputs)
+        outputs = (self._made.get(build.name, ()) for build in self.chosen(target))
+        root = self._session.repo.root
+        return all(any(os.path.lexists(root / path) for path in paths) for paths in outputs)
 
     def refusal(self, target: Target) -> Abort | None:
         """Return why a run that nobody asked for may not make them: nothing watches what a build shares."""
@@ -73,7 +76,9 @@ class SuiteBuilds:
             return False
         store, names = self._session.store, {one.build for one in made}
         if made:
-            store.set_note(MADE_NOTE, self._made | {one.build: min(one.outputs, default="") for one in made})
+            store.set_note(
+                MADE_NOTE, self._made | {one.build: _outermost(one.outputs, context.files) for one in made}
+            )
         # In the worktree, the tests had the builds that are there.
         had = names if context.scratch else {one.name for one in self.chosen(target)} | self._added
         unmade = [one for one in possible if one.name not in had]
@@ -107,7 +112,7 @@ class SuiteBuilds:
 
     @property
     def _made(self) -> dict[str, Any]:
-        """Each build that has run, with one of its outputs."""
+        """Each build that has run, with its outermost outputs."""
         return dict(self._session.store.note(MADE_NOTE) or {})
 
     def _possible_in(self, target: Target) -> Sequence[Build]:
@@ -118,3 +123,11 @@ class SuiteBuilds:
                 self._language.builds(content, self._suite) if self._language else ()
             )
         return self._possible[snapshot.id]
+
+
+def _outermost(outputs: Collection[str], files: Files) -> list[str]:
+    """Return the ignored files and folders that hold `outputs`; the top folder if there are none."""
+    tracked = folders_of(files)
+    return sorted(
+        path for path in {*outputs, *folders_of(outputs)} - tracked if dirname(path) in tracked
+    ) or [""]

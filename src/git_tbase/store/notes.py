@@ -21,7 +21,7 @@
 | `left:SUITE` | one line on what the latest background run left to the push, or null | |
 | `skips:SUITE` | the same, with the outcome in the worktree of each test that scratch skips | |
 | `left-out` | the steps of the test scripts that a run has named as left out | |
-| `builds` | each build that has run -> one of its outputs | |
+| `builds` | each build that has run -> its outermost outputs | |
 | `builds:SUITE` | `{"used", "spared", "steps"}`: which builds its tests read | |
 
 `DIGEST` covers the suite, both snapshots and the fingerprint. A note that belongs to a record is deleted with

@@ -225,3 +225,16 @@ def test_a_failing_file_that_the_script_now_takes_in_is_new(empty):
     empty.edit("package.json", "unit/*.js", "unit/*.js later/*.js")
 
     assert empty.delta().verdicts == {"new": ["b"]}
+
+
+@npm_runners
+def test_paths_in_the_script_neither_widen_a_narrowed_run_nor_are_widened(empty, kind):
+    stack = kind(empty)
+    add(stack, 'test("more", () => {});')
+    empty.write({"e2e/live.test.js": 'test("live", () => {});'})
+    stack.init()
+    script(empty, f"{stack.name} test/")
+
+    run = run_once(stack, files=frozenset([stack.path("more"), "e2e/live.test.js"]), trace=False)
+
+    assert [result.id for result in run.results] == ["test/more.test.js::more"]

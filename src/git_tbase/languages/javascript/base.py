@@ -7,7 +7,7 @@ import shlex
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
-from itertools import groupby
+from itertools import dropwhile, groupby
 from pathlib import Path
 from posixpath import relpath
 from typing import Any
@@ -17,7 +17,7 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.footprints import Use
 from git_tbase.core.model import Failure, Files, Outcome, to_text
-from git_tbase.core.paths import parents_of
+from git_tbase.core.paths import is_under, parents_of
 from git_tbase.core.renames import Read
 from git_tbase.languages.javascript.launches import Launch, launch_under_guard, left_whole
 from git_tbase.languages.javascript.loaded_packages import NOTES, loaded_packages
@@ -61,6 +61,8 @@ class JavaScriptRunner(BaseRunner):
     """
     keeps_threshold = False
     """`execute` measures coverage when asked, with a summary in `coverage_folder`."""
+    joins_paths = False
+    """Whether it runs the files that match any of its paths."""
     all_packages = (MANIFESTS.all_packages,)
 
     @abstractmethod
@@ -142,12 +144,24 @@ class JavaScriptRunner(BaseRunner):
         ]
         return RunnerCall(self.through_yarn(words), before, call.after)
 
-    def narrow(self, words: list[str], name_filter: NameFilter | None) -> list[str]:
+    def narrow(self, words: list[str], name_filter: NameFilter | None, by_files: bool = True) -> list[str]:
         """Limit the command to `name_filter`, as far as a command line can hold it."""
         files = if_short_enough([relpath(f"/{file}", f"/{self.suite.root}") for file in name_filter or ()])
         # A second name filter would be refused, or would widen the suite.
         names = [] if self.naming_flags.among(words) else if_short_enough(all_names(name_filter or {}))
-        return self.add_filter(words, files, names)
+        return self.add_filter(words, files if by_files else [], names)
+
+    def _left_out_inside(self, run: ActiveRun, call: RunnerCall, name_filter: NameFilter | None) -> list[str]:
+        """Return the files that the tool must be kept from running, if the command may name paths itself.
+
+        More paths would then add to those, and take in tests that are no part of the suite.
+        """
+        own = [*dropwhile(lambda word: self.name not in called_by(word), call.words)][1:]
+        paths = [word for word in own if not re.fullmatch(r"-.*|\d+|run|watch|dev", word)]
+        if not (name_filter and paths and self.joins_paths):
+            return []
+        files = (path for path in run.context.files if is_under(path, self.suite.root))
+        return [path for path in files if path not in name_filter]
 
     def manual_command(self, name_filter: NameFilter) -> str:
         call = self.call(self.repo_root)
@@ -200,7 +214,8 @@ class JavaScriptRunner(BaseRunner):
         """Run the tool with our `flags` and `env`, and add what our reporter wrote to `run`."""
         self.warn_of_what_is_left_out(run)
         call = self.call(run.context.root)
-        words = self.narrow([*call.words, *quoted(run.request.args)], name_filter)
+        unwanted = self._left_out_inside(run, call, name_filter)
+        words = self.narrow([*call.words, *quoted(run.request.args)], name_filter, by_files=not unwanted)
         call = call._replace(words=self.with_flags(words, quoted(flags)))
         unwatched = self.unwatched(call, run.context.root, run.context.env)
         run.footprints.whole_run.update(map(Use.PROGRAM.of, unwatched))
@@ -210,11 +225,11 @@ class JavaScriptRunner(BaseRunner):
 
         logged = run.context.log.stat().st_size if run.context.log.exists() else 0
         start = partial(self.launch, run, call, env)
-        launch = launch_under_guard(run, start, run.request.trace and self.selector.uses_traces)
+        launch = launch_under_guard(run, start, run.request.trace and self.selector.uses_traces, unwanted)
         has_started = launch.lines or not launch.abort or launch.abort.reason is not AbortReason.FAULT
         if not has_started and launch.watcher.is_traced:
             # The runner never got as far as a test, and the tracer may be why.
-            launch = launch_under_guard(run, start, is_traced=False)
+            launch = launch_under_guard(run, start, False, unwanted)
         if run.request.coverage:
             output = to_text(run.context.log.read_bytes()[logged:])
             run.figure = figure_of(output, self.coverage_folder(run), run.context.root)

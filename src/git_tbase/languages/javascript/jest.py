@@ -17,6 +17,7 @@ class JestRunner(TracedRunner):
 
     name = program = "jest"
     oldest = ("jest", "27")
+    joins_paths = True
     reporting_flags = Flags("--verbose --silent --colors --no-colors --noStackTrace --expand --logHeapUsage")
     naming_flags = Flags("-t= --testNamePattern=")
     narrowing_flags = Flags(

@@ -6,7 +6,7 @@ of the next.
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, NamedTuple
 
 from git_tbase.core.abort import Abort, AbortReason
@@ -28,15 +28,17 @@ class Launch(NamedTuple):
     """Those of our reporter."""
 
 
-def launch_under_guard(run: ActiveRun, start: Callable[[Watcher], Launch], is_traced: bool) -> Launch:
-    """Return the launch that ran all but the stopped files, and fill in `run.footprints`."""
+def launch_under_guard(
+    run: ActiveRun, start: Callable[[Watcher], Launch], is_traced: bool, unwanted: Collection[str]
+) -> Launch:
+    """Return the launch that ran all but the stopped and the `unwanted` files, and fill in `run.footprints`."""
     footprints = run.footprints
     stops = Counter[str]()
     harmless: set[str] = set()  # They need not run again until the last launch.
     is_littered = False
     while True:
         is_guarded = run.request.guarded and not footprints.reads_slot
-        launch = start(Watcher(run, dict.fromkeys(harmless, 0) | stops, is_traced, is_guarded))
+        launch = start(Watcher(run, dict.fromkeys([*unwanted, *harmless], 0) | stops, is_traced, is_guarded))
         watcher, new = launch.watcher, launch.watcher.stops()
         footprints.reads_slot |= watcher.reads_slot
         for file, entries in watcher.shared().items():

@@ -27,6 +27,7 @@ class VitestRunner(TracedRunner):
     oldest = ("vitest", "1")
     program = "vitest run"
     compiles_modules_apart = True
+    joins_paths = True
     reporting_flags = Flags("--silent --color --no-color --logHeapUsage --hideSkippedTests --reporter=")
     naming_flags = Flags("-t= --testNamePattern=")
     narrowing_flags = Flags("--project= --dir= --exclude=")

@@ -39,7 +39,7 @@ function watchJest() {
   let traced;
   around(Module, "_load", (call, args) => {
     const exports = call(args);
-    if (scope.settings.leavesOut && /\bjest-runner(\/build\/index\.js)?$/.test(args[0])) leaveOutOfJest(exports);
+    if (isRunners && scope.settings.leavesOut && /\bjest-runner(\/build\/index\.js)?$/.test(args[0])) leaveOutOfJest(exports);
     if (args[0] === "@jest/transform" && isRunners) return require("./compiling.cjs").watchJest(exports);
     if (args[0] !== "jest-runtime" || scope.owner || !exports.default) return exports;
     if (!traced) addLoader(Module._resolveFilename(...args));
