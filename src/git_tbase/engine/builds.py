@@ -10,7 +10,7 @@ from git_tbase.core import builds
 from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.builds import Build, Usage
 from git_tbase.core.model import Files, Outcome
-from git_tbase.core.paths import folders_of
+from git_tbase.core.paths import folders_of, is_under
 from git_tbase.core.settings import Suite
 from git_tbase.engine.session import Session
 from git_tbase.engine.target import Target
@@ -91,11 +91,22 @@ class SuiteBuilds:
                 request.files is not None or request.only is not None or request.shard or request.args
             )
             is_stopped = report.abort or any(one.outcome is Outcome.STOPPED for one in report.results)
+            spared = set(self._usage.spared)
             self._usage = builds.learned(self._usage, made, read, not (is_narrowed or is_stopped))
             needed = builds.chosen([one._replace(is_declared=False) for one in possible], self._usage, ())
             self._usage = self._usage._replace(steps=[for_pasting(one.command, one.folder) for one in needed])
             store.set_note(self._key, self._usage._asdict())
+            self.name_spared(target, known=spared)
         return False
+
+    def name_spared(self, target: Target, known: Collection[str] = ()) -> None:
+        """Say which of the suite's own builds is left out: the project's command fails if it does."""
+        for build in self.chosen(target):
+            if build.is_spared and build.name not in known and is_under(f"{self._suite.root}/", build.folder):
+                self._session.events.warn(
+                    f"the tests of {self._suite.name} read nothing that {build.name} makes,"
+                    " so tbase leaves that step out for them; keep it in CI"
+                )
 
     def before(self, command: str) -> str:
         """Return a shell command that first makes the builds which the tests use."""

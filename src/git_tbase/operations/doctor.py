@@ -90,6 +90,7 @@ def _environment(suite: OpenSuite) -> str:
 def _scratch(session: Session, suite: OpenSuite) -> str:
     """Put the worktree's own content in a scratch checkout, and check that its tests load as they do here."""
     in_place = Target(session, session.worktree, live=True)
+    suite.tests.builds.name_spared(in_place)
     if not suite.runner.lists_tests:
         with suite.tests.prepare(in_place.in_scratch()):
             return "it can be made"

@@ -51,7 +51,9 @@ class Translator:
         elif kind in (*_PATH_KINDS, DependencyKind.MODULE, DependencyKind.CODE) and (
             made := self._made_at(what)
         ):
-            yield from self.inputs_of(made)
+            yield from self.inputs_of(
+                made, DependencyKind.CODE if kind == DependencyKind.CODE else DependencyKind.FILE
+            )
             yield from [word] if what in self.context.files else []
         elif kind in (*_PATH_KINDS, DependencyKind.MODULE):
             yield from self._translate_path(word)
@@ -63,10 +65,12 @@ class Translator:
         else:
             yield word
 
-    def inputs_of(self, products: Iterable[Product]) -> Iterator[str]:
+    def inputs_of(
+        self, products: Iterable[Product], kind: DependencyKind = DependencyKind.FILE
+    ) -> Iterator[str]:
         """Yield the dependencies on all that went into these builds."""
         for product in self.context.products.behind(products):
-            yield from map(DependencyKind.FILE.of, product.inputs)
+            yield from map(kind.of, product.inputs)
             yield from map(DependencyKind.FOLDER.of, product.folders)
 
     def _made_at(self, path: str) -> list[Product]:

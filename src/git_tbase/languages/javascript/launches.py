@@ -31,7 +31,7 @@ class Launch(NamedTuple):
 def launch_under_guard(
     run: ActiveRun, start: Callable[[Watcher], Launch], is_traced: bool, unwanted: Collection[str]
 ) -> Launch:
-    """Return the launch that ran all but the stopped and the `unwanted` files, and fill in `run.footprints`."""
+    """Return the launch that ran all but the stopped and `unwanted` files. Fill in `run.footprints`."""
     footprints = run.footprints
     stops = Counter[str]()
     harmless: set[str] = set()  # They need not run again until the last launch.

@@ -58,7 +58,7 @@ class Built:
         """Return the dependencies on what ran of one built module."""
         path = executed.path
         if self._own_map(path) is None:
-            return frozenset([DependencyKind.FILE.of(path)])  # That stands for all that the build read.
+            return frozenset([DependencyKind.CODE.of(path)])  # That stands for all that the build read.
         found = set(self._loading(path))
         bounds = [int(offset) for offset in executed.bounds.split()]
         sources = self._placed(path, executed.text_id)

@@ -103,17 +103,17 @@ class _Builds:
     def _build(self, task: Task | Step, earlier: dict[Task | Step, Build]) -> Build:
         workspace = self._workspace
         if isinstance(task, Step):
-            name, command, needs = f"`{task.text}`", task.text, list(earlier)
+            title, command, needs = task.text, task.text, list(earlier)
         else:
             # npm would otherwise read the manifest of every package, which would make each an input.
             alone = (
                 " --workspaces=false" if workspace.manager == "npm" and task.folder != workspace.top else ""
             )
             command = f"{workspace.manager} run{alone} {shlex.quote(task.script)}"
-            name = f"the script {task.script} of {task.folder or 'the top folder'}"
+            title = f"{workspace.manager} run {task.script}"
             needs = [*(each for each in earlier if isinstance(each, Step)), *in_order(workspace, [task])]
         return Build(
-            name,
+            f"`{title}` in {task.folder}" if task.folder else f"`{title}`",
             task.folder,
             command,
             needs=tuple(earlier[each].name for each in needs if each in earlier),

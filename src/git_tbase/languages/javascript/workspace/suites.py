@@ -119,6 +119,10 @@ class _Script:
                 return self._left_to_detection(steps)
             if not self.refused and (detected or not calls):
                 found.insert(0, (self._with_place(suite, None), None))
+        # A package may hold another language, whose runner takes the script as its `command`.
+        foreign = [step for step in self.refused if called_by(step.text) and step.folder != suite.root]
+        self.refused = [step for step in self.refused if step not in foreign]
+        found += [(replace(self._in_folder(step.folder), command=step.text), step) for step in foreign]
         return found + [(self._in_folder(step.folder), step) for step in self.refused]
 
     def _left_to_detection(self, steps: Sequence[str]) -> list[tuple[Suite, Step | None]]:
@@ -200,7 +204,11 @@ def _settings(content: Content, suites: Sequence[Suite], refused: dict[str, Step
                 for text in steps_of(suite.found.script or NPM_TEST, scripts)
                 if runner_of(text) == suite.runner
             ]
-            command = calls[suite.found.call - 1] if suite.found.call > 1 else suite.found.script
+            command = (
+                calls[suite.found.call - 1]
+                if suite.found.call > 1
+                else suite.found.script or as_text(suite.command)
+            )
             yield from [*lines, *([f"command = {_text(command)}"] if command else [])]
         elif recipe := recipes.for_script(refused[suite.name].text):
             yield from [*lines, *recipe]
