@@ -5,8 +5,6 @@ from collections.abc import MutableMapping, MutableSequence
 
 DOCSTRING_READERS = ("getdoc", "pydoc", "doctest", "DocTestSuite", "DocTestFinder")
 ANNOTATION_READERS = ("__annotations__", "get_type_hints", "get_annotations")
-TYPE_ENFORCERS = ("typeguard", "beartype")
-"""These rewrite functions so that the annotations of local variables are checked."""
 METADATA_READERS = ("importlib.metadata", "importlib_metadata", "pkg_resources")
 
 _PROTOCOLS = frozenset(

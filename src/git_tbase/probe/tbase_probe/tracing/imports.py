@@ -92,6 +92,8 @@ class Imports:
             try:
                 run(this, module)
                 self.examine(file, module)
+                if type(this) is not loader:
+                    recorder.fact("rewritten", file)
             finally:
                 code = self.starting.pop(file, None)
                 recorder.close(scope)

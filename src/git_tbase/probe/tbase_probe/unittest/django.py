@@ -30,6 +30,7 @@ class Django:
         wrap(module.DiscoverRunner, "__init__", outside_tests(self.make_runner))
         wrap(module.DiscoverRunner, "build_suite", outside_tests(self.build_suite))
         wrap(module.DiscoverRunner, "get_databases", outside_tests(self.get_databases))
+        wrap(module.DiscoverRunner, "run_checks", outside_tests(self.run_checks))
         wrap(module.ParallelTestSuite, "run", outside_tests(self.run_in_parallel))
 
     def make_runner(self, original: Any, runner: Any, *args: Any, **named: Any) -> None:
@@ -51,6 +52,10 @@ class Django:
             return type(asked)()
         unloaded = self.aliases.all() if self.session.loading.has_skipped else []
         return {**dict.fromkeys(unloaded, False), **asked} if isinstance(asked, dict) else {*unloaded, *asked}
+
+    def run_checks(self, original: Any, *args: Any, **named: Any) -> Any:
+        with self.process.observer.checking():
+            return original(*args, **named)
 
     def prepare(self, runner: Any) -> None:
         """Apply the plan to the runner's options and to the databases."""

@@ -33,6 +33,10 @@ class Observer:
     def collected(self, files: Iterable[str]) -> None:
         """The tests of these files are known."""
 
+    def checking(self) -> AbstractContextManager[None]:
+        """The framework checks the project before it runs a test."""
+        return nullcontext()
+
     def setting_up(self, owner: type | str) -> AbstractContextManager[None]:
         return nullcontext()
 

@@ -42,6 +42,7 @@ class Tracing(TracedSession, Observer):
         self.files: dict[str, set[str]] = {}
         """The labels of each file's loading."""
         self.set_ups: dict[object, str] = {}
+        self.for_first_test: list[str] = []
 
     def start(self) -> None:
         trace_children()
@@ -90,6 +91,16 @@ class Tracing(TracedSession, Observer):
             yield from self.files.get(posixpath.join(folder, "__init__.py"), ())
 
     @contextmanager
+    def checking(self) -> Iterator[None]:
+        """Django's checks import every view, but only pass or fail. Any test's run shows which."""
+        scope = self.recorder.open(Scope("the checks", self.recorder.label(), ["origin:Django's checks"]))
+        try:
+            yield
+        finally:
+            self.recorder.close(scope)
+            self.for_first_test.append(scope.label)
+
+    @contextmanager
     def setting_up(self, owner: type | str) -> Iterator[None]:
         name = f"set-up of {owner if isinstance(owner, str) else owner.__qualname__}"
         scope = self.recorder.open(Scope(f"the {name}", self.recorder.label(), [f"origin:{name}"]), True)
@@ -119,6 +130,8 @@ class Tracing(TracedSession, Observer):
         kind = test.__class__
         self.test = self.open_test(place.id, self._definition(test, place))
         self.test.needs.update(filter(None, map(self.set_ups.get, (kind, kind.__module__))))
+        self.test.needs.update(self.for_first_test)
+        self.for_first_test.clear()
         self._reach(kind)
         if doctest := getattr(test, "_dt_test", None):
             self.test.needs.update(self._text_of(doctest))
@@ -158,6 +171,7 @@ class Tracing(TracedSession, Observer):
             yield f"head:{file}:{owner}"
 
     def finish(self) -> None:
+        self.session.needs.update(self.for_first_test)  # No test has run in this process.
         if self.is_worker:
             # A worker imports the modules of the tests that it is sent. Those count for their own tests.
             self.session.needs -= {need for need in self.session.needs if need.startswith("@module:")}

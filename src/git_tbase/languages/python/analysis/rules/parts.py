@@ -2,7 +2,7 @@
 
 import ast
 
-from git_tbase.languages.python.analysis import conventions, facts
+from git_tbase.languages.python.analysis import facts
 from git_tbase.languages.python.analysis.classes import ClassView
 from git_tbase.languages.python.analysis.definitions import decorators_of, last_name
 from git_tbase.languages.python.analysis.edits import edits, exported, only_parameters_differ
@@ -23,8 +23,9 @@ _UNFOLLOWED = "has a side effect on import that cannot be followed"
 def file_edited(run: Propagation, old: Outline, new: Outline) -> None:
     """Start from each part that differs between two versions of a file."""
     path, project = new.path, run.project
-    enforces_types = any(name in project.record.fact("modules") for name in conventions.TYPE_ENFORCERS)
-    for edit in edits(old, new, local_annotations=enforces_types):
+    # An import hook may compile annotations into the code, as typeguard's does.
+    is_rewritten = path in project.record.fact("rewritten")
+    for edit in edits(old, new, local_annotations=is_rewritten):
         outline, part = edit.outline, edit.part
         cause = f"{path}:{part.qualname or edit.line}"
         why = Explanation(cause).then(Rule.EDIT, f"{path}:{edit.line}: {part.title} {edit.verb}")
@@ -81,7 +82,10 @@ def part_changed(run: Propagation, fact: facts.PartChanged, why: Explanation) ->
     outline, part = fact.outline, fact.part
     path, aspect = outline.path, part.aspect
     run.hit(DependencyKind.CODE, path, explanation=why)
-    if aspect in (Aspect.BODY, Aspect.FUNCTION, Aspect.DEFAULTS):
+    is_rewritten = path in run.project.record.fact("rewritten")
+    if aspect in (Aspect.BODY, Aspect.FUNCTION, Aspect.DEFAULTS) or (
+        is_rewritten and aspect in _BESIDE_A_DEFINITION
+    ):
         run.add(facts.FunctionChanged(path, part.qualname), why)
     if aspect in (Aspect.BODY, Aspect.SCRIPT):
         return
