@@ -109,11 +109,7 @@ EDITS = {
     "setting that the project reads": ("settings.py", "\nFINE = 1", {"test_setting"}),
     "setting that the library reads": ("settings.py", "\nMIDDLEWARE = ['no.such']", PAGES),
     "setting of the start-up": ("settings.py", "\nTIME_ZONE = 'UTC'", ALL),
-    "star import of what is not there": (
-        "library/tests.py",
-        "\nif False:\n    from .local import *\n    from library.forms import Loan",
-        set(),
-    ),
+    "import beside a star import of nothing": ("library/tests.py", "\nfrom datetime import date", set()),
 }
 
 
@@ -125,7 +121,9 @@ def recorded(tmp_path_factory):
             project.activate(tools.shared_venv("django", "pytest-django", python=python))
         else:
             project.activate(tools.shared_venv_without_pytest("django", python=python))
-        project.init(site(["library"]) | APP | (FOR_PYTEST if runner == "pytest" else {}))
+        files = site(["library"]) | APP | (FOR_PYTEST if runner == "pytest" else {})
+        files["settings.py"] += "    if False: from .local import *"
+        project.init(files)
         assert project.baseline().counts["passed"] == 8
         return project
 

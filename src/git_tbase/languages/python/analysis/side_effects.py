@@ -110,7 +110,7 @@ class SideEffects:
         """Return whether a library's decorator keeps this function, as it does the receiver of a signal."""
         names = (meaning(self._sources, outline, one).library for one in decorators_of(function.node))
         is_decorated = any(name and not libraries.is_harmless(name) for name in names)
-        return is_decorated and A_LIBRARY in self._loading.holders(outline, function.qualname)
+        return is_decorated and ANYTHING in self._holders(outline, function.qualname)
 
     def registries_of(self, outline: Outline, part: Part) -> set[Variable]:
         """Return the variable to whose method this statement hands a definition, as in `router.add(View)`.

@@ -1,18 +1,19 @@
 """Seeing which tests run the library code that has taken something from the project.
 
 A library reads a setting or loads the routes once, and keeps the result. That counts for the later tests that
-run the code which took it, and not for all later tests. Only that code is watched, from then on: its
-functions are given the statement of `instrumenting.py`, which costs next to nothing.
+run the code which took it, and not for all later tests: anything in the folder of the function that read it,
+and the functions that had called that one. Only that code is watched, from then on: its functions are given
+the statement of `instrumenting.py`, which costs next to nothing.
 """
 
 from __future__ import annotations
 
 import gc
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from importlib.machinery import SourceFileLoader
 from types import CodeType, FrameType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, Union
 
 from ..unpatched_os import os
 from .functions import MARK, children, identity, is_definition
@@ -22,6 +23,8 @@ from .recorder import Recorder
 
 PLUMBING = ("django.conf", "django.utils.functional", "django.utils.module_loading")
 """These hand a value on to whoever asked for it. Nearly every test runs them."""
+_Place = Union[str, tuple[object, ...]]
+"""A folder, or one function."""
 _DEPTH = 6
 """From a module to the function inside a decorated property of one of its classes."""
 
@@ -35,7 +38,7 @@ class _Reporter:
 
 
 class _Mark(bytes):
-    """The constant in each function of one watched file."""
+    """The constant in a watched function, or in all those of a watched folder."""
 
     watcher: LibraryCode
     label: str
@@ -48,18 +51,18 @@ setattr(_Mark, ATTRIBUTE, _Reporter())
 
 
 class LibraryCode:
-    """Gives each watched file and folder of a library a label, which holds what its code took."""
+    """Gives each watched folder and function of a library a label, which holds what its code took."""
 
     def __init__(self, recorder: Recorder, cache: str) -> None:
         self.recorder, self.cache = recorder, cache
-        self.labels: dict[str, str] = {}
-        self.places: dict[str, set[frozenset[str]]] = {}
-        """The files and folders that have taken something, and what."""
+        self.marks: dict[_Place, _Mark] = {}
+        self.taken: set[tuple[_Place, frozenset[str]]] = set()
         self.module_names: set[str] = set()
-        self.unwatched: dict[str, dict[str, Any]] = {}
-        """The globals of the loaded source files that are not watched yet."""
-        self.state = (0, 0)
-        """How many places and modules there were at the last look."""
+        self.modules: dict[str, dict[str, dict[str, Any]]] = {}
+        """The globals of the loaded source files, by folder and file."""
+        self.outdated: dict[str, dict[str, Any]] = {}
+        """The files that have code which is yet to be watched."""
+        self.module_count = 0
         self.disarmed: list[_Mark] = []
         recorder.functions.on_rearm.append(self._rearm)
 
@@ -68,26 +71,22 @@ class LibraryCode:
         recorder = self.recorder
         if recorder.flat or not recorder.project_paths.may_keep(frame):
             return
-        namespaces = list(self._libraries_above(frame))
-        if not namespaces:
+        frames = list(self._libraries_above(frame))
+        if not frames:
             return
-        if is_standard(namespaces[0]) or not _is_source(namespaces[0]):
+        reader = frames[0].f_globals
+        if is_standard(reader) or not _is_source(reader):
             recorder.keep(needs, f"{what}, read by a library")
             return
-        # A neighbour of the file that took it may be the one to use it.
-        reader = str(namespaces[0]["__name__"])
-        places = {str(one["__file__"]) for one in namespaces if _is_source(one) and not is_standard(one)}
-        if "." in reader or "__path__" in namespaces[0]:
-            places.add(_folder_of(namespaces[0]["__file__"]))
-        key = frozenset(needs)
-        if new := [place for place in places if key not in self.places.get(place, ())]:
-            label = recorder.store([*needs, f"origin:{what}, read by {reader}"])
-            for place in new:
-                self.places.setdefault(place, set()).add(key)
-                recorder.stream.write("scope", self._label(place), [label])
+        key, label = frozenset(needs), ""
+        for place, namespace in [(_neighbourhood(reader), reader), *filter(None, map(_caller, frames[1:]))]:
+            if (place, key) not in self.taken:
+                self.taken.add((place, key))
+                label = label or recorder.store([*needs, f"origin:{what}, read by {reader['__name__']}"])
+                recorder.stream.write("scope", self._mark(place, namespace).label, [label])
 
-    def _libraries_above(self, frame: FrameType | None) -> Iterator[dict[str, Any]]:
-        """Yield the globals of the library's frames, from the one that may keep a value outwards."""
+    def _libraries_above(self, frame: FrameType | None) -> Iterator[FrameType]:
+        """Yield the library's frames, from the one that may keep a value outwards."""
         paths, has_begun = self.recorder.project_paths, False
         while frame is not None:
             namespace = frame.f_globals
@@ -97,47 +96,55 @@ class LibraryCode:
             is_library = owner is Caller.LIBRARY and namespace.get("__name__") not in PLUMBING
             if is_library and (has_begun or is_keeper(namespace)):
                 has_begun = True
-                yield namespace
+                yield frame
             frame = frame.f_back
 
-    def _label(self, place: str) -> str:
-        if place not in self.labels:
-            self.labels[place] = self.recorder.store(())
-        return self.labels[place]
+    def _mark(self, place: _Place, namespace: dict[str, Any]) -> _Mark:
+        """Return the mark of a place, and have its code watched if it is new."""
+        if place not in self.marks:
+            mark = self.marks[place] = _Mark(MARK + str(len(self.marks)).encode())
+            mark.watcher, mark.label = self, self.recorder.store(())
+            self.outdated[namespace["__file__"]] = namespace
+            if type(place) is str:
+                self.outdated.update(self.modules.get(place, {}))
+        return self.marks[place]
 
-    def _watch_new_files(self) -> None:
-        """Start to watch the files that have taken something by now, or whose folder has."""
-        self.state = (len(self.places), len(sys.modules))
+    def _note_new_modules(self) -> None:
+        self.module_count = len(sys.modules)
         for name in sys.modules.copy().keys() - self.module_names:
             self.module_names.add(name)
             if _is_source(namespace := variables_of(sys.modules.get(name))):
-                self.unwatched[namespace["__file__"]] = namespace
-        for file in [
-            file for file in self.unwatched if file in self.places or _folder_of(file) in self.places
-        ]:
-            if getattr(self.unwatched[file].get("__spec__"), "_initializing", False):
-                self.state = (0, 0)  # Not all of its functions are there yet.
-                continue
-            marked = self._marked(file)
-            for function in _functions_of(self.unwatched.pop(file)):
-                if function.__code__.co_filename == file:
-                    function.__code__ = marked.get(_shape(function.__code__), function.__code__)
+                file, folder = namespace["__file__"], _neighbourhood(namespace)
+                self.modules.setdefault(folder, {})[file] = namespace
+                if folder in self.marks:
+                    self.outdated[file] = namespace
 
-    def _marked(self, file: str) -> dict[tuple[object, ...], CodeType]:
-        """Return the file's functions with the statement in each. If that fails, it counts for all tests."""
-        mark = _Mark(MARK + os.fsencode(file))
-        mark.watcher, mark.label = self, self._label(file)
-        self.recorder.stream.write("scope", mark.label, [self._label(_folder_of(file))])
+    def _watch(self, file: str, namespace: dict[str, Any]) -> None:
+        """Give the file's functions their marks. If that fails, what they took counts for all later tests."""
+        folder = self.marks.get(_neighbourhood(namespace))
+        marked: dict[_Place, CodeType] = {}
+
+        def with_marks(code: CodeType) -> CodeType:
+            mark = self.marks.get(_place_of(code), folder)
+            if folder and mark and mark is not folder:
+                self.recorder.stream.write("scope", mark.label, [folder.label])
+            constants = [with_marks(one) if type(one) is CodeType else one for one in code.co_consts]
+            if mark:
+                constants = [mark if type(one) is bytes and one == MARK else one for one in constants]
+            marked[_place_of(code)] = code = code.replace(co_consts=tuple(constants))
+            return code
+
         try:
-            module = _with_mark(compiled(SourceFileLoader(file, file), self.cache), mark)
+            module = compiled(SourceFileLoader(file, file), self.cache)
         except (OSError, SyntaxError, ValueError):  # It has been changed or removed since its import.
-            self.recorder.keep({mark.label}, "")
-            return {}
-        functions = list(_functions_in(module))
-        if functions and not any(mark in code.co_consts for code in functions):
-            self.recorder.keep({mark.label}, "")
-            return {}
-        return {_shape(code): code for code in functions}
+            module = None
+        if module is None or not _is_instrumented(module):
+            own = (mark for place, mark in self.marks.items() if mark is folder or place[0] == file)
+            self.recorder.keep({mark.label for mark in own}, "")
+            return
+        with_marks(module)
+        for function in _functions_of(namespace):
+            function.__code__ = marked.get(_place_of(function.__code__), function.__code__)
 
     def on_run(self, mark: _Mark) -> None:
         # The runner's own work between the tests would make it count for all of them.
@@ -147,8 +154,13 @@ class LibraryCode:
         self.disarmed.append(mark)
 
     def _rearm(self) -> None:
-        if self.places and self.state != (len(self.places), len(sys.modules)):
-            self._watch_new_files()
+        if self.marks and self.module_count != len(sys.modules):
+            self._note_new_modules()
+        for file, namespace in list(self.outdated.items()) if self.outdated else ():
+            # While it is being imported, not all of its functions are there yet.
+            if not getattr(namespace.get("__spec__"), "_initializing", False):
+                self.outdated.pop(file, None)
+                self._watch(file, namespace)
         while self.disarmed:
             vars(self.disarmed.pop()).pop(ATTRIBUTE, None)
 
@@ -158,8 +170,17 @@ def _is_source(namespace: dict[str, Any]) -> bool:
     return type(file) is str and file.endswith(".py")
 
 
-def _folder_of(file: str) -> str:
-    return file.rpartition(os.sep)[0]
+def _neighbourhood(namespace: dict[str, Any]) -> str:
+    """Return the folder of a module's package, or its own file if it is in none."""
+    file: str = namespace["__file__"]
+    return file.rpartition(os.sep)[0] if namespace.get("__package__") else file
+
+
+def _caller(frame: FrameType) -> tuple[_Place, dict[str, Any]] | None:
+    """Return the place to watch for a frame on the way to the reader. A module's own code runs only once."""
+    namespace = frame.f_globals
+    is_watchable = is_definition(frame.f_code) and _is_source(namespace) and not is_standard(namespace)
+    return (_place_of(frame.f_code), namespace) if is_watchable else None
 
 
 def _functions_of(namespace: dict[str, Any]) -> Iterator[FunctionType]:
@@ -180,22 +201,15 @@ def _functions_of(namespace: dict[str, Any]) -> Iterator[FunctionType]:
         level += (cell for function in functions for cell in function.__closure__ or ())
 
 
-def _shape(code: CodeType) -> tuple[object, ...]:
-    """Return what a function's code must have in common with the code that takes its place."""
-    return code.co_name, code.co_firstlineno, code.co_freevars, code.co_varnames
+def _place_of(code: CodeType) -> _Place:
+    """Return what a function's code has in common with the code that takes its place."""
+    return code.co_filename, code.co_name, code.co_firstlineno, code.co_freevars, code.co_varnames
 
 
-def _with_mark(code: CodeType, mark: _Mark) -> CodeType:
-    def swap(constant: object) -> object:
-        if type(constant) is CodeType:
-            return _with_mark(constant, mark)
-        return mark if type(constant) is bytes and constant == MARK else constant
-
-    return code.replace(co_consts=tuple(map(swap, code.co_consts)))
-
-
-def _functions_in(code: CodeType) -> Iterable[CodeType]:
-    for child in children(code):
-        if is_definition(child):
-            yield child
-        yield from _functions_in(child)
+def _is_instrumented(module: CodeType) -> bool:
+    """Return whether the module's functions have the statement. One that reads bytecode is left alone."""
+    functions = [module]
+    for code in functions:
+        functions += children(code)
+    bytes_ = (one for code in functions for one in code.co_consts if type(one) is bytes)
+    return MARK in bytes_ or not any(map(is_definition, functions))
