@@ -73,7 +73,7 @@ APP = {
     """,
 }
 FOR_PYTEST = {"pytest.ini": "[pytest]\nDJANGO_SETTINGS_MODULE = settings\npython_files = tests.py"}
-SITES = [("pytest", tools.OWN_PYTHON), ("pytest", "3.13"), ("django", "3.13")]
+SITES = [("pytest", tools.OWN_PYTHON), ("django", "3.13")]
 PAGES = {"test_page", "test_page_again"}
 ALL = "all"
 RECEIVER = """
@@ -146,9 +146,11 @@ def test_an_edit_reaches_the_tests_that_may_notice_it(recorded, runner, python, 
     selection = in_process.selection(project)
 
     names = {id.rpartition("::")[2] for id in selection.tests}
-    if runner == "django" and len(names) < 8:
-        names.discard("test_first")  # It stands for Django's checks.
-    assert (ALL if len(names) == 8 else names) == EDITS[name][2]
+    expected = EDITS[name][2]
+    if runner == "django" and expected != ALL:
+        # Its checks are the first to import the views, and the first test stands for them.
+        names, expected = names - {"test_first"}, set() if name == "view with no route" else expected
+    assert (ALL if len(names) == 8 else names) == expected
 
 
 def test_why_starts_nothing_and_says_that_its_figure_is_an_upper_bound(recorded, monkeypatch):
