@@ -12,6 +12,7 @@ from git_tbase.core.model import (
     WHOLE_RUN,
     Coverage,
     Failure,
+    FileCoverage,
     Group,
     Outcome,
     Result,
@@ -31,8 +32,8 @@ class Summary(NamedTuple):
     """A report on the coverage of the whole suite."""
 
     figure: Coverage
-    missing: Mapping[str, Sequence[int]]
-    """Each measured file, with the lines that no test runs. Empty if the tool does not tell."""
+    files: Mapping[str, FileCoverage]
+    """Each measured file. Empty if the tool does not tell."""
     file: bytes | None = None
     """The content for `--coverage-file`."""
 
@@ -123,7 +124,7 @@ def total_of(suites: Sequence[SuiteCoverage]) -> TotalCoverage | None:
     uncovered = [
         (file, line)
         for file, line in sorted(set[tuple[str, int]]().union(*(one.uncovered_changes for one in suites)))
-        if all((file, line) in one.uncovered_changes for one in suites if file in one.head.missing)
+        if all((file, line) in one.uncovered_changes for one in suites if file in one.head.files)
     ]
     return TotalCoverage(percent, _mean([suite.base for suite in suites]), uncovered)
 

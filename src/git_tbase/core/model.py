@@ -262,6 +262,18 @@ class Coverage(NamedTuple):
     shortfalls: tuple[Shortfall, ...] = ()
 
 
+class FileCoverage(NamedTuple):
+    """What the coverage tool reported on one source file."""
+
+    key: str
+    """A digest of all that this rests on: the file, the lines that ran and the settings."""
+    covered: int
+    size: int
+    """How many lines and branches it has."""
+    missing: tuple[int, ...]
+    """The lines that no test runs."""
+
+
 @dataclass(frozen=True)
 class Header:
     """The small part of a record: enough to choose it without loading it."""
@@ -316,8 +328,8 @@ class Record:
     """Files, other than source, that no process read while these tests ran."""
     covered: frozenset[str] = frozenset()
     """The lines that ran outside any test, like `Result.covered`."""
-    uncovered: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Each measured file, with the numbers of the lines that no test runs. Empty if that is not known."""
+    reported: Mapping[str, FileCoverage] = field(default_factory=dict)
+    """The coverage of each measured file. Empty if that is not known."""
 
     @property
     def traced(self) -> bool:

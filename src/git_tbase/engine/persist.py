@@ -110,9 +110,8 @@ def _add(measurement: Measurement, complete: bool) -> Header:
     record = record_of(suite, target, measurement.groups, measurement.report, plan, complete, traced)
     record = replace(record, header=replace(record.header, needs_worktree=_needs_worktree(measurement)))
     if summary := measurement.coverage:
-        uncovered = {path: tuple(map(str, lines)) for path, lines in summary.missing.items()}
         header = replace(record.header, coverage=summary.figure)
-        record = replace(record, header=header, covered=measurement.report.covered, uncovered=uncovered)
+        record = replace(record, header=header, covered=measurement.report.covered, reported=summary.files)
     if suite.options.shard and not measurement.report.abort and suite.args_tier is Tier.COMPLETE:
         record = replace(record, header=replace(record.header, shard=suite.options.shard))
     uncommitted = target.read(filter(suite.runner.selector.compares_content, target.snapshot.dirty))
@@ -129,9 +128,9 @@ def _already_stored(measurement: Measurement) -> Header | None:
     if not measurement.plan.idle:
         return None
     for record, *_ in measurement.plan.sources:
-        if (summary := measurement.coverage) and (summary.figure, summary.missing.keys()) != (
+        if (summary := measurement.coverage) and (summary.figure, summary.files) != (
             record.header.coverage,
-            record.uncovered.keys(),
+            record.reported,
         ):
             continue
         is_same_snapshot = record.header.snapshot == measurement.target.snapshot.id

@@ -7,6 +7,7 @@ from typing import Any
 
 from git_tbase.core.coverage import Summary
 from git_tbase.core.events import Events
+from git_tbase.core.model import FileCoverage
 from git_tbase.scratch.context import RunContext
 
 
@@ -39,5 +40,15 @@ class LineMeter(Meter, ABC):
         """Return those of these units that the snapshot has, each with what a trace holds if it ran."""
 
     @abstractmethod
-    def summary(self, items: Iterable[str], file: str | None, context: RunContext, events: Events) -> Summary:
-        """Report on `items` as the project's own tool would. `file` is a name that chooses a format."""
+    def summary(
+        self,
+        items: Iterable[str],
+        known: Iterable[FileCoverage],
+        file: str | None,
+        context: RunContext,
+        events: Events,
+    ) -> Summary:
+        """Report on `items` as the project's own tool would. A `known` file is not analysed again.
+
+        `file` is a name that chooses the format of `Summary.file`.
+        """

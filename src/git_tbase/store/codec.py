@@ -33,6 +33,7 @@ from git_tbase.core.model import (
     Counts,
     Coverage,
     Failure,
+    FileCoverage,
     Group,
     Header,
     Kind,
@@ -280,9 +281,10 @@ def _check_items(items: Iterable[str]) -> tuple[()]:
     return ()
 
 
-def _decode_line_numbers(path: str, data: Any) -> tuple[str, ...]:
-    require(all(map(str.isdecimal, expect_list(data, str))), "coverage that names no lines")
-    return tuple(data)
+def _decode_file_coverage(path: str, data: Any) -> FileCoverage:
+    key, covered, size, missing = data
+    require(0 <= expect(covered, int) <= expect(size, int), "coverage beyond a file's size")
+    return FileCoverage(expect(key, str), covered, size, tuple(expect_list(missing, int)))
 
 
 def _decode_file_entry(path: str, data: Any) -> str:
@@ -347,7 +349,7 @@ SECTIONS = {
     "writes": SET_OF_TEXTS,
     "unread": SET_OF_TEXTS,
     "covered": SET_OF_TEXTS._replace(decode=lambda item, data: _check_items([item])),
-    "uncovered": TEXTS_BY_KEY._replace(decode=_decode_line_numbers),
+    "reported": Section(list, _decode_file_coverage, lambda file: 1 + len(file.missing) // 16),
 }
 
 

@@ -74,19 +74,20 @@ def shop(empty):
     return empty
 
 
-def lcov_of_full_run(project, command):
+def full_run(project, command):
+    """The LCOV report and the total."""
     data, report = {"COVERAGE_FILE": str(project.top / "full/data")}, project.top / "full.info"
     steps = f"coverage erase; coverage run -p {command} && coverage combine && coverage lcov -o {report}"
-    run = project.run("sh", "-c", steps, env=data)
+    run = project.run("sh", "-c", f"{steps} && coverage report --format=total --precision=4", env=data)
     assert run.status == 0, run.output
-    return report.read_text()
+    return report.read_text(), float(run.stdout.split()[-1])
 
 
 def delta_like_a_full_run(project, command="-m pytest -p no:cacheprovider"):
     ours = project.top / "ours.info"
     run = project.delta("--coverage-file", ours)
     assert run.status == 0, run.output
-    assert ours.read_text() == lcov_of_full_run(project, command)
+    assert (ours.read_text(), round(run.json["coverage"]["percent"], 4)) == full_run(project, command)
     return run
 
 

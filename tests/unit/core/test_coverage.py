@@ -1,7 +1,7 @@
 import pytest
 
 from git_tbase.core.coverage import SuiteCoverage, Summary, judge_threshold, total_of
-from git_tbase.core.model import Coverage, Shortfall
+from git_tbase.core.model import Coverage, FileCoverage, Shortfall
 
 
 def short(**figures):
@@ -29,7 +29,7 @@ def test_threshold_is_judged_like_a_test(base, head, verdict):
 
 def test_a_changed_line_is_uncovered_only_if_no_suite_runs_it():
     def suite(percent, size, lines):
-        summary = Summary(Coverage("", percent, size), {"a.py": lines})
+        summary = Summary(Coverage("", percent, size), {"a.py": FileCoverage("", 0, size, tuple(lines))})
         return SuiteCoverage(summary, None, frozenset(("a.py", line) for line in lines))
 
     assert total_of([suite(100.0, 30, [1, 2]), suite(0.0, 10, [2])]) == (75.0, None, [("a.py", 2)])

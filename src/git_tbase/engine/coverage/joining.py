@@ -1,11 +1,11 @@
 """Joining the lines of the tests that ran with those of the replayed ones, and running those in doubt."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from git_tbase.core.coverage import Summary, items_of
 from git_tbase.core.errors import MeasureError
-from git_tbase.core.model import Coverage, Outcome, Record, Tier
+from git_tbase.core.model import Coverage, FileCoverage, Outcome, Record, Tier
 from git_tbase.core.verdict import failed
 from git_tbase.engine import guard
 from git_tbase.engine.coverage import planning
@@ -17,10 +17,13 @@ MOST_ROUNDS = 3
 """After so many runs that left new doubts, every test runs."""
 
 
-def with_coverage(run: Measurement, file: str | None = None, confirm: bool = False) -> Measurement:
+def with_coverage(
+    run: Measurement, file: str | None = None, confirm: bool = False, known: Iterable[FileCoverage] = ()
+) -> Measurement:
     """Return `run` with its coverage. That has a figure only if every test has a result.
 
-    With `confirm`, a fall under the threshold that running too little may have caused is checked.
+    With `confirm`, a fall under the threshold that running too little may have caused is checked. `known`
+    adds to the records' reports on single files, which need not be made again.
     """
     suite, target = run.suite, run.target
     if suite.meter is None:
@@ -30,10 +33,9 @@ def with_coverage(run: Measurement, file: str | None = None, confirm: bool = Fal
     if run.report.abort:
         return replace(run, coverage=unknown)
     same = planning.same_figure(suite, target, run.plan)
-    if same and same.header.coverage and not (isinstance(meter, LineMeter) and (file or not same.uncovered)):
-        missing = {path: list(map(int, lines)) for path, lines in same.uncovered.items()}
+    if same and same.header.coverage and not (isinstance(meter, LineMeter) and (file or not same.reported)):
         report = replace(run.report, covered=same.covered)
-        return replace(run, report=report, coverage=Summary(same.header.coverage, missing))
+        return replace(run, report=report, coverage=Summary(same.header.coverage, same.reported))
     if not isinstance(meter, LineMeter):
         target.session.events.warn(
             f"all tests run, since {suite.runner.name} checks its coverage threshold only on the whole suite;"
@@ -53,7 +55,7 @@ def with_coverage(run: Measurement, file: str | None = None, confirm: bool = Fal
             )
         return replace(run, coverage=Summary(run.report.figure, {}))
 
-    join = _Join(run, meter)
+    join = _Join(run, meter, known)
     join.settle()
     if not _is_whole(run):
         return replace(join.run, coverage=unknown)
@@ -76,8 +78,12 @@ def _is_whole(run: Measurement) -> bool:
 class _Join:
     """One measurement's coverage, while it is being completed."""
 
-    def __init__(self, run: Measurement, meter: LineMeter) -> None:
+    def __init__(self, run: Measurement, meter: LineMeter, known: Iterable[FileCoverage]) -> None:
         self._meter = meter
+        self._known = [
+            *known,
+            *(one for source in run.plan.sources for one in source.record.reported.values()),
+        ]
         loaded = planning.same_loading(meter, run.target, run.plan.sources)
         covered = run.report.covered.union(loaded.covered if loaded else ())
         self.run = replace(run, report=replace(run.report, covered=covered))
@@ -148,4 +154,4 @@ class _Join:
         run = self.run
         items = items_of(result.covered for result in run.results.values()) | run.report.covered
         with run.suite.tests.prepare(run.target) as context:
-            return self._meter.summary(items, file, context, run.target.session.events)
+            return self._meter.summary(items, self._known, file, context, run.target.session.events)

@@ -62,7 +62,7 @@ def _late_importers(meter: LineMeter, target: Target, plan: Plan) -> list[Result
     users, found = Users(record.shared), []
     for path in edited:
         module = DependencyKind.MODULE.of(path)
-        tests = [] if module in loaded or path in record.uncovered else users.of(module, record.results())
+        tests = [] if module in loaded or path in record.reported else users.of(module, record.results())
         if all(test.id in plan.replayed for test in tests):
             found += tests[:1]
     return found

@@ -74,7 +74,7 @@ def _of_base(
         return None, None
     if run.report.abort:
         raise error_of(run.report.abort, f" {label}")
-    run = with_coverage(run)
+    run = with_coverage(run, known=head.coverage.files.values())
     if run.coverage is None or run.coverage.figure.percent is None:
         raise MeasureError(
             AbortReason.SHARED, f"the coverage of {label} is left to the push", "git tbase delta"
@@ -85,12 +85,12 @@ def _of_base(
 def _uncovered_changes(summary: Summary, head: Target, base: Target) -> frozenset[tuple[str, int]]:
     """Return the lines that differ from the base, and that no test runs."""
     old, new = base.snapshot.files, head.snapshot.files
-    paths = [path for path, lines in summary.missing.items() if lines and old.get(path) != new.get(path)]
+    paths = [path for path, one in summary.files.items() if one.missing and old.get(path) != new.get(path)]
     moved = renames.find(old, new, paths, base.read, head.read)
     before, after = base.read(moved.get(path, path) for path in paths), head.read(paths)
     return frozenset(
         (path, line)
         for path, content in after.items()
         for line in changed_lines(before.get(moved.get(path, path), b""), content)
-        if line in summary.missing[path]
+        if line in summary.files[path].missing
     )

@@ -12,6 +12,7 @@ from git_tbase.core.model import (
     Counts,
     Facts,
     Failure,
+    FileCoverage,
     Files,
     Group,
     Header,
@@ -78,6 +79,7 @@ class _Choice:
             writes=frozenset(self._public_among(record.writes)),
             unread=record.unread.intersection(around.committed),
             covered=self._covered_by_loading(),
+            reported=self._reported(groups),
         )
         parts = [part for part, value in header.fingerprint.items() if value == WITHHELD]
         inputs = sorted({*parts, *map(cause_of, self._traces.withheld.values())})
@@ -89,21 +91,30 @@ class _Choice:
         files = (short.name.partition(" in ")[2] for short in (figure.shortfalls if figure else ()))
         return all(map(self._is_public, files))
 
-    def _is_public_item(self, item: str) -> bool:
-        """Return whether these covered lines are in a committed file. The item has a digest of their text."""
-        path = path_of(unit_of(item))
+    def _is_committed(self, path: str) -> bool:
         return self._around.committed.get(path, "") == self._record.files.get(path)
 
+    def _is_public_item(self, item: str) -> bool:
+        """Return whether these covered lines are in a committed file. The item has a digest of their text."""
+        return self._is_committed(path_of(unit_of(item)))
+
+    def _loads_openly(self) -> bool:
+        """Return whether loading was traced and read nothing private, at which its lines could hint."""
+        loadings = [group.collection for group in self._record.groups.values()]
+        is_exposed = self._record.header.lacks_traces or any(map(self._traces.is_exposed, loadings))
+        return any(loadings) and not is_exposed
+
     def _covered_by_loading(self) -> frozenset[str]:
-        """Return the lines that loading ran, unless it read something private, at which they could hint."""
-        record = self._record
-        loadings = [group.collection for group in record.groups.values()]
-        is_open = any(loadings) and not (
-            record.header.lacks_traces or any(map(self._traces.is_exposed, loadings))
-        )
-        return frozenset(
-            one if is_open and self._is_public_item(one) else _UNKNOWN_LINES for one in record.covered
-        )
+        items = self._record.covered
+        is_open = bool(items) and self._loads_openly()
+        return frozenset(one if is_open and self._is_public_item(one) else _UNKNOWN_LINES for one in items)
+
+    def _reported(self, groups: dict[str, Group]) -> dict[str, FileCoverage]:
+        """Return the reports on committed files, if they tell no more than the lines that are shown."""
+        tests = (one for group in groups.values() for one in group.results)
+        is_whole = all(one.covered for one in tests if one.is_test or one.outcome is Outcome.STOPPED)
+        reported = self._record.reported if is_whole and self._loads_openly() else {}
+        return {path: one for path, one in reported.items() if self._is_committed(path)}
 
     def _covered(self, result: Result, is_exposed: bool) -> Trace | None:
         """Return the lines that a test ran, unless they could tell of something private."""

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import tempfile
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import partial
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -12,7 +14,7 @@ from git_tbase.core.abort import AbortReason
 from git_tbase.core.coverage import Summary, points_by_unit
 from git_tbase.core.errors import Interrupted, MeasureError
 from git_tbase.core.events import Events
-from git_tbase.core.model import Coverage, Files, Shortfall, digest
+from git_tbase.core.model import Coverage, FileCoverage, Files, Shortfall, digest
 from git_tbase.core.renames import Read
 from git_tbase.languages.python.coverage.read import CURE
 from git_tbase.languages.python.coverage.settings import Wish
@@ -39,6 +41,7 @@ class PythonMeter(LineMeter):
         # The core is chosen by the version too, and each has its own way to write branches.
         measured_by = [FORMAT, version, os.environ.get("COVERAGE_CORE"), self.options, wish.run_settings]
         self.settings = digest(json.dumps(measured_by, sort_keys=True, default=str))
+        self._reported_by = json.dumps([self.settings, wish.all_settings], sort_keys=True, default=str)
 
     def reads(self, path: str) -> bool:
         return path.endswith(".py") or path in self._wish.files
@@ -57,7 +60,21 @@ class PythonMeter(LineMeter):
                 found[f"{path}:{key}"] = ""
         return found
 
-    def summary(self, items: Iterable[str], file: str | None, context: RunContext, events: Events) -> Summary:
+    def summary(
+        self,
+        items: Iterable[str],
+        known: Iterable[FileCoverage],
+        file: str | None,
+        context: RunContext,
+        events: Events,
+    ) -> Summary:
+        lines = self._lines(items, context.root)
+        key_of = partial(self._key, lines["points"])
+        # coverage.py fills in the variables that its settings name, and those may differ by now.
+        by_key = {} if re.search(r"\$\{?\w", self._reported_by) else {one.key: one for one in known}
+        # Analysing a file takes far longer than digesting it. An ignored one has no id to go by.
+        paths = {path for path in self._files if self.is_source(path) or path in lines["points"]}
+        same = {path: by_key[key] for path in paths if (key := key_of(path)) in by_key}
         folder = Path(tempfile.mkdtemp(prefix="coverage-", dir=context.temp))
         question = {
             "root": os.path.realpath(context.root),
@@ -67,13 +84,22 @@ class PythonMeter(LineMeter):
             "arguments": self._wish.arguments,
             "threshold": self._wish.threshold,
             "precision": self._wish.precision,
-            **self._lines(items, context.root),
+            "known": {path: one[1:] for path, one in same.items()},
+            **lines,
         }
         answer = _ask(question, folder, context, events)
+        files = {
+            path: FileCoverage(key_of(path), covered, size, tuple(missing))
+            for path, (covered, size, missing) in answer["files"].items()
+        }
         percent = float(answer["percent"])
         shortfalls = (Shortfall("coverage", percent, float(answer["threshold"])),) * answer["is_short"]
-        figure = Coverage(self.settings, percent, answer["size"], shortfalls)
-        return Summary(figure, answer["missing"], (folder / "file").read_bytes() if file else None)
+        figure = Coverage(self.settings, percent, sum(one.size for one in files.values()), shortfalls)
+        return Summary(figure, files, (folder / "file").read_bytes() if file else None)
+
+    def _key(self, points: dict[str, list[Point]], path: str) -> str:
+        """Return a digest of all that the report on one file rests on."""
+        return digest(repr([self._reported_by, path, self._files.get(path), sorted(points.get(path, ()))]))
 
     def _load(self, paths: Iterable[str]) -> None:
         new = set(paths) - self._sources.keys()

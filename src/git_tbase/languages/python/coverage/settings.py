@@ -39,6 +39,7 @@ class Wish(NamedTuple):
     has_threshold: bool
     run_settings: object
     """The settings that decide what is measured."""
+    all_settings: object
     files: frozenset[str]
     """Where the settings may be."""
 
@@ -94,6 +95,7 @@ def wish_of(suite: Suite, is_pytest: bool, files: Files, read: Read, is_asked: b
         None if precision is None else int(precision),
         has_threshold,
         run_settings=settings.get("run", {}),
+        all_settings=settings,
         files=frozenset((*own, *of_pytest)),
     )
 

@@ -15,7 +15,7 @@ from xml.sax.saxutils import escape
 
 
 def answer(question: dict[str, Any]) -> dict[str, Any]:
-    """Return the total, the threshold and each file's missing lines, and write the file that is asked for."""
+    """Return the total, the threshold and each file's figures, and write the file that is asked for."""
     import coverage
     from coverage.results import should_fail_under
 
@@ -36,9 +36,9 @@ def answer(question: dict[str, Any]) -> dict[str, Any]:
     _add(data, points, {name_of(path): plugin for path, plugin in question["plugins"].items()})
     if question["format"] == "data":
         _copy(data, coverage.CoverageData(f"{folder}/file"), root, question["worktree"])
-    total = own.json_report(outfile=f"{folder}/report", ignore_errors=True)
-    with open(f"{folder}/report", encoding="utf-8") as file:
-        report = json.load(file)
+    measured = data.measured_files()
+    known = {path: one for path, one in question["known"].items() if name_of(path) in measured}
+    files = _analyse(own, sorted(measured - set(map(name_of, known))), f"{folder}/report", root, bool(known))
     if question["format"] == "lcov":
         own.lcov_report(outfile=f"{folder}/file", ignore_errors=True)
     elif question["format"] == "xml":
@@ -47,14 +47,34 @@ def answer(question: dict[str, Any]) -> dict[str, Any]:
 
     threshold = own.config.fail_under if question["threshold"] is None else question["threshold"]
     precision = own.config.precision if question["precision"] is None else question["precision"]
+    files |= known
+    covered, size = (sum(one[place] for one in files.values()) for place in (0, 1))
+    total = 100.0 * covered / size if size else 100.0
+    is_short = should_fail_under(total, threshold, precision)
+    return {"percent": total, "threshold": threshold, "is_short": is_short, "files": files}
+
+
+def _analyse(own: Any, names: list[str], outfile: str, root: str, may_be_empty: bool) -> dict[str, Any]:
+    """Return for each file that is reported on how much of it is covered, its size, and its missing lines."""
+    from coverage import CoverageException
+
+    if may_be_empty and not names:
+        return {}
+    try:
+        own.json_report(names, outfile=outfile, ignore_errors=True)
+    except CoverageException as error:
+        if may_be_empty and "No data to report" in str(error):  # The settings omit them all.
+            return {}
+        raise
+    with open(outfile, encoding="utf-8") as file:
+        report = json.load(file)
     return {
-        "percent": total,
-        "size": report["totals"]["num_statements"] + report["totals"].get("num_branches", 0),
-        "threshold": threshold,
-        "is_short": should_fail_under(total, threshold, precision),
-        "missing": {
-            os.path.relpath(name, root): one["missing_lines"] for name, one in report["files"].items()
-        },
+        os.path.relpath(name, root): [
+            one["summary"]["covered_lines"] + one["summary"].get("covered_branches", 0),
+            one["summary"]["num_statements"] + one["summary"].get("num_branches", 0),
+            one["missing_lines"],
+        ]
+        for name, one in report["files"].items()
     }
 
 
