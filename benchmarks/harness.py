@@ -36,7 +36,9 @@ def pytest_collectreport(report):
     if report.failed:
         failed.add(report.nodeid)
 
-def pytest_sessionfinish():
+def pytest_sessionfinish(session):
+    if hasattr(session.config, "workerinput"):
+        return
     with open(os.environ["WITNESS"], "w") as out:
         json.dump({"ran": len(ran), "failed": sorted(failed)}, out)
 """

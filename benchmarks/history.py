@@ -1,11 +1,11 @@
-"""Replays a project's recent commits, and compares `git tbase delta` with plain pytest and pytest-testmon.
+"""Replays a project's recent commits, and compares `git tbase delta` with serial pytest, xdist and testmon.
 
 python benchmarks/history.py CLONE --python PATH [--commits 15] [--json] [-- PYTEST_ARGS]
 python benchmarks/history.py --sum REPORT.json ...
 
 CLONE is a clean clone. PATH is an interpreter that has the project (installed editable), its test
-dependencies and pytest-testmon. The `git tbase` on PATH is the one measured. Commits are checked out in
-CLONE, so leave it alone meanwhile: at the end it is put back, and files that have appeared are deleted.
+dependencies, pytest-xdist and pytest-testmon. The `git tbase` on PATH is the one measured. Commits are
+checked out in CLONE, so leave it alone meanwhile: at the end it is put back, and new files are deleted.
 --sum runs nothing: it gives the totals over the reports of several projects.
 
 Exits 1 if a verdict differs from a full run's, or if a commit cannot be measured.
@@ -32,9 +32,11 @@ BRANCH = ("--branch", "history-benchmark")
 # Without the second flag, a `-m` or `-k` switches testmon's selection off.
 TESTMON = ("--testmon", "--testmon-forceselect")
 RECHECKS = 2
-# No commit may take longer than this many plain runs, plus these seconds.
-WORST_RATIO, WORST_SLACK = 1.15, 0.5
-HEADING = f"{'commit':9} {'delta':>13} {'testmon':>13} {'pytest':>7}  {'verdict':7}  subject, and cause"
+LONG_SUITE = 20
+"""A suite that takes more seconds than this has the targets of an application."""
+HEADING = (
+    f"{'commit':9} {'delta':>13} {'testmon':>13} {'xdist':>7} {'pytest':>7}  verdict  subject, and cause"
+)
 
 
 class CannotMeasure(Exception):
@@ -83,17 +85,18 @@ class Row:
     testmon_ran: int
     tbase_seconds: float
     testmon_seconds: float
+    xdist_seconds: float
     pytest_seconds: float
     causes: list[str]
     verdict: Verdict
 
     @property
     def allowed_seconds(self) -> float:
-        return WORST_RATIO * self.pytest_seconds + WORST_SLACK
+        return 0.8 * self.pytest_seconds if self.pytest_seconds > LONG_SUITE else self.pytest_seconds + 0.5
 
 
 class Tools:
-    """tbase, testmon and plain pytest, each with its records and bytecode in a private folder."""
+    """tbase, testmon and pytest, each with its records and bytecode in a private folder."""
 
     def __init__(self, root: Path, top: Path, python: Path, pytest_args: list[str]) -> None:
         self.top, self.python = top, python
@@ -124,10 +127,13 @@ class Tools:
         return run
 
     def pytest(self, *args: str) -> PytestRun:
-        return self._run_peer("pytest", *args)
+        return self._run_peer("pytest", "-n0", *args)
+
+    def xdist(self) -> PytestRun:
+        return self._run_peer("pytest", "-nlogical")
 
     def testmon(self, *args: str) -> PytestRun:
-        return self._run_peer("testmon", *TESTMON, *args)
+        return self._run_peer("testmon", "-n0", *TESTMON, *args)
 
     def _run_peer(self, name: str, *args: str) -> PytestRun:
         witness, cache = self.top / "witness.json", self.top / name
@@ -189,7 +195,7 @@ class Replay:
         self.testmon_commit = commit
 
     def measure(self, commit: Commit) -> Row:
-        """Record the parent, then run the three tools at the commit."""
+        """Record the parent, then run the tools at the commit."""
         self.record(commit.parent)
         self.plain_run(commit.parent)
         self.clone.check_out(commit.id)
@@ -206,6 +212,7 @@ class Replay:
             testmon_ran=testmon.ran,
             tbase_seconds=delta.seconds,
             testmon_seconds=testmon.seconds,
+            xdist_seconds=self.tools.xdist().seconds,
             pytest_seconds=plain.seconds,
             causes=[describe(cause) for cause in why.json["causes"]],
             verdict=self.check(commit, {failure["id"] for failure in delta.json["new_failures"]}),
@@ -247,7 +254,8 @@ def format_row(row: Row) -> str:
     ]
     line = (
         f"{row.commit[:9]} {row.tbase_ran / row.tests:5.0%} {row.tbase_seconds:6.1f}s"
-        f" {row.testmon_ran / row.tests:5.0%} {row.testmon_seconds:6.1f}s {row.pytest_seconds:6.1f}s"
+        f" {row.testmon_ran / row.tests:5.0%} {row.testmon_seconds:6.1f}s"
+        f" {row.xdist_seconds:6.1f}s {row.pytest_seconds:6.1f}s"
         f"  {'right' if verdict.is_right else 'WRONG':7}  "
     )
     return f"\n{' ' * len(line)}".join((line + row.subject[:60], *notes))
@@ -272,6 +280,7 @@ def totals(rows: list[Row]) -> dict[str, Any]:
         "right_verdicts": sum(row.verdict.is_right for row in rows),
         "new_failures": sum(len(row.verdict.new_failures) for row in rows),
         "pytest_seconds": sum(row.pytest_seconds for row in rows),
+        "xdist_seconds": sum(row.xdist_seconds for row in rows),
         "tbase": summary([row.tbase_ran for row in rows], [row.tbase_seconds for row in rows]),
         "testmon": summary([row.testmon_ran for row in rows], [row.testmon_seconds for row in rows]),
     }
@@ -290,6 +299,7 @@ def format_totals(total: dict[str, Any], recording: Recording) -> Iterator[str]:
         yield f"  ran the whole suite: {tool['whole_suite']} of {total['commits']} commits"
         yield f"  all commits: {beside(tool['seconds'], total['pytest_seconds'])}"
         yield f"  recording: {beside(seconds, recording.pytest_seconds)}"
+    yield f"\nxdist\n  all commits: {beside(total['xdist_seconds'], total['pytest_seconds'])}"
     yield (
         f"\nverdicts that are a full run's: {total['right_verdicts']} of {total['commits']}"
         f" (new failures named: {total['new_failures']})"
@@ -300,10 +310,13 @@ def format_targets(total: dict[str, Any]) -> Iterator[str]:
     """Yield tbase's figures beside their targets."""
     tbase, worst = total["tbase"], total["worst"]
     yield beside_target("verdicts that are not a full run's", total["commits"] - total["right_verdicts"], 0)
-    yield beside_target("total time / plain pytest", tbase["seconds"] / total["pytest_seconds"], 0.5)
-    yield beside_target("total time / testmon", tbase["seconds"] / total["testmon"]["seconds"], 1)
+    of_plain, of_testmon = (
+        (0.25, 0.8) if total["pytest_seconds"] / total["commits"] > LONG_SUITE else (0.4, 1)
+    )
+    yield beside_target("total time / plain pytest", tbase["seconds"] / total["pytest_seconds"], of_plain)
+    yield beside_target("total time / testmon", tbase["seconds"] / total["testmon"]["seconds"], of_testmon)
     yield beside_target(
-        f"worst commit / ({WORST_RATIO} x plain pytest + {WORST_SLACK}s)",
+        "worst commit / the time that it may take",
         worst["seconds"] / worst["allowed"],
         1,
         f"{worst['commit'][:9]}: {worst['seconds']:.1f}s against {worst['allowed']:.1f}s",
@@ -351,7 +364,7 @@ def main() -> int:
         clone = Clone(options.clone.resolve(), top)
         # Resolving the interpreter's link would leave its environment.
         python = Path(os.path.abspath(options.python))
-        clone.check_environment(python, "pytest", "pytest-testmon")
+        clone.check_environment(python, "pytest", "pytest-xdist", "pytest-testmon")
         replay = Replay(clone, Tools(clone.root, top, python, options.pytest_args))
         commits = clone.recent_commits(options.commits)
         if not commits:
