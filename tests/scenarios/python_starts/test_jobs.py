@@ -1,4 +1,4 @@
-"""`jobs = "auto"`, and a long push. The tests only claim to be slow."""
+"""`jobs = "auto"`, and a long push. Most of the tests here only claim to be slow."""
 
 import re
 import signal
@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from git_tbase.system import cores
-from support import tools
+from support import php, tools
+from support.django_site import SQLITE, site
 from support.processes import wait_for_pids, wait_until_gone
 
 pytestmark = pytest.mark.skipif(cores.available() < 2, reason="a run is split only on several cores")
@@ -55,6 +56,54 @@ def test_slow_files_get_a_process_each_unless_jobs_says_one(empty):
 
     change(empty)
     assert processes(empty.delta("--jobs", "1")) == ["ab"]
+
+
+DJANGO_TEST = """
+    import lib, os, time
+    from django.contrib.contenttypes.models import ContentType
+    from django.test import TransactionTestCase
+
+    class Case(TransactionTestCase):
+        def test_{0}(self):
+            ContentType.objects.create(app_label="shop", model="cart")
+            time.sleep(3.1)
+            print(f"\\nRAN {{os.getpid()}} test_{0}", flush=True)
+            assert ContentType.objects.filter(app_label="shop").count() + 1 == lib.two()
+"""
+PHP_TEST = """<?php
+    require_once __DIR__ . '/../lib.php';
+    class {0}Test extends PHPUnit\\Framework\\TestCase {{
+        function testIt() {{
+            usleep(3100000);
+            fwrite(STDERR, "\\nRAN " . getmypid() . " test_{0}\\n");
+            $this->assertSame(2, two());
+        }}
+    }}
+"""
+
+
+@pytest.mark.parametrize("runner", ["django", "phpunit"])
+def test_other_runners_are_split_too(empty, runner):
+    if runner == "django":
+        empty.activate(tools.shared_venv_without_pytest("django"))
+        database = SQLITE | {"TEST": {"NAME": "test.sqlite3"}}
+        files = {f"test_{name}.py": DJANGO_TEST.format(name) for name in "ab"}
+        files |= site(["django.contrib.contenttypes"], database=database) | {"lib.py": LIB}
+    else:
+        php.load_only(empty, "pcov")
+        suites = '<testsuites><testsuite name="all"><directory>tests</directory></testsuite></testsuites>'
+        files = {f"tests/{name}Test.php": PHP_TEST.format(name) for name in "ab"}
+        files |= {
+            "phpunit.xml": f"<phpunit>{suites}</phpunit>",
+            "lib.php": "<?php\nfunction two() {\nreturn 2;\n}",
+        }
+    empty.init(files).as_a_new_user().start_feature({})
+    empty.edit("lib.py" if runner == "django" else "lib.php", "return 2", "return 1 + 1")
+
+    run = empty.delta()
+
+    assert (run.status, run.counts["passed"], run.json["warnings"]) == (0, 2, [])
+    assert sorted(processes(run)) == ["a", "b"]
 
 
 def test_the_projects_own_workers_are_not_replaced(empty):

@@ -1,5 +1,5 @@
 from git_tbase.core.model import Failure, Group, Impact, Outcome, Reason, Result
-from git_tbase.core.ordering import Part, likeliest_part
+from git_tbase.core.ordering import Part, likeliest_files, likeliest_part
 from git_tbase.core.plan import Plan, ReplaySource
 from support.records import record_with
 
@@ -27,6 +27,16 @@ def part(changed, share=0.25, by_test=True, failing=(), tolerated=()):
 
 def test_the_quick_tests_named_after_the_change_go_first():
     assert part({"cart.py"}) == Part({"test_cart.py"}, ("test_cart.py::quick",), {"test_cart.py::slow"})
+
+
+def test_a_push_tries_only_the_files_that_fit_in_its_share():
+    seconds = {"test_cart.py": 50, "test_a.py": 4, "test_b.py": 7, "test_c.py": 39}
+    known = groups([Result(file, file, Outcome.PASSED, time) for file, time in seconds.items()])
+    plan = Plan(known=known, tests=dict.fromkeys(seconds, Reason("cause", "")), files=frozenset(known))
+
+    assert likeliest_files(plan, {"cart.py"}, 0.1).files == {"test_a.py"}
+    assert likeliest_files(plan, {"b.py"}, 0.1).files == {"test_b.py"}
+    assert likeliest_files(plan, {"cart.py"}, 0.01) is None
 
 
 def test_an_edited_test_file_stays_whole_and_in_order():
