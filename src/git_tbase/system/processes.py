@@ -34,7 +34,7 @@ LEFTOVER_GRACE = 0.2
 """Seconds for the processes that a finished runner left behind to close their output."""
 
 STOP: ContextVar[threading.Event | None] = ContextVar("stop", default=None)
-"""For a thread other than the main one: once this is set, its runs end as they would at Ctrl-C."""
+"""For a thread other than the main one: once this is set, its run ends as it would at Ctrl-C."""
 
 _INTERRUPTED = Abort(AbortReason.INTERRUPT, "interrupted", "run it again: finished tests are kept")
 
@@ -78,6 +78,7 @@ def run(
             asked.append(wish)
         if (stop := STOP.get()) and stop.is_set():
             asked.append(_INTERRUPTED)
+            STOP.set(None)  # A run that cleans up after this one must get to its end.
 
     copy = _StdoutCopy(stdout, output) if stdout else None
     if end <= time.monotonic():

@@ -29,7 +29,7 @@ def with_watcher(
     env: Mapping[str, str], request: Request, context: RunContext, folder: Path, databases: Path
 ) -> dict[str, str]:
     """Write the watcher's settings, and return `env` with the variables that start it in every step."""
-    caches = (env.get("PYTHONPYCACHEPREFIX"), context.cache, folder, databases)
+    caches = (env.get("PYTHONPYCACHEPREFIX"), context.cache, folder, databases.parent)
     settings = [
         *(f"own={os.path.realpath(path)}" for path in (*context.own, context.root)),
         *(f"cache={os.path.realpath(path)}" for path in caches if path),
