@@ -1,6 +1,6 @@
 """`doctor`: try each part of the set-up that a verdict depends on. Runs no test and stores nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -19,7 +19,11 @@ from git_tbase.engine.options import Options
 from git_tbase.engine.session import Session
 from git_tbase.engine.target import Target
 from git_tbase.runners.protocol import Report
+from git_tbase.selection.ties import ties
 from git_tbase.store import store
+
+MOST_TIES, FEW_FUNCTIONS = 3, 10
+"""How many pieces of work that most tests share are named, and how many functions one must hold for that."""
 
 
 class Check(NamedTuple):
@@ -76,7 +80,25 @@ def _suite(session: Session, suite: Suite) -> list[Check]:
     return [
         Check(f"{prefix}environment", _environment(opened)),
         _check(f"{prefix}scratch checkout", partial(_scratch, session, opened)),
+        *(Check(f"{prefix}selection", line) for line in _ties(session, opened)),
     ]
+
+
+def _ties(session: Session, suite: OpenSuite) -> Iterator[str]:
+    """Name what ties most of the tests together in the nearest record, and what needs a whole test."""
+    if not (suite.runner.selector.uses_traces and suite.is_traced):
+        return
+    records = suite.records.nearest(session.worktree.files, foreign_too=True)
+    record = next((one for one in records if one.header.complete and not suite.lacks_traces(one)), None)
+    found, total = ties(record) if record else ([], 0)
+    wide = [tie for tie in found if tie.tests * 2 > total and tie.functions >= FEW_FUNCTIONS][:MOST_TIES]
+    for tie in (tie for tie in found if tie in wide or (tie.left_by and tie.tests)):
+        functions = f"{tie.functions:,} function{'s' * (tie.functions > 1)}"
+        line = f"{tie.name} ties {tie.tests:,} of {total:,} tests to {functions}"
+        cure = (
+            f", since all of {tie.left_by} counts for it; reset it after each test, or fill it in a fixture"
+        )
+        yield line + (cure if tie.left_by else "")
 
 
 def _environment(suite: OpenSuite) -> str:

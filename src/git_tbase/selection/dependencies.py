@@ -64,7 +64,11 @@ class DependencyKind(StrEnum):
     VARIABLE = "env"
     """This environment variable was read."""
     ENVIRONMENT = "environ"
-    """All the environment variables were read, or passed to a program."""
+    """All the environment variables were read, or passed to a program.
+
+    With a pattern such as `SHOP_*`, those were sought whose names match it in any case. The digest is then of
+    their names, and each has a `VARIABLE` of its own.
+    """
     IGNORED = "ignored"
     """This file, which git ignores, was read or looked for."""
     LISTING = "listing"

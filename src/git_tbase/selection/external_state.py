@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from git_tbase.core.debug import suppress_and_log
@@ -42,7 +43,7 @@ def stale(dependencies: Iterable[str], worktree: Path, env: Mapping[str, str]) -
         if kind == DependencyKind.VARIABLE:
             return recorded != of_variable(what, env)
         if kind == DependencyKind.ENVIRONMENT:
-            return recorded != of_environment(env)
+            return recorded != (of_matches(what, env) if what else of_environment(env))
         if recorded.startswith(GENERATED):
             return False
         path = worktree / unmasked(what, env)
@@ -55,7 +56,8 @@ def stale(dependencies: Iterable[str], worktree: Path, env: Mapping[str, str]) -
 def cause_of(dependency: str) -> str:
     """Name what a dependency outside the snapshot is on."""
     kind, _, what = dependency.split(":", 2)
-    causes = {DependencyKind.VARIABLE: f"${what}", DependencyKind.ENVIRONMENT: "the environment"}
+    variables = f"${what.upper()}" if what else "the environment"
+    causes = {DependencyKind.VARIABLE: f"${what}", DependencyKind.ENVIRONMENT: variables}
     return causes.get(DependencyKind(kind), what).replace("\0", "%")
 
 
@@ -101,6 +103,18 @@ def of_variable(name: str, env: Mapping[str, str]) -> str:
 def of_environment(env: Mapping[str, str]) -> str:
     """Return a digest of all the variables but the ambient ones."""
     return digest("\0".join(sorted(f"{name}={value}" for name, value in env.items() if not is_ambient(name))))
+
+
+def matches(pattern: str, names: Iterable[str]) -> list[str]:
+    """Return the variables that match `pattern` in any case, but for ambient ones. Only `*` is special."""
+    glob = pattern.lower().replace("[", "[[]").replace("?", "[?]")
+    return sorted(name for name in names if fnmatchcase(name.lower(), glob) and not is_ambient(name))
+
+
+def of_matches(pattern: str, env: Mapping[str, str]) -> str:
+    """Return a digest of the names of the variables that match `pattern`."""
+    names = matches(pattern, env)
+    return of_names(names) if names else ABSENT
 
 
 def of_file(path: Path) -> str:

@@ -40,7 +40,7 @@ _VERBS = {
     DependencyKind.GLOB: "uses",
     DependencyKind.PACKAGE: "is built from the package in",
     DependencyKind.VARIABLE: "reads",
-    DependencyKind.ENVIRONMENT: "reads all of",
+    DependencyKind.ENVIRONMENT: "reads",
     DependencyKind.IGNORED: "reads",
     DependencyKind.LISTING: "lists",
 }

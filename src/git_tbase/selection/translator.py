@@ -41,6 +41,10 @@ class Translator:
             return
         if kind in (DependencyKind.VARIABLE, LIBRARY_VARIABLE):
             yield DependencyKind.VARIABLE.of(external_state.of_variable(what, self.env), what)
+        elif kind == DependencyKind.ENVIRONMENT and what:
+            yield DependencyKind.ENVIRONMENT.of(external_state.of_matches(what, self.env), what)
+            for name in external_state.matches(what, self.env):
+                yield from self.translate(DependencyKind.VARIABLE.of(name))
         elif kind == DependencyKind.ENVIRONMENT:
             yield self._whole_environment()
         elif kind == GENERATED_FILE:

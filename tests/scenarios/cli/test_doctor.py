@@ -91,3 +91,37 @@ def test_a_declared_package_that_is_not_installed_is_named(project):
     run = project.tbase("doctor")
 
     assert run.status == 2 and "is not installed, though requirements.txt declares it" in run.output
+
+
+def test_what_ties_tests_together_is_named_by_doctor_and_by_why(empty):
+    steps = "".join(f"def step{n}(): return {n}\n" for n in range(10))
+    lib = f"""{steps}
+KEPT, LOG = {{}}, []
+def table(names=()):
+    if not KEPT:
+        KEPT["n"] = [{", ".join(f"step{n}()" for n in range(10))}]
+    return KEPT["n"]
+def rare(): return 1
+"""
+    tests = """
+        import lib
+        def test_first(): lib.table()
+        def test_second(): lib.table()
+        def test_logs(): lib.LOG.append(lib.rare())
+        def test_reads(): assert lib.table() and lib.LOG
+    """
+    project = empty.init({"lib.py": lib, "test_it.py": tests})
+    project.baseline()
+
+    checks = project.tbase("doctor", "--json").json["checks"]
+    project.edit("lib.py", "return 0", "return 10")
+    why = project.tbase("why", "--json", "test_second").json
+
+    assert [check["found"] for check in checks if check["name"] == "selection"] == [
+        "lib.py:KEPT ties 3 of 4 tests to 10 functions",
+        "lib.py:LOG ties 1 of 4 tests to 2 functions, since all of test_it.py::test_logs counts for it;"
+        " reset it after each test, or fill it in a fixture",
+    ]
+    assert [test["reason"] for test in why["tests"]] == [
+        "uses lib.py:KEPT, stored by lib.py:table, which runs lib.py:step0, which you changed"
+    ]

@@ -1,5 +1,6 @@
 """What must not run."""
 
+from support import in_process
 from support.project import CALC, SAMPLE
 
 
@@ -111,3 +112,27 @@ def test_a_class_is_not_reached_through_annotations_that_nothing_reads(project):
     project.edit("shapes.py", "LIMIT = 1", "LIMIT = 2")
 
     assert project.delta().executed == []
+
+
+def test_a_list_that_a_plugin_keeps_for_each_test_ties_no_test_to_another(project):
+    plugin = """
+        import contextvars, calc, pytest
+        OPEN = contextvars.ContextVar("open")
+
+        @pytest.hookimpl(hookwrapper=True)
+        def pytest_runtest_protocol():
+            token = OPEN.set([])
+            yield
+            OPEN.reset(token)
+
+        @pytest.fixture(autouse=True)
+        def noted():
+            OPEN.get().append(len(OPEN.get()))
+    """
+    project.commit({"plugin.py": plugin, "pytest.ini": "[pytest]\npythonpath = .\naddopts = -p plugin"})
+    project.baseline()
+    project.edit("calc.py", "a + b", "b + a")
+
+    assert project.delta().executed == ["test_add"]
+    project.edit("plugin.py", "OPEN =", "def pytest_runtest_call(): raise OSError\nOPEN =")
+    assert in_process.selection(project).whole_suite

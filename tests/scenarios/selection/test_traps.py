@@ -30,6 +30,8 @@ NOT_IN_UNIT = [
     for field, traps in FIELDS.items()
     if version != tools.OWN_PYTHON or field not in QUICK_FIELDS
     for name in traps
+    # Before 3.11, no call can be followed while another thread runs.
+    if (version, name) != ("3.9", "cache_in_a_worker_thread_beside_other_work")
 ]
 CHOSEN = {name: FIELDS[field][name] for field, names in END_TO_END.items() for name in names}
 

@@ -6,18 +6,19 @@ from functools import cached_property
 
 from support import in_process, tools
 from support.project import Project
-from support.traps import children, elsewhere, laziness, libraries, names, readers, shared_work
+from support.traps import children, elsewhere, lasting, laziness, libraries, names, readers, shared_work
 from support.traps.notation import INNOCENT
 
 FIELDS = {
     "names": names.TRAPS,
     "readers": readers.TRAPS,
     "shared_work": shared_work.TRAPS,
+    "lasting": lasting.TRAPS,
     "elsewhere": elsewhere.TRAPS,
     "children": children.TRAPS,
 }
 # Recording the others takes too long for tests/unit.
-QUICK_FIELDS = ["names", "readers", "shared_work", "elsewhere"]
+QUICK_FIELDS = ["names", "readers", "shared_work", "lasting", "elsewhere"]
 # These are recorded once, in an environment of their own: the traps, the Python and the packages.
 SPECIAL_FIELDS = {
     "libraries": (libraries.TRAPS, "3.13", libraries.PACKAGES),

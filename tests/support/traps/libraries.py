@@ -115,6 +115,25 @@ TRAPS = named(
     ENGINE = Engine(dirs=["PKG/templates"], builtins=["PKG.tags"])
     def value(): return int(ENGINE.render_to_string("page.html"))
     {twice()}""",
+    django_tag_that_is_used_many_times=f"""
+    budget: 1{DJANGO}{SOURCE}
+    # tags.py
+    from django import template
+    register = template.Library()
+    class Box(template.Node):
+        def __init__(self, nodes): self.nodes = nodes
+        def render(self, context): return self.nodes
+    @register.tag
+    def box(parser, token): return Box("x")
+    # templates/page.html
+    {"{% box %}" * 12}
+    # test_it.py
+    from django.template import Engine
+    from PKG.source import compute
+    ENGINE = Engine(dirs=["PKG/templates"], builtins=["PKG.tags"])
+    def test_broken(): assert ENGINE.render_to_string("page.html") and compute() == 1
+    def test_later(): assert ENGINE.render_to_string("page.html")
+    """,
     django_form_field=f"""
     budget: 2{DJANGO}
     # lib.py
@@ -173,6 +192,26 @@ TRAPS = named(
     from jinja2 import Environment, PackageLoader
     from .source import compute
     ENVIRONMENT = Environment(loader=PackageLoader("PKG"))
+    ENVIRONMENT.globals["compute"] = compute
+    def value(): return int(ENVIRONMENT.get_template("page.html").render())
+    {twice()}""",
+    jinja_asynchronous_template=f"""
+    budget: 2
+    # lib.py
+    from jinja2 import Environment, FileSystemLoader
+    ENVIRONMENT = Environment(loader=FileSystemLoader("PKG/templates"), enable_async=True)
+    def render(name): return ENVIRONMENT.get_template(name).render()
+    {PAGES}""",
+    jinja_asynchronous_import=f"""
+    budget: 3
+    # templates/page.html
+    {{% import "shared.html" as shared %}}{{{{ shared.n }}}}
+    # templates/shared.html
+    {{% set n = compute() %}}
+    # lib.py
+    from jinja2 import Environment, PackageLoader
+    from .source import compute
+    ENVIRONMENT = Environment(loader=PackageLoader("PKG"), enable_async=True)
     ENVIRONMENT.globals["compute"] = compute
     def value(): return int(ENVIRONMENT.get_template("page.html").render())
     {twice()}""",

@@ -137,7 +137,9 @@ class PublicTraces:
         if kind == DependencyKind.VARIABLE:
             return None if self._is_public_variable(name, found) else f"{kind}:{WITHHELD}:{name}"
         if kind == DependencyKind.ENVIRONMENT:
-            return DependencyKind.ENVIRONMENT.of(WITHHELD, "")
+            # A pattern's digest is of names alone.
+            is_private = around.holds_private_value(name) or external_state.matches(name, around.set_later)
+            return None if name and not is_private else DependencyKind.ENVIRONMENT.of(WITHHELD, "")
         if kind in (DependencyKind.IGNORED, DependencyKind.LISTING):
             is_public = self._is_public_file if kind == DependencyKind.IGNORED else self._is_public_listing
             if is_public(name, found) and not around.holds_private_value(name):

@@ -51,6 +51,7 @@ class Members:
     def install(self) -> None:
         """Stand in for the functions with which a library asks for a member that need not be there."""
         get, listing, names, asked = getattr, dir, self.names, self._on_asked
+        fetched = self.recorder.fetched.add
 
         def getattr_(target: object, name: str, default: object = _MISSING, /) -> Any:
             __tracebackhide__ = True
@@ -64,6 +65,7 @@ class Members:
                 return default
             if name in names:
                 asked(target, name)
+            fetched(name)
             return found
 
         def hasattr_(target: object, name: str, /) -> bool:

@@ -135,6 +135,8 @@ class Recorder:
         """What libraries took from the project and may still hold. It counts for all later tests."""
         self.filled: set[str] = set()
         """The labels of all that is in any cache."""
+        self.fetched: set[str] = set()
+        """The attributes that `getattr` has been asked for since the outermost open scope began."""
         self.flat = self.is_busy = False
         self.facts: set[tuple[str, str]] = set()
         self.lock = RLock()
@@ -242,6 +244,8 @@ class Recorder:
         if not self.flat:
             with self.lock:
                 self._compare(self.scopes[-1], is_between, is_over=False)
+                if len(self.scopes) == 1:
+                    self.fetched.clear()
                 self.scopes.append(scope)
                 for observer in self.on_open:
                     observer(scope)

@@ -72,6 +72,7 @@ class TracedSession:
     def publish_ending(self, label: str) -> None:
         """Add what was done between and after the tests to the start-up, which has this label."""
         self.tracer.imports.members.finish()
+        self.tracer.variables.end_listings()
         self.recorder.guard(self.recorder.watcher.finish)
         self.recorder.settle(self.session)
         self.recorder.publish_afterwards(self.session, label)

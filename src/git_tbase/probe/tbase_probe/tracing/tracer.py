@@ -11,7 +11,7 @@ from types import ModuleType
 
 from .. import audit
 from ..wrapping import after_import
-from . import introspection, variables
+from . import introspection
 from .caches.watcher import Watcher
 from .children import Children, child_label
 from .files import Files
@@ -21,6 +21,7 @@ from .project_paths import ProjectPaths
 from .recorder import Recorder
 from .stream import Stream
 from .threads import Threads
+from .variables import Variables
 from .written import Written
 
 if sys.version_info >= (3, 12):
@@ -42,6 +43,7 @@ class Tracer:
         self.recorder = recorder = Recorder(project_paths, self.functions, Stream(folder))
         self.imports = Imports(recorder, LibraryCode(recorder, cache))
         written = Written(recorder)
+        self.variables = Variables(recorder, written)
         self.children, files = Children(recorder), Files(recorder, written)
         self.load = load
         """Modules to import after the collection, to see what their definitions do."""
@@ -62,7 +64,7 @@ class Tracer:
         self.imports.install()
         self.children.install()
         files.install()
-        variables.install(recorder, written)
+        self.variables.install()
         audit.listen(handlers, on_fault)
 
 

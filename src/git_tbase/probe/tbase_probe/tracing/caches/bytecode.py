@@ -187,17 +187,19 @@ def _add_stores(usage: Usage, code: CodeType, texts: set[str]) -> None:
 
 
 def _replaced(steps: list[Instruction]) -> set[str]:
-    """Return the names that are assigned before any branch, and used only later and on the same object."""
-    replaced: dict[str, str] = {}
-    others, has_branched = set(), False
+    """Return the names that are assigned before any branch and any other use, and on one object only."""
+    owners: dict[str, str] = {}
+    others, has_branched = {steps[0].name}, False
     for last, step in zip(steps, steps[1:]):
         has_branched = has_branched or "JUMP" in step.op or step.op == "FOR_ITER"
-        owner = "" if step.op.endswith("_GLOBAL") else last.name
-        if step.op in ("STORE_ATTR", "STORE_GLOBAL") and not has_branched:
-            replaced.setdefault(step.name, owner)
-        if step.op in _NAMED and replaced.get(step.name) != owner:
+        if step.op in ("STORE_ATTR", "STORE_GLOBAL"):
+            owner = last.name if step.op == "STORE_ATTR" else ""
+            if owners.get(step.name, None if has_branched else owner) != owner:
+                others.add(step.name)
+            owners.setdefault(step.name, owner)
+        elif step.op in _NAMED and step.name not in owners:
             others.add(step.name)
-    return replaced.keys() - others - {steps[0].name}
+    return owners.keys() - others
 
 
 def _targets(code: CodeType, steps: list[Instruction]) -> Iterator[int]:

@@ -119,8 +119,8 @@ class Change(NamedTuple):
 class State:
     """The snapshots of all the lasting objects that were seen."""
 
-    def __init__(self, objects: Objects) -> None:
-        self.objects = objects
+    def __init__(self, objects: Objects, fetched: set[str]) -> None:
+        self.objects, self.fetched = objects, fetched
         self.snapshots: dict[int, Snapshot] = {}
         self.too_large: dict[str, Snapshot] = {}
 
@@ -319,12 +319,18 @@ class Walk:
                 if not self._visit_slot(snapshot, name, part, inner if shape is Shape.OPEN else own, further):
                     continue
             # Templates and serializers read public attributes, but a private one is read by its name.
-            if layout.is_plain and name not in words and name[0] == "_" and name not in snapshot.computed:
+            if layout.is_plain and name.startswith("_") and not self._may_name(name, snapshot):
                 inner &= ~READ
             if shape is Shape.MAPPING:
                 self.queue.append((part, inner, further))
             else:
                 self._enqueue_part(name, part, inner, further)
+
+    def _may_name(self, name: str, snapshot: Snapshot) -> bool:
+        """Return whether the code spells an attribute's name, or may have come by it in another way."""
+        words = self.usage.words
+        is_listed = "vars" in words or "__dict__" in words
+        return name in words or name in snapshot.computed or name in self.state.fetched or is_listed
 
     def _access(self, name: str) -> int:
         """Return what the code may do with the object that has this name."""

@@ -43,7 +43,7 @@ class Watcher:
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
-        self.state = state = State(Objects(recorder.project_paths))
+        self.state = state = State(Objects(recorder.project_paths), recorder.fetched)
         self.ledger, self.memoized = Ledger(recorder), Memoized(recorder, state.objects)
         self.libraries, self.patched = Libraries(recorder, state), Patched(state)
         self.unnamed, self.generators = Unnamed(recorder, state), Generators(recorder)

@@ -13,6 +13,11 @@ def _start() -> None:
         sys.path.insert(0, probe)
         try:
             from tbase_probe.watching.start import start_from_variable
+
+            if "TBASE_TRACE" in os.environ and os.environ["TBASE_WATCH"].startswith("step:"):
+                from tbase_probe.pytest import early
+
+                early.install()
         finally:
             sys.path.remove(probe)
         start_from_variable()
