@@ -5,7 +5,7 @@ import shutil
 import signal
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, NoReturn
@@ -23,6 +23,15 @@ def refuse(cause: str, cure: str) -> NoReturn:
     """Exit with a set-up error."""
     print(f"{cause}\n  {cure}", file=sys.stderr)
     raise SystemExit(2)
+
+
+def run_to_the_end(main: Callable[[], int]) -> NoReturn:
+    """Exit with the status of `main`. A signal to stop unwinds it, so that the clone is put back."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)
 
 
 class Clone:

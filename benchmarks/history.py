@@ -16,7 +16,6 @@ import json
 import os
 import shlex
 import shutil
-import signal
 import statistics
 import sys
 from collections.abc import Iterator
@@ -24,7 +23,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from clones import Clone, Commit, refuse
+from clones import Clone, Commit, refuse, run_to_the_end
 from harness import WITNESS, Run, Shell, beside_target, recording_target, workbench
 
 # On a detached HEAD, tbase stores a record only if it is given a branch's name. No such branch is made.
@@ -404,8 +403,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        sys.exit(main())
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_to_the_end(main)

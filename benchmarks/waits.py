@@ -9,12 +9,11 @@ harmless statement is put before it. A regression is a recent commit with its te
 import argparse
 import os
 import re
-import signal
 import statistics
 import sys
 from pathlib import Path
 
-from clones import Clone, Commit, refuse
+from clones import Clone, Commit, refuse, run_to_the_end
 from harness import Run, show, workbench, write
 from history import BRANCH, LONG_SUITE, CannotMeasure, Tools
 
@@ -147,8 +146,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        sys.exit(main())
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_to_the_end(main)

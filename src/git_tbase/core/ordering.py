@@ -108,7 +108,10 @@ def _last_failures(plan: Plan) -> list[Result]:
     """Return the tests that failed alone when they last ran, but for those that the plan tolerates."""
     last: dict[str, Result] = {}
     for source in sorted(plan.sources, key=lambda source: source.record.header.created):
-        last.update((old.id, old) for old in source.record.results() if failed(old) or old.id in last)
+        # A pass in a partial record may be the base's, from the very run that confirmed the failure.
+        mends = source.record.header.complete
+        results = source.record.results()
+        last.update((old.id, old) for old in results if failed(old) or (mends and old.id in last))
     tolerated = plan.tolerated or frozenset()
     return [
         old

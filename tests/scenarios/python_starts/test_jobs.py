@@ -163,7 +163,7 @@ def test_the_work_ahead_finds_what_only_the_suites_order_shows(empty):
 
 
 def test_a_long_push_ends_at_a_new_failure_and_confirms_it_only_once(empty):
-    start(empty, top="@pytest.fixture(autouse=True)\ndef hang(): lib.two() == 2 or time.sleep(600)")
+    start(empty, top="@pytest.fixture(autouse=True)\ndef hang(): lib.two() == 2 or time.sleep(120)")
     empty.add_remote()
     empty.git("config", "tbase.record", "off")
     change(empty, "return 3")
@@ -175,6 +175,7 @@ def test_a_long_push_ends_at_a_new_failure_and_confirms_it_only_once(empty):
 
     assert push.status == 1
     assert "test_a.py::test_a" in push.output
+    assert "test_b" not in push.output
     assert "stopped at the first new failure" in push.output
     assert (again.verdicts, processes(again)) == ({"new": ["test_a"]}, ["a"])
 
