@@ -119,6 +119,53 @@ def test_lines_that_run_once_for_many_tests_are_those_of_a_full_run(shop):
     assert set(delta_like_a_full_run(shop).executed) == {"test_late", "test_price", "test_then"}
 
 
+def test_lines_that_rest_on_a_server_or_on_rows_are_those_of_a_full_run(shop):
+    server = """
+        def answer(word):
+            if word == "a":
+                return "A"
+            return "B"
+
+        def rows(cursor):
+            for row in cursor.execute("select * from t"):
+                yield row
+        """
+    tests = """
+        import multiprocessing, sqlite3, pytest, server
+
+        @pytest.fixture(scope="module")
+        def pool():
+            pool = multiprocessing.Pool(1)
+            yield pool
+            pool.close()
+            pool.join()
+
+        def open_table():
+            return sqlite3.connect("file:t?mode=memory&cache=shared", uri=True, isolation_level=None)
+
+        KEPT = open_table()
+        KEPT.execute("create table t (a)")
+
+        def test_adds(): open_table().execute("insert into t values (1)")
+        def test_lists(): list(server.rows(open_table()))
+        def test_a(pool): assert pool.apply(server.answer, "a")
+        def test_b(pool): assert pool.apply(server.answer, "b")
+        """
+    settings = "[run]\nsource = server\nconcurrency = multiprocessing\n[report]\nfail_under = 100"
+    shop.init({".gitignore": "__pycache__", "server.py": server, "test_it.py": tests})
+    shop.start_feature({".tbase.toml": "coverage = true", ".coveragerc": settings})
+
+    # Alone, it finds no row. No trace shows that, so the fall is not believed until every test has run.
+    shop.edit("test_it.py", "list(server", "tuple(server")
+    run = shop.delta()
+    assert (run.status, run.json["coverage"]["percent"]) == (0, 100)
+
+    # The pool's process gave all its lines to the last test.
+    shop.edit("test_it.py", 'def test_a(pool): assert pool.apply(server.answer, "a")\n', "")
+    run = shop.delta()
+    assert (run.verdicts["new"], run.executed) == (["coverage"], ["test_b"])
+
+
 def test_threshold_blocks_when_it_is_newly_missed_or_coverage_falls_under_it(shop):
     makefile = "test:\n\tcoverage run -m pytest\n\tcoverage report --fail-under=100\n"
     code, test = (

@@ -146,18 +146,21 @@ class Doubts:
 
     def _users_of_lasting_children(self, now: Mapping[str, Result]) -> Iterator[set[str]]:
         """Yield the tests of each child process that served a changed test, and gave its lines to another."""
-        children = {name for name, members in self._shared.items() if CHILD_PROCESS in members}
-        changed = (old for old in self._old if old.id not in now or now[old.id].covered is not old.covered)
-        tests = holding(changed, children, attrgetter("trace"))
-        measured = set(self._dependencies(set(map(unit_of, self._old_items))).values()) if tests else set()
-        lasting = set()
-        for old in tests:
-            own = self._dependencies(set(map(unit_of, items_of([old.covered])))).values()
-            for child in children & items_of([old.trace]):
-                ran = {one for one in measured.intersection(self._shared[child]) if _is_function(one)}
-                lasting.update([child] if ran.difference(own) else [])
-        for child in lasting:
-            yield {old.id for old in holding(self._old, {child}, attrgetter("trace"))}
+        # A test holds each child that is alive when it begins. One that only a fixture ran has no such test.
+        own = items_of(old.trace for old in self._old)
+        children = [
+            name for name, members in self._shared.items() if name in own and CHILD_PROCESS in members
+        ]
+        changed = [old for old in self._old if old.id not in now or now[old.id].covered is not old.covered]
+        measured = self._functions_in(self._old_items) if children and changed else set()
+        for child in children:
+            ran = measured.intersection(self._shared[child])
+            served = self._users.of(child, changed) if ran else ()
+            if any(ran - self._functions_in(items_of([old.covered])) for old in served):
+                yield {old.id for old in self._users.of(child, self._old)}
+
+    def _functions_in(self, items: Iterable[str]) -> set[str]:
+        return set(filter(_is_function, self._dependencies(set(map(unit_of, items))).values()))
 
     @cached_property
     def _done_once(self) -> set[str]:

@@ -57,7 +57,8 @@ def with_coverage(
 
     join = _Join(run, meter, known)
     join.settle()
-    if not _is_whole(run):
+    # The report needs a checkout, and only a run of tests asks the guard whether `setup` may run there.
+    if not _is_whole(run) or (suite.options.in_background and suite.settings.setup and run.plan.idle):
         return replace(join.run, coverage=unknown)
     summary = join.summary(file)
     if confirm and summary.figure.shortfalls and join.may_be_too_low(summary.figure):

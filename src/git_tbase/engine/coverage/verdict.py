@@ -23,6 +23,10 @@ def judge_coverage(verdicts: Verdicts, base_results: BaseResults | None, base_la
         return verdicts
     if verdicts.error and verdicts.error.code != AbortReason.SHARED and not head.report.abort:
         return verdicts
+    if head.suite.options.shard and head.suite.meter(head.target).has_threshold:
+        head.target.session.events.warn(
+            "a shard cannot check the coverage threshold; join the shards, and run git tbase delta once more"
+        )
     # A broken test has not run all its lines, so the threshold waits until it is mended.
     is_broken = any(found.verdict is Verdict.NEW for found in verdicts.findings)
     try:
