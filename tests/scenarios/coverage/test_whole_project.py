@@ -105,15 +105,18 @@ def test_lines_that_run_once_for_many_tests_are_those_of_a_full_run(shop):
     assert run.json["coverage"]["uncovered_changes"] == [{"file": "src/shop/__init__.py", "line": 7}]
 
     # Alone, this test would miss the cache that it hits in a full run.
+    shop.git("restore", ".")
     shop.edit("test_others.py", 'price("tea") == 3', 'price("tea") > 2')
     assert set(delta_like_a_full_run(shop).executed) == {"test_first", "test_price"}
 
     # The test goes that ran the import, the fixture and the caches for the others.
+    shop.git("restore", ".")
     shop.write({"test_first.py": None})
     run = delta_like_a_full_run(shop)
     assert set(run.executed) == {"test_database", "test_currency", "test_price", "test_late"}
 
     # A new test hits the cache, and a module that only a test imports gains a line.
+    shop.baseline(shop.commit())
     shop.write({"test_then.py": "import shop\ndef test_then(): assert shop.price('tea')"})
     shop.edit("src/shop/late.py", "RATE = 2", "RATE = 2\nUNUSED = 3")
     assert set(delta_like_a_full_run(shop).executed) == {"test_late", "test_price", "test_then"}
@@ -163,7 +166,7 @@ def test_lines_that_rest_on_a_server_or_on_rows_are_those_of_a_full_run(shop):
     # The pool's process gave all its lines to the last test.
     shop.edit("test_it.py", 'def test_a(pool): assert pool.apply(server.answer, "a")\n', "")
     run = shop.delta()
-    assert (run.verdicts["new"], run.executed) == (["coverage"], ["test_b"])
+    assert (run.verdicts["new"], run.json["coverage"]["percent"]) == (["coverage"], 100 * 6 / 7)
 
 
 def test_threshold_blocks_when_it_is_newly_missed_or_coverage_falls_under_it(shop):

@@ -5,6 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from io import StringIO
 from itertools import groupby, pairwise
 from pathlib import PurePosixPath
 from posixpath import join, normpath, relpath
@@ -194,6 +195,6 @@ def _sections(path: str, content: bytes) -> dict[str, dict[str, Any]]:
         if path.endswith(".toml"):
             return dict(tables("", tomli.loads(text)))
         parser = configparser.RawConfigParser(strict=False)
-        parser.read_string(text)
+        parser.read_file(StringIO(text, newline=None))
         return {name: dict(parser[name]) for name in parser.sections()}
     return {}
