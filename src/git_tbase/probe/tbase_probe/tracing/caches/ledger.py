@@ -32,7 +32,7 @@ class Ledger:
         self.recorder = recorder
         self.edits: dict[Scope, dict[Place, Edit]] = {}
         self.left: dict[str, set[Snapshot]] = {}
-        """By attribute, the objects in which a whole scope has left it changed."""
+        """By attribute, the objects in which a whole test has left it changed."""
 
     def settle(self, walk: Walk, functions: set[Function], by_call: bool = False) -> list[Change]:
         """Depend on what `functions` read in `walk`, and return the changes that put something new.
@@ -112,7 +112,7 @@ class Ledger:
         work = recorder.so_far(scope) if so_far else recorder.whole(scope)
         self._give(changes, {work}, f"left by {scope.name}", "left", so_far)
         for change in changes:
-            if change.place != ITEMS and change.snapshot.target:
+            if scope.is_test and change.place != ITEMS and change.snapshot.target:
                 self.left.setdefault(change.place, set()).add(change.snapshot)
         if any(change.access & READ for change in changes):
             for call in scope.calls:
@@ -137,7 +137,7 @@ class Ledger:
                 snapshot.stored[place] = Stored(provenance, old.arguments if old else {})
 
     def replaced(self, names: set[str]) -> list[tuple[object, str]]:
-        """Return the objects in which an attribute that a whole scope left, one of `names`, is new."""
+        """Return the objects in which an attribute that a whole test left, one of `names`, is new."""
         found = []
         for name in self.left.keys() & names:
             for snapshot in self.left[name].copy():

@@ -122,7 +122,7 @@ class Watcher:
     def _give_to_scope(self, changes: list[Change], so_far: bool = False) -> None:
         """Count `changes` for the whole scope, and from now on follow the functions that may make such."""
         self.ledger.give_to_scope(changes, so_far)
-        if names := {change.name for change in changes}:
+        if self.recorder.scopes[-1].is_test and (names := {change.name for change in changes}):
             for function in self.recorder.scopes[-1].functions.difference(self.stored_by):
                 if not names.isdisjoint(usage_of(function).targets & usage_of(function).reads):
                     self.stored_by[function] = None
@@ -244,7 +244,7 @@ class Watcher:
         scope = recorder.scopes[-1]
         # What is set up on first use is mostly set up once for each object, or for each thread.
         receiver = identity(variables.get(own or "self"))
-        is_first = function in self.stored_by and scope.count((function, receiver, get_ident())) == 1
+        is_first = self.stored_by.get(function) and scope.count((function, receiver, get_ident())) == 1
         if function.need in scope.needs or not (is_first or self._spend_try(function, bool(lasting))):
             return
         if scope.count((function, "followed")) > MOST_FOLLOWED or not (
