@@ -35,7 +35,7 @@ class DependencyKind(StrEnum):
     FILE = "file"
     """`PATH` was read, or opening it was tried."""
     PART = "part"
-    """`PATH:KEY` was used of a file of settings. `*` is every key. Alone, it says that keys were observed."""
+    """`PATH:KEY` was used of a file of settings. Alone, it says that keys were observed."""
     EXISTS = "exists"
     """`PATH` was looked for, but not read."""
     FOLDER = "dir"

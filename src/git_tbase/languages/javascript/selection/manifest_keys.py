@@ -26,7 +26,7 @@ def used_key(path: str, analysis: Analysis, suite: Suite) -> str | None:
     if not (old and new and all(OBSERVED in members for members in analysis.record.shared.values())):
         return "*"
     for key in _differing(old, new):
-        is_seen = any(DependencyKind.PART.of(path, each) in analysis.dependencies for each in (key, "*"))
+        is_seen = DependencyKind.PART.of(path, key) in analysis.dependencies
         # A tool may have looked for a key that was not there.
         if is_seen or key in _NATIVE or (key in old) != (key in new):
             return key

@@ -56,10 +56,12 @@ exports.watch = () => {
     return value;
   });
   // Node parses a JSON module out of sight.
-  before(Module.prototype, "load", ([file]) => {
-    const path = projectManifest(file);
-    if (path === undefined) return;
-    if (compiling.module()) use(path, "*");
-    else scope.add(`file:${path}`, scope.isSandboxed);
+  around(Module.prototype, "load", (call, args, module) => {
+    const result = call(args);
+    const path = projectManifest(args[0]);
+    if (path === undefined || !module.exports) return result;
+    if (scope.testFile() && !scope.isSandboxed) scope.add(`file:${path}`);
+    else watchKeys(module.exports, path);
+    return result;
   });
 };
