@@ -54,8 +54,8 @@ class Hit(NamedTuple):
     through: tuple[str, ...] = ()
     """The shared dependencies by way of which the trace holds it, from the one that has it itself."""
 
-    def reason(self, origin_of: Callable[[str], str]) -> Reason:
-        """Say why a test with this dependency runs. `origin_of` describes a piece of shared work."""
+    def reason(self, origins_of: Callable[[str], list[str]]) -> Reason:
+        """Say why a test with this dependency runs. `origins_of` describes a piece of shared work."""
         kind, what = split(self.dependency)
         why = self.explanation
         if self.dependency == CHILD_PROCESS:
@@ -70,7 +70,7 @@ class Hit(NamedTuple):
         if not self.through:
             return why.reason(summary)
 
-        origins = list(dict.fromkeys(filter(None, map(origin_of, self.through))))
+        origins = list(dict.fromkeys(_nearest(one, what) for one in map(origins_of, self.through) if one))
         for origin in origins:
             why = why.then(Rule.SHARED_WORK, f"as part of: {origin}")
         # An import is the least telling: most tests have hundreds.
@@ -96,10 +96,17 @@ def _named(origin: str) -> str:
     return f"the {origin}" if DependencyKind.ORIGIN.of(origin).startswith(SET_UP_ORIGINS) else origin
 
 
-def _origin(members: Iterable[str]) -> str:
-    """Say what a piece of shared work was; "" if the record does not tell. A cycle has several origins."""
-    origins = [what for kind, what in map(split, members) if kind == DependencyKind.ORIGIN]
-    return min(origins, key=lambda origin: origin.startswith(IMPORT_ORIGIN), default="")
+def _origins(members: Iterable[str]) -> list[str]:
+    """Say what a piece of shared work was, if the record tells. A cycle has several origins."""
+    return [what for kind, what in map(split, members) if kind == DependencyKind.ORIGIN]
+
+
+def _nearest(origins: list[str], subject: str) -> str:
+    """Return the origin that names most of `subject`. An import tells least."""
+    words = subject.split(":")
+    return max(
+        origins, key=lambda one: (sum(word in one for word in words), not one.startswith(IMPORT_ORIGIN))
+    )
 
 
 class Reach:
@@ -108,7 +115,7 @@ class Reach:
     def __init__(
         self, invalidated: Mapping[str, Explanation], shared: Shared, followed: Followed = ()
     ) -> None:
-        self._origin_of = cache(lambda name: _origin(shared[name]))
+        self._origins_of = cache(lambda name: _origins(shared[name]))
         self._hits = _with_shared(invalidated, shared, followed)
         self._rank = {dependency: index for index, dependency in enumerate(self._hits)}
         self._reasons: dict[str, Reason] = {}
@@ -130,7 +137,7 @@ class Reach:
 
     def _reason_for(self, dependency: str) -> Reason:
         if dependency not in self._reasons:
-            self._reasons[dependency] = self._hits[dependency].reason(self._origin_of)
+            self._reasons[dependency] = self._hits[dependency].reason(self._origins_of)
         return self._reasons[dependency]
 
 

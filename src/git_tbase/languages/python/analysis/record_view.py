@@ -1,7 +1,7 @@
 """What a record knows of its suite, arranged for looking things up."""
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from posixpath import basename
@@ -87,15 +87,6 @@ class RecordView:
         traces = (group.collection for group in self.record.groups.values())
         entries = [set(trace.dependencies()) for trace in traces if trace]
         return reachable(set.intersection(*entries), self.record.shared) if len(entries) > 1 else set()
-
-    def collected_without(self, edited: Collection[str]) -> set[str]:
-        """Return the modules that the test files import by way of none of the `edited` ones."""
-        modules = set(map(DependencyKind.MODULE.of, edited))
-        shared = {name: members for name, members in self.loading.items() if modules.isdisjoint(members)}
-        files = (file for file in self.record.groups if file not in edited and self.is_test_file(file))
-        traces = (self.record.groups[file].collection for file in files)
-        entries = (entry for trace in traces if trace for entry in trace.dependencies())
-        return set(_of_kind(DependencyKind.MODULE, reachable(entries, shared)))
 
     @cached_property
     def methods(self) -> dict[str, list[Function]]:

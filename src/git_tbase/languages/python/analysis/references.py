@@ -34,6 +34,7 @@ class References:
         """The installed packages that the tests imported."""
         self._renamed = record.fact("renamed")
         """The files that were imported under a name which their path does not give."""
+        self._aliases: dict[str, set[str]] = {}
         self._own_lookups: dict[str, list[tuple[Outline, Part]]] = {}
         self.unparsed: set[str] = set()
         """The files that some search should have looked into, but that do not parse."""
@@ -67,13 +68,16 @@ class References:
 
     def aliases(self, name: str) -> set[str]:
         """Return `name`, and the other names that any file imports it as."""
+        if name in self._aliases:
+            return self._aliases[name]
         names = [name]
         for original in names:
             for outline in filter(None, map(self.sources.outline, self.sources.holding(f"{original} as "))):
                 for alias, imports in outline.imports.items():
-                    if alias not in names and any(imported.member == original for imported in imports):
+                    if alias not in names and any(imported.dotted[-1:] == [original] for imported in imports):
                         names.append(alias)
-        return set(names)
+        self._aliases[name] = set(names)
+        return self._aliases[name]
 
     def subclasses(self, name: str) -> Found:
         """Yield the classes that have a base called `name`."""
@@ -106,12 +110,11 @@ class References:
             return True
         if not is_in_text and bases <= outline.imports.keys():
             return False
-        # What is left is a string or an attribute of some object. `json` or `status` seldom means an import.
+        # What is left is a string, or an attribute of some object. Code that keeps the module in an object
+        # is found by `of_module`. As a string, `json` or `status` seldom means an import.
         inner = (imported for imports in outline.imports.values() for imported in imports)
-        return (
-            not is_import
-            or self._may_handle(outline, part, path)
-            or (is_in_text and any(self._takes(outline, imported, path, name) for imported in inner))
+        return self._may_handle(outline, part, path) or (
+            is_in_text and (not is_import or any(self._takes(outline, one, path, name) for one in inner))
         )
 
     def _is_a_librarys(self, part: Part, word: str) -> bool:
@@ -129,7 +132,7 @@ class References:
         """Return whether `part` names the module at `path`, or handles modules that it does not name."""
         mentions = part.mentions
         names = mentions.names | mentions.attributes.keys()
-        own = _local_names(outline, basename(module_of(path)))
+        own = self.aliases(basename(module_of(path)))
         is_general = any(word in name.lower() for name in names for word in _MODULE_HANDLING)
         return is_general or not own.isdisjoint(names | mentions.words)
 

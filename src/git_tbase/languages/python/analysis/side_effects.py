@@ -137,9 +137,11 @@ class SideEffects:
         )
 
     def only_defines(self, path: str) -> bool:
-        """Return whether the file's own statements have no side effect."""
+        """Return whether the file's own statements change nothing but its own variables."""
         outline = self._sources.outline(path)
-        return outline is not None and not any(self.of(outline, part) for part in outline.parts)
+        return outline is not None and all(
+            variable.path == path for part in outline.parts for variable in self.of(outline, part)
+        )
 
     def _total(self, steps: Iterable[Variable | Call]) -> frozenset[Variable]:
         """Return the variables among `steps`, and among the steps of each call in turn."""

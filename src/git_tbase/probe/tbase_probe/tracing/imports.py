@@ -202,6 +202,8 @@ class Imports:
         elif by is Caller.LIBRARY:
             _, own, file = self.known[name]
             self.keep(set(own), file or name, frame)
+            if file and len(self.recorder.scopes) == 1 and not self.recorder.flat:
+                self.recorder.fact("started", file)
             while name:
                 self.reads.watch(sys.modules.get(name), frame)
                 name = name.rpartition(".")[0]

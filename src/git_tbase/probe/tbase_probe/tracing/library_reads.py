@@ -17,6 +17,8 @@ _OF_THE_IMPORT = frozenset(
     {"__class__", "__file__", "__loader__", "__name__", "__package__", "__path__", "__spec__"}
 )
 _DJANGO_SETTINGS = "django.conf"
+_OVERRIDES = "django.test.utils"
+"""`override_settings` reads a setting only to announce that it has put it back."""
 
 
 class LibraryReads:
@@ -25,6 +27,8 @@ class LibraryReads:
     def __init__(self, recorder: Recorder, code: LibraryCode) -> None:
         self.recorder, self.code = recorder, code
         self.settings_files: set[str] = set()
+        self.conf: dict[str, Any] = {}
+        """The globals of `django.conf`."""
         self.seen: set[tuple[str, int]] = set()
         """Each setting, with the code that has read it."""
         reads = self
@@ -86,6 +90,7 @@ class LibraryReads:
     def _watch_settings(self, conf: Any) -> None:
         if self.recorder.project_paths.source(conf.__file__):
             return
+        self.conf = vars(conf)
         for holder in (conf.LazySettings, conf.Settings):
             holder.__getattribute__ = self._reading_settings(holder.__getattribute__)
         on_setting, is_overridden = self._on_setting, conf.Settings.is_overridden
@@ -114,13 +119,14 @@ class LibraryReads:
         return __getattribute__
 
     def _on_setting(self, name: str, frame: FrameType | None) -> None:
-        while frame is not None and frame.f_code.co_filename is _STAND_IN:
+        while frame is not None and (frame.f_code.co_filename is _STAND_IN or frame.f_globals is self.conf):
             frame = frame.f_back
         for file in self.settings_files:
             self.recorder.need(need := f"name:{file}:{name}")
             if frame is not None and (key := (need, identity(frame.f_code))) not in self.seen:
                 self.seen.add(key)
-                self.code.keep({need}, f"the setting {name}", frame)
+                if frame.f_globals.get("__name__") != _OVERRIDES:
+                    self.code.keep({need}, f"the setting {name}", frame)
 
 
 _STAND_IN = as_import_machinery(lambda: None).__code__.co_filename

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
-from functools import cache
+from functools import cache, partial
 from posixpath import basename
 
 from git_tbase.languages.python.analysis import facts, submodules
@@ -61,21 +61,28 @@ def _differing_files(
             [imported],
             lambda file: record.is_collected(file) or record.already_loads(path, file),
         )
-    unaffected = record.collected_without(project.old_outlines)
-
-    @cache
-    def is_imported_anyway(file: str) -> bool:
-        # A trace has the modules whose functions ran, too, so only the source shows who imports it.
-        importers = unaffected.intersection(project.sources.naming(basename(module_of(file)))) - {file}
-        return any(
-            file in project.sources.loaded_by(importer, found)
-            for importer in sorted(importers if file in unaffected else ())
-            for found in _sure_imports(project.sources.outline(importer))
-        )
-
+    is_imported_anyway = cache(partial(_is_still_collected, project))
     lost = _loaded(project, path, [imported], is_imported_anyway)
     kept = _loaded(project, path, others, is_imported_anyway) if lost else []
     return [file for file in lost if file not in kept]
+
+
+def _is_still_collected(project: Project, path: str) -> bool:
+    """Return whether a test file, or a library as it starts, still imports `path` before any test runs."""
+    record, sources = project.record, project.sources
+    queue = [path] if record.is_collected(path) else []
+    for file in queue:
+        if file in record.fact("started") or (file in record.record.groups and record.is_test_file(file)):
+            return True
+        name = basename(module_of(file))
+        near = (one for one in sources.naming(name) if one not in queue and record.is_collected(one))
+        for importer in sorted(near, key=lambda one: not record.is_test_file(one)):
+            imports = _sure_imports(sources.outline(importer))
+            if any(file in sources.loaded_by(importer, found) for found in imports):
+                if record.is_test_file(importer) and importer in record.record.groups:
+                    return True
+                queue.append(importer)
+    return False
 
 
 def _sure_imports(outline: Outline | None) -> list[Imported]:
