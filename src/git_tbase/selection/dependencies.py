@@ -96,8 +96,10 @@ EXTERNAL = (
 )
 """The kinds that lie outside the snapshot."""
 
-OF_LOADING = ("holders", "classes", "offers", "asked", "constants")
+OF_LOADING = ("holders", "classes", "offers", "asked", "spelled", "constants")
 """The facts of `Record.discovery` that tell what became of definitions. They count only together."""
+ANY_NAME = "*"
+"""In such a fact: as a holder, anything but a name of the same module; as a member, any."""
 
 UNSEEN = DependencyKind.OPAQUE.of("")
 """The dependency of tests that could not be traced. Every change reaches it."""

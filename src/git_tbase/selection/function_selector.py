@@ -213,7 +213,8 @@ class Analysis:
         """Raise `Everything` if the change reaches what the runner used outside the test files."""
         for dependency, explanation in self._invalidated.dependencies.items():
             if dependency in self.of_whole_run:
-                summary = f"is part of a run that {Hit(dependency, explanation).reason(str).summary}"
+                summary = Hit(dependency, explanation).reason(lambda name: []).summary
+                summary = f"is part of a run that {summary}"
                 is_opaque = split(dependency)[0] == DependencyKind.OPAQUE
                 raise Everything(explanation, summary, next(self._notes(), None) if is_opaque else None)
 

@@ -27,11 +27,12 @@ from git_tbase.core.model import (
 )
 from git_tbase.core.verdict import gist, sealed
 from git_tbase.engine.fingerprint import TASK_PART
+from git_tbase.operations.disclosure.loading import public_loading
 from git_tbase.operations.disclosure.surroundings import Surroundings
 from git_tbase.operations.disclosure.text import words_of
 from git_tbase.operations.disclosure.traces import PublicTraces
 from git_tbase.runners.common.names import OF_THE_FILE, SEPARATOR
-from git_tbase.selection.dependencies import OF_LOADING, DependencyKind
+from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.external_state import cause_of
 
 NO_MESSAGE = "(recorded on another machine; run the test to see its message)"
@@ -127,15 +128,10 @@ class _Choice:
         return None if covered.mask & self._private_items[id(covered.table)] else covered
 
     def _discovery(self) -> Facts:
-        """Return the facts of the whole run. Without those of loading, its reader runs more."""
-        facts, around = self._record.discovery, self._around
+        """Return the facts of the whole run. Those of loading have rules of their own."""
+        facts = self._record.discovery
         shown = {kind: one if kind in _OWN_FACTS else self._public_among(one) for kind, one in facts.items()}
-        # These hold names from committed source and from libraries, which need not be words of the project.
-        of_loading = {kind: facts[kind] for kind in OF_LOADING if kind in facts}
-        is_private = any(around.holds_private_value(fact) for one in of_loading.values() for fact in one)
-        if is_private or not self._record.files.items() <= around.committed.items():
-            of_loading = dict.fromkeys(of_loading, (WITHHELD,))
-        return shown | of_loading
+        return {**shown, **public_loading(facts, self._record.files, self._around)}
 
     def _public_among(self, texts: Iterable[str]) -> tuple[str, ...]:
         return tuple(filter(self._is_public, texts))

@@ -10,10 +10,9 @@ from git_tbase.core.paths import is_under
 from git_tbase.languages.python.analysis.outline import Outline
 from git_tbase.languages.python.analysis.record_view import RecordView
 from git_tbase.languages.python.analysis.sources import Sources, module_of
-from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.selection.dependencies import ANY_NAME, DependencyKind
 
-A_LIBRARY = "*"
-"""As a holder, anything but a name of the same module. As a member that was asked for, any."""
+A_LIBRARY = ANY_NAME
 
 
 class Observed:
@@ -38,12 +37,12 @@ class Observed:
 
     def library_may_use(self, path: str, owner: str, name: str) -> bool:
         """Return whether a library has a use for a member of this name, whether or not the class has one."""
-        bases = self._words("classes").get(f"{path}:{owner}")
-        if bases is None or not self._words("asked").get(f"{path}:{owner}", set()).isdisjoint(
-            (name, A_LIBRARY)
-        ):
+        subject = f"{path}:{owner}"
+        bases = self._words("classes").get(subject)
+        asked = {word for kind in ("asked", "spelled") for word in self._words(kind).get(subject, ())}
+        if bases is None or name in asked or ANY_NAME in asked:
             return True
-        offers = (offer for base in bases for offer in self._words("offers").get(base, ["*"]))
+        offers = (offer for base in bases for offer in self._words("offers").get(base, [ANY_NAME]))
         return any(offer == name or ("*" in offer and fnmatchcase(name, offer)) for offer in offers)
 
 

@@ -36,7 +36,10 @@ _CLOSED = (type, ModuleType, FunctionType, str)
 
 
 class Members:
-    """Writes the facts `classes`, `offers`, `constants` and `asked`."""
+    """Writes the facts `classes`, `offers`, `constants`, `asked` and `spelled`.
+
+    The last two name the members that a library has a use for. A spelled one stands in the library's code.
+    """
 
     def __init__(self, recorder: Recorder) -> None:
         self.recorder = recorder
@@ -111,7 +114,9 @@ class Members:
             and paths.caller_kind_from(frame) is Caller.LIBRARY
         ):
             for owner in owners:
-                self.recorder.fact("asked", f"{owner} {name}")
+                self.recorder.fact(
+                    "spelled" if name in frame.f_code.co_consts else "asked", f"{owner} {name}"
+                )
 
     def _file_of(self, cls: type) -> str | None:
         """Return the project's file that made a class, if one did."""
@@ -143,7 +148,9 @@ class Members:
                     described.add(name)
                     fact("offers", " ".join([name, *sorted(_offers(base))]))
             members = _plain_members(cls)
-            for member in mentioned.intersection(members) | _set_aside(cls, members):
+            for member in mentioned.intersection(members):
+                fact("spelled", f"{owner} {member}")
+            for member in _set_aside(cls, members):
                 fact("asked", f"{owner} {member}")
             for member, value in members.items():
                 if type(value) in _DATA:
