@@ -178,7 +178,9 @@ def test_what_a_plugin_of_vite_reads_is_an_input(empty):
             export default { plugins: [sum], test: { globals: true } };""",
         "pages/a.js": "",
         "props.ts": "export interface Props { size: 1 }",
-        "a.test.js": 'import "./props"; test("sum", () => expect(SUM).toBe(3));',
+        "a.test.js": r"""import "./props";
+            require("fs").existsSync("\0virtual");
+            test("sum", () => expect(SUM).toBe(3));""",
     }
     record(empty, Vitest, files)
 

@@ -19,6 +19,7 @@ exports.asGiven = (name, folder) => {
   try {
     const text = name?.href || name?.startsWith?.("file://") ? fileURLToPath(String(name)) : name;
     if (typeof text !== "string" && !Buffer.isBuffer(text)) return undefined;
+    if (text.includes("\0")) return undefined; // One of Vite's virtual modules.
     return String(text).startsWith("/") ? String(text) : `${folder ?? cwd()}/${text}`;
   } catch {
     return undefined; // The call that was given it reports that itself.
