@@ -5,6 +5,7 @@ watchdog. The fork answers `pid N`, and the waiting process then sends `status N
 """
 
 import os
+import select
 import socket
 import threading
 import weakref
@@ -41,12 +42,16 @@ class Forker:
         self._socket.close()
         self.other_end.close()
 
-    def has_answered(self, wait: bool = False) -> bool:
+    def is_silent(self, seconds: float) -> bool:
+        """Wait so long, and return whether the command has neither answered nor ended."""
+        self.other_end.close()
+        return not (self.is_ready or select.select([self._socket], [], [], seconds)[0])
+
+    def has_answered(self) -> bool:
         """Return whether the command that inherited `other_end` has left a process waiting."""
         self.other_end.close()
         with suppress_and_log(OSError):
-            flags = 0 if wait else socket.MSG_DONTWAIT
-            self.is_ready = self.is_ready or self._socket.recv(64, flags) == b"ready"
+            self.is_ready = self.is_ready or self._socket.recv(64, socket.MSG_DONTWAIT) == b"ready"
         return self.is_ready
 
     def fork(self, output: int, watchdog: int) -> "Fork":

@@ -113,6 +113,8 @@ def with_library(project):
     loads = project.top / "home/loads"
 
     def save(watch, file, old, new):
+        # The process removes its folder once it has imported the libraries.
+        wait_until(lambda: not list(project.home.glob("cache/*/places/*/cache/libraries-*")), 60)
         loads.write_text("")
         project.edit(file, old, new)
         return watch.new_failures(), bool(loads.read_text())

@@ -23,6 +23,8 @@ from git_tbase.system import disk, processes, shelf
 from git_tbase.system.forks import CannotFork, Forker
 
 LIST = "libraries.json"
+PATIENCE = 2
+"""Seconds that a run waits for a process which is still importing."""
 
 
 class Libraries:
@@ -48,11 +50,11 @@ class Libraries:
         """Run in a fork if that can be done. Otherwise have a process ready for the next save."""
         name = f"{self._suite.name} {request.trace}"
         kept, forker = shelf.take(name)
-        if kept and kept["listed"] is None:
-            shelf.put(name, kept, None)
+        if (kept and kept["listed"] is None) or (forker and forker.is_silent(PATIENCE)):
+            shelf.put(name, kept, forker)
             return in_new_process()
         culprit = None
-        if forker and forker.has_answered(wait=True):
+        if forker and forker.has_answered():
             folder = Path(kept["folder"])
             try:
                 with suppress_and_log(CannotFork):

@@ -144,6 +144,8 @@ def _try_out(importer: Importer, names: list[str]) -> Any:
     if not (pid := posix.fork()):
         try:
             signal.alarm(PATIENCE)
+            if tracing := sys.modules.get("tbase_probe.tracing.session"):
+                tracing.stop_tracing()
             rejected = [name for name in names if name not in sys.modules and not importer.load(name)]
             with open(writing, "w") as answer:
                 json.dump(rejected, answer)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import os
 import posix
 import sys
@@ -75,6 +77,8 @@ class Spare:
         if is_wanted and is_safe and self._fork(plan, channel, changed):
             vars(plan).update(vars(read_plan(f"{plan.folder}/plan.json")))
             scopes.renew()
+            # Searching all that was loaded for cycles would copy its memory, only to end.
+            atexit.register(gc.freeze)
             scopes.journal.write("started")
             if tracing := sys.modules.get("tbase_probe.tracing.session"):
                 tracing.stop_tracing()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import gc
+
 import pytest
 
 from ..forking.spare import Spare
@@ -35,3 +37,5 @@ class Retrying:
         if not plan.may_stop:
             session.config.option.maxfail = 0
         self.collecting.choose_again(session)
+        # As it ends, pytest searches all objects for errors in finalizers. The first run has done that.
+        session.config.add_cleanup(gc.freeze)
