@@ -1,6 +1,9 @@
 """Kills tbase at random moments, then runs it eight times at once, and checks that no harm was done.
 
-python benchmarks/kills.py [--kills 200] [--seed 1]
+python benchmarks/kills.py [--kills 200] [--seed 1] [--django [--postgres HOST]]
+
+With --django the faults are those of `kills_django.py`. HOST is that of a server with no other databases of
+tbase's, on which the user `postgres` needs no password.
 """
 
 import argparse
@@ -22,6 +25,7 @@ from types import SimpleNamespace
 
 from git_tbase.store.store import open_store
 from git_tbase.system.folders import folders_for
+from kills_django import DjangoTrial
 from projects import UV, run
 
 TBASE = Path(sys.executable).with_name("git-tbase")
@@ -47,7 +51,7 @@ class Trial:
         self.edits = 0
         os.environ |= {"TBASE_HOME": str(top / "home"), "VIRTUAL_ENV": str(top / "venv")}
         run(*UV, "venv", "--python", sys.executable, top / "venv")
-        run(*UV, "pip", "install", "pytest")
+        run(*UV, "pip", "install", "--python", top / "venv/bin/python", "pytest")
         run("git", "init", "-q", "-b", "main", self.root)
         for key, value in {"user.name": "Benchmark", "user.email": "a@example.com", "gc.auto": "0"}.items():
             self.git("config", key, value)
@@ -166,28 +170,38 @@ class Trial:
             list(pool.map(self.judge, trees * 2, [*range(MODULES)] * 2))
 
 
+def kill_at_random(trial: Trial, wanted: int) -> str:
+    """Return what was done."""
+    victims = ("baseline", "delta", "post-checkout", "pre-push", "post-commit")
+    seconds = {victim: trial.round(victim, None)[1] for victim in victims}
+    kills: Counter[str] = Counter()
+    while kills.total() < wanted:
+        victim = victims[kills.total() % len(victims)]
+        if trial.chance.random() < 0.1:  # So that making a scratch checkout is cut short too.
+            shutil.rmtree(folders_for(trial.root / ".git").cache, ignore_errors=True)
+        killed, took = trial.round(victim, trial.chance.uniform(0, seconds[victim]))
+        kills[victim] += killed
+        # Aims at the whole of a run, also as the machine gets busier or quieter.
+        seconds[victim] = seconds[victim] * 1.02 if killed else took
+    trial.at_once()
+    each = ", ".join(f"{victim}: {number}" for victim, number in kills.items())
+    return f"{kills.total()} kills ({each}), then {2 * MODULES} runs at once in {MODULES} worktrees"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--django", action="store_true")
+    parser.add_argument("--postgres", metavar="HOST")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         trial = Trial(Path(folder).resolve(), args.seed)
-        victims = ("baseline", "delta", "post-checkout", "pre-push", "post-commit")
-        seconds = {victim: trial.round(victim, None)[1] for victim in victims}
-        kills: Counter[str] = Counter()
-        while kills.total() < args.kills:
-            victim = victims[kills.total() % len(victims)]
-            if trial.chance.random() < 0.1:  # So that making a scratch checkout is cut short too.
-                shutil.rmtree(folders_for(trial.root / ".git").cache, ignore_errors=True)
-            killed, took = trial.round(victim, trial.chance.uniform(0, seconds[victim]))
-            kills[victim] += killed
-            # Aims at the whole of a run, also as the machine gets busier or quieter.
-            seconds[victim] = seconds[victim] * 1.02 if killed else took
-        trial.at_once()
-    each = ", ".join(f"{victim}: {number}" for victim, number in kills.items())
-    print(f"{kills.total()} kills ({each}), then {2 * MODULES} runs at once in {MODULES} worktrees")
-    for fault in ("records lost", "wrong verdicts", "children left", "repository changed"):
+        if args.django:
+            print(DjangoTrial(trial, str(TBASE), args.postgres).run(args.kills))
+        else:
+            print(kill_at_random(trial, args.kills))
+    for fault in ("records lost", "wrong verdicts", "children left", "databases left", "repository changed"):
         print(f"{fault}: {trial.faults[fault]}")
     return 1 if trial.faults else 0
 

@@ -1,9 +1,9 @@
-"""What an edit to one function costs in an application, against plain pytest on just the tests that it reaches.
+"""What an edit to one function costs, against plain pytest on just the tests that it reaches.
 
 python benchmarks/starts.py CLONE FILE OLD BROKEN [--python PATH] [--rounds 5]
 
-CLONE is a pytest project on its default branch, ready to run. OLD is one line of a function's body in FILE, and
-BROKEN is a line in its place that fails a test. The clone gets a branch, and is put back at the end.
+CLONE is a pytest project on its default branch, ready to run. OLD is one line of a function's body in FILE,
+and BROKEN is a line in its place that fails a test. The clone gets a branch, and is put back at the end.
 """
 
 import argparse

@@ -41,7 +41,7 @@ def is_open() -> bool:
 
 def put(name: str, note: Any, forker: Forker | None) -> None:
     """Leave `note`, which is anything that JSON can hold, and hand over the `forker`."""
-    message = zlib.compress(json.dumps([name, note, bool(forker and forker.is_ready)]).encode())
+    message = zlib.compress(json.dumps([name, note, forker and forker.group]).encode())
     with suppress_and_log(OSError):
         socket.send_fds(_ENDS[0], [message], [forker.fileno()] if forker else [])
         if forker:
@@ -62,6 +62,6 @@ def _take_all() -> dict[str, tuple[Any, Forker | None]]:
     with suppress_and_log(BlockingIOError):
         while _ENDS:
             message, descriptors, _, _ = socket.recv_fds(_ENDS[1], _MOST_BYTES, 1)
-            key, note, is_ready = json.loads(zlib.decompress(message))
-            found[key] = note, Forker(descriptors[0], is_ready) if descriptors else None
+            key, note, group = json.loads(zlib.decompress(message))
+            found[key] = note, Forker(descriptors[0], group) if descriptors else None
     return found

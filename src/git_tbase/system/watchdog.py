@@ -85,6 +85,8 @@ def supervised(
             if child.returncode is None:
                 tree.find_descendants()
             tree.kill()
+            if forker:
+                forker.wake()
             child.wait()
             with suppress_and_log(BrokenPipeError):  # Somebody killed the watchdog.
                 os.write(to_watchdog, b"over\n")

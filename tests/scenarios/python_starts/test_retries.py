@@ -97,11 +97,22 @@ def test_a_plain_module_is_retried_by_a_fork(empty):
         ("import sqlite3; DATABASE = sqlite3.connect('rows'); DATABASE.execute('VACUUM')", ""),
         ("import mmap; SHARED = mmap.mmap(-1, 8)", ""),
         ("import random; NUMBER = random.random()", ""),
-        ("open('state', 'w').close()", "open('state', 'w').write('used')"),
+        ("open('state', 'w').close()", ""),
+        ("open('../count', 'a').write('x'); COUNT = len(open('../count').read())", ""),
         ("", "os.getpid() == LOADER or os.abort()"),
         ("", "os.getpid() == LOADER or os.kill(os.getppid(), 9) or __import__('time').sleep(99)"),
     ],
-    ids=["thread", "connection", "database", "memory", "chance", "file", "crashed fork", "killed spare"],
+    ids=[
+        "thread",
+        "connection",
+        "database",
+        "memory",
+        "chance",
+        "file",
+        "counter",
+        "crashed fork",
+        "killed spare",
+    ],
 )
 def test_a_new_process_stands_in_for_a_fork(empty, loading, test):
     report = retried(empty.init({}), f"{test or 'pass'}; assert os.getpid() != LOADER", loading)

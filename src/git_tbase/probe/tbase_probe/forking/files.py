@@ -17,7 +17,8 @@ from .descriptors import MOST_BYTES
 class WrittenFiles:
     """Keeps those in the `cleared` folders, to put them back. It never writes any other."""
 
-    def __init__(self, changed: Iterable[str], cleared: Iterable[str]) -> None:
+    def __init__(self, changed: Iterable[str], cleared: Iterable[str], started: int = 0) -> None:
+        """Raise `Unsafe` if another file has changed since the loading `started`: a new load would see that."""
         self.kept: dict[str, tuple[int, bytes]] = {}
         """Path -> its mode, which is 0 if it was removed, and its content. A folder is before its files."""
         self.stamps: dict[str, object] = {}
@@ -26,6 +27,8 @@ class WrittenFiles:
         for path in sorted(changed):
             if path.startswith(tops):
                 self._keep(path)
+            elif os.path.lexists(path) and posix.lstat(path).st_ctime_ns >= started:
+                raise Unsafe(f"it wrote {path}")
             else:
                 self.stamps[path] = stamp_of(path)
 

@@ -93,7 +93,7 @@ def keep_libraries(plan: Plan, channel: int, chance: Chance) -> Hidden:
         shutil.rmtree(plan.folder)
         signal.alarm(0)
         fcntl.fcntl(channel, fcntl.F_SETFL, 0)
-        posix.write(channel, READY)
+        posix.write(channel, READY % posix.getpgrp())
         pipe = serve(channel)
         traces.put_back()
         descriptors.reopen(pipe)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import posix
 
-READY = b"ready"
+READY = b"ready %d"
+"""With the group of the process that waits."""
 _INT = 4
 """The bytes of a descriptor in a message."""
 

@@ -39,7 +39,10 @@ class Spare:
         self.output = posix.fstat(1)
         self.chance = Chance()
         self.has_started_programs = False
-        audit.listen(dict.fromkeys(_STARTS, self._note_start))
+        self.logs: set[object] = set()
+        self.others: set[object] = set()
+        """The files that were opened to append, and those that were opened in any other way."""
+        audit.listen({"open": self._note_open, **dict.fromkeys(_STARTS, self._note_start)})
 
     def keep_libraries(self, plan_file: str) -> None:
         """If this process is to, keep the libraries loaded. It then returns in each run, with a new plan."""
@@ -54,6 +57,10 @@ class Spare:
             from .libraries import Listing
 
             self.libraries = Listing(plan)
+
+    def _note_open(self, path: object, mode: object, flags: int) -> None:
+        if self.channel is not None and isinstance(path, str):
+            (self.logs if flags & os.O_APPEND else self.others).add(path)
 
     def _note_start(self, *_: object) -> None:
         if self.channel is not None and not is_platform_query():
@@ -74,7 +81,7 @@ class Spare:
         changed = {entry.removeprefix("file:") for entry in effects if entry.startswith("file:")}
         # What was done to a service, what a program has written and what a thread is doing cannot be seen.
         is_safe = len(changed) == len(effects) and not (self.has_started_programs or _count())
-        if is_wanted and is_safe and self._fork(plan, channel, changed):
+        if is_wanted and is_safe and self.logs.isdisjoint(self.others) and self._fork(plan, channel, changed):
             vars(plan).update(vars(read_plan(f"{plan.folder}/plan.json")))
             scopes.renew()
             # Searching all that was loaded for cycles would copy its memory, only to end.
@@ -98,7 +105,7 @@ class Spare:
             if has_threads:
                 posix.kill(pid, _SIGKILL)
             if not posix.waitpid(pid, 0)[1] and not has_threads:
-                posix.write(channel, READY)
+                posix.write(channel, READY % pid)
         except OSError:  # Memory or processes have run out, or the project ignores SIGCHLD.
             return False
         return False
@@ -109,7 +116,7 @@ class Spare:
             descriptors = Descriptors(self.output, channel, dropped=(f"{plan.folder}/",))
             for stream in (sys.stdout, sys.stderr):
                 stream.flush()  # The first run prints that.
-            files = WrittenFiles(changed, plan.cleared)
+            files = WrittenFiles(changed, plan.cleared, posix.stat(f"{plan.folder}/plan.json").st_ctime_ns)
             self.chance.check()
             posix.setsid()
             if posix.fork():
