@@ -1,7 +1,7 @@
 """Having a waiting process fork, in place of starting a new one. The probe's `forking/server.py` waits.
 
-The process sends `ready GROUP` once. A request is one byte with two descriptors: for the fork's output, and of its
-watchdog. The fork answers `pid N`, and the waiting process then sends `status N`.
+The process sends `ready GROUP` once. A request is one byte with two descriptors: for the fork's output,
+and of its watchdog. The fork answers `pid N`, and the waiting process then sends `status N`.
 """
 
 import os

@@ -18,7 +18,7 @@ class WrittenFiles:
     """Keeps those in the `cleared` folders, to put them back. It never writes any other."""
 
     def __init__(self, changed: Iterable[str], cleared: Iterable[str], started: int = 0) -> None:
-        """Raise `Unsafe` if another file has changed since the loading `started`: a new load would see that."""
+        """Raise `Unsafe` if another file has changed since loading `started`. A new load would see that."""
         self.kept: dict[str, tuple[int, bytes]] = {}
         """Path -> its mode, which is 0 if it was removed, and its content. A folder is before its files."""
         self.stamps: dict[str, object] = {}

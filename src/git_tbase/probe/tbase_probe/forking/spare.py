@@ -39,8 +39,8 @@ class Spare:
         self.output = posix.fstat(1)
         self.chance = Chance()
         self.has_started_programs = False
-        self.logs: set[object] = set()
-        self.others: set[object] = set()
+        self.logs: set[str] = set()
+        self.others: set[str] = set()
         """The files that were opened to append, and those that were opened in any other way."""
         audit.listen({"open": self._note_open, **dict.fromkeys(_STARTS, self._note_start)})
 
@@ -81,7 +81,9 @@ class Spare:
         changed = {entry.removeprefix("file:") for entry in effects if entry.startswith("file:")}
         # What was done to a service, what a program has written and what a thread is doing cannot be seen.
         is_safe = len(changed) == len(effects) and not (self.has_started_programs or _count())
-        if is_wanted and is_safe and self.logs.isdisjoint(self.others) and self._fork(plan, channel, changed):
+        # A new load would find more in a file that this one has both read and appended to.
+        is_safe &= all(path.startswith((f"{plan.folder}/", "/dev/")) for path in self.logs & self.others)
+        if is_wanted and is_safe and self._fork(plan, channel, changed):
             vars(plan).update(vars(read_plan(f"{plan.folder}/plan.json")))
             scopes.renew()
             # Searching all that was loaded for cycles would copy its memory, only to end.
