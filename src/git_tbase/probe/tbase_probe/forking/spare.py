@@ -42,7 +42,8 @@ class Spare:
         self.logs: set[str] = set()
         self.others: set[str] = set()
         """The files that were opened to append, and those that were opened in any other way."""
-        audit.listen({"open": self._note_open, **dict.fromkeys(_STARTS, self._note_start)})
+        audit.listen({"open": self._note_open})
+        audit.listen(dict.fromkeys(_STARTS, self._note_start))
 
     def keep_libraries(self, plan_file: str) -> None:
         """If this process is to, keep the libraries loaded. It then returns in each run, with a new plan."""
