@@ -140,6 +140,22 @@ TRAPS = named(
     log_that_is_read=APP + after("lib.APP.note(compute())", "lib.APP.note(0); assert lib.APP._log == [1, 0]"),
     log_that_is_read_by_a_computed_name=APP
     + after("lib.APP.note(compute())", "assert lib.APP.last('log') == 1"),
+    cache_on_a_class_in_a_large_registry=f"""
+    # lib.py
+    from .source import compute
+    KINDS = dict()
+    def register(name, kind): KINDS.setdefault(name, []).append(kind)
+    for n in range(30): register(n, type("Made", (), dict(kept=[])))
+    def value():
+        register(30, int)
+        if not KINDS[7][0].kept: KINDS[7][0].kept.append(compute())
+        return KINDS[7][0].kept[0]
+    {USE}""",
+    row_of_a_large_table="""
+    # lib.py
+    ROWS = [[] for _ in range(30)]
+    """
+    + after("lib.ROWS[7].append(compute())", "assert lib.ROWS[7] == [1]"),
     object_that_only_a_library_holds=f"""
     # lib.py
     import logging

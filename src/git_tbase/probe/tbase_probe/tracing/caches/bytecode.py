@@ -9,7 +9,7 @@ from opcode import HAVE_ARGUMENT, opmap, opname, stack_effect
 from types import CodeType
 from typing import NamedTuple
 
-from ..functions import Function, children, is_definition
+from ..functions import CO_PAUSES, Function, children, is_definition
 
 _ADDERS = frozenset(
     {"append", "appendleft", "add", "extend", "insert", "update", "put", "clear", "discard", "remove"}
@@ -17,6 +17,10 @@ _ADDERS = frozenset(
 """Methods that change their object without telling what it held."""
 _SETTERS = frozenset({"setattr", "setdefault", "set", "__setattr__", "__setitem__"})
 _REFLECTION = frozenset({"setattr", "__setattr__", "globals", "vars", "__dict__"})
+_NO_ATTRIBUTES = frozenset(
+    {*dir(dict), *dir(list), *dir(set), *dir(str), "any", "all", "len", "isinstance", "issubclass"}
+)
+"""With these, code gets at no attribute of a container's items."""
 _METHODS = _ADDERS | _SETTERS
 _STORES = frozenset({"STORE_ATTR", "STORE_SUBSCR", "STORE_GLOBAL", "STORE_DEREF"})
 _STORE_CODES = frozenset(map(opmap.__getitem__, _STORES))
@@ -91,6 +95,8 @@ class Usage:
         """The words of those functions in it that can set an attribute without spelling its name."""
         self.replaced: set[str] = set()
         """The names that it is sure to assign before it reads them."""
+        self.handling: set[str] = set()
+        """The words, without a registry that it only files things in, and hands nothing out of."""
         self.branches = False
         self.answers = False
         """Whether it can return something other than a constant."""
@@ -114,6 +120,7 @@ class Usage:
     def add(self, other: Usage) -> None:
         self.words |= other.words
         self.reads |= other.reads
+        self.handling |= other.handling
         if other.stored:
             self.stored |= other.stored
             self.targets |= other.targets
@@ -126,6 +133,10 @@ class Usage:
 def usage_of(function: Function) -> Usage:
     """Return what `function` uses. It gets at its closure, its defaults and its class without naming them."""
     usage, own = _usage_of_code(function.code), function.qualname.split(".")
+    others = usage.words - _NO_ATTRIBUTES
+    others = {word for word in others if word.isidentifier() and not word.startswith("__")}
+    is_filing = len(others) == 1 and not (usage.answers or function.code.co_flags & CO_PAUSES)
+    usage.handling = set(own) if is_filing and usage.assigned <= {""} else {*own, *usage.words}
     usage.words.update(own)
     usage.reads.update(own)
     if usage.reflected:

@@ -5,6 +5,7 @@ An object is remembered by its address and by those of its parts, so nothing is 
 
 from __future__ import annotations
 
+import gc
 from _weakref import ref
 from collections.abc import Iterable
 from types import FunctionType, ModuleType
@@ -31,6 +32,7 @@ MOST_OBJECTS = 5000
 """How many objects behind one name are compared. A name with more counts as changed by all who could."""
 ITEMS_PER_OBJECT = 25
 """So many plain items cost as much to compare as one object."""
+FEW_ITEMS = 20
 ITEMS = "[]"
 """Stands for a container's items among its attributes, and for any other object as a whole."""
 ABSENT = identity(object)
@@ -41,6 +43,7 @@ _NOT_STATE = frozenset(
     | {"__annotations__", "__annotations_cache__", "__annotate_func__", "__dataclass_fields__"}
     | {"__abstractmethods__", "__orig_bases__", "__orig_class__", "pytestmark", ITEMS}
 )
+_ROWS = frozenset({identity(list), identity(set)})
 _FIXED_SIZE = ("function", "cell", "ContextVar")
 READ, STORED, NEW = 1, 2, 4
 """What code may do with an object, and whether the walk came to it through one that it had not seen."""
@@ -259,9 +262,18 @@ class Walk:
             is_flat = len(items) < MOST_OBJECTS and all(map(self.objects.is_inert, items))
             snapshot.is_flat = is_flat and (snapshot.is_flat or ITEMS not in snapshot.last or not self.peek)
             snapshot.last.setdefault(ITEMS, snapshot.first.setdefault(ITEMS, digest))
-        if self._compare(snapshot, ITEMS, digest, access, route) and not snapshot.is_flat:
-            is_holder = snapshot.layout.builtin in _FIXED_SIZE
-            self._enqueue(items, access, (*route[:2], snapshot, ITEMS) if is_holder else route)
+        if not self._compare(snapshot, ITEMS, digest, access, route) or snapshot.is_flat:
+            return
+        if _is_table(items):
+            # The digest covers its rows, so that a registry which grows with each test stays cheap.
+            known = self.state.snapshots
+            items = [row for row in items if identity(row) in known] + gc.get_referents(*items)
+        name, holder = route[1:3]
+        is_registry = holder and holder.shape is Shape.NAMESPACE and not self.only_new
+        if is_registry and name in self.usage.words and name not in self.usage.handling:
+            items = [item for item in items if not issubclass(type(item), type)]
+        is_holder = snapshot.layout.builtin in _FIXED_SIZE
+        self._enqueue(items, access, (*route[:2], snapshot, ITEMS) if is_holder else route)
 
     def _visit_namespace(self, snapshot: Snapshot, value: Any, route: Route) -> None:
         """Visit those attributes of a module or a class that the code names."""
@@ -393,13 +405,19 @@ class Walk:
                 item for key, item in zip(keys, items) if type(key) is not ref or self._may_last(key())
             ]
             keys = []
-        return items, hash(tuple(map(identity, keys + counted)))
+        rows: list[Any] = counted if _is_table(counted) else []
+        return items, hash((*map(identity, keys + counted + gc.get_referents(*rows)), *map(len, rows)))
 
     def _may_last(self, value: object) -> bool:
         """Return whether a later test may have this object, or an equal one."""
         if issubclass(type(value), (type, FunctionType, ModuleType)) or self.state.find(value):
             return True
         return value is not None and any("__eq__" in namespace_of(base) for base in mro(type(value))[:-1])
+
+
+def _is_table(items: list[object]) -> bool:
+    """Return whether `items` are many, and all lists or sets."""
+    return len(items) > FEW_ITEMS and _ROWS.issuperset(map(identity, map(type, items)))
 
 
 def _extras(value: object) -> int:
