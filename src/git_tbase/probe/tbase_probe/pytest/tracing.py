@@ -81,7 +81,7 @@ class Tracing(TracedSession):
         else:
             file = file_of(collector)
             self.files.setdefault(file, set()).update([scope.label, *self._folders_above(collector)])
-            scope.needs.add(f"mod:{file}" if file.endswith(".py") else f"file:{file}")
+            scope.dependencies.add(f"mod:{file}" if file.endswith(".py") else f"file:{file}")
         self.recorder.close(scope)
 
     def _folders_above(self, collector: pytest.Collector) -> Iterator[str]:
@@ -119,7 +119,7 @@ class Tracing(TracedSession):
         classes = [node.name for node in item.listchain() if isinstance(node, pytest.Class)]
         yield f"name:{file}:{classes[0] if classes else item.originalname}"
         yield f"fn:{file}:{'.'.join([*classes, item.originalname])}"
-        yield from self.needs_of_function(item.function)
+        yield from self.dependencies_of_function(item.function)
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: pytest.Item) -> None:
@@ -131,12 +131,12 @@ class Tracing(TracedSession):
     def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
         recorder = self.recorder
         if fixturedef.scope == "function":
-            recorder.need(f"fixture:{fixturedef.argname}")
+            recorder.depend(f"fixture:{fixturedef.argname}")
             yield
             return
         name = fixturedef.argname
-        needs = [f"fixture:{name}", f"origin:fixture {name}"]
-        scope = recorder.open(Scope(f"the fixture {name}", recorder.label(), needs))
+        dependencies = [f"fixture:{name}", f"origin:fixture {name}"]
+        scope = recorder.open(Scope(f"the fixture {name}", recorder.label(), dependencies))
         self.fixtures[fixturedef] = scope.label
         outcome = yield
         self._use_fixtures(scope, request)
@@ -149,7 +149,7 @@ class Tracing(TracedSession):
     def _begin_teardown(self, fixturedef: Any, label: str) -> None:
         """Count a shared fixture's teardown for the current test too, which pytest blames if it fails."""
         scope = Scope(f"the fixture {fixturedef.argname}", self.recorder.label())
-        self.recorder.scopes[-1].needs.update([label, scope.label])
+        self.recorder.scopes[-1].dependencies.update([label, scope.label])
         self.ending[fixturedef] = self.recorder.open(scope, is_between=True)
 
     def pytest_fixture_post_finalizer(self, fixturedef: object) -> None:
@@ -161,7 +161,7 @@ class Tracing(TracedSession):
         """Add the shared fixtures that `request` used. Only it knows those from `getfixturevalue`."""
         for definition in getattr(request, "_fixture_defs", {}).values():
             if label := self.fixtures.get(definition):
-                scope.needs.add(label)
+                scope.dependencies.add(label)
                 scope.roots[identity(definition)] = (
                     f"in the fixture {definition.argname}",
                     partial(_value, definition),

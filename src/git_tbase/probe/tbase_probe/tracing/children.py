@@ -27,7 +27,7 @@ class Children:
 
     def handlers(self) -> dict[str, Callable[..., None]]:
         return {
-            "os.system": lambda command: self.recorder.need("opaque:sh"),
+            "os.system": lambda command: self.recorder.depend("opaque:sh"),
             "os.exec": self.on_exec,
         }
 
@@ -46,7 +46,7 @@ class Children:
 
         def run(original: Callable[..., Any], *args: Any, **named: Any) -> Any:
             __tracebackhide__ = True
-            self.recorder.need("opaque:a subinterpreter")
+            self.recorder.depend("opaque:a subinterpreter")
             return original(*args, **named)
 
         for name in {"exec", "call", "run_string", "run_func"}.intersection(vars(module)):
@@ -69,17 +69,17 @@ class Children:
         """Record a new child."""
         if program is not None and not is_platform_query():
             is_python = python_options(program) is not None
-            need = child_label(pid) if is_python else f"opaque:{os.path.basename(program)}"
-            self.alive[pid] = need
-            self.recorder.need(need)
+            dependency = child_label(pid) if is_python else f"opaque:{os.path.basename(program)}"
+            self.alive[pid] = dependency
+            self.recorder.depend(dependency)
             # The system reads a script's mode and first line.
             for name in self.recorder.project_paths.inside(program):
-                self.recorder.need(f"file:{name}")
+                self.recorder.depend(f"file:{name}")
 
     def on_exec(self, path: Any, *_: object) -> None:
         # Not even Python is followed: if the new program writes no trace, nothing would show it.
         if not isinstance(path, int) and os.path.isfile(path):
-            self.recorder.need(f"opaque:{os.path.basename(os.fsdecode(path))}")
+            self.recorder.depend(f"opaque:{os.path.basename(os.fsdecode(path))}")
 
     def _forking(self, original: Callable[[], Any]) -> Any:
         def fork() -> Any:
@@ -88,7 +88,7 @@ class Children:
             recorder = self.recorder
             if pid:
                 self.alive[pid] = child_label(pid)
-                recorder.need(child_label(pid))
+                recorder.depend(child_label(pid))
             else:
                 self.alive.clear()
                 recorder.stream.file.close()

@@ -21,13 +21,18 @@ def traced(migrate: Callable[[], Any], id: str) -> Callable[[], Any]:
 
     def migrate_in_scope() -> Any:
         scope = Scope("the migrations", _MIGRATIONS + id, ["origin:the migrations"])
-        recorder.need(scope.label)
+        recorder.depend(scope.label)
         recorder.open(scope)
         try:
             return migrate()
         finally:
             recorder.close(scope)
-            outer = (need for one in recorder.scopes if not one.is_test for need in one.all_needs())
+            outer = (
+                dependency
+                for one in recorder.scopes
+                if not one.is_test
+                for dependency in one.all_dependencies()
+            )
             earlier = {label for labels in EARLIER for label in labels()}
             earlier -= {one.label for one in recorder.scopes}
             recorder.stream.write("scope", f"@database:{id}", [scope.label, *outer, *earlier])
@@ -40,9 +45,9 @@ def replay(scopes: Mapping[str, list[str]], packages: Iterable[str]) -> None:
     if not tracer.cache_info().currsize:
         return
     recorder = tracer().recorder
-    for label, needs in scopes.items():
-        recorder.stream.write("scope", label, needs)
+    for label, dependencies in scopes.items():
+        recorder.stream.write("scope", label, dependencies)
         if label.startswith(_MIGRATIONS):
-            recorder.need(label)
+            recorder.depend(label)
     for name in packages:
         recorder.fact("packages", name)

@@ -88,17 +88,17 @@ class Files:
             if caller_kind is Caller.TOOL or (caller_kind is Caller.LOADER and is_source):
                 continue
             # Whoever asks about a data file may go by its size or time, or hand it to C code.
-            need = f"{'exists' if is_source and not content else 'file'}:{name}"
-            self._depend(need, f"the file {name}", caller_kind)
+            dependency = f"{'exists' if is_source and not content else 'file'}:{name}"
+            self._depend(dependency, f"the file {name}", caller_kind)
             self.written.read_file(name)
 
-    def _depend(self, need: str, what: str, caller_kind: Caller) -> None:
+    def _depend(self, dependency: str, what: str, caller_kind: Caller) -> None:
         """Record `need`, and for later tests too if a library may keep what it found."""
         recorder = self.recorder
-        recorder.need(need)
+        recorder.depend(dependency)
         is_shown = any(call.shows_users for call in recorder.scopes[-1].calls)
         if caller_kind is Caller.LIBRARY and not is_shown and self.project_paths.may_keep(caller(1)):
-            recorder.keep({need}, f"{what}, read by a library")
+            recorder.keep({dependency}, f"{what}, read by a library")
 
     def write(self, path: object, fact: str = "writes", appends: bool = False) -> None:
         if names := self.project_paths.inside(path):

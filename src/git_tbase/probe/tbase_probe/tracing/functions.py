@@ -25,7 +25,7 @@ class Function(bytes):
 
     file: str
     qualname: str
-    need: str
+    dependency: str
     code: CodeType
     is_deferred = False
     """Whether it is an annotation or a type alias, which Python evaluates once, on first use."""
@@ -52,7 +52,7 @@ class Functions(ABC):
     def new(self, file: str, qualname: str, code: CodeType) -> Function:
         # A property and its setter are one dependency, but differ in the names that they use.
         function = Function(MARK + ascii((file, qualname, code.co_firstlineno)).encode())
-        function.file, function.qualname, function.need = file, qualname, f"fn:{file}:{qualname}"
+        function.file, function.qualname, function.dependency = file, qualname, f"fn:{file}:{qualname}"
         return function
 
     def adopt(self, function: Function, code: CodeType) -> None:

@@ -38,8 +38,8 @@ class Imports:
             self.note_package(name)
             # It ran before tracing began.
             if file := self.project_paths.source(variables_of(module).get("__file__")):
-                self.recorder.need(f"code:{file}")
-                self.recorder.need(f"mod:{file}")
+                self.recorder.depend(f"code:{file}")
+                self.recorder.depend(f"mod:{file}")
         machinery: Any = _bootstrap
         statement, by_name, find = builtins.__import__, machinery._gcd_import, machinery._find_spec
 
@@ -86,7 +86,7 @@ class Imports:
             recorder = self.recorder
             self.use(module, file, caller(1))
             scope = recorder.open(Scope(f"the import of {file}", module_label(file)))
-            recorder.need(f"mod:{file}")
+            recorder.depend(f"mod:{file}")
             recorder.guard(recorder.watcher.start_module, file, module)
             self.starting[file] = None
             try:
@@ -115,13 +115,13 @@ class Imports:
             return
 
     def use(self, module: ModuleType, file: str, loader: FrameType | None) -> None:
-        self.recorder.need(module_label(file))
+        self.recorder.depend(module_label(file))
         if loader and self.project_paths.owner(loader.f_globals) in (Caller.PROJECT, Caller.LIBRARY):
-            self.recorder.need(f"names:{file}")
+            self.recorder.depend(f"names:{file}")
             self.keep({module_label(file), f"names:{file}"}, file, loader)
         # A link may be pointed at another file.
         for link in self.project_paths.inside(variables_of(module)["__file__"])[:-1]:
-            self.recorder.need(f"file:{link}")
+            self.recorder.depend(f"file:{link}")
 
     def on_exec(self, code: object) -> None:
         if type(code) is not CodeType or not (file := self.project_paths.source(code.co_filename)):
@@ -132,11 +132,11 @@ class Imports:
             self.starting[file] = code
             # The module's own statements can read a cache, as a function can.
             body = recorder.functions.new(file, "", code)
-            body.code, body.need = code, ""
+            body.code, body.dependency = code, ""
             recorder.scopes[-1].functions.add(body)
         if not (recorder.functions.watch(code, file) and is_import):
-            recorder.need(f"code:{file}")
-            recorder.need(f"mod:{file}")
+            recorder.depend(f"code:{file}")
+            recorder.depend(f"mod:{file}")
             if not is_import and self.project_paths.caller_kind_from(caller(2)) is not Caller.PROJECT:
                 # Another loader imports it, so others may find it ready.
                 recorder.stream.write("scope", module_label(file), [f"code:{file}"])
@@ -173,8 +173,10 @@ class Imports:
         """Count a lazy import for the module that declares it. Only the first use of the name shows."""
         if file := self.project_paths.source(importer.get("__file__")):
             names = (name, *(f"{name}.{member}" for member in members))
-            needs = [need for one in names if one in self.known for need in self.known[one][1]]
-            self.recorder.stream.write("scope", module_label(file), needs)
+            dependencies = [
+                dependency for one in names if one in self.known for dependency in self.known[one][1]
+            ]
+            self.recorder.stream.write("scope", module_label(file), dependencies)
 
     def imported_by(self, name: str, frame: FrameType | None) -> None:
         """Record an import through a call, such as that of `import_module`."""
@@ -197,8 +199,8 @@ class Imports:
     def taken(self, name: str, members: Iterable[object], by: Caller | None, frame: FrameType | None) -> None:
         """Depend on the names that an importer may use, when its source does not show them."""
         if by is Caller.PROJECT:
-            for need in self.names(name, _members(name, members)):
-                self.recorder.need(need)
+            for dependency in self.names(name, _members(name, members)):
+                self.recorder.depend(dependency)
         elif by is Caller.LIBRARY:
             _, own, file = self.known[name]
             self.keep(set(own), file or name, frame)
@@ -208,25 +210,25 @@ class Imports:
                 self.reads.watch(sys.modules.get(name), frame)
                 name = name.rpartition(".")[0]
 
-    def keep(self, needs: set[str], module: str, importer: FrameType | None) -> None:
+    def keep(self, dependencies: set[str], module: str, importer: FrameType | None) -> None:
         """Count a module for the later tests of the library that took it, which need not import it again."""
-        self.library_code.keep(needs, module, importer)
+        self.library_code.keep(dependencies, module, importer)
 
     def add(self, name: str) -> bool:
         """Record a dependency on a module and its packages. Returns whether it is the project's."""
         module, known = sys.modules.get(name), self.known.get(name)
         if known is None or known[0] is not variables_of(module).get("__spec__"):
             known = self.known[name] = self.describe(name, variables_of(module))
-        _, needs, file = known
-        for need in needs:
-            self.recorder.need(need)
+        _, dependencies, file = known
+        for dependency in dependencies:
+            self.recorder.depend(dependency)
         if file:
             for work in self.recorder.current():
                 work.files.add(file)
         parent = name.rpartition(".")[0]
-        if parent and (needs or module is None):
+        if parent and (dependencies or module is None):
             self.add(parent)
-        return bool(needs)
+        return bool(dependencies)
 
     def describe(self, name: str, variables: dict[str, Any]) -> tuple[object, list[str], str | None]:
         """A module's spec, the dependencies that importing it brings, and its source file in the project."""
@@ -267,7 +269,7 @@ class Imports:
         )
         in_project = any(map(self.project_paths.inside, locations))
         if in_project or spec is None:
-            self.recorder.need(f"import:{name}")
+            self.recorder.depend(f"import:{name}")
         # A library looks for an optional module of an app, such as its `admin`, only once.
         if spec is None and any(map(self.project_paths.inside, path or ())):
             self.keep({f"import:{name}"}, name, caller(2))

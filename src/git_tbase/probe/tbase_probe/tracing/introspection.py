@@ -30,12 +30,12 @@ def handlers(recorder: Recorder) -> dict[str, Callable[..., None]]:
             return
         names = frame.f_code.co_names
         if name != "__code__" or "co_argcount" in names:
-            recorder.need(f"head:{function.file}:{function.qualname}")
+            recorder.depend(f"head:{function.file}:{function.qualname}")
         # With `co_argcount`, the variables' names are read for those of the parameters.
         reads_body = not _BODY.isdisjoint(names) or ("co_varnames" in names and "co_argcount" not in names)
         if name == "__code__" and (
             module.partition(".")[0] in _READERS or (module != "inspect" and reads_body)
         ):
-            recorder.need(f"body:{function.file}:{function.qualname}")
+            recorder.depend(f"body:{function.file}:{function.qualname}")
 
     return {"object.__getattr__": on_getattr}

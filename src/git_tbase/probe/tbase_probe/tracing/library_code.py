@@ -66,8 +66,8 @@ class LibraryCode:
         self.disarmed: list[_Mark] = []
         recorder.functions.on_rearm.append(self._rearm)
 
-    def keep(self, needs: set[str], what: str, frame: FrameType | None) -> None:
-        """Count `needs` for the later tests that run the library code which is under way in `frame`."""
+    def keep(self, dependencies: set[str], what: str, frame: FrameType | None) -> None:
+        """Count `dependencies` for the later tests that run the library code now under way in `frame`."""
         recorder = self.recorder
         if recorder.flat or not recorder.project_paths.may_keep(frame):
             return
@@ -76,13 +76,15 @@ class LibraryCode:
             return
         reader = frames[0].f_globals
         if is_standard(reader) or not _is_source(reader):
-            recorder.keep(needs, f"{what}, read by a library")
+            recorder.keep(dependencies, f"{what}, read by a library")
             return
-        key, label = frozenset(needs), ""
+        key, label = frozenset(dependencies), ""
         for place, namespace in [(_neighbourhood(reader), reader), *filter(None, map(_caller, frames[1:]))]:
             if (place, key) not in self.taken:
                 self.taken.add((place, key))
-                label = label or recorder.store([*needs, f"origin:{what}, read by {reader['__name__']}"])
+                label = label or recorder.store(
+                    [*dependencies, f"origin:{what}, read by {reader['__name__']}"]
+                )
                 recorder.stream.write("scope", self._mark(place, namespace).label, [label])
 
     def _libraries_above(self, frame: FrameType | None) -> Iterator[FrameType]:
@@ -149,7 +151,7 @@ class LibraryCode:
     def on_run(self, mark: _Mark) -> None:
         # The runner's own work between the tests would make it count for all of them.
         if len(self.recorder.scopes) > 1 or self.recorder.flat:
-            self.recorder.need(mark.label)
+            self.recorder.depend(mark.label)
         vars(mark)[ATTRIBUTE] = None
         self.disarmed.append(mark)
 

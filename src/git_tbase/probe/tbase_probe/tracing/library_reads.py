@@ -83,9 +83,9 @@ class LibraryReads:
         else:
             self._depend(f"listed:{file}", f"the names in {file}", frame)
 
-    def _depend(self, need: str, what: str, frame: FrameType | None) -> None:
-        self.recorder.need(need)
-        self.code.keep({need}, what, frame)
+    def _depend(self, dependency: str, what: str, frame: FrameType | None) -> None:
+        self.recorder.depend(dependency)
+        self.code.keep({dependency}, what, frame)
 
     def _watch_settings(self, conf: Any) -> None:
         if self.recorder.project_paths.source(conf.__file__):
@@ -122,11 +122,11 @@ class LibraryReads:
         while frame is not None and (frame.f_code.co_filename is _STAND_IN or frame.f_globals is self.conf):
             frame = frame.f_back
         for file in self.settings_files:
-            self.recorder.need(need := f"name:{file}:{name}")
-            if frame is not None and (key := (need, identity(frame.f_code))) not in self.seen:
+            self.recorder.depend(dependency := f"name:{file}:{name}")
+            if frame is not None and (key := (dependency, identity(frame.f_code))) not in self.seen:
                 self.seen.add(key)
                 if frame.f_globals.get("__name__") != _OVERRIDES:
-                    self.code.keep({need}, f"the setting {name}", frame)
+                    self.code.keep({dependency}, f"the setting {name}", frame)
 
 
 _STAND_IN = as_import_machinery(lambda: None).__code__.co_filename

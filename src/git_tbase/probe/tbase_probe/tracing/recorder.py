@@ -15,7 +15,7 @@ from .project_paths import ProjectPaths
 from .stream import Stream
 
 VARIABLES: dict[bytes, bytes] = vars(os.environ)["_data"]
-_need_of, _file_of = attrgetter("need"), attrgetter("file")
+_dependency_of, _file_of = attrgetter("dependency"), attrgetter("file")
 MOST_FAULTS = 20
 FAULT = "opaque:"
 """The dependency of a scope in which the tracer failed."""
@@ -33,27 +33,27 @@ class Work:
     """What was used during some stretch of the run."""
 
     def __init__(self) -> None:
-        self.needs: set[str] = set()
+        self.dependencies: set[str] = set()
         self.functions: set[Function] = set()
         self.files: set[str] = set()
         """The project's modules that it imported."""
         self.roots: dict[int, tuple[str, Callable[[], object]]] = {}
         """Long-lived objects that it got without naming them: each with a name, and a way to get it again."""
 
-    def all_needs(self) -> set[str]:
+    def all_dependencies(self) -> set[str]:
         functions = self.functions.copy()
         modules = map(module_label, set(map(_file_of, functions)))
-        return {*self.needs, *modules, *filter(None, map(_need_of, functions))}
+        return {*self.dependencies, *modules, *filter(None, map(_dependency_of, functions))}
 
 
 class Scope(Work):
     """A test, an import, the set-up of a shared fixture, or a file's collection."""
 
-    def __init__(self, name: str, label: str = "", needs: Iterable[str] = ()) -> None:
+    def __init__(self, name: str, label: str = "", dependencies: Iterable[str] = ()) -> None:
         super().__init__()
         self.name, self.label = name, label
         self.is_test = not label
-        self.needs.update(needs)
+        self.dependencies.update(dependencies)
         self.calls: list[Call] = []
         """The calls that are being followed."""
         self.counts: dict[object, int] = {}
@@ -97,7 +97,7 @@ class Provenance(NamedTuple):
     """All the work that went into one lasting value."""
 
     label: str
-    needs: set[str]
+    dependencies: set[str]
     """What the label holds. The next store to the same place goes on with the same set."""
     size: int
 
@@ -144,14 +144,14 @@ class Recorder:
         self.faults = 0
         functions.report = self._on_call
 
-    def need(self, need: str) -> None:
+    def depend(self, dependency: str) -> None:
         """Add a dependency to the innermost open scope."""
         scope = self.scopes[-1]
-        if self.flat and need not in scope.needs:
-            self.stream.write("scope", scope.label, [need])
-        scope.needs.add(need)
+        if self.flat and dependency not in scope.dependencies:
+            self.stream.write("scope", scope.label, [dependency])
+        scope.dependencies.add(dependency)
         for call in scope.calls:
-            call.needs.add(need)
+            call.dependencies.add(dependency)
 
     def current(self) -> list[Work]:
         """The innermost open scope, and the calls in it that are being followed."""
@@ -185,7 +185,7 @@ class Recorder:
         """Give up on the current scope, and log why. The first few faults of a process are enough."""
         self.scopes[-1].is_faulty = True
         if self.flat:
-            self.need(FAULT)
+            self.depend(FAULT)
         if self.faults >= MOST_FAULTS:
             return
         self.faults += 1
@@ -199,10 +199,10 @@ class Recorder:
         self.count += 1
         return f"@{self.stream.pid}.{self.count}"
 
-    def store(self, needs: Iterable[str]) -> str:
+    def store(self, dependencies: Iterable[str]) -> str:
         """Write a set of dependencies under a new label, and return the label."""
         label = self.label()
-        self.stream.write("scope", label, needs)
+        self.stream.write("scope", label, dependencies)
         return label
 
     def whole(self, scope: Scope) -> str:
@@ -217,13 +217,13 @@ class Recorder:
         """A label for what `scope` has used until now. Only for a test that is under way is that not all."""
         if scope.is_closed or not scope.is_test:
             return self.whole(scope)
-        scope.so_far = self.extend(scope.so_far, scope.all_needs(), "")
+        scope.so_far = self.extend(scope.so_far, scope.all_dependencies(), "")
         return scope.so_far.label if scope.so_far else self.whole(scope)
 
-    def extend(self, earlier: Provenance | None, needs: set[str], origin: str) -> Provenance | None:
+    def extend(self, earlier: Provenance | None, dependencies: set[str], origin: str) -> Provenance | None:
         """Add work to the `earlier` work behind a value. `origin` says what it was, if that needs saying."""
-        known = earlier.needs if earlier and earlier.size == len(earlier.needs) else set()
-        new = needs - known
+        known = earlier.dependencies if earlier and earlier.size == len(earlier.dependencies) else set()
+        new = dependencies - known
         if not new:
             return earlier
         label = self.store([*new, f"origin:{origin}"] if origin else new)
@@ -233,11 +233,11 @@ class Recorder:
         known.update(new, [label])
         return Provenance(label, known, len(known))
 
-    def keep(self, needs: set[str], origin: str) -> None:
-        """Count `needs` for all later tests."""
+    def keep(self, dependencies: set[str], origin: str) -> None:
+        """Count `dependencies` for all later tests."""
         if not self.flat:
             with self.lock:
-                self.kept = self.extend(self.kept, needs, origin)
+                self.kept = self.extend(self.kept, dependencies, origin)
 
     def open(self, scope: Scope, is_between: bool = False) -> Scope:
         """Begin `scope`. `is_between` says that none of the project's functions is under way."""
@@ -258,7 +258,7 @@ class Recorder:
             return
         with self.lock:
             self.settle(scope)
-            scope.needs.update(self.guard(self.watcher.close, scope) or ())
+            scope.dependencies.update(self.guard(self.watcher.close, scope) or ())
             for observer in self.on_close:
                 observer(scope)
             if scope.is_faulty:
@@ -285,20 +285,24 @@ class Recorder:
     def publish(self, scope: Scope) -> None:
         # The tests after a faulty one need only what it did. Those that rely on other work cannot tell.
         faults = [FAULT] if scope.is_faulty and not scope.is_test else []
-        self.stream.write("scope", scope.label, [*scope.all_needs(), *faults])
+        self.stream.write("scope", scope.label, [*scope.all_dependencies(), *faults])
 
     def publish_afterwards(self, scope: Scope, label: str) -> None:
         """Add work that comes after the tests, such as a teardown, to a label that those tests have.
 
         The caches that it read are left out. Tests filled them, and would all come to depend on each other.
         """
-        needs = [need for need in scope.all_needs() if not need.startswith(f"@{self.stream.pid}.")]
-        self.stream.write("scope", label, [*needs, FAULT] if scope.is_faulty else needs)
+        dependencies = [
+            dependency
+            for dependency in scope.all_dependencies()
+            if not dependency.startswith(f"@{self.stream.pid}.")
+        ]
+        self.stream.write("scope", label, [*dependencies, FAULT] if scope.is_faulty else dependencies)
 
     def publish_test(self, key: object, scope: Scope) -> None:
         faults = [FAULT] if scope.is_faulty else []
         kept = [self.kept.label] if self.kept else []
-        self.stream.write("test", key, [*scope.all_needs(), *faults, *kept])
+        self.stream.write("test", key, [*scope.all_dependencies(), *faults, *kept])
 
     def checkpoint(self, scope: Scope) -> None:
         """Add the functions called and the caches hit since the last checkpoint."""
@@ -336,7 +340,7 @@ class Recorder:
             return
         self.checkpoint(self.scopes[-1])
         if call.scope is not self.scopes[-1]:  # Another thread is importing, and got some of its calls.
-            call.needs.add(self.whole(self.scopes[-1]))
+            call.dependencies.add(self.whole(self.scopes[-1]))
         self.functions.returns.pop(call.address, None)
         call.frame = frame
         try:
@@ -349,9 +353,9 @@ class Recorder:
     def _on_call(self, function: Function, frame: FrameType) -> bool:
         """Note that a function starts. Returns whether to be told of its next call too."""
         if self.flat:
-            if function.need not in self.scopes[0].needs:
-                self.need(function.need)
-                self.need(module_label(function.file))
+            if function.dependency not in self.scopes[0].dependencies:
+                self.depend(function.dependency)
+                self.depend(module_label(function.file))
             return False
         if (thread := get_ident()) != self.thread:
             self.on_other_thread(thread)

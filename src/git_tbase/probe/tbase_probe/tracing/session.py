@@ -77,9 +77,9 @@ class TracedSession:
         self.recorder.settle(self.session)
         self.recorder.publish_afterwards(self.session, label)
 
-    def open_test(self, id: str, needs: Iterable[str]) -> Scope:
-        scope = self.recorder.open(Scope(id, needs=needs), is_between=True)
-        scope.needs.update(self.tracer.children.running())
+    def open_test(self, id: str, dependencies: Iterable[str]) -> Scope:
+        scope = self.recorder.open(Scope(id, dependencies=dependencies), is_between=True)
+        scope.dependencies.update(self.tracer.children.running())
         return scope
 
     def close_test(self, file: str, id: str, scope: Scope) -> None:
@@ -87,10 +87,10 @@ class TracedSession:
         if not self.recorder.flat:
             self.recorder.publish_test([file, id], scope)
 
-    def needs_of_function(self, function: Any) -> Iterator[str]:
+    def dependencies_of_function(self, function: Any) -> Iterator[str]:
         """The dependency on a test's own function, which may be inherited, or made by a decorator."""
         if found := self.recorder.functions.of(getattr(inspect.unwrap(function), "__code__", None)):
-            yield found.need
+            yield found.dependency
 
     def use_modules(self, doctest: Any) -> None:
         """Make a doctest depend on the modules that its examples name: it may take anything from them."""

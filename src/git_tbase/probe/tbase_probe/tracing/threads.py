@@ -50,7 +50,7 @@ class Threads:
 
     def _on_close(self, scope: Scope) -> None:
         if scope in self.at_start:
-            scope.needs.update(self._ran_since(*self.at_start.pop(scope)))
+            scope.dependencies.update(self._ran_since(*self.at_start.pop(scope)))
         origins = {}
         for thread, functions in self._stacks().items():
             origin = f"origin:the thread in {functions[-1].partition(':')[2]}, left by {scope.name}"
@@ -85,5 +85,5 @@ class Threads:
     def _inside(self, frame: FrameType | None) -> Iterator[str]:
         while frame is not None:
             if function := self.recorder.functions.of(frame.f_code):
-                yield function.need
+                yield function.dependency
             frame = frame.f_back

@@ -80,10 +80,10 @@ def trace_child(loaded: set[str]) -> None:
     """
     hidden = _hide_modules(sys.modules.keys() - loaded)
     recorder = tracer().recorder
-    unwritten = recorder.scopes[0].needs
+    unwritten = recorder.scopes[0].dependencies
     recorder.flatten(child_label(os.getpid()))
-    for need in unwritten:
-        recorder.need(need)
+    for dependency in unwritten:
+        recorder.depend(dependency)
     # A worker of pytest-xdist loads the probe itself, and must find this tracer in it.
     ours = {name: module for name, module in hidden.items() if name.startswith("tbase_probe.")}
     after_import("tbase_probe", lambda _: sys.modules.update(ours))

@@ -46,7 +46,7 @@ class Variables:
     def install(self) -> None:
         self.recorder.on_close.append(self.end_listings)
         for name in READ_UNSEEN:
-            self.recorder.need(f"env:{name}")
+            self.recorder.depend(f"env:{name}")
         environ: Any = type(os.environ)
         get_item, iterate = environ.__getitem__, environ.__iter__
 
@@ -82,7 +82,7 @@ class Variables:
         if not is_listed and isinstance(key, (str, bytes)) and (kind := self._is_observed()):
             name = os.fsdecode(key)
             word = "environ" if ignores_case else "env" if kind is Caller.PROJECT else "library-env"
-            self.recorder.need(f"{word}:{name}")
+            self.recorder.depend(f"{word}:{name}")
             for spelling in {name, name.upper()} if ignores_case else [name]:
                 self.written.read_variable(spelling)
         return get(key)
@@ -94,20 +94,20 @@ class Variables:
         if frame is not None and self._is_observed() and not self._is_importing_a_library(frame):
             own = [name for name in (_BYSTANDER, _BYSTANDER.lower()) if name in names]
             if frame.f_globals.get("__name__") == "urllib.request":  # It compares a slice of each name.
-                self.recorder.need("environ:*_proxy")
+                self.recorder.depend("environ:*_proxy")
             elif own and not self.recorder.flat and picks_by_prefix(frame.f_code):
                 listing = self._start_listing()
                 names.remove(own[0])
                 names.insert(0, Bystander(own[0], listing, is_name=True))
             else:
-                self.recorder.need("environ:")
+                self.recorder.depend("environ:")
         self.listed = names[::-1]
         return listing.run(names) if listing else iter(names)
 
     def _start_listing(self) -> Listing:
         """Depend on a label that will hold what the code turns out to look for."""
         recorder = self.recorder
-        recorder.need(label := recorder.store(()))
+        recorder.depend(label := recorder.store(()))
         listing = Listing(lambda pattern: recorder.stream.write("scope", label, [f"environ:{pattern}"]))
         self.listings.append(listing)
         return listing
@@ -162,7 +162,7 @@ class Variables:
         """It copies the variables for each line of a file, to expand those that the line names."""
 
         def resolve(original: Callable[..., Any], variable: Any, *args: Any, **named: Any) -> Any:
-            self.recorder.need(f"env:{variable.name}")
+            self.recorder.depend(f"env:{variable.name}")
             return original(variable, *args, **named)
 
         variable = variables_of(sys.modules.get("dotenv.variables")).get("Variable")

@@ -19,17 +19,17 @@ class Written:
     def note(self, scope: Scope) -> None:
         for name in scope.written.copy():
             self._leave(self.files, name, f"the file {name}", scope)
-            scope.needs.add(f"left:file:{name}")
+            scope.dependencies.add(f"left:file:{name}")
         for path in scope.made.copy():
             if path not in self.files and os.access(path, os.F_OK):
                 self._leave(self.files, path, "a file outside the project", scope)
-                scope.needs.add("cached:other:a file outside the project")
+                scope.dependencies.add("cached:other:a file outside the project")
         if scope.variables != VARIABLES:
             for variable, _ in VARIABLES.copy().items() ^ scope.variables.items():
                 if variable != b"PYTEST_CURRENT_TEST":
                     name = os.fsdecode(variable)
                     self._leave(self.variables, name, f"the variable {name}", scope)
-                    scope.needs.add(f"left:env:{name}")
+                    scope.dependencies.add(f"left:env:{name}")
                     # The test in which a wide fixture happens to be set up has not left it.
                     for outer in self.recorder.scopes:
                         outer.variables.pop(variable, None)
@@ -42,8 +42,8 @@ class Written:
 
     def read_file(self, name: str) -> None:
         if writers := self.files.get(name):
-            self.recorder.need(writers.label)
+            self.recorder.depend(writers.label)
 
     def read_variable(self, name: str) -> None:
         if writers := self.variables.get(name):
-            self.recorder.need(writers.label)
+            self.recorder.depend(writers.label)

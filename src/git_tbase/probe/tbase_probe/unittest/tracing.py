@@ -49,7 +49,7 @@ class Tracing(TracedSession, Observer):
         self.note_python()
         self.recorder.fact("python_files", "test*.py")
         self.recorder.stream.write("scope", STEPS, ())
-        self.session.needs.add(STEPS)
+        self.session.dependencies.add(STEPS)
 
     def become_worker(self) -> None:
         self.is_worker = True
@@ -64,15 +64,15 @@ class Tracing(TracedSession, Observer):
 
     def searching(self, path: str) -> None:
         for name in self.recorder.project_paths.inside(os.path.dirname(path)):
-            self.recorder.need(f"dir:{name}")
+            self.recorder.depend(f"dir:{name}")
         if os.path.isdir(path):
             for name in self.recorder.project_paths.inside(os.path.join(path, "__init__.py")):
-                self.recorder.need(f"exists:{name}")
+                self.recorder.depend(f"exists:{name}")
 
     @contextmanager
     def loading(self, file: str) -> Iterator[None]:
-        needs = [module_label(file), f"name:{file}:load_tests"]
-        scope = self.recorder.open(Scope(f"the loading of {file}", self.recorder.label(), needs))
+        dependencies = [module_label(file), f"name:{file}:load_tests"]
+        scope = self.recorder.open(Scope(f"the loading of {file}", self.recorder.label(), dependencies))
         self.files.setdefault(file, set()).add(scope.label)
         try:
             yield
@@ -129,12 +129,12 @@ class Tracing(TracedSession, Observer):
     def begin(self, test: Any, place: Place) -> None:
         kind = test.__class__
         self.test = self.open_test(place.id, self._definition(test, place))
-        self.test.needs.update(filter(None, map(self.set_ups.get, (kind, kind.__module__))))
-        self.test.needs.update(self.for_first_test)
+        self.test.dependencies.update(filter(None, map(self.set_ups.get, (kind, kind.__module__))))
+        self.test.dependencies.update(self.for_first_test)
         self.for_first_test.clear()
         self._reach(kind)
         if doctest := getattr(test, "_dt_test", None):
-            self.test.needs.update(self._text_of(doctest))
+            self.test.dependencies.update(self._text_of(doctest))
             self.use_modules(doctest)
 
     def end(self, place: Place) -> None:
@@ -151,7 +151,7 @@ class Tracing(TracedSession, Observer):
                 yield f"name:{home}:{name}"
             # The class may gain a method that it has only inherited so far.
             yield f"fn:{home}:{kind.__qualname__}.{method}"
-        yield from self.needs_of_function(getattr(kind, method, None))
+        yield from self.dependencies_of_function(getattr(kind, method, None))
 
     def _source_of(self, module: object) -> str | None:
         return self.recorder.project_paths.source(variables_of(module).get("__file__"))
@@ -171,13 +171,15 @@ class Tracing(TracedSession, Observer):
             yield f"head:{file}:{owner}"
 
     def finish(self) -> None:
-        self.session.needs.update(self.for_first_test)  # No test has run in this process.
+        self.session.dependencies.update(self.for_first_test)  # No test has run in this process.
         if self.is_worker:
             # A worker imports the modules of the tests that it is sent. Those count for their own tests.
-            self.session.needs -= {need for need in self.session.needs if need.startswith("@module:")}
+            self.session.dependencies -= {
+                dependency for dependency in self.session.dependencies if dependency.startswith("@module:")
+            }
         self.publish_ending(self.start_up)
 
     def finish_step(self) -> None:
         self.recorder.settle(self.session)
-        code = (need for need in self.session.all_needs() if need.startswith(_CODE))
+        code = (dependency for dependency in self.session.all_dependencies() if dependency.startswith(_CODE))
         self.recorder.stream.write("scope", STEPS, code)

@@ -92,12 +92,12 @@ class Adapters:
     def _use(self, name: str, is_load: bool = False) -> Call:
         recorder = self.recorder
         if work := self.templates.get(name):
-            recorder.need(work.label)
+            recorder.depend(work.label)
 
         def end(call: Call, _: object) -> None:
-            needs = recorder.watcher.work_of(call, f"the loading of {name}")
+            dependencies = recorder.watcher.work_of(call, f"the loading of {name}")
             origin = f"the {name}, stored by its loading"
-            self.templates[name] = recorder.extend(self.templates.get(name), needs, origin)
+            self.templates[name] = recorder.extend(self.templates.get(name), dependencies, origin)
 
         call = recorder.begin(name, rearm=is_load, shows_users=True)
         call.on_end.append(end)
@@ -108,7 +108,7 @@ class Adapters:
 
     def _get(self, key: str) -> None:
         if work := self.entries.get(key):
-            self.recorder.need(work.label)
+            self.recorder.depend(work.label)
 
     def _set(self, key: str) -> None:
         """The value was computed before the call, so it may come from anywhere in the test."""

@@ -44,7 +44,7 @@ class Ledger:
             self._depend(stored, functions, self.recorder.current())
         if walk.reads_unreported:
             for call in scope.calls:
-                call.needs.add(self.recorder.whole(scope))
+                call.dependencies.add(self.recorder.whole(scope))
         for change in walk.changes:
             if change.holder and not any(
                 change.name in usage_of(one).words for one in scope.functions.copy()
@@ -79,7 +79,7 @@ class Ledger:
     def _depend(self, stored: Stored, functions: set[Function], readers: list[Work]) -> None:
         labels = [one.label for key, one in stored.arguments.items() if self._reads_directly(*key, functions)]
         for reader in readers:
-            reader.needs.update([stored.work.label, *labels])
+            reader.dependencies.update([stored.work.label, *labels])
 
     def _reads_directly(self, writer: Function, name: str, functions: set[Function]) -> bool:
         """Return whether `functions` may read what `writer` stored, other than by asking it again.
@@ -116,7 +116,7 @@ class Ledger:
                 self.left.setdefault(change.place, set()).add(change.snapshot)
         if any(change.access & READ for change in changes):
             for call in scope.calls:
-                call.needs.add(work)
+                call.dependencies.add(work)
 
     def _give(self, changes: list[Change], work: set[str], by: str, kind: str, so_far: bool = False) -> None:
         edits = self.edits.setdefault(self.recorder.scopes[-1], {})

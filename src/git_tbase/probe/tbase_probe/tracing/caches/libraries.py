@@ -143,15 +143,15 @@ class Libraries:
         by = "stored by a call of it" if isinstance(work, Call) else f"left by {work.name}"
         what = f"what a library keeps from {callback.file}:{callback.qualname}, {by}"
         if isinstance(work, Call):
-            work.needs |= self.recorder.watcher.work_of(work)
+            work.dependencies |= self.recorder.watcher.work_of(work)
         for holder in holders:
             if holder.target is None:
-                self.recorder.keep(self._needs(work), what)
+                self.recorder.keep(self._dependencies(work), what)
             else:
                 self.new.append(Kept(holder.target, holder.listener, work, what))
 
-    def _needs(self, work: Call | Scope) -> set[str]:
-        return {self.recorder.whole(work)} if isinstance(work, Scope) else work.all_needs()
+    def _dependencies(self, work: Call | Scope) -> set[str]:
+        return {self.recorder.whole(work)} if isinstance(work, Scope) else work.all_dependencies()
 
     def after_scope(self) -> None:
         """Sort out the holders. One that is still there may be garbage, so its label stays open a while."""
@@ -163,10 +163,10 @@ class Libraries:
             if snapshot and self.state.objects.is_project(kept.holder()):
                 # The tests that get at one of the project's own objects or classes are known.
                 old = snapshot.stored.get(ITEMS)
-                if work := recorder.extend(old and old.work, self._needs(kept.work), kept.what):
+                if work := recorder.extend(old and old.work, self._dependencies(kept.work), kept.what):
                     snapshot.stored[ITEMS] = Stored(work, old.arguments if old else {})
             elif snapshot and not kept.listener:
-                recorder.keep(self._needs(kept.work), kept.what)
+                recorder.keep(self._dependencies(kept.work), kept.what)
             elif kept.holder() is not None:
                 labels.append(recorder.label())
                 self.undecided[labels[-1]] = kept, collections
@@ -189,8 +189,8 @@ class Libraries:
         counts = holder is not None
         if counts and kept.listener:
             counts = not self.set_up[kept.listener, identity(holder)][1]
-        needs = [f"origin:{kept.what}", *self._needs(kept.work)] if counts else []
-        self.recorder.stream.write("scope", label, needs)
+        dependencies = [f"origin:{kept.what}", *self._dependencies(kept.work)] if counts else []
+        self.recorder.stream.write("scope", label, dependencies)
 
 
 def _if_all_alive(references: list[ref[Any]]) -> bool | None:

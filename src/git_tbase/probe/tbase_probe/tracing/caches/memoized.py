@@ -114,18 +114,18 @@ class Memoized:
     def _end(self, memo: Memo, call: Call, result: object) -> None:
         watcher = self.recorder.watcher
         memo.calls_the_project |= bool(call.functions)
-        if needs := watcher.work_of(call, memo.name):
+        if dependencies := watcher.work_of(call, memo.name):
             # Whoever gets the result may go on to fill it in.
             watcher.remember(result, memo.name)
-            self._fill(memo, needs, "stored by a call of it")
+            self._fill(memo, dependencies, "stored by a call of it")
 
     def _overflow(self, memo: Memo) -> None:
         """Have the whole of the current scope fill `memo`, whose misses cannot be followed."""
         scope = self.recorder.scopes[-1]
         self._fill(memo, {self.recorder.whole(scope)}, f"left by {scope.name}")
 
-    def _fill(self, memo: Memo, needs: set[str], by: str) -> None:
-        memo.work = self.recorder.extend(memo.work, needs, f"the cache of {memo.name}, {by}")
+    def _fill(self, memo: Memo, dependencies: set[str], by: str) -> None:
+        memo.work = self.recorder.extend(memo.work, dependencies, f"the cache of {memo.name}, {by}")
         self.filled.add(memo)
 
     def poll(self) -> None:
@@ -138,7 +138,7 @@ class Memoized:
                 if cache := reference():
                     now = memo.counts[reference] = type(cache).cache_info(cache)[:2]
                     if now[0] != hits or now[1] < misses:
-                        self.recorder.need(memo.work.label)
+                        self.recorder.depend(memo.work.label)
 
 
 def _alive(memo: Memo) -> list[Any]:

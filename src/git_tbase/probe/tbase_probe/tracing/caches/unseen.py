@@ -44,7 +44,7 @@ class Unnamed:
         elif maker.scope.is_closed:
             self._watch(value, class_of(method), maker)
         elif maker.scope is not scope:
-            recorder.need(recorder.so_far(maker.scope))
+            recorder.depend(recorder.so_far(maker.scope))
 
     def keep(self, call: Call, work: set[str], name: str) -> None:
         """Note that the objects made in `call`, which has just stored something, are its `work`."""
@@ -91,7 +91,7 @@ class Generators:
         if frame.f_lasti <= start:
             self.started[function] = frame.f_lasti, scope
         elif starter is not scope:
-            self.recorder.need(self.recorder.so_far(starter))
+            self.recorder.depend(self.recorder.so_far(starter))
         return frame.f_lasti <= start
 
 
@@ -111,7 +111,7 @@ class FirstCalls:
         if function in self.first:
             arguments, work = self.first[function]
             if work and _hash_of_arguments(frame, function.code) == arguments:
-                recorder.need(work.label)
+                recorder.depend(work.label)
             return
         is_test = recorder.project_paths.owner(frame.f_back.f_globals if frame.f_back else {}) is Caller.TOOL
         arguments = None if is_test else _hash_of_arguments(frame, function.code)

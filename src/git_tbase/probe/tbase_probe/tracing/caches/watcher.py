@@ -105,7 +105,7 @@ class Watcher:
         """Return all that a call which is ending depends on. `stored_by` names it, if its result lasts."""
         if call.functions:
             self._compare(call, peek=True)
-        work = {*call.all_needs(), *call.helpers()}
+        work = {*call.all_dependencies(), *call.helpers()}
         if stored_by:
             self.unnamed.keep(call, work, stored_by)
         return work
@@ -156,7 +156,7 @@ class Watcher:
             is_watched = bool(usage.stored or holders or self._is_called_by_a_test(frame))
         elif not is_watched and (work := self.stored_by.get(function)):
             # Its later calls go unseen, and with them the objects that they read.
-            self.recorder.need(work.label)
+            self.recorder.depend(work.label)
         if function.is_deferred and (call := self.recorder.follow(function, frame)):
             call.on_end.append(partial(self._end_deferred, function))
         return self.memoized.on_miss(memo, function, frame, count) if memo else is_watched
@@ -233,7 +233,7 @@ class Watcher:
                 if name in usage.targets:
                     self.reach(value, f"{function.file}:{function.qualname}")
                 if is_closure and ITEMS in snapshot.stored:
-                    recorder.need(snapshot.stored[ITEMS].work.label)
+                    recorder.depend(snapshot.stored[ITEMS].work.label)
             elif value is not None and not (is_closure and type(value) is FunctionType):
                 inputs.add(identity(value))
         # Only a function that decides whether to store is likely to compute the value, and not be handed it.
@@ -245,7 +245,9 @@ class Watcher:
         # What is set up on first use is mostly set up once for each object, or for each thread.
         receiver = identity(variables.get(own or "self"))
         is_first = self.stored_by.get(function) and scope.count((function, receiver, get_ident())) == 1
-        if function.need in scope.needs or not (is_first or self._spend_try(function, bool(lasting))):
+        if function.dependency in scope.dependencies or not (
+            is_first or self._spend_try(function, bool(lasting))
+        ):
             return
         if scope.count((function, "followed")) > MOST_FOLLOWED or not (
             call := recorder.follow(function, frame)
