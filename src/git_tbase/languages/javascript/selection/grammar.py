@@ -26,8 +26,9 @@ _NAME_FIELDS = {
     **dict.fromkeys((*_CLASSES, *_DECLARATIONS), "name"),
 }
 # A compiler drops comments. But one with a tag that neither JSDoc nor TypeScript has may direct a plugin.
+# A package's scope and the end of a URL are no tags.
 _DIRECTIVE = re.compile(
-    rb"(?<!\w)[@#](?!(?:param|returns?|throws|example|see|link|deprecated|since|type|typedef|prop(?:erty)?"
+    rb"(?<!\w)(?<!\w/)[@#](?![\w-]+/\w)(?!(?:param|returns?|throws|example|see|link|deprecated|since|type|typedef|prop(?:erty)?"
     rb"|template|typeParam|callback|satisfies|import|default(?:Value)?|description|remarks|internal|private"
     rb"|async|todo|ts-(?:check|nocheck|ignore|expect-error))(?![\w-]))"
     rb"[A-Za-z_]|sourceMappingURL|^/\* *\w+ *\*/"
