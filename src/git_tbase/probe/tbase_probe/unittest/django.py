@@ -13,14 +13,14 @@ from ..databases.reuse import Databases
 from ..wrapping import wrap
 
 if TYPE_CHECKING:
-    from .process import Process
+    from .protocols import TestProcess
     from .session import Session
 
 
 class Django:
     """Wraps `DiscoverRunner`, and so a project's own runner that derives from it."""
 
-    def __init__(self, process: Process, session: Session) -> None:
+    def __init__(self, process: TestProcess, session: Session) -> None:
         self.process, self.session, self.plan = process, session, process.plan
         self.has_renamed = False
         self.aliases = Aliases(self.plan)

@@ -19,7 +19,7 @@ from ..wrapping import wrap
 from .suites import Place, place_of, set_place, tests_in
 
 if TYPE_CHECKING:
-    from .session import Session
+    from .protocols import TestSession
 
 DEFAULT_PATTERN = "test*.py"
 PACKAGE = "__init__.py"
@@ -33,7 +33,7 @@ class Loading:
     elsewhere. A package's `load_tests` that only discovers the usual files below it leaves them their tests.
     """
 
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: TestSession) -> None:
         self.session = session
         self.may_skip = True
         """Whether files that the plan does not want may stay unloaded."""

@@ -19,7 +19,7 @@ from ..wrapping import wrap
 from .suites import Place, place_of
 
 if TYPE_CHECKING:
-    from .session import Session
+    from .protocols import TestSession
 
 # Bound now, and out of reach of freezegun, which replaces such functions among a module's variables.
 _UNPATCHED = {"clock": time.perf_counter}
@@ -49,7 +49,7 @@ class Run:
     workers have no traceback to send, and an exit status other than 0 has some other cause.
     """
 
-    def __init__(self, session: Session, result: Any) -> None:
+    def __init__(self, session: TestSession, result: Any) -> None:
         self.session, self.result = session, result
         self.journal, self.observer, self.describer = session.journal, session.observer, session.describer
         self.scopes = session.process.scopes

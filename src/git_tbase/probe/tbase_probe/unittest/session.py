@@ -21,13 +21,13 @@ from .stopping import Stopping
 from .suites import Place, place_of, prune, reorder, tests_in
 
 if TYPE_CHECKING:
-    from .process import Process
+    from .protocols import TestProcess
 
 
 class Session:
     """The probe's hold on unittest in one process, which may run several suites in turn."""
 
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: TestProcess) -> None:
         self.process = process
         self.plan, self.journal, self.observer = process.plan, process.journal, process.observer
         self.wanted = Wanted(self.plan)
