@@ -243,7 +243,8 @@ def opened(name: str, top: Path, options: argparse.Namespace) -> Iterator[Projec
         if not source.is_dir() or not source.is_relative_to(clone.root):
             refuse(f"{source} is not a folder of the clone", "give --source the package's folder")
         with clone.restored():
-            yield Project(clone.root, options.python, source)
+            is_site = (clone.root / "manage.py").exists()
+            yield Project(clone.root, options.python, source, django_places if is_site else library_places)
     elif name == "django":
         paths = (path for suffix in ("py", "html", "ini") for path in DJANGO_APP.rglob(f"*.{suffix}"))
         root = new_repository(

@@ -53,9 +53,15 @@ def seeded(
     root: Path, package: Path, places: Callable[[Path, ast.Module], Places], seed: int, kinds: Collection[str]
 ) -> Iterator[Fault]:
     """Yield the faults in a package's source and templates, in a seeded order."""
-    in_source = (fault for path in sorted(package.rglob("*.py")) for fault in in_python(root, path, places))
+    paths = (path for path in sorted(package.rglob("*.py")) if _is_source(path.relative_to(package)))
+    in_source = (fault for path in paths for fault in in_python(root, path, places))
     faults = itertools.chain(in_source, _in_templates(root, package))
     return in_turns(faults, seed, [kind for kind in KINDS if kind in kinds])
+
+
+def _is_source(path: Path) -> bool:
+    """An application keeps its tests and migrations inside its package."""
+    return not any(folder.startswith(("tests", "migrations")) for folder in path.parts[:-1])
 
 
 def in_turns(faults: Iterable[Fault], seed: int, kinds: Iterable[str]) -> Iterator[Fault]:
