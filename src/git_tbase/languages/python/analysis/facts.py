@@ -54,6 +54,20 @@ class MemberNamed(Fact):
 
 
 @dataclass(frozen=True)
+class AttributeNamed(Fact):
+    """The part of `MemberNamed` that is the same for every class. Generated classes share many names."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class AttributeRead(Fact):
+    """Likewise for `MemberRead`."""
+
+    name: str
+
+
+@dataclass(frozen=True)
 class NameChanged(Fact):
     """A top-level name has another value, or none."""
 

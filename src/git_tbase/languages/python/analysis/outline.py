@@ -175,6 +175,15 @@ class Outline:
         return found
 
     @cached_property
+    def members(self) -> dict[str, list[Part]]:
+        """The parts that run in the body of each class, by its qualified name."""
+        found: dict[str, list[Part]] = {}
+        for part in self.parts:
+            if part.owner and part.aspect is not Aspect.BODY:
+                found.setdefault(part.owner, []).append(part)
+        return found
+
+    @cached_property
     def texts(self) -> dict[Part, str]:
         """The lines that hold each part. Searching or comparing these is far quicker than walking a tree."""
         found = {}

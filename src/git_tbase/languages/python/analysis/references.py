@@ -242,20 +242,18 @@ class References:
             if any(self._takes(outline, star, path, "*") for star in outline.imports.get("*", ())):
                 yield outline.path
 
-    def of_member(self, path: str, owner: str, name: str) -> Found:
-        """Yield the code that names a member of the class `owner`, on whatever object."""
+    def of_attribute(self, name: str) -> Found:
+        """Yield the code that names an attribute, on whatever object."""
         for outline, part in self.parts_near(name):
-            is_sibling = outline.path == path and part.owner == owner and part.aspect is not Aspect.BODY
             mentions = part.mentions
             # A library may set an attribute for each keyword, as an ORM does for a computed column.
-            spellings = (
-                mentions.attributes,
-                mentions.words,
-                mentions.keywords,
-                part.reads if is_sibling else (),
-            )
-            if any(name in names for names in spellings):
+            if name in mentions.attributes or name in mentions.words or name in mentions.keywords:
                 yield outline, part
+
+    def of_sibling(self, path: str, owner: str, name: str) -> Found:
+        """Yield the code in the body of the class `owner` that reads one of its members."""
+        for outline in self._outlines([path]):
+            yield from ((outline, part) for part in outline.members.get(owner, ()) if name in part.reads)
 
     def of_computed_member(self, name: str) -> Found:
         """Yield the code that looks up attributes in a way that may give `name`."""

@@ -22,6 +22,8 @@ RULES: dict[type[facts.Fact], Callable[[Propagation, Any, Explanation], None]] =
     facts.FunctionChanged: functions.function_changed,
     facts.ParametersChanged: members.parameters_changed,
     facts.MemberNamed: members.member_named,
+    facts.AttributeNamed: members.attribute_named,
+    facts.AttributeRead: members.attribute_read,
     facts.NameChanged: names.name_changed,
     facts.ModuleChanged: names.module_changed,
     facts.AnyModuleRead: names.any_module_read,

@@ -1,5 +1,7 @@
 """A changed member reaches its readers, unless a library may read it: then it changes the whole class."""
 
+from itertools import chain
+
 from git_tbase.languages.python.analysis import conventions, facts
 from git_tbase.languages.python.analysis.classes import ClassView
 from git_tbase.languages.python.analysis.escapes import escapes
@@ -54,8 +56,13 @@ def parameters_changed(run: Propagation, fact: facts.ParametersChanged, why: Exp
 
 
 def member_named(run: Propagation, fact: facts.MemberNamed, why: Explanation) -> None:
-    users = run.project.references.of_member(fact.path, fact.owner, fact.name)
-    run.add_users(users, Rule.MEMBER, f"uses {fact.name}", why)
+    siblings = run.project.references.of_sibling(fact.path, fact.owner, fact.name)
+    run.add_users(siblings, Rule.MEMBER, f"uses {fact.name}", why)
+    run.add(facts.AttributeNamed(fact.name), why)
+
+
+def attribute_named(run: Propagation, fact: facts.AttributeNamed, why: Explanation) -> None:
+    run.add_users(run.project.references.of_attribute(fact.name), Rule.MEMBER, f"uses {fact.name}", why)
     for file in run.project.sources.naming(fact.name):  # A doctest may use it.
         run.hit(DependencyKind.CODE, file, explanation=why)
 
@@ -93,7 +100,9 @@ def _unseen_reader(run: Propagation, member: facts.Member) -> str | None:
         return f"a library may read {name}"
     if any(part.names == (name,) for _, part in references.of_word("abstractmethod")):
         return f"{name} may be abstract"
-    if not (member.is_method or is_ours) and not any(references.of_member(outline.path, owner, name)):
+    if not (member.is_method or is_ours) and not any(
+        chain(references.of_sibling(outline.path, owner, name), references.of_attribute(name))
+    ):
         return f"only a library can be reading {name}"
     return None
 
@@ -104,17 +113,22 @@ def _is_the_projects_own(run: Propagation, member: facts.Member) -> bool:
     return member.is_plain and not run.project.loading.base.library_may_use(*place)
 
 
+def attribute_read(run: Propagation, fact: facts.AttributeRead, why: Explanation) -> None:
+    name, project = fact.name, run.project
+    computed = project.references.of_computed_member(name)
+    run.add_users(computed, Rule.COMPUTED_NAME, f"uses a computed name that may be {name}", why)
+    for other, qualname in project.record.methods.get(name, ()):
+        step = why.then(Rule.MEMBER, f"{name} may override {other}:{qualname}")
+        run.add(facts.FunctionChanged(other, qualname), step)
+    for file in project.sources.data_holding(name):  # A template may use it.
+        run.hit(DependencyKind.FILE, file, explanation=why.then(Rule.MEMBER, f"{file} has the word {name}"))
+
+
 def member_read(run: Propagation, fact: facts.MemberRead, why: Explanation) -> None:
     path, owner, name = fact.outline.path, fact.owner, fact.name
-    record, sources, references = run.project.record, run.project.sources, run.project.references
+    sources, references = run.project.sources, run.project.references
     run.add(facts.MemberNamed(path, owner, name), why)
-    computed = references.of_computed_member(name)
-    run.add_users(computed, Rule.COMPUTED_NAME, f"uses a computed name that may be {name}", why)
-    for other, qualname in record.methods.get(name, ()):
-        step = why.then(Rule.MEMBER, f"{owner}.{name} may override {other}:{qualname}")
-        run.add(facts.FunctionChanged(other, qualname), step)
-    for file in sources.data_holding(name):  # A template may use it.
-        run.hit(DependencyKind.FILE, file, explanation=why.then(Rule.MEMBER, f"{file} has the word {name}"))
+    run.add(facts.AttributeRead(name), why)
     if _is_the_projects_own(run, fact) or (fact.is_method and name.startswith("_")):
         return
     hit_outside_users(run, path, owner, why)
