@@ -26,7 +26,7 @@ def test_put_back():
     os.environ.update(saved)
 def test_all(): assert dict(os.environ)
 def test_all_but_some(): assert [v for k, v in os.environ.items() if not k.startswith("SHOP_")]
-def test_all_of_a_copy(): assert repr(os.environ.copy())
+def test_all_of_a_copy(): assert type(copy := os.environ.copy())(copy.items())
 """
 
 

@@ -124,6 +124,15 @@ TRAPS = named(
         if not KEPT: KEPT["n"] = APP.get()
         return KEPT["n"]
     {after("lib.APP.mode = compute(); lib.value(); del lib.APP.mode", "assert lib.value() == 1")}""",
+    cache_of_a_context_variable="""
+    # lib.py
+    import contextvars
+    MODE, KEPT = contextvars.ContextVar("mode"), dict()
+    def value():
+        if not KEPT: KEPT["n"] = MODE.get()
+        return KEPT["n"]
+    """
+    + after("token = lib.MODE.set(compute()); lib.value(); lib.MODE.reset(token)", "assert lib.value() == 1"),
     value_that_is_overwritten_before_it_is_read=f"""
     budget: 1{APP}
     {beside("lib.APP.mode = 'a'", "lib.APP.mode = 'b'; assert lib.APP.get() == lib.APP.mode")}""",

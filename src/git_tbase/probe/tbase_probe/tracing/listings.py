@@ -99,6 +99,10 @@ class _Value(Bystander):
 class Copy(dict[Any, Any]):
     """A copy of the variables that reports each name which is looked up in it, and each listing."""
 
+    def __new__(cls, *args: Any, **named: Any) -> Any:
+        # Code such as `dataclasses.asdict` makes another mapping of the same class.
+        return super().__new__(cls) if len(args) > 1 else dict(*args, **named)
+
     def __init__(
         self, items: Any, on_lookup: Callable[..., Any], on_list: Callable[[list[Any]], Iterator[Any]]
     ) -> None:

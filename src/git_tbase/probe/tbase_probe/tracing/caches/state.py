@@ -207,7 +207,9 @@ class Walk:
             access |= NEW
         elif self.only_new:
             return
-        if not snapshot.target and (holder := route[2]):
+        holder = None if snapshot.target else route[2]
+        # Of several holders, a module or a class is the likeliest to last.
+        if holder and (not snapshot.holder or holder.shape is Shape.NAMESPACE or snapshot.may_be_gone()):
             snapshot.holder = holder, route[3], holder.versions.get(route[3], 0)
         layout = snapshot.layout
         if layout.builtin:
@@ -376,12 +378,10 @@ class Walk:
     def _compare(self, snapshot: Snapshot, place: str, now: int, access: int, route: Route) -> bool:
         """Compare one place. Returns whether its snapshot is now up to date."""
         before = snapshot.last.get(place, ABSENT)
-        # A context variable differs from task to task. To a call, it is one more argument.
-        is_argument = (self.peek or self.only_named) and snapshot.layout.builtin == "ContextVar"
-        if before == now or is_argument:
+        if before == now:
             if access & READ and place in snapshot.stored:
                 self.read.append(snapshot.stored[place])
-            return before == now
+            return True
         earlier = self.seen.get((snapshot, place))
         if self.peek or earlier == now or (earlier is not None and place == ITEMS):
             self.unreported[snapshot, place] = now

@@ -236,27 +236,32 @@ class Watcher:
                     recorder.depend(snapshot.stored[ITEMS].work.label)
             elif value is not None and not (is_closure and type(value) is FunctionType):
                 inputs.add(identity(value))
+        if can_follow and usage.stored:
+            self._follow_store(function, frame, variables, lasting, inputs)
+
+    def _follow_store(
+        self, function: Function, frame: FrameType, variables: Any, lasting: list[str], inputs: set[int]
+    ) -> None:
+        """Follow a call that may store, within the limits. `inputs` are its arguments that do not last."""
+        recorder, usage = self.recorder, usage_of(function)
         # Only a function that decides whether to store is likely to compute the value, and not be handed it.
-        if not (can_follow and usage.stored) or (
-            inputs and not (usage.branches and (usage.answers or usage.looks_first))
-        ):
+        if inputs and not (usage.branches and (usage.answers or usage.looks_first)):
             return
         scope = recorder.scopes[-1]
         # What is set up on first use is mostly set up once for each object, or for each thread.
-        receiver = identity(variables.get(own or "self"))
+        receiver = identity(variables.get("self"))
         is_first = self.stored_by.get(function) and scope.count((function, receiver, get_ident())) == 1
-        if function.dependency in scope.dependencies or not (
-            is_first or self._spend_try(function, bool(lasting))
-        ):
+        is_the_test = function.dependency in scope.dependencies
+        if is_the_test or not (is_first or self._spend_try(function, bool(lasting))):
             return
-        if scope.count((function, "followed")) > MOST_FOLLOWED or not (
-            call := recorder.follow(function, frame)
-        ):
+        call = (
+            recorder.follow(function, frame) if scope.count((function, "followed")) <= MOST_FOLLOWED else None
+        )
+        if call is None:
             return
         # What changed before the call must not be taken for its work.
-        before = Walk(self.state, usage, only_named=True, peek=True).run(
-            self._roots(function, variables, lasting)
-        )
+        roots = self._roots(function, variables, lasting)
+        before = Walk(self.state, usage, only_named=True, peek=True).run(roots)
         self.ledger.settle(before, {function})
         call.on_end.append(partial(self._end_store, function, lasting, inputs, before.unreported))
 
