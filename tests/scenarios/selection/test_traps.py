@@ -31,7 +31,8 @@ NOT_IN_UNIT = [
     if version != tools.OWN_PYTHON or field not in QUICK_FIELDS
     for name in traps
     # Before 3.11, no call can be followed while another thread runs.
-    if (version, name) != ("3.9", "cache_in_a_worker_thread_beside_other_work")
+    if version != "3.9"
+    or name not in ("cache_in_a_worker_thread_beside_other_work", "cache_in_another_thread")
 ]
 CHOSEN = {name: FIELDS[field][name] for field, names in END_TO_END.items() for name in names}
 

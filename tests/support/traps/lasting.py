@@ -75,6 +75,8 @@ TRAPS = named(
     budget: 2{POOL}{USE}""",
     cache_in_a_worker_thread_beside_other_work=f"""
     budget: 1{POOL}{beside("lib.value(int)", "lib.value(int)")}""",
+    cache_in_another_thread=f"""
+    budget: 1{POOL}{beside("lib.value()", "assert lib.connection(int) == 0")}""",
     cache_of_a_coroutine_beside_other_work=f"""
     budget: 1
     # lib.py

@@ -41,8 +41,15 @@ class Threads:
             self.clocks[thread] = _TIME["pthread_getcpuclockid"](thread)
 
     def _on_open(self, scope: Scope) -> None:
-        if stacks := self._stacks():
-            self.at_start[scope] = stacks, self._times()
+        if _count():
+            self.at_start[scope] = self._stacks(), self._times()
+
+    def has_run(self, thread: int) -> bool:
+        """Return whether `thread` may have run in the innermost open scope."""
+        scope = self.recorder.scopes[-1]
+        if thread in (get_ident(), self.recorder.thread) or "pthread_getcpuclockid" not in _TIME:
+            return True
+        return scope not in self.at_start or self._times().get(thread) != self.at_start[scope][1].get(thread)
 
     def _on_begin(self, call: Call) -> None:
         if _count():
@@ -62,7 +69,7 @@ class Threads:
     def _ran_since(self, stacks: Stacks | None, before: dict[int, int]) -> Iterator[str]:
         """Yield the dependencies on the threads that have run since `before`, or that have no clock."""
         now = self._times()
-        for thread, functions in (stacks or self._stacks()).items():
+        for thread, functions in (self._stacks() if stacks is None else stacks).items():
             if thread not in now or now[thread] != before.get(thread):
                 yield from filter(None, [self.origins.get(thread), *functions])
 

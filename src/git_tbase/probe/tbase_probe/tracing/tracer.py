@@ -59,8 +59,9 @@ class Tracer:
             recorder.scopes[-1].is_faulty = True
             recorder.note_fault(error)
 
-        Watcher(recorder).install()
-        Threads(recorder).install()
+        threads = Threads(recorder)
+        threads.install()
+        Watcher(recorder, threads.has_run).install()
         self.imports.install()
         self.children.install()
         files.install()

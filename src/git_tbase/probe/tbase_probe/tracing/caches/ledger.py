@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from _thread import _local, get_ident
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 from ..functions import Function, identity
@@ -28,8 +29,8 @@ class Edit(NamedTuple):
 class Ledger:
     """Makes readers depend on the work behind what they read, and gives each change to its work."""
 
-    def __init__(self, recorder: Recorder) -> None:
-        self.recorder = recorder
+    def __init__(self, recorder: Recorder, has_run: Callable[[int], bool]) -> None:
+        self.recorder, self.has_run = recorder, has_run
         self.edits: dict[Scope, dict[Place, Edit]] = {}
         self.left: dict[str, set[Snapshot]] = {}
         """By attribute, the objects in which a whole test has left it changed."""
@@ -77,6 +78,8 @@ class Ledger:
         return not naming or any(name in usage.reads and name not in usage.replaced for usage in naming)
 
     def _depend(self, stored: Stored, functions: set[Function], readers: list[Work]) -> None:
+        if stored.thread is not None and not self.has_run(stored.thread):
+            return
         labels = [one.label for key, one in stored.arguments.items() if self._reads_directly(*key, functions)]
         for reader in readers:
             reader.dependencies.update([stored.work.label, *labels])
@@ -134,7 +137,9 @@ class Ledger:
             if key not in made:
                 made[key] = self.recorder.extend(old and old.work, {*work, entry}, f"{title}, {by}")
             if provenance := made[key]:
-                snapshot.stored[place] = Stored(provenance, old.arguments if old else {})
+                snapshot.stored[place] = Stored(
+                    provenance, old.arguments if old else {}, _owner(snapshot, place)
+                )
 
     def replaced(self, names: set[str]) -> list[tuple[object, str]]:
         """Return the objects in which an attribute that a whole test left, one of `names`, is new."""
@@ -159,3 +164,13 @@ class Ledger:
         self.give_to_scope([edit.first for edit in kept if edit.is_provisional])
         self.edits.pop(scope, None)
         return [edit.entry for edit in kept]
+
+
+def _owner(snapshot: Snapshot, place: str) -> int | None:
+    """Return the current thread, if `place` is an attribute that a thread-local object has in that thread."""
+    local = snapshot.target and snapshot.target()
+    if type(local) is not _local:
+        return None
+    own = vars(local).get(place.rpartition(" ")[0], object)
+    is_own = identity(own) == snapshot.last[place] and list(snapshot.last.values()).count(identity(own)) == 1
+    return get_ident() if is_own else None

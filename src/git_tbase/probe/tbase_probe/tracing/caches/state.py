@@ -58,6 +58,8 @@ class Stored(NamedTuple):
     work: Provenance
     arguments: dict[tuple[Function, str], Provenance]
     """By each function that stored there and its name for the place: what may have computed its arguments."""
+    thread: int | None = None
+    """The only thread that can read it, if it is in a thread-local object."""
 
 
 class Snapshot:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from _thread import get_ident
 from _weakref import ref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
@@ -41,10 +41,10 @@ class Watcher:
     limit on following calls only makes more tests run.
     """
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, has_run: Callable[[int], bool]) -> None:
         self.recorder = recorder
         self.state = state = State(Objects(recorder.project_paths), recorder.fetched)
-        self.ledger, self.memoized = Ledger(recorder), Memoized(recorder, state.objects)
+        self.ledger, self.memoized = Ledger(recorder, has_run), Memoized(recorder, state.objects)
         self.libraries, self.patched = Libraries(recorder, state), Patched(state)
         self.unnamed, self.generators = Unnamed(recorder, state), Generators(recorder)
         self.first_calls = FirstCalls(recorder)
