@@ -81,10 +81,24 @@ class Source:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(content)
         self._texts = ["", *(_COMMENT.sub("", line).rstrip() for line in decode_source(content).split("\n"))]
+        for owner in (tree, *tree.body):
+            if (
+                isinstance(owner, ast.Module | ast.ClassDef)
+                and ast.get_docstring(owner, clean=False) is not None
+            ):
+                self._shorten(*owner.body[:2])
         module = self._add("", dependency, 1, range(1, len(self._texts)), tree.body)
         # An import must show as the module's, also where its only statement is a function of one line.
         for line in list(module.numbers or ())[:1]:
             self._by_line[line] = [module]
+
+    def _shorten(self, docstring: ast.stmt, following: ast.stmt | None = None) -> None:
+        """Count a docstring that has its lines to itself as the one line that runs, whatever it says."""
+        first, last = docstring.lineno, docstring.end_lineno or docstring.lineno
+        if not self._texts[first][: docstring.col_offset].strip() and not (
+            following and following.lineno == last
+        ):
+            self._texts[first : last + 1] = ['"""', *[""] * (last - first)]
 
     def _add(self, name: str, dependency: str, first: int, span: range, body: Sequence[ast.AST]) -> Unit:
         """Add the unit that has the lines in `span`, apart from those of the functions in `body`."""

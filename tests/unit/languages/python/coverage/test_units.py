@@ -58,3 +58,11 @@ def test_only_edited_code_loses_its_lines(old, new, edited):
     text = OLD.replace(old, new)
 
     assert [points for points in (LAMBDA, OUTER, INNER, IMPORT) if moved(points, text) is None] == edited
+
+
+def test_an_import_keeps_its_lines_when_only_docstrings_change():
+    (item,) = Source("a.py", b'"Old."\nclass A:\n    "Old."\n    x = 1\n').items([1, 2, 3, 4])
+    new = Source("a.py", b'"""New\nwords."""\nclass A:\n    """New\n    words."""\n    x = 1\n')
+
+    _, key, tokens = item.split(":")
+    assert list(new.points(key, tokens.split(","))) == [1, 3, 4, 6]
