@@ -67,6 +67,8 @@ exports.caller = (scope, observer) => {
   const inner = files.find((file) => ["project", "crawler"].includes(kindOf(file)));
   if (kindOf(inner) === "crawler") behalf = "crawler";
   const isShared = scope.isSandboxed && isFromProject && nearest in loadedByNode;
+  // Jest copies the variables for a test file, whose own reads of them are seen.
+  if (sites.some((site) => site.getFunctionName()?.endsWith("createProcessObject"))) behalf = "tool";
   const direct = kindOf(all[0]?.getFileName());
   return {
     behalf,
