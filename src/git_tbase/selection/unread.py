@@ -65,7 +65,8 @@ class Unread:
 
     def __call__(self, path: str) -> bool:
         record = self._record
-        if self._kept_a_folder(path):
+        # Git reads its attributes before any test starts, to decide what the other files hold.
+        if self._kept_a_folder(path) or basename(path) == ".gitattributes":
             return False
         if not record.header.reads_observed:
             return self._by_traces and self._is_unnamed_tool_file(path)

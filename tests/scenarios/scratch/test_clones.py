@@ -142,3 +142,11 @@ def test_lfs_files_that_the_clone_lacks_are_fetched_without_keeping_them(lfs):
 
     assert checked_out(copy, "HEAD~1")["one.bin"] == "1"
     assert copy.bytes_on_disk() == before
+
+
+def test_new_attributes_that_change_what_a_test_reads_block(project):
+    test = "def test_note(): assert open('note.txt', 'rb').read() == b'a\\n'"
+    project.start_feature({"note.txt": "a\n", "tests/test_note.py": test})
+    project.commit({".gitattributes": "*.txt eol=crlf"})
+
+    assert project.delta("--staged").verdicts == {"new": ["test_note"]}
