@@ -150,6 +150,8 @@ class _Search:
                 return set(self._selector.users(self._record, Subject((path,), None), self._read).tests)
         elif form == "fixture":
             return tests_with(self._record, {DependencyKind.FIXTURE.of(name)})
+        elif form == "entry":
+            return tests_with(self._record, {kind.of(state) for kind in _LEFT})
         elif form in ("env", "file"):
             return tests_with(self._record, {one for one in self._recorded if _reads(one, form, name)})
         return set(self._plan.replayed)

@@ -127,3 +127,24 @@ def test_row_that_a_test_leaves_is_found_in_a_commit(project):
     project.commit()
 
     assert project.delta("--rev", "HEAD").verdicts == {"new": ["test_row"]}
+
+
+@pytest.mark.parametrize(
+    ("leaves", "reads"),
+    [
+        ("os.chdir('tests')", "os.path.isdir('tests')"),
+        ("decimal.getcontext().prec = 2", "decimal.Decimal(123) + 0 == 123"),
+        ("logging.getLogger('shop').setLevel(50)", "logging.getLogger('shop').isEnabledFor(30)"),
+    ],
+)
+def test_setting_of_the_process_that_a_test_leaves_reaches_the_later_tests(project, leaves, reads):
+    imports = "import decimal, logging, os\n"
+    project.start_feature(
+        {
+            "tests/test_a.py": f"{imports}def test_writer(): pass",
+            "tests/test_b.py": f"{imports}def test_reader(): assert {reads}",
+        }
+    )
+    project.edit("tests/test_a.py", "pass", leaves)
+
+    assert project.delta().verdicts == {"new": ["test_reader"]}

@@ -17,6 +17,7 @@ from .children import Children, child_label
 from .files import Files
 from .imports import Imports
 from .library_code import LibraryCode
+from .process import Process
 from .project_paths import ProjectPaths
 from .recorder import Recorder
 from .stream import Stream

@@ -107,12 +107,14 @@ class Adapters:
         return self._use(name, is_load=True)
 
     def _get(self, key: str) -> None:
+        self.recorder.depend(f"cached:entry:Django's cache entry {key}")
         if work := self.entries.get(key):
             self.recorder.depend(work.label)
 
     def _set(self, key: str) -> None:
         """The value was computed before the call, so it may come from anywhere in the test."""
         recorder, scope = self.recorder, self.recorder.scopes[-1]
+        scope.dependencies.add(f"left:entry:Django's cache entry {key}")
         origin = f"Django's cache, left by {scope.name}"
         self.entries[key] = recorder.extend(self.entries.get(key), {recorder.whole(scope)}, origin)
 
