@@ -14,4 +14,6 @@ def empty(empty, request):
     subject = request.path.parent.name
     if subject in RETRIES:
         empty.default_settings = f"retries = {RETRIES[subject]}\n"
+    if request.node.get_closest_marker("runner", pytest.mark.runner("pytest")).args == ("tiny",):
+        empty.use_tiny_runner()
     return empty

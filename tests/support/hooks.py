@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from functools import cache
 
+import pytest
 import yaml
 
 from support import tools
@@ -31,6 +32,11 @@ def test_hold():
     while os.path.exists({top!r} + "/held"):
         time.sleep(0.05)
 """
+
+
+def through(*ways):
+    """Runs a test that takes `hooked` in these ways only. It gets all three where they differ for it."""
+    return pytest.mark.parametrize("hooked", ways, indirect=True)
 
 
 def configure(project, framework, repo=None):

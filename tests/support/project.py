@@ -5,6 +5,7 @@ import json
 import os
 import sqlite3
 import subprocess
+import sys
 import textwrap
 import time
 from contextlib import closing
@@ -154,6 +155,14 @@ class Project:
         self.git("config", "--global", "--remove-section", "tbase")
         del self.env["PYTEST_PLUGINS"], self.env["PYTHONPATH"]
         return self
+
+    def use_tiny_runner(self):
+        """Makes `init` choose `tiny_runner.py`. A commit with settings of its own goes back to pytest."""
+        source = Path(__file__).with_name("tiny_runner.py").read_text()
+        program = self.top / "bin/run-tests"
+        program.write_text(f"#!{sys.executable} -ISB\n{source}\nmain({str(self.journal)!r}, sys.argv[1])\n")
+        program.chmod(0o755)
+        self.default_settings = 'retries = 0\ncommand = ["run-tests", "{report}"]\n'
 
     def activate(self, venv):
         """Makes `venv` the active environment; None leaves none active."""

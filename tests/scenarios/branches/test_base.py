@@ -1,3 +1,8 @@
+import pytest
+
+pytestmark = pytest.mark.runner("tiny")
+
+
 def test_base_without_a_remote_is_the_local_fork_point(project):
     fork = project.git("rev-parse", "HEAD")
     project.git("branch", "feature")

@@ -2,6 +2,8 @@ import json
 
 import pytest
 
+pytestmark = pytest.mark.runner("tiny")
+
 
 def source(project, **options):
     status = project.tbase("status", "--json", **options).json

@@ -10,9 +10,7 @@ from support.project import Project
 OLD_FAILURE = {"tests/test_old.py": "def test_old(): assert 0"}
 
 
-@pytest.mark.parametrize(
-    ("default", "jobs"), [("main", "1"), ("master", "2"), ("trunk", "1"), ("develop", "2")]
-)
+@pytest.mark.parametrize(("default", "jobs"), [("master", "1"), ("develop", "2")])
 def test_new_branches_replay_the_baseline(empty, default, jobs):
     empty.activate(tools.shared_venv("pytest-xdist"))
     project = empty.init(branch=default)

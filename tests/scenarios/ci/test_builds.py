@@ -4,6 +4,8 @@ import pytest
 
 from support import builds
 
+pytestmark = pytest.mark.runner("tiny")
+
 REQUESTS = ["github", "gitlab", "buildkite", "drone", "woodpecker"]
 PUSHES = ["github", "gitlab", "drone", "woodpecker"]
 

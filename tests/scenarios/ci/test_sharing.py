@@ -98,6 +98,7 @@ def test_shards_that_replay_an_earlier_baseline_join_too(upstream):
     assert [upstream.status()["branches"]["main"][key] for key in ("tests", "failures")] == [6, 3]
 
 
+@pytest.mark.runner("tiny")
 def test_importing_twice_or_an_older_baseline_moves_nothing(project):
     project.baseline()
     older = export(project, "older")
@@ -115,6 +116,7 @@ def test_importing_twice_or_an_older_baseline_moves_nothing(project):
     assert laptop.status()["branches"]["main"]["commit"] == newest
 
 
+@pytest.mark.runner("tiny")
 def test_one_bad_file_among_several_leaves_the_store_as_it_was(project):
     project.baseline()
     good, cut = export(project), project.top / "cut"
@@ -129,6 +131,7 @@ def test_one_bad_file_among_several_leaves_the_store_as_it_was(project):
         assert str(bad) in run.json["error"]["message"]
 
 
+@pytest.mark.runner("tiny")
 def test_another_repositorys_export_is_refused(project):
     project.baseline()
     other = project.at(project.top / "other")
@@ -153,6 +156,7 @@ def test_a_fingerprint_that_differs_is_named(project):
     assert "FLAVOUR" in imported.stderr and "FLAVOUR" in run.stderr
 
 
+@pytest.mark.runner("tiny")
 def test_a_branch_without_records_exports_the_default_branchs(project):
     assert project.tbase("export", project.top / "baseline").status == 2
     project.baseline()

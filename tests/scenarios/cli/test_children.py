@@ -7,6 +7,8 @@ import pytest
 
 from support.processes import wait_for_pids, wait_until_gone
 
+pytestmark = pytest.mark.runner("tiny")
+
 # A test that hangs, with one child that ignores SIGINT and one in a session of its own.
 HANGS = """
 import os, subprocess, time
@@ -36,7 +38,7 @@ def test_no_child_survives_a_signal_to_tbase(project, number):
 def test_no_child_survives_a_timeout(project):
     project.write({"tests/test_hangs.py": HANGS})
 
-    run = project.delta("--timeout", "8", env={"PIDS": str(project.top / "pids")})
+    run = project.delta("--timeout", "4", env={"PIDS": str(project.top / "pids")})
 
     assert run.status == 3
     wait_until_gone(wait_for_pids(project.top / "pids"))

@@ -25,6 +25,7 @@ def topic(native):
     return native
 
 
+@pytest.mark.runner("tiny")
 def test_a_breaking_commit_is_named_before_its_push(hooked, request):
     install(hooked, request.node.callspec.params["hooked"], ["post-commit"])
     hooked.switch("topic", new=True)
@@ -85,6 +86,7 @@ def test_a_commit_waits_for_the_baseline_and_does_not_cancel_it(native):
     assert len(native.witnessed()) == 4
 
 
+@pytest.mark.runner("tiny")
 def test_only_the_end_of_a_series_of_commits_starts_a_run(topic):
     for name in "abc":
         topic.commit({f"{name}.md": name})

@@ -9,6 +9,8 @@ from support.crashes import assert_no_crash
 from support.hooks import MANIFEST, Hold, alive, configure, hook_up, install
 from support.project import wait_until
 
+pytestmark = pytest.mark.runner("tiny")
+
 
 @pytest.fixture
 def push(project, framework):

@@ -9,6 +9,8 @@ from git_tbase.hooks.diagnosis import problems
 from support import tools
 from support.hooks import break_add, configure, install, recorded, script, use_git
 
+pytestmark = pytest.mark.runner("tiny")
+
 SPY = 'echo "$(basename "$0") $*" >> "$HOME/seen"; cat >> "$HOME/seen"'
 
 
@@ -119,7 +121,7 @@ def test_an_installation_from_before_the_post_commit_hook(project, hooks, again)
     assert (seen(project), on_disk(project)) == ("post-commit \n", original)
 
 
-@pytest.mark.parametrize("order", ["framework first", "tbase first"])
+@pytest.mark.parametrize(("framework", "order"), [("prek", "framework first"), ("pre-commit", "tbase first")])
 def test_sharing_the_hook_with_a_framework_judges_once(project, hooks, framework, order):
     script(hooks / "pre-push", SPY)
     configure(project, framework)
@@ -218,6 +220,7 @@ def test_folder_that_is_not_ours_gets_a_line_to_add_on_older_git(project, foreig
     assert refuses_a_breaking_push(project)
 
 
+@pytest.mark.runner("pytest")
 def test_hooks_find_tbase_with_no_environment_active(project, hooks):
     install(project, "native")
     (project.root / ".venv").symlink_to(tools.shared_venv())

@@ -10,6 +10,8 @@ import pytest
 from support import tools
 from support.hooks import break_add, script, use_git
 
+pytestmark = pytest.mark.runner("tiny")
+
 PAGE = (tools.CHECKOUT / "docs/hooks.md").read_text()
 BLOCKS = re.findall(r"```\w+\n# (\S+)\n(.*?)```", PAGE, re.DOTALL)
 INSTALL = {"lefthook": ["lefthook", "install"], "husky": ["husky"], "simple-git-hooks": ["simple-git-hooks"]}

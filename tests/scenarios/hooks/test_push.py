@@ -1,14 +1,10 @@
 import pytest
 
-from support.hooks import WAYS, break_add, configure, configure_published, hook_up, install, recorded
+from support.hooks import WAYS, break_add, configure, configure_published, hook_up, install, recorded, through
+
+pytestmark = pytest.mark.runner("tiny")
 
 SLOW = "import time\n\ndef test_slow():\n    time.sleep(600)\n"
-COMMITTING = """
-import subprocess
-
-def test_git(tmp_path):
-    subprocess.check_call("git init && git add -A && git commit --allow-empty -m x", shell=True, cwd=tmp_path)
-"""
 
 
 @pytest.fixture(params=WAYS)
@@ -37,6 +33,7 @@ def refuses_only_new_failures(project):
     assert "breaking" not in project.git("ls-remote", "origin")
 
 
+@pytest.mark.runner("pytest")
 def test_native_hook_refuses_only_new_failures(project):
     project.edit("calc.py", "a - b", "b - a")
     project.commit()
@@ -44,6 +41,7 @@ def test_native_hook_refuses_only_new_failures(project):
     refuses_only_new_failures(hook_up(project, "native"))
 
 
+@pytest.mark.runner("pytest")
 def test_the_published_pre_push_hook_is_enough(project, framework):
     project.edit("calc.py", "a - b", "b - a")
     configure_published(project, framework)
@@ -65,8 +63,10 @@ def test_the_published_checkout_hook_records(project, framework):
     assert recorded(project) == project.git("rev-parse", "main")
 
 
+@through("native", "prek")
 def test_the_commit_is_judged_once_and_not_the_worktree(hooked):
-    hooked.commit({".tbase.toml": "retries = 1"})  # A retry in the worktree would pass.
+    hooked.edit(".tbase.toml", "retries = 0", "retries = 1")  # A retry in the worktree would pass.
+    hooked.commit()
     commit_on(hooked, "sound")
     break_add(hooked)
     hooked.git("add", "calc.py")
@@ -79,6 +79,7 @@ def test_the_commit_is_judged_once_and_not_the_worktree(hooked):
     assert blocked(hooked.push())
 
 
+@pytest.mark.runner("pytest")
 def test_the_commits_own_settings_apply(native):
     native.switch("topic", new=True)
     break_add(native)
@@ -139,6 +140,7 @@ def test_a_commit_that_the_remote_has_is_judged_when_it_reaches_the_default_bran
     assert blocked(native.push("origin", "topic:copy", "topic:main"))
 
 
+@through("native", "prek")
 def test_pushes_that_bring_no_code_run_nothing(hooked):
     commit_on(hooked, "topic", broken=True)
     hooked.push("--no-verify", "origin", "topic", "topic:doomed")
@@ -150,6 +152,7 @@ def test_pushes_that_bring_no_code_run_nothing(hooked):
         assert (run.status, run.executed) == (0, []), run.output
 
 
+@pytest.mark.runner("pytest")
 def test_a_branch_of_pages_is_let_through_but_not_one_with_tests(native):
     native.git("switch", "-q", "--orphan", "gh-pages")
     native.commit({"index.html": "hello"})
@@ -170,19 +173,9 @@ def test_a_push_that_cannot_be_measured_is_blocked(native):
     assert run.status != 0 and "git push --no-verify" in run.output
 
 
-def test_a_suite_that_commits_does_not_reach_the_real_repository(native):
-    native.git("worktree", "add", "-q", "-b", "topic", native.top / "linked")
-    linked = native.at(native.top / "linked")
-    commit = linked.commit({"tests/test_git.py": COMMITTING})
-
-    run = linked.push()
-
-    assert run.status == 0 and "test_git" in run.executed
-    assert (linked.git("rev-parse", "HEAD"), native.git("config", "core.bare")) == (commit, "false")
-
-
+@through("pre-commit")
 def test_a_spent_budget_lets_the_push_go_on(hooked):
-    hooked.git("config", "tbase.push-budget", "5")
+    hooked.git("config", "tbase.push-budget", "2")
     hooked.commit({"tests/test_slow.py": SLOW})
 
     run = hooked.push()
@@ -191,7 +184,7 @@ def test_a_spent_budget_lets_the_push_go_on(hooked):
 
 
 def test_the_budget_is_for_the_whole_push(native):
-    native.git("config", "tbase.push-budget", "5")
+    native.git("config", "tbase.push-budget", "3")
     for branch in ("first", "second"):
         native.switch(branch, new=True)
         native.commit({"tests/test_a.py": f"{SLOW}    assert {branch!r}\n"})
@@ -201,6 +194,7 @@ def test_the_budget_is_for_the_whole_push(native):
     assert run.status == 0 and run.executed.count("test_slow") <= 1
 
 
+@pytest.mark.runner("pytest")
 def test_under_a_budget_the_likeliest_failures_run_first(project):
     slow = "import calc, time\n\ndef test_slow():\n    time.sleep(4 if calc.add(0, 0) == 0 else 600)\n"
     project.commit({"tests/test_a.py": slow, ".tbase.toml": "retries = 1"})

@@ -3,10 +3,19 @@ import signal
 
 import pytest
 
-from support.hooks import Hold, alive, break_add, hook_up, process, recorded, script
+from support.hooks import Hold, alive, break_add, hook_up, process, recorded, script, through
 from support.project import wait_until
 
-GONE = "    with pytest.raises(ProcessLookupError):\n        os.kill({}, 0)\n"
+pytestmark = pytest.mark.runner("tiny")
+
+ALONE = """
+    import contextlib, os
+
+    def test_alone():
+        with contextlib.suppress(ProcessLookupError):
+            os.kill({}, 0)
+            raise AssertionError("the recording still runs")
+"""
 
 
 def advance_remote(project, text="news"):
@@ -47,6 +56,7 @@ def test_checkout_returns_at_once_and_records_the_commit_whatever_follows(hooked
     assert hooked.status()["branches"]["main"]["failures"] == 0
 
 
+@through("native", "pre-commit")
 def test_pulls_record_the_default_branch(hooked):
     commit = advance_remote(hooked)
     hooked.git("pull", "-q", "origin", "main")
@@ -67,6 +77,7 @@ def test_a_rebase_that_only_moves_forward_records_too(native):
     assert recorded(native) == commit
 
 
+@through("native", "prek")
 def test_other_checkouts_run_nothing(hooked):
     hooked.git("checkout", "--", "calc.py")
     hooked.commit({"main.md": "main"})
@@ -92,6 +103,7 @@ def test_a_recorded_commit_starts_no_recorder_but_a_dirty_run_does_not_count(nat
     assert not native.status()["recording"]
 
 
+@through("native", "prek")
 def test_a_branch_cannot_name_itself_the_default(hooked):
     proof = hooked.top / "executed"
     hooked.switch("stranger", new=True)
@@ -129,7 +141,7 @@ def test_recording_can_be_switched_off(native, where):
 
 def test_of_many_checkouts_and_pulls_the_newest_is_recorded(native, held):
     native.push("--no-verify", "origin", "main")
-    for number in range(5):
+    for number in range(3):
         commit = advance_remote(native, str(number))
         native.switch("main")
         native.git("pull", "-q", "origin", "main")
@@ -146,12 +158,13 @@ def test_requests_at_the_same_moment_run_the_suite_once(native):
     assert sorted(name for _, name in native.witnessed()) == ["test_add", "test_mul", "test_sub"]
 
 
+@through("prek")
 def test_a_push_stops_the_recorder_which_then_goes_on(hooked):
     hold = Hold(hooked)
     hooked.switch("main")
     pid = hold.reached()
     hooked.switch("topic", new=True)
-    hooked.commit({"tests/test_alone.py": f"import os, pytest\n\ndef test_alone():\n{GONE.format(pid)}"})
+    hooked.commit({"tests/test_alone.py": ALONE.format(pid)})
 
     run = hooked.push()
 

@@ -8,6 +8,8 @@ from support import tools
 from support.contexts import checked_out, open_context, shell
 from support.project import SAMPLE
 
+pytestmark = pytest.mark.runner("tiny")
+
 OLD_FAILURE = {"tests/test_old.py": "def test_old():\n    assert False"}
 READS = "import calc\n\ndef test_data():\n    assert calc.add(1, int(open({!r}).read())) == 2"
 

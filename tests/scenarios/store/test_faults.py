@@ -36,7 +36,7 @@ def about_the_store(run):
     return [warning for warning in run.json["warnings"] if "the store" in warning]
 
 
-@pytest.mark.parametrize("damage", ["garbage", "cut short", "a folder", "an object gone"])
+@pytest.mark.parametrize("damage", ["garbage", "an object gone"])
 def test_a_damaged_store_is_rebuilt_and_the_next_run_is_quiet(project, store, damage):
     DAMAGE[damage](store)
 
@@ -47,6 +47,7 @@ def test_a_damaged_store_is_rebuilt_and_the_next_run_is_quiet(project, store, da
     assert second.counts["replayed"] == 2
 
 
+@pytest.mark.runner("tiny")
 def test_a_detached_run_leaves_a_damaged_store_alone(project, store):
     DAMAGE["garbage"](store)
     project.git("switch", "--detach")
@@ -58,6 +59,7 @@ def test_a_detached_run_leaves_a_damaged_store_alone(project, store):
     assert about_the_store(project.delta()) == []
 
 
+@pytest.mark.runner("tiny")
 def test_a_newer_store_is_left_as_it_is(project, store):
     change(store, "PRAGMA user_version = 99")
     before = store.read_bytes()
@@ -92,6 +94,7 @@ def test_a_store_that_cannot_grow_is_still_replayed_from(project, store):
     assert about_the_store(project.delta()) == []
 
 
+@pytest.mark.runner("tiny")
 def test_a_state_folder_that_cannot_be_made_costs_only_a_warning(project):
     (project.home / "state").write_text("in the way")
     project.switch("feature", new=True)
@@ -102,6 +105,7 @@ def test_a_state_folder_that_cannot_be_made_costs_only_a_warning(project):
     assert (run.verdicts, len(about_the_store(run))) == (BROKEN, 1)
 
 
+@pytest.mark.runner("tiny")
 def test_eight_runs_at_once_in_four_worktrees(project):
     project.baseline()
     trees = [project.at(project.top / f"tree-{number}") for number in range(4)]

@@ -7,6 +7,8 @@ from git_tbase.store.store import Store
 from support import builds
 from support.records import change, generated
 
+pytestmark = pytest.mark.runner("tiny")
+
 
 def store_file(project):
     (path,) = project.home.glob("state/*/store.sqlite")
