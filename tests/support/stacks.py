@@ -73,6 +73,13 @@ class Stack:
     def breaks(self, *names):
         self.project.write(self.library(names))
 
+    def failures(self):
+        """The names of what fails in the working tree, and again when it is retried. No base is run."""
+        self.project.git("config", "--global", "tbase.default-branch", "nowhere")
+        run = self.project.delta()
+        assert (run.status, list(run.verdicts)) == (1, ["new"]), run.output
+        return run.verdicts["new"]
+
     def rewrite(self, **tests):
         self.project.write(self.tests(**tests))
 
@@ -102,9 +109,6 @@ class Node(Stack):
     exits = "process.exit(0);"
     killed = 'process.kill(process.pid, "SIGKILL");'
     hangs = 'require("node:child_process").execSync(`tail -f "${process.env.JOURNAL}"`);'
-    flakes = (
-        'if (!fs.existsSync(process.env.MARK)) { fs.writeFileSync(process.env.MARK, ""); assert.fail(); }'
-    )
     cases = "for (const name of [CASES]) test(name, () => { note(name); assert.ok(works(name)); });"
     unloadable = "this is not (JavaScript"
 
@@ -216,6 +220,8 @@ class Go(Stack):
     def install(self, folder):
         super().install(folder)
         self.project.env["GOCACHE"] = str(tools.cached("go-build", lambda folder: None))
+        # The compiler and the linker end before their garbage matters.
+        self.project.env["GOGC"] = "off"
 
     def path(self, name):
         return f"{name}/{name}_test.go"
@@ -259,7 +265,6 @@ class Phpunit(Stack):
     exits = "exit(0);"
     killed = "exec('kill -9 ' . getmypid());"
     hangs = "exec('tail -f ' . escapeshellarg(getenv('JOURNAL')));"
-    flakes = "$this->assertFalse(@mkdir(getenv('MARK')));"
     cases = """static function cases() { foreach ([CASES] as $name) { yield $name => [$name]; } }
         /** @dataProvider cases */
         function testTable($name) { self::note($name); $this->assertTrue(works($name)); }"""

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -48,6 +49,11 @@ STAND_INS = {
 # The interpreters on which tracing is tested: the oldest, one without `sys.monitoring`, and one with it.
 PYTHONS = ["3.9", "3.11", "3.13"]
 OWN_PYTHON = "{}.{}".format(*sys.version_info)
+
+
+def on_python(version):
+    """Runs a test that takes `python` on one version, where the way of tracing is not its point."""
+    return pytest.mark.parametrize("python", [version], indirect=True)
 
 
 def search_path():
@@ -106,15 +112,7 @@ def uv(*args, cwd=None):
 
 def make_venv(folder, *packages, python=None):
     """A new environment with pytest and `packages` (any arguments of `pip install`)."""
-    venv = _install(folder, packages, python)
-    # Compiling pytest takes as long as ten short runs. uv links the same files into every environment,
-    # so the shared one's bytecode fits; where it does not, Python notices.
-    compiled = bytecode_cache() / shared_venv(python=python).relative_to("/")
-    for file in compiled.rglob("*.pyc"):
-        copy = bytecode_cache() / venv.relative_to("/") / file.relative_to(compiled)
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, copy)
-    return venv
+    return _install(folder, ["pytest", *packages], python)
 
 
 def bytecode_cache():
@@ -124,8 +122,28 @@ def bytecode_cache():
 
 def _install(folder, packages, python):
     uv("venv", "--python", interpreter(python), folder)
-    uv("pip", "install", "--python", Path(folder, "bin/python"), "pytest", *packages)
+    if packages:
+        uv("pip", "install", "--python", Path(folder, "bin/python"), *packages)
+    for source in Path(folder).glob("lib/*/site-packages/*/__init__.py"):
+        _borrow_bytecode(source, source.relative_to(folder))
     return Path(folder)
+
+
+def _borrow_bytecode(source, within_venv):
+    """Gives the package of `source` the bytecode that it has in a shared environment.
+
+    Compiling pytest or Django takes as long as ten short runs. uv links the same files into every
+    environment, so their bytecode fits. What pytest has rewritten keeps its old path, and is left out.
+    """
+    twins = (
+        twin for twin in CACHE.glob(f"*-venv-*/{within_venv}") if twin != source and twin.samefile(source)
+    )
+    folders = [bytecode_cache() / twin.parent.relative_to("/") for twin in twins]
+    if compiled := next(filter(Path.exists, folders), None):
+        target = bytecode_cache() / source.parent.relative_to("/")
+        # Other tests add and drop bytecode meanwhile, and Python compiles whatever is missing.
+        with suppress(OSError):
+            shutil.copytree(compiled, target, ignore=shutil.ignore_patterns("*-pytest-*"), dirs_exist_ok=True)
 
 
 def cached(name, build):
@@ -143,7 +161,7 @@ def cached(name, build):
 
 def shared_venv(*packages, python=None):
     def build(folder):
-        (site,) = _install(folder, packages, python).glob("lib/*/site-packages")
+        (site,) = make_venv(folder, *packages, python=python).glob("lib/*/site-packages")
         # Importing pytest makes no garbage, yet looking for it is a seventh of a short run.
         (site / "quick_start.pth").write_text("import gc; gc.set_threshold(100_000)\n")
 
@@ -151,12 +169,7 @@ def shared_venv(*packages, python=None):
 
 
 def shared_venv_without_pytest(*packages, python=None):
-    def build(folder):
-        uv("venv", "--python", interpreter(python), folder)
-        if packages:
-            uv("pip", "install", "--python", folder / "bin/python", *packages)
-
-    return cached(f"bare-venv-{_key(packages, python)}", build)
+    return cached(f"bare-venv-{_key(packages, python)}", lambda folder: _install(folder, packages, python))
 
 
 def _key(packages, python):

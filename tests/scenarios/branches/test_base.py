@@ -52,7 +52,7 @@ def test_what_the_default_branch_did_since_the_fork_does_not_show(project):
 
 
 def test_branch_off_a_red_release_branch_is_not_blamed(project):
-    project.commit({".tbase.toml": 'base-branches = ["release/*"]'})
+    project.commit({".tbase.toml": project.default_settings + 'base-branches = ["release/*"]'})
     project.switch("release/1.x", new=True)
     project.edit("calc.py", "a + b", "a + b + 1")
     release = project.commit()

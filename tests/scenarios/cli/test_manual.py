@@ -27,6 +27,8 @@ ZSH = """
     print -r -- "${${line##*<<}%%>>*}"
 """
 COMPINIT = "autoload -U compinit; compinit -u -D"
+EVALUATED = f'{COMPINIT}; eval "$(git tbase completion zsh)"'
+FROM_A_FILE = f"git tbase completion zsh > ~/_git-tbase; fpath+=(~); {COMPINIT}"
 
 
 def test_help_opens_the_man_page_of_an_installed_wheel(empty):
@@ -55,15 +57,13 @@ def test_bash_completes_commands_and_flags(empty, line, offers):
 
 
 @pytest.mark.parametrize(
-    "setup",
+    ("setup", "line", "completed"),
     [
-        f'{COMPINIT}; eval "$(git tbase completion zsh)"',
-        f"git tbase completion zsh > ~/_git-tbase; fpath+=(~); {COMPINIT}",
+        (EVALUATED, "git tbase delta --ag", "--against"),
+        (EVALUATED, "git-tbase wh", "why"),
+        (FROM_A_FILE, "git tbase import r", "records"),
+        (FROM_A_FILE, "git-tbase wh", "why"),
     ],
-)
-@pytest.mark.parametrize(
-    ("line", "completed"),
-    [("git tbase delta --ag", "--against"), ("git tbase import r", "records"), ("git-tbase wh", "why")],
 )
 def test_zsh_completes_flags_and_files(empty, setup, line, completed):
     empty.write({"records": ""})

@@ -192,6 +192,7 @@ def foreign_hook(project, hooks, request):
     return hook
 
 
+@pytest.mark.parametrize("foreign_hook", ["linked", "husky"], indirect=True)
 def test_folder_that_is_not_ours_gets_config_hooks(project, foreign_hook):
     use_git(project, has_config_hooks=True)
     original, neighbours = on_disk(project), sorted(foreign_hook.parent.rglob("*"))

@@ -34,17 +34,17 @@ def branch_from(project, files):
     project.switch("feature-x", new=True)
 
 
-def test_a_new_test_and_one_parameter_fail_by_their_own_ids(either):
-    branch_from(either, {"tests/test_double.py": PARAMETERS})
-    either.baseline()
-    either.edit("calc.py", "a * b", "a * b if a != 1 else 0")
-    either.write({"tests/test_new.py": "def test_new(): assert False"})
+def test_a_new_test_and_one_parameter_fail_by_their_own_ids(project):
+    branch_from(project, {"tests/test_double.py": PARAMETERS})
+    project.baseline()
+    project.edit("calc.py", "a * b", "a * b if a != 1 else 0")
+    project.write({"tests/test_new.py": "def test_new(): assert False"})
 
-    run = either.delta()
+    run = project.delta()
 
     assert (run.status, run.verdicts) == (1, {"new": ["test_double[1]", "test_new"]})
     assert run.json["new_failures"][0]["reproduce"] == (
-        f"{either.env['VIRTUAL_ENV']}/bin/python -m pytest 'tests/test_double.py::test_double[1]'"
+        f"{project.env['VIRTUAL_ENV']}/bin/python -m pytest 'tests/test_double.py::test_double[1]'"
     )
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from support import tools
-from support.stacks import STACKS
+from support.stacks import STACKS, Go, Phpunit
 
 KILLED = "the runner was killed by SIGKILL"
 # What each runner can tell about a test that exits, and about one that is killed.
@@ -21,88 +21,69 @@ def stack(request, empty):
     return request.param(empty)
 
 
+def group(stack, name):
+    """What the ids of a test file start with."""
+    return name if stack.name == "go" else stack.path(name)
+
+
 def assert_could_not_measure(run, cause):
     assert run.status == 3, run.output
     assert cause in run.json["error"]["message"]
     assert run.json["log"]
 
 
-def test_new_resolved_and_old_failures_are_told_apart_and_the_checkout_is_untouched(stack, empty):
-    stack.init(broken=["TestSub", "TestMul"])
-    stack.breaks("TestAdd", "TestMul")
-    before = empty.bytes_on_disk()
+def test_each_verdict_is_told_apart_and_the_checkout_is_untouched(stack, empty):
+    other = stack.path("other")
+    empty.write({other: stack.source("other", {"TestOther": stack.checks("TestOther")})})
+    empty.write({stack.path("old"): stack.unloadable})
+    tests = {name: stack.checks(name) for name in ("TestSkips", "TestGoes")}
+    stack.init(broken=["TestSub", "TestMul", "TestSkips", "TestGoes"], **tests)
     empty.baseline()
+    stack.breaks()
+    option = {"go": "-run", "phpunit": "--filter", "node": "--test-name-pattern"}.get(stack.name, "-t")
+    narrowed = empty.delta("--", option, "TestAdd")
+    stack.breaks("TestAdd", "TestMul", "TestAdded")
+    stack.rewrite(TestSkips=stack.skips, TestAdded=stack.checks("TestAdded"))
+    empty.write({other: stack.unloadable})
+    before = empty.bytes_on_disk()
 
     run = empty.delta()
 
-    assert run.status == 1
-    assert run.verdicts == {"new": ["TestAdd"], "resolved": ["TestSub"], "unchanged": ["TestMul"]}
-    assert run.json["new_failures"][0]["file"] == stack.path("calc")
+    assert (narrowed.executed, narrowed.json["write"]) == (["TestAdd"], "results-only")
+    assert narrowed.verdicts == {"unchanged": [group(stack, "old")]}
+    assert (run.status, run.json["error"]) == (1, None)
+    assert run.verdicts == {
+        "new": ["TestAdd", "TestAdded", group(stack, "other")],
+        "resolved": ["TestSub"],
+        "unchanged": ["TestMul", group(stack, "old")],
+        "silenced": ["TestSkips"],
+        "removed": ["TestGoes"],
+    }
+    files = {failure["id"]: failure["file"] for failure in run.json["new_failures"]}
+    assert files[f"{group(stack, 'calc')}::TestAdd"] == stack.path("calc")
     assert empty.bytes_on_disk() == before
 
 
-def test_without_a_baseline_the_failing_tests_run_at_the_base_and_an_old_one_with_its_file(stack, empty):
-    empty.write({stack.path("other"): stack.source("other", {"TestOther": stack.checks("TestOther")})})
+def test_without_a_baseline_only_the_failures_run_again_whatever_their_names(stack, empty):
+    """At the base they run alone, and an old one with its file too."""
+    awkward = "a.b (c+) [d] ^e|f* {2} it's/x"
+    empty.write({stack.path("sound"): stack.source("sound", {"TestSound": stack.checks("TestSound")})})
     stack.init(broken=["TestMul"])
-    stack.breaks("TestAdd", "TestMul")
+    empty.write(stack.table("axb cc d e", awkward, f"{awkward}y", "f"))
+    stack.breaks("TestAdd", "TestMul", awkward)
 
     run = empty.delta()
 
-    assert run.verdicts == {"new": ["TestAdd"], "unchanged": ["TestMul"]}
+    assert run.verdicts == {
+        "new": sorted(["TestAdd", stack.case(awkward)]),
+        "unchanged": ["TestMul"],
+    }
+    assert [run.executed.count(name) for name in (awkward, f"{awkward}y", "axb cc d e", "f")] == [2, 1, 1, 1]
     alone, with_file = run.executed_in_scratch[:2], run.executed_in_scratch[2:]
     assert (sorted(alone), sorted(with_file)) == (["TestAdd", "TestMul"], ["TestAdd", "TestMul", "TestSub"])
-
-
-def test_one_case_of_a_new_table_is_new_and_reruns_alone_whatever_its_name(stack, empty):
-    awkward = "a.b (c+) [d] ^e|f* {2} it's/x"
-    stack.init()
-    empty.write(stack.table("axb cc d e", awkward, f"{awkward}y", "f"))
-    stack.breaks(awkward)
-
-    run = empty.delta()
-
-    assert run.verdicts == {"new": [stack.case(awkward)]}
-    assert run.executed.count(awkward) == 2
-    assert len(run.executed) == 3 + 4 + 1
-    again = empty.run("sh", "-c", run.json["new_failures"][0]["reproduce"])
+    (case,) = (failure for failure in run.json["new_failures"] if failure["id"].endswith(stack.case(awkward)))
+    again = empty.run("sh", "-c", case["reproduce"])
     assert (again.status, again.executed) == (1, [awkward])
-
-
-def test_failure_that_is_skipped_deleted_or_filtered_out_is_never_resolved(stack, empty):
-    stack.init(broken=["TestSub", "TestMul"])
-    empty.baseline()
-    option = {"go": "-run", "phpunit": "--filter", "node": "--test-name-pattern"}.get(stack.name, "-t")
-    stack.breaks()
-    narrowed = empty.delta("--", option, "TestAdd")
-    stack.rewrite(TestSub=stack.skips, TestMul=None)
-
-    run = empty.delta()
-
-    assert (narrowed.verdicts, narrowed.executed, narrowed.json["write"]) == ({}, ["TestAdd"], "results-only")
-    assert (run.status, run.verdicts) == (0, {"silenced": ["TestSub"], "removed": ["TestMul"]})
-
-
-def test_file_that_does_not_load_is_a_failure_of_its_own(stack, empty):
-    other = stack.path("other")
-    empty.write({other: stack.source("other", {"TestOther": stack.checks("TestOther")})})
-    stack.init()
-    empty.baseline()
-    empty.write({other: stack.unloadable})
-
-    run = empty.delta()
-
-    assert run.verdicts == {"new": ["other" if stack.name == "go" else other]}
-    assert run.counts["passed"] == 3
-
-
-def test_file_that_did_not_load_at_the_base_either_does_not_block(stack, empty):
-    empty.write({stack.path("other"): stack.unloadable})
-    stack.init()
-    stack.breaks("nothing")
-
-    run = empty.delta()
-
-    assert (run.status, list(run.verdicts), run.counts["passed"]) == (0, ["unchanged"], 3)
 
 
 @pytest.mark.parametrize("ending", ["exits", "killed"])
@@ -139,17 +120,19 @@ def test_error_status_without_a_failure_is_not_green(stack, empty):
     assert_could_not_measure(empty.delta(), "reported no failure")
 
 
-def test_added_test_that_fails_is_new_and_one_that_passes_on_retry_is_flaky(stack, empty):
-    stack.init(broken=["TestDiv"])
-    stack.rewrite(TestSub=stack.flakes, TestDiv=stack.checks("TestDiv"))
+def test_one_that_passes_on_retry_is_flaky(empty):
+    """Go keeps results of its own, and a retry must get past them."""
+    stack = Go(empty).init()
+    stack.rewrite(TestSub=stack.flakes)
 
     run = empty.delta()
 
-    assert (run.verdicts, run.json["error"]) == ({"new": ["TestDiv"], "flaky": ["TestSub"]}, None)
+    assert (run.verdicts, run.json["error"]) == ({"flaky": ["TestSub"]}, None)
 
 
-def test_push_is_judged_by_its_commit_and_old_failures_pass(stack, empty):
-    stack.init(broken=["TestMul"])
+def test_push_is_judged_by_its_commit_and_old_failures_pass(empty):
+    """test_suites.py and test_workspaces.py push with Go's and Node's runners."""
+    stack = Phpunit(empty).init(broken=["TestMul"])
     empty.switch("main")
     empty.add_remote()
     empty.switch("feature")

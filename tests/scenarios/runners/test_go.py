@@ -13,7 +13,9 @@ def go(request, empty):
     return request.param(empty)
 
 
-@pytest.mark.parametrize("panics", [PANICS, 'go func() { panic("aside") }(); select {}'])
+@pytest.mark.parametrize(
+    ("go", "panics"), [(NewestGo, PANICS), (Go, 'go func() { panic("aside") }(); select {}')], indirect=["go"]
+)
 def test_old_panic_hides_no_later_test(go, empty, panics):
     go.init(TestAdd=panics)
     go.breaks("TestMul")
@@ -28,15 +30,14 @@ def test_subtests_after_a_panic_run(go, empty):
     go.init(
         TestAdd=f't.Run("a", func(*testing.T) {{ {PANICS} }}); t.Run("ab", func(*testing.T) {{ note("b") }})'
     )
-    go.breaks("nothing")
 
-    run = empty.delta()
+    assert {result.id: result.outcome for result in run_once(go).results if "/" in result.id} == {
+        "calc::TestAdd/a": "failed",
+        "calc::TestAdd/ab": "passed",
+    }
 
-    assert (run.status, run.verdicts) == (0, {"unchanged": ["TestAdd/a"]})
-    assert "b" in run.executed
 
-
-@pytest.mark.parametrize("fails", ["t.Error(1)", "t.Fail()"])
+@pytest.mark.parametrize(("go", "fails"), [(NewestGo, "t.Error(1)"), (Go, "t.Fail()")], indirect=["go"])
 def test_parents_own_failure_is_not_excused_by_its_failing_subtest(go, empty, fails):
     check = f'if !lib.Works("TestAdd") {{ {fails} }}'
     go.init(TestAdd=f't.Log("fine")\nt.Run("a", func(t *testing.T) {{ t.Fail() }})\n{check}')
@@ -58,9 +59,10 @@ def test_package_that_cannot_start_is_not_hidden_by_an_old_failure(go, empty, so
     go.init(broken=["TestMul"])
     empty.write(source)
 
-    assert empty.delta().verdicts == {"new": ["other"], "unchanged": ["TestMul"]}
+    assert go.failures() == ["TestMul", "other"]
 
 
+@pytest.mark.parametrize("go", [NewestGo], indirect=True)
 def test_workspace_runs_each_module_with_the_suites_arguments(go, empty):
     go.install(empty.root)
     files = {f"shop/{path}": text for path, text in go.files().items()}

@@ -30,7 +30,7 @@ def test_failed_hooks_are_failures_even_beside_an_old_one(empty, kind):
         describe("b", () => { afterAll(() => { throw new Error("down"); }); test("passes", () => {}); });""",
     )
 
-    assert empty.delta().verdicts == {"new": ["hidden", "test/more.test.js"], "unchanged": ["TestMul"]}
+    assert stack.failures() == ["TestMul", "hidden", "test/more.test.js"]
 
 
 @every_runner
@@ -40,10 +40,9 @@ def test_tests_of_one_name_are_numbered_and_keep_their_numbers_in_a_rerun(empty,
         stack,
         'for (const n of ["1", "2", "3"]) describe("a::b", () => { test("c", () => assert(works(n))); });',
     )
-    stack.init(broken=["2"])
-    stack.breaks("2", "3")
+    stack.init(broken=["3"])
 
-    assert empty.delta().verdicts == {"new": ["c #3"], "unchanged": ["c #2"]}
+    assert stack.failures() == ["c #3"]
 
 
 @pytest.mark.parametrize("kind", [Vitest, Node], ids=lambda kind: kind.name)
@@ -56,7 +55,7 @@ def test_error_after_a_test_has_passed_is_not_hidden_by_an_old_failure(empty, ki
     )
 
     late = "(file) unhandled error" if kind is Vitest else "test/more.test.js"
-    assert empty.delta().verdicts == {"new": [late], "unchanged": ["TestMul"]}
+    assert stack.failures() == sorted([late, "TestMul"])
 
 
 def test_old_error_after_the_last_test_of_a_file_does_not_block(empty):
@@ -88,7 +87,7 @@ def test_script_may_set_variables_but_not_watch_bail_or_write(empty, kind):
     stack.rewrite(TestSub='assert.equal(process.env.SEEN, "yes");', TestMul="expect(1).toMatchSnapshot();")
     before = empty.bytes_on_disk()
 
-    assert empty.delta().verdicts == {"new": ["TestMul"], "unchanged": ["TestAdd"]}
+    assert stack.failures() == ["TestAdd", "TestMul"]
     assert empty.bytes_on_disk() == before
 
 

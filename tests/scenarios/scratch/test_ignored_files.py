@@ -23,6 +23,7 @@ def break_a_test_that_needs(empty, path, settings=""):
     return project.delta()
 
 
+@pytest.mark.runner("tiny")
 @pytest.mark.parametrize(
     ("path", "settings"),
     [

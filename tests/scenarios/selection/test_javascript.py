@@ -6,6 +6,7 @@ from posixpath import basename
 import pytest
 
 from support import in_process
+from support.one_run import run_once
 from support.project import Project
 from support.stacks import Jest, Node, Vitest
 from support.traps.javascript import EVERYTHING, JEST, NODE, VITEST
@@ -62,9 +63,9 @@ def test_trap_selects_its_budget(recorded, kind, name):
 def test_each_trap_breaks_its_test(recorded, kind):
     budgets = FIELDS[kind].budgets
 
-    run = recorded(kind, *budgets).delta("--all")
+    run = run_once(kind(recorded(kind, *budgets)), trace=False)
 
-    assert sorted(run.verdicts["new"]) == sorted(budgets), run.output
+    assert sorted(id.rpartition("::")[2] for id in run.failures) == sorted(budgets)
 
 
 @every_runner

@@ -76,7 +76,9 @@ def test_recursion_still_hits_its_limit():
 
 
 @pytest.mark.parametrize(
-    ("extra", "options"), [(["--jobs", "2"], ""), ([], "--cov=calc")], ids=["xdist", "cov"]
+    ("python", "extra", "options"),
+    [("3.13", ["--jobs", "2"], ""), ("3.9", [], "--cov=calc"), ("3.13", [], "--cov=calc")],
+    ids=["xdist", "cov-3.9", "cov-3.13"],
 )
 def test_each_kind_of_test_is_selected_beside_plugins(empty, python, extra, options):
     empty.activate(tools.shared_venv(*PLUGINS, python=python))

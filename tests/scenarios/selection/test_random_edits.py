@@ -1,7 +1,8 @@
-"""Random edits to generated projects: selecting must give the verdicts that running everything does."""
+"""Random edits to generated projects: selecting must find the failures that a plain run of pytest has."""
 
 import random
 import re
+import shutil
 
 import pytest
 
@@ -79,8 +80,17 @@ def mutate(chance, project):
     path.write_text(text[: found.start()] + chance.choice(["1001", "1002", "2000"]) + text[found.end() :])
 
 
-@pytest.mark.parametrize(("seed", "python"), list(enumerate(tools.PYTHONS)))
-def test_selecting_gives_the_verdicts_of_running_everything(empty, seed, python):
+def failures_of_a_plain_run(project, folder):
+    """It runs in a copy, which has no bytecode that an edit of equal size could leave standing."""
+    shutil.copytree(project.root, folder, ignore=shutil.ignore_patterns(".git"))
+    bytecode = {"PYTHONPYCACHEPREFIX": str(tools.bytecode_cache())}
+    run = project.at(folder).run("python", "-B", "-m", "pytest", "--assert=plain", "--tb=no", env=bytecode)
+    assert run.status in (0, 1), run.output
+    return sorted(re.findall(r"(?m)^(?:FAILED|ERROR) (\S+)", run.stdout))
+
+
+@pytest.mark.parametrize(("seed", "python"), [(0, "3.9"), (2, "3.13")])
+def test_selecting_finds_the_failures_of_running_everything(empty, seed, python):
     chance = random.Random(seed)
     empty.activate(tools.shared_venv(python=python))
     project = empty.init(generate(chance))
@@ -88,14 +98,16 @@ def test_selecting_gives_the_verdicts_of_running_everything(empty, seed, python)
     project.switch("feature", new=True)
     runs = []
 
-    for _ in range(EDITS):
+    for number in range(EDITS):
         if chance.random() < 0.5:
             project.git("restore", ".")
         mutate(chance, project)
         runs.append(selected := project.delta())
-        # Stored apart, so that later selections still rest on earlier ones.
-        whole = project.delta("--all", "--", "--runxfail")
-        assert (selected.verdicts, selected.status) == (whole.verdicts, whole.status), project.git("diff")
+        broken = failures_of_a_plain_run(project, project.top / f"plain-{number}")
+
+        found = sorted(failure["id"] for failure in selected.json["new_failures"])
+        assert (found, selected.status) == (broken, 1 if broken else 0), project.git("diff")
+        assert set(selected.verdicts) <= {"new"}
 
     assert any(run.counts["replayed"] for run in runs)
     assert any(run.status == 1 for run in runs)

@@ -1,9 +1,10 @@
 """What must not run."""
 
-from support import in_process
+from support import in_process, tools
 from support.project import CALC, SAMPLE
 
 
+@tools.on_python("3.9")
 def test_changes_that_no_test_can_notice_run_nothing(empty, python):
     project = empty.init(SAMPLE | {"README.md": "Old", "unused.py": "N = 1"})
     project.baseline()
@@ -23,6 +24,7 @@ def test_changes_that_no_test_can_notice_run_nothing(empty, python):
         assert (what, run.status, run.executed, run.counts["replayed"]) == (what, 0, [], 3)
 
 
+@tools.on_python("3.13")
 def test_new_tests_run_only_themselves(empty, python):
     project = empty.init()
     project.baseline()

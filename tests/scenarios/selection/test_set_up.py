@@ -6,8 +6,6 @@ import sqlite3
 import subprocess
 from contextlib import closing
 
-import pytest
-
 from support import tools
 from support.project import SAMPLE
 
@@ -51,6 +49,7 @@ def test_pytests_configuration(empty):
     assert project.delta().verdicts == NEW
 
 
+@tools.on_python("3.9")
 def test_statement_that_acts_on_import_for_another_files_test(empty, python):
     files = {"setting.py": "import os\n", "tests/test_first.py": "import setting\ndef test_first(): pass"}
     project = recorded(empty, "import os\ndef test_it(): assert 'MODE' not in os.environ", files)
@@ -59,6 +58,7 @@ def test_statement_that_acts_on_import_for_another_files_test(empty, python):
     assert project.delta().verdicts == NEW
 
 
+@tools.on_python("3.13")
 def test_module_that_shadows_the_standard_librarys(empty, python):
     project = recorded(empty, "def test_it(): assert __import__('colorsys').ONE_THIRD")
     project.write({"colorsys.py": "ONE_THIRD = 0"})
@@ -66,6 +66,7 @@ def test_module_that_shadows_the_standard_librarys(empty, python):
     assert project.delta().verdicts == NEW
 
 
+@tools.on_python("3.9")
 def test_database_that_only_c_code_reads(empty, python):
     def set_version(number):
         with closing(sqlite3.connect(empty.root / "data.db")) as database:
@@ -81,6 +82,7 @@ def test_database_that_only_c_code_reads(empty, python):
     assert (run.verdicts, run.counts["ran"]) == (NEW, 1)
 
 
+@tools.on_python("3.13")
 def test_variable(empty, python):
     project = recorded(empty, "import os\ndef test_it(): assert os.getenv('MODE') != 'strict'")
 
@@ -103,6 +105,7 @@ def test_file_that_a_variable_names_counts_though_the_name_is_not_stored(project
     assert project.delta().counts["failed"] == 1
 
 
+@tools.on_python("3.9")
 def test_ignored_file(empty, python):
     empty.write({".env": "MODE=lax"})
     project = recorded(empty, "def test_it(): assert 'lax' in open('.env').read()", {".gitignore": ".env"})
@@ -122,6 +125,7 @@ def test_file_that_git_assumes_unchanged(empty):
     assert project.delta().verdicts == NEW
 
 
+@tools.on_python("3.9")
 def test_two_edits_of_equal_size_within_a_second(empty, python):
     project = recorded(empty, "import lib\ndef test_it(): assert lib.N < 3", {"lib.py": "N = 1"})
     project.write({"lib.py": "N = 2"})
@@ -133,6 +137,7 @@ def test_two_edits_of_equal_size_within_a_second(empty, python):
     assert project.delta().verdicts == NEW
 
 
+@tools.on_python("3.13")
 def test_console_script(empty, python):
     metadata = '[project]\nname = "tool"\nversion = "1"\nscripts = {tool = "tool:main"}'
     empty.write({"pyproject.toml": metadata, "src/tool.py": "def main(): print(1)\ndef other(): pass"})
@@ -146,6 +151,7 @@ def test_console_script(empty, python):
     assert project.delta().verdicts == NEW
 
 
+@tools.on_python("3.13")
 def test_only_a_package_that_tests_import_matters(empty, python):
     empty.activate(venv := tools.make_venv(empty.top / "venv", python=python))
     install(empty, venv, "1.0.0", 1)
@@ -160,15 +166,15 @@ def test_only_a_package_that_tests_import_matters(empty, python):
     assert "library==1.0.1" in run.stderr
 
 
-@pytest.mark.parametrize("other", ["3.9", "3.13"])
-def test_interpreters_minor_version(empty, other):
+def test_interpreters_minor_version(empty):
     empty.activate(tools.shared_venv(python="3.11"))
     project = recorded(empty, "import sys\ndef test_it(): assert sys.version_info[1] == 11")
-    project.activate(tools.shared_venv(python=other))
+    project.activate(tools.shared_venv(python="3.13"))
 
     assert project.delta().counts["failed"] == 1
 
 
+@tools.on_python("3.9")
 def test_source_of_an_extension(empty, python):
     test = "import native\ndef test_it(): assert native.N == 1"
     project = empty.init(SAMPLE | {"tests/test_it.py": test, "native.c": EXTENSION, ".gitignore": "*.so"})

@@ -24,15 +24,15 @@ END_TO_END = {
     "elsewhere": ["thread_that_outlives_tests", "new_conftest_that_overrides_a_fixture"],
     "children": ["spawned"],
 }
+# Every trap meets both ways of seeing calls. 3.9 sees them as 3.11 does, but has other bytecode and no
+# qualified names in it.
+ON_PYTHON = {"3.9": ["names", "shared_work", "children"], "3.11": QUICK_FIELDS, "3.13": list(FIELDS)}
 NOT_IN_UNIT = [
     (version, field, name)
-    for version in tools.PYTHONS
-    for field, traps in FIELDS.items()
+    for version, fields in ON_PYTHON.items()
+    for field in fields
     if version != tools.OWN_PYTHON or field not in QUICK_FIELDS
-    for name in traps
-    # Before 3.11, no call can be followed while another thread runs.
-    if version != "3.9"
-    or name not in ("cache_in_a_worker_thread_beside_other_work", "cache_in_another_thread")
+    for name in FIELDS[field]
 ]
 CHOSEN = {name: FIELDS[field][name] for field, names in END_TO_END.items() for name in names}
 

@@ -114,7 +114,7 @@ def test_eight_runs_at_once_in_four_worktrees(project):
         tree.edit("calc.py", "a + b", repr(tree.root.name))
 
     with ThreadPoolExecutor(8) as pool:
-        runs = list(pool.map(lambda tree: tree.delta(), trees * 2))
+        runs = list(pool.map(lambda tree: tree.run("git", "tbase", "delta", "--json"), trees * 2))
 
     assert [(run.verdicts, about_the_store(run)) for run in runs] == [(BROKEN, [])] * 8
     assert set(project.status()["branches"]) == {"main", "tree-0", "tree-1", "tree-2", "tree-3"}

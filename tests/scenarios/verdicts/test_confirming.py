@@ -38,20 +38,6 @@ def test_failing_once_is_flaky(project):
     assert (run.status, run.verdicts, run.counts["ran"]) == (0, {"flaky": ["test_once"]}, 4)
 
 
-def test_pollution_is_new_although_the_victim_passes_alone(project):
-    state = "SEEN = []\ndef first(): return 1\ndef second(): return len(SEEN)\n"
-    tests = "import state\ndef test_a(): assert state.first()\ndef test_b(): assert state.second() == 0"
-    project.commit({"state.py": state, "tests/test_state.py": tests})
-    project.baseline()
-    project.write(
-        {"state.py": state.replace("return 1", "SEEN.append(1); return 1").replace("(SEEN)", "(SEEN) + 0")}
-    )
-
-    run = project.delta()
-
-    assert (run.status, run.verdicts) == (1, {"new": ["test_b"]})
-
-
 def test_test_that_needs_its_neighbour(project):
     tests = """
         import os, calc

@@ -3,14 +3,14 @@ import pytest
 from support import tools
 
 
-@pytest.fixture(params=["1", "2"], ids=["one-process", "two-jobs"])
+@pytest.fixture
 def recorded(request, project):
     """On a new branch off a recorded default branch with an old failure."""
     project.activate(tools.shared_venv("pytest-xdist"))
     many = "import pytest\n@pytest.mark.parametrize('n', range(40))\ndef test_many(n): pass"
     project.commit(
         {
-            ".tbase.toml": f"jobs = {request.param}",
+            ".tbase.toml": f"jobs = {getattr(request, 'param', 1)}",
             "tests/test_a_old.py": "def test_old(): assert 0",
             "tests/test_many.py": many,
         }
@@ -30,6 +30,7 @@ def test_narrowed_runs_keep_the_baseline_in_reach(recorded):
     assert (run.executed, run.counts["replayed"]) == ([], 44)
 
 
+@pytest.mark.parametrize("recorded", [2], indirect=True, ids=["two-jobs"])
 def test_deleted_and_renamed_tests_never_return(recorded):
     recorded.edit("tests/test_calc.py", "test_sub", "test_minus")
     recorded.write({"tests/test_many.py": None})
@@ -45,6 +46,7 @@ def test_deleted_and_renamed_tests_never_return(recorded):
     )
 
 
+@pytest.mark.parametrize("recorded", [1, 2], indirect=True, ids=["one-process", "two-jobs"])
 def test_a_dying_process_drops_nothing(recorded):
     recorded.delta()
     before = recorded.status()["branches"]
