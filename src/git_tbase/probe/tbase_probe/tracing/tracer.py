@@ -63,6 +63,7 @@ class Tracer:
         threads = Threads(recorder)
         threads.install()
         Watcher(recorder, threads.has_run).install()
+        Process(recorder).install()
         self.imports.install()
         self.children.install()
         files.install()

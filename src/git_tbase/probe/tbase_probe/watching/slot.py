@@ -35,6 +35,7 @@ def _wants_the_value(frame: Any) -> bool:
     """Return whether this method of `os.environ` reads the variable, and not for `in` or `pop`."""
     if frame.f_code.co_name != "__getitem__":
         return False
-    while frame and frame.f_code.co_name == "__getitem__":
+    # The tracer's wrapper stands between the two.
+    while frame and frame.f_code.co_name in ("__getitem__", "_look_up"):
         frame = frame.f_back
     return frame is not None and frame.f_code.co_name not in ("__contains__", "pop")
