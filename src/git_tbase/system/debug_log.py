@@ -107,7 +107,9 @@ def _header(argv: list[str]) -> str:
     import platform
 
     system = f"{platform.system()} {platform.release()} {platform.machine()}"
-    git = (answer(["git", "--version"]) or "git version unknown").strip()
+    git = "git version unknown"
+    with suppress(Exception):
+        git = (answer(["git", "--version"]) or git).strip()
     lines = [
         f"git-tbase {_package_version('git-tbase')}, pygit2 {_package_version('pygit2')}, {git}",
         f"Python {platform.python_version()} ({sys.executable}) on {system}",
