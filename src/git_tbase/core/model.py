@@ -117,6 +117,8 @@ class Failure(NamedTuple):
     """It happened in the worktree, so no scratch checkout caused it."""
     fails_alone: bool = False
     """It happened with no other test before it, so a pass alone shows that it is mended."""
+    loaded_with: tuple[str, ...] = ()
+    """The other test files that were loaded even then. Their imports may be the cause."""
     in_setup: bool = False
     """The test never reached its body: a fixture or its set-up failed."""
     sometimes: bool = False

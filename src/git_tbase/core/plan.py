@@ -176,6 +176,8 @@ def make_plan(
                 continue
             tests[old.id] = _reason(old, nearest.impact)
             files.add(file)
+            if old.failure:
+                files.update(known.keys() & old.failure.loaded_with)
             if old.kind is Kind.FOLDER and everything is None:
                 # No record lists the tests that it hid, so only loading the whole suite finds them.
                 why = "was stopped" if old.outcome is Outcome.STOPPED else "did not load"

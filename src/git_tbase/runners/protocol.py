@@ -103,6 +103,8 @@ class Report:
     """No footprints were taken, so a test that has none may use anything."""
     is_preloaded: bool = False
     """The libraries were loaded ahead of the project's code, so no push rests on these results."""
+    also_loaded: frozenset[str] = frozenset()
+    """Test files that were not asked for, and that the process behind a fork had loaded."""
     reads_slot: bool = False
     """The suite was seen to read `TBASE_SLOT`, so whatever it uses is the run's own."""
     has_workers: bool = False

@@ -137,6 +137,7 @@ FAILURE_FIELDS = {
     "seen_untraced": BOOLEAN,
     "seen_in_place": BOOLEAN,
     "fails_alone": BOOLEAN,
+    "loaded_with": TEXTS,
     "sometimes": BOOLEAN,
     "gist": TEXT,
     "spots": SPOTS,

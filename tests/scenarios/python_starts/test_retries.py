@@ -146,3 +146,19 @@ def test_a_fork_that_hangs_is_ended_with_its_spare(empty):
 
     assert (report.abort.reason.name, report.results) == ("INTERRUPT", [])
     wait_until_gone([int(pid) for pid in pids.read_text().split()])
+
+
+def test_failure_that_needs_another_files_import_is_not_cleared_without_it(project):
+    project.start_feature(
+        {
+            "shelf.py": "BOOKS = []",
+            "tests/test_a.py": "import shelf\ndef test_a(): assert shelf.BOOKS is not None",
+            "tests/test_b.py": "import shelf\ndef test_b(): assert not shelf.BOOKS",
+        }
+    )
+    project.edit("tests/test_a.py", "import shelf", "import shelf; shelf.BOOKS.append(1)")
+    project.commit()
+
+    runs = [project.delta("--rev", "HEAD") for _ in range(3)]
+
+    assert [run.verdicts for run in runs] == [{"new": ["test_b"]}] * 3

@@ -203,9 +203,13 @@ def test_file_that_does_not_parse_runs_everything_and_says_so(project):
 
 def test_project_that_cannot_be_traced_runs_whole_and_says_so(empty):
     empty.activate(tools.shared_venv(python="3.13"))
-    greedy = "import sys\nfor tool in (3, 4): sys.monitoring.use_tool_id(tool, 'other')"
-    settings = "[pytest]\npythonpath = .\naddopts = -p greedy"
-    project = recorded(empty, "def test_it(): pass", {"greedy.py": greedy, "pytest.ini": settings})
+    greedy = """
+        import pytest, sys
+        for tool in (3, 4): sys.monitoring.use_tool_id(tool, "other")
+        sys.exit(pytest.main())
+    """
+    settings = 'runner = "pytest"\ncommand = "python greedy.py"'
+    project = recorded(empty, "def test_it(): pass", {"greedy.py": greedy, ".tbase.toml": settings})
     project.edit("calc.py", "a * b", "a ** b")
 
     run = project.delta()

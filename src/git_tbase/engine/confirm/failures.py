@@ -149,7 +149,8 @@ def _decide(
         message = f"could not measure: {loaded_late[0]} did not load at first, so its tests did not run"
         confirmation.error = MeasureError("flaky-load", message, "run it again")
     marked = {found.result.id: found.result for found in fresh if failure_of(found.result).sometimes}
-    better = {result.id: _as_retried(marked.get(result.id, result), decisions) for result in failures}
+    loaded = tuple(sorted({file for report in reruns.reports[Side.HEAD] for file in report.also_loaded}))
+    better = {one.id: _as_retried(marked.get(one.id, one), decisions, loaded) for one in failures}
     better |= {id: result for id, result in decisions.passes.items() if id not in loaded_late}
     confirmation.head = head.amended(better, reruns.reports[Side.HEAD])
 
@@ -171,12 +172,13 @@ def _by_case(findings: list[Finding], confirmation: Confirmation, reruns: Reruns
     return old_failures.renumbered(findings, cases, head.results, at_base)
 
 
-def _as_retried(result: Result, decisions: Decisions) -> Result:
+def _as_retried(result: Result, decisions: Decisions, also_loaded: tuple[str, ...]) -> Result:
     """Return a failure with what its retries showed, for the next run to go by."""
     failure = failure_of(result)
-    seen_untraced = failure.seen_untraced or result.id in decisions.failed_again
+    if result.id in decisions.failed_again:
+        failure = failure._replace(seen_untraced=True, loaded_with=also_loaded)
     fails_alone = failure.fails_alone or result.id in decisions.fail_alone
-    return result._replace(failure=failure._replace(seen_untraced=seen_untraced, fails_alone=fails_alone))
+    return result._replace(failure=failure._replace(fails_alone=fails_alone))
 
 
 def _suspects(head: Measurement, base_results: BaseResults | None, failures: list[Result]) -> list[Suspect]:

@@ -20,7 +20,8 @@ def remember(head: Measurement, base: Target, findings: Iterable[Finding], recor
             "base": found.base and found.base.outcome.value,
             "sampled": found.sampled,
             "passes_alone": found.passes_alone,
-            "fails_alone": failure_of(head.results.get(found.result.id, found.result)).fails_alone,
+            "fails_alone": failure_of(head.results[found.result.id]).fails_alone,
+            "loaded_with": failure_of(head.results[found.result.id]).loaded_with,
         }
         for found in findings
         if found.verdict is Verdict.NEW and not (found.note or failed(found.base))
@@ -39,9 +40,10 @@ def recall(head: Measurement, base: Target, failures: Iterable[Result]) -> dict[
     for result in failures:
         known, failure = confirmed.get(result.id), failure_of(result)
         if known and known["signature"] == failure.signature and _can_be_remembered(head, result):
+            loaded_with = tuple(known.get("loaded_with", ()))
             findings[result.id] = Finding(
                 Verdict.NEW,
-                result._replace(failure=failure._replace(fails_alone=known["fails_alone"])),
+                result._replace(failure=failure._replace(fails_alone=known["fails_alone"], loaded_with=loaded_with)),
                 known["base"] and Result(result.id, result.file, Outcome(known["base"]), kind=result.kind),
                 sampled=known["sampled"],
                 passes_alone=known["passes_alone"],

@@ -260,6 +260,7 @@ class _Choice:
             seen_untraced=old.seen_untraced,
             seen_in_place=old.seen_in_place,
             fails_alone=old.fails_alone,
+            loaded_with=tuple(path for path in old.loaded_with if path in around.committed),
             in_setup=old.in_setup,
             sometimes=old.sometimes,
             spots=tuple(

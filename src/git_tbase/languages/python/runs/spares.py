@@ -116,6 +116,7 @@ class Spare:
             reads_slot=report.reads_slot or first.reads_slot,
             has_workers=first.has_workers,
             called=None,
+            also_loaded=frozenset(first.listed.keys() - (request.files or first.listed.keys())),
         )
 
     def is_trusted_after(self, report: Report) -> bool:
