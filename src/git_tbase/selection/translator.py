@@ -102,12 +102,12 @@ class Translator:
             if path not in ("", self.context.suite_root) and path not in self.written_in:
                 yield DependencyKind.LISTING.of(external_state.of_listing(self.context.root / path), path)
         elif self._is_outside(path):
-            # If it changed as the tests ran, there is no telling which content they saw.
             file = self.context.root / path
-            found = (
-                external_state.CHANGING if changed_since(file, self.started) else external_state.of_file(file)
-            )
-            yield DependencyKind.IGNORED.of(found, path)
+            if not changed_since(file, self.started):
+                yield DependencyKind.IGNORED.of(external_state.of_file(file), path)
+            elif not file.is_dir():  # A folder that the run made or filled is its output.
+                # There is no telling which content the tests saw.
+                yield DependencyKind.IGNORED.of(external_state.CHANGING, path)
 
     def _named_by_variable(self, path: str) -> str | None:
         """Return a path that exists nowhere with a variable's name in place of its value, if it has one."""

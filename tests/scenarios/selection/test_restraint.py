@@ -1,5 +1,7 @@
 """What must not run."""
 
+from textwrap import dedent
+
 from support import in_process, tools
 from support.project import CALC, SAMPLE
 
@@ -22,6 +24,16 @@ def test_changes_that_no_test_can_notice_run_nothing(empty, python):
         project.write(files)
         run = project.delta()
         assert (what, run.status, run.executed, run.counts["replayed"]) == (what, 0, [], 3)
+
+
+def test_folder_that_the_suite_makes_when_it_is_missing_reruns_nothing(empty):
+    makes = "import os\nif not os.path.exists('instance'): os.makedirs('instance')\n"
+    project = empty.init(SAMPLE | {"calc.py": makes + dedent(CALC), ".gitignore": "instance/\n__pycache__/"})
+    project.baseline()
+
+    for edit in ("a * b", "b * a"), ("b * a", "a * b * 1"):  # The first run makes it in the worktree too.
+        project.edit("calc.py", *edit)
+        assert project.delta().executed == ["test_mul"]
 
 
 @tools.on_python("3.13")
