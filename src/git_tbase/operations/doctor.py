@@ -11,6 +11,7 @@ from git_tbase.core.errors import Interrupted, SetupError, TbaseError
 from git_tbase.core.model import Result
 from git_tbase.core.settings import Suite
 from git_tbase.core.verdict import failed, failure_of
+from git_tbase.core.wording import some
 from git_tbase.engine.confirm.unmeasured import setup_error
 from git_tbase.engine.found_suites import name_left_out
 from git_tbase.engine.measure import error_of
@@ -19,7 +20,7 @@ from git_tbase.engine.options import Options
 from git_tbase.engine.session import Session
 from git_tbase.engine.target import Target
 from git_tbase.runners.protocol import Report
-from git_tbase.selection.ties import ties
+from git_tbase.selection.ties import Tie, ties
 from git_tbase.store import store
 
 MOST_TIES, FEW_FUNCTIONS = 3, 10
@@ -92,13 +93,19 @@ def _ties(session: Session, suite: OpenSuite) -> Iterator[str]:
     record = next((one for one in records if one.header.complete and not suite.lacks_traces(one)), None)
     found, total = ties(record) if record else ([], 0)
     wide = [tie for tie in found if tie.tests * 2 > total and tie.functions >= FEW_FUNCTIONS][:MOST_TIES]
-    for tie in (tie for tie in found if tie in wide or (tie.left_by and tie.tests)):
-        functions = f"{tie.functions:,} function{'s' * (tie.functions > 1)}"
-        line = f"{tie.name} ties {tie.tests:,} of {total:,} tests to {functions}"
-        cure = (
-            f", since all of {tie.left_by} counts for it; reset it after each test, or fill it in a fixture"
-        )
-        yield line + (cure if tie.left_by else "")
+    # One test often leaves many objects, such as all the columns of a model.
+    alike: dict[str, list[Tie]] = {}
+    for tie in found:
+        if tie in wide or (tie.left_by and tie.tests):
+            alike.setdefault(tie.left_by or tie.name, []).append(tie)
+    for first, *others in alike.values():
+        functions = f"{first.functions:,} function{'s' * (first.functions > 1)}"
+        line = f"{first.name} ties {first.tests:,} of {total:,} tests to {functions}"
+        if first.left_by:
+            also = f", and for {some([tie.name for tie in others])}" if others else ""
+            line += f", since all of {first.left_by} counts for it{also}"
+            line += "; reset it after each test, or fill it in a fixture"
+        yield line
 
 
 def _environment(suite: OpenSuite) -> str:
