@@ -11,7 +11,7 @@ from itertools import count
 from typing import NamedTuple, TypeVar
 
 from git_tbase.core.model import Kind, Outcome, Result, Verdict
-from git_tbase.core.verdict import Finding, failed, failure_of, gist, judge_failure, same_signature
+from git_tbase.core.verdict import Finding, failed, failure_of, gist, judge_failure, same_failure, same_signature
 
 SAMPLE = 5
 """How many failures stand for a large group with one cause."""
@@ -226,7 +226,9 @@ class _Policy:
                 pass_alone += passed
                 self.into.pass_alone.update(one.result.id for one in passed)
             for one in failed_again:
-                if not same_signature(one.result, answer.get(one.result.id, one.result)):
+                # With no record to contradict it, a run alone may excuse only the very same failure.
+                is_alike = same_signature if one.recorded else same_failure
+                if not is_alike(one.result, answer.get(one.result.id, one.result)):
                     fail_differently.add(one.result.id)
             self.into.fail_alone.update(self._note_failed_again(failed_again, answer))
 

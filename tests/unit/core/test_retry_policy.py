@@ -6,6 +6,7 @@ from contextlib import suppress
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from git_tbase.core import retry_policy
 from git_tbase.core.model import Failure, Outcome, Result, Verdict
 from git_tbase.core.retry_policy import GROUP, SAMPLE, Decisions, Scope, Side, Suspect, decide
 
@@ -101,3 +102,18 @@ def test_repeats_seldom_blame_the_change_for_a_flake_that_the_base_has_too():
     for rate in (0.05, 0.1, 0.2, 0.5):
         blamed = [found for found in blocked_of(2000, rate, rate) if found.result.failure.sometimes]
         assert len(blamed) * rate / 2000 < 0.001
+
+
+def test_without_a_record_a_failure_with_another_message_alone_is_compared_among_the_others():
+    def failing(message):
+        return Result("t", "file", Outcome.FAILED, failure=Failure(message, "the same assert"))
+
+    def run(rerun):
+        if rerun.scope is not Scope.SELECTION:
+            return {"t": failing("assert 0 == 1")}
+        return {"t": result("t", "pass") if rerun.side is Side.BASE else failing("assert 2 == 1")}
+
+    outcome = Decisions()
+    retry_policy.drive(decide([Suspect(failing("assert 2 == 1"))], frozenset("st"), 2, outcome), run)
+
+    assert [found.verdict for found in outcome.findings] == [Verdict.NEW]
