@@ -95,8 +95,11 @@ def shares(tip: Tip, commits: list[Commit]) -> Iterator[float]:
             continue
         tip.shell.restore_records()
         causes = tip.shell.tbase("why", "--base", "HEAD").json["causes"]
-        counts = tip.delta().json.get("counts")
-        share = counts["ran"] / counts["total"] if counts and counts["total"] else 1
+        report = tip.delta().json
+        if report["error"]:
+            print(f"{commit.id[:9]}       not measured: {report['error']['message']}", flush=True)
+            continue
+        share = report["counts"]["ran"] / report["counts"]["total"]
         cause = causes[0]["cause"] if causes else "no cause"
         print(f"{commit.id[:9]} {share:4.0%}  {commit.subject[:60]} ({cause})", flush=True)
         yield share

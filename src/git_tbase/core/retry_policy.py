@@ -11,7 +11,15 @@ from itertools import count
 from typing import NamedTuple, TypeVar
 
 from git_tbase.core.model import Kind, Outcome, Result, Verdict
-from git_tbase.core.verdict import Finding, failed, failure_of, gist, judge_failure, same_failure, same_signature
+from git_tbase.core.verdict import (
+    Finding,
+    failed,
+    failure_of,
+    gist,
+    judge_failure,
+    same_failure,
+    same_signature,
+)
 
 SAMPLE = 5
 """How many failures stand for a large group with one cause."""

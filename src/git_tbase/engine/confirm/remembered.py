@@ -43,7 +43,9 @@ def recall(head: Measurement, base: Target, failures: Iterable[Result]) -> dict[
             loaded_with = tuple(known.get("loaded_with", ()))
             findings[result.id] = Finding(
                 Verdict.NEW,
-                result._replace(failure=failure._replace(fails_alone=known["fails_alone"], loaded_with=loaded_with)),
+                result._replace(
+                    failure=failure._replace(fails_alone=known["fails_alone"], loaded_with=loaded_with)
+                ),
                 known["base"] and Result(result.id, result.file, Outcome(known["base"]), kind=result.kind),
                 sampled=known["sampled"],
                 passes_alone=known["passes_alone"],
