@@ -3,7 +3,7 @@
 from support.traps.notation import named
 from support.traps.shared_work import SOURCE, USE, twice
 
-PACKAGES = ("cachetools", "django", "flask", "jinja2", "sqlalchemy")
+PACKAGES = ("cachetools", "django", "fastapi", "flask", "jinja2", "sqlalchemy")
 DJANGO = """
     # __init__.py
     import django
@@ -304,5 +304,21 @@ TRAPS = named(
     def test_first(): assert load()
     def test_broken(): assert load()() == 1
     def test_unrelated(): pass
+    """,
+    pydantic_field_that_is_filled_from_an_attribute="""
+    budget: 1
+    # lib.py
+    class Item:
+        <<pass|@property
+        def badge_text(self): return "2">>
+    # schema.py
+    from pydantic import BaseModel
+    class Out(BaseModel, from_attributes=True):
+        badge_text: str = "1"
+    def dump(item): return Out.model_validate(item).model_dump_json()
+    # test_it.py
+    from PKG import lib, schema
+    def test_broken(): assert "1" in schema.dump(lib.Item())
+    def test_other(): assert schema.dump(schema.Out())
     """,
 )

@@ -256,4 +256,19 @@ TRAPS = named(
         server.register_instance(Shell())
         assert server.system_methodHelp("GREET".lower()) == "Old"
     """,
+    method_that_a_protocol_asks_for="""
+    budget: 1
+    # lib.py
+    from typing import Protocol, runtime_checkable
+    @runtime_checkable
+    class Exportable(Protocol):
+        def export_rows(self): ...
+    class Report:
+        <<def export_rows(self): return []|pass>>
+    def can_export(value): return isinstance(value, Exportable)
+    # test_it.py
+    from PKG import lib
+    def test_other(): assert not lib.can_export(1)
+    def test_broken(): assert lib.can_export(lib.Report())
+    """,
 )

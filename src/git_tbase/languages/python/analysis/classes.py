@@ -36,6 +36,10 @@ class ClassView:
         return any(base.endswith("TestCase") for base in self._bases)
 
     @property
+    def is_protocol(self) -> bool:
+        return any(base.endswith(".Protocol") for base in self._bases)
+
+    @property
     def library_reads_docstrings(self) -> bool:
         """Whether a base may read the docstrings of its methods, as API frameworks do for a schema."""
         packages = {base.partition(".")[0] for base in self._bases}

@@ -1,5 +1,6 @@
 """A changed member reaches its readers, unless a library may read it: then it changes the whole class."""
 
+import ast
 from itertools import chain
 
 from git_tbase.languages.python.analysis import conventions, facts
@@ -98,12 +99,32 @@ def _unseen_reader(run: Propagation, member: facts.Member) -> str | None:
     is_ours = _is_the_projects_own(run, member)
     if "." in owner or (not is_ours and ClassView(run.project.sources, outline, owner).library_reads(name)):
         return f"a library may read {name}"
+    if declarer := _class_that_declares(run, member):
+        return f"a library may look for {name} on any object, since {declarer} declares it"
     if any(part.names == (name,) for _, part in references.of_word("abstractmethod")):
         return f"{name} may be abstract"
     if not (member.is_method or is_ours) and not any(
         chain(references.of_sibling(outline.path, owner, name), references.of_attribute(name))
     ):
         return f"only a library can be reading {name}"
+    return None
+
+
+def _class_that_declares(run: Propagation, member: facts.Member) -> str | None:
+    """Return another class that has a field or a protocol's member of this name.
+
+    No trace shows pydantic filling a field from an object's attribute, or `isinstance` checking a protocol.
+    """
+    sources, name = run.project.sources, member.name
+    for outline in filter(None, map(sources.outline, sources.naming(name))):
+        for owner in outline.members:
+            if (outline.path, owner) == (member.outline.path, member.owner):
+                continue
+            for part in outline.definitions.get(f"{owner}.{name}", ()):
+                view = ClassView(sources, outline, owner)
+                is_field = isinstance(part.node, ast.AnnAssign) and view.library_reads(name)
+                if is_field or (view.is_protocol and sources.naming("runtime_checkable")):
+                    return owner
     return None
 
 
