@@ -2,6 +2,21 @@
 
 from support.traps.notation import named
 
+PLUGIN = """
+    # registry.py
+    PLUGINS = []
+    # plugin.py
+    from .registry import PLUGINS
+    NAME = "plugin"
+    PLUGINS.append(NAME)
+    # test_it.py
+    from PKG import lib
+    def test_broken(): assert lib.COUNT == 1
+    # test_plugin.py
+    from PKG import plugin
+    def test_plugin(): assert plugin.NAME
+"""
+
 TRAPS = named(
     attribute_that_one_method_reads="""
     budget: 1
@@ -271,4 +286,17 @@ TRAPS = named(
     def test_other(): assert not lib.can_export(1)
     def test_broken(): assert lib.can_export(lib.Report())
     """,
+    import_removed_that_filled_a_registry_in_time=f"""
+    # lib.py
+    <<from . import plugin|>>
+    from .registry import PLUGINS
+    COUNT = len(PLUGINS)
+    {PLUGIN}""",
+    import_added_that_fills_a_registry_too_soon=f"""
+    # lib.py
+    <<|from .plugin import NAME>>
+    from .registry import PLUGINS
+    COUNT = len(PLUGINS) + 1
+    <<|def name(): return NAME>>
+    {PLUGIN}""",
 )

@@ -143,6 +143,15 @@ class SideEffects:
             variable.path == path for part in outline.parts for variable in self.of(outline, part)
         )
 
+    def changes_other_modules(self, path: str) -> bool:
+        """Return whether the file's source shows an effect outside it, beyond what a library may keep."""
+        outline = self._sources.outline(path)
+        return outline is None or any(
+            variable.path != path
+            for part in outline.parts
+            for variable in self._in_source(outline, part) - {_LIBRARY_CALL}
+        )
+
     def _total(self, steps: Iterable[Variable | Call]) -> frozenset[Variable]:
         """Return the variables among `steps`, and among the steps of each call in turn."""
         queue = list(dict.fromkeys(steps))

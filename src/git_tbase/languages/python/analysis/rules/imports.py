@@ -3,8 +3,9 @@
 import sys
 from collections.abc import Callable, Iterable
 from functools import cache, partial
-from posixpath import basename
+from posixpath import basename, dirname
 
+from git_tbase.core.paths import is_under
 from git_tbase.languages.python.analysis import facts, submodules
 from git_tbase.languages.python.analysis.edits import Edit
 from git_tbase.languages.python.analysis.outline import Imported, Outline
@@ -36,6 +37,9 @@ def import_edited(run: Propagation, edit: Edit, imported: Imported, other: Outli
     if _is_for_effect(project, edit, imported) or not all(map(project.effects.only_defines, differing)):
         step = why.then(Rule.SIDE_EFFECT, f"importing {'.'.join(imported.dotted)} may have a side effect")
         run.add(importers, step)
+    elif shifted := _shifted_side_effect(project, edit, imported, other, is_added):
+        step = why.then(Rule.SIDE_EFFECT, f"{shifted} has a side effect, and may be imported at another time")
+        run.add(importers, step)
 
 
 def modules_lost(run: Propagation, paths: Iterable[str], why: Explanation) -> None:
@@ -65,6 +69,35 @@ def _differing_files(
     lost = _loaded(project, path, [imported], is_imported_anyway)
     kept = _loaded(project, path, others, is_imported_anyway) if lost else []
     return [file for file in lost if file not in kept]
+
+
+def _shifted_side_effect(
+    project: Project, edit: Edit, imported: Imported, other: Outline, is_added: bool
+) -> str | None:
+    """Return a file with a side effect that this import may be the first to load.
+
+    That a test file imports it too does not help code that reads a registry on import, in between.
+    """
+    record, effects, path = project.record, project.effects, edit.outline.path
+    others = _sure_imports(other)
+    beside = {file for one in others for file in project.every_module.loaded_by(path, one)}
+
+    def is_earlier(file: str) -> bool:
+        is_own_package = basename(file) == "__init__.py" and is_under(path, dirname(file))
+        return is_own_package or record.is_loaded_before(file, path)
+
+    def is_there(file: str) -> bool:
+        return file in beside or is_earlier(file) or (is_added and record.already_loads(path, file))
+
+    # A name that nothing uses may be imported for what a library then keeps, such as a model's table.
+    is_used = edit.outline.uses(edit.part.names[0])
+    shifted = [
+        file
+        for file in _loaded(project, path, [imported], is_there)
+        if (effects.changes_other_modules(file) if is_used else not effects.only_defines(file))
+    ]
+    kept = _loaded(project, path, others, is_earlier) if shifted else []
+    return next((file for file in shifted if file not in kept), None)
 
 
 def _is_still_collected(project: Project, path: str) -> bool:
