@@ -321,4 +321,24 @@ TRAPS = named(
     def test_broken(): assert "1" in schema.dump(lib.Item())
     def test_other(): assert schema.dump(schema.Out())
     """,
+    fastapi_endpoint_whose_line_number_is_looked_up="""
+    budget: 1
+    # lib.py
+    from fastapi import FastAPI
+    app = FastAPI()
+    @app.get("/a")
+    def a(): return 1
+    @app.get("/b")
+    def b(): return <<1|2>>
+    # test_it.py
+    import asyncio
+    from PKG.lib import app
+    def get(path):
+        sent = []
+        async def send(message): sent.append(message)
+        asyncio.run(app(dict(type="http", method="GET", path=path, query_string=b"", headers=[]), None, send))
+        return sent[1]["body"]
+    def test_first(): assert get("/a") == b"1"
+    def test_broken(): assert get("/b") == b"1"
+    """,
 )

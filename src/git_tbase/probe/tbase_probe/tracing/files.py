@@ -5,6 +5,7 @@ from __future__ import annotations
 import os as real
 import sys
 from collections.abc import Callable
+from types import CodeType, FrameType
 from typing import Any
 
 from ..unpatched_os import os
@@ -15,6 +16,28 @@ from .recorder import Recorder
 from .written import Written
 
 _SOURCE = (".py", ".pyc")
+
+
+def _wants_only_the_line(frame: FrameType | None) -> bool:
+    """Return whether source is being read for `inspect.getsourcelines(f)[1]`, which drops the text.
+
+    FastAPI does that for each endpoint.
+    """
+    while frame is not None and frame.f_globals.get("__name__") != "inspect":
+        frame = frame.f_back
+    while frame is not None and frame.f_globals.get("__name__") == "inspect":
+        callee, frame = frame.f_code.co_name, frame.f_back
+        if callee == "getsourcelines" and frame is not None:
+            return _takes_second_item(frame.f_code, frame.f_lasti)
+    return False
+
+
+def _takes_second_item(code: CodeType, offset: int) -> bool:
+    """Return whether the result of the call at `offset` goes straight into `[1]`."""
+    following = (one for one in sys.modules["dis"].get_instructions(code) if one.offset > offset)
+    index, use = next(following), next(following, None)
+    is_one = index.opname in ("LOAD_CONST", "LOAD_SMALL_INT") and index.argval == 1
+    return is_one and use is not None and (use.opname == "BINARY_SUBSCR" or use.argrepr == "[]")
 
 
 def _absolute(path: object) -> str:
@@ -86,6 +109,8 @@ class Files:
         for name in names:
             is_source = name.endswith(_SOURCE)
             if caller_kind is Caller.TOOL or (caller_kind is Caller.LOADER and is_source):
+                continue
+            if is_source and content and caller_kind is Caller.LIBRARY and _wants_only_the_line(caller(1)):
                 continue
             # Whoever asks about a data file may go by its size or time, or hand it to C code.
             dependency = f"{'exists' if is_source and not content else 'file'}:{name}"
