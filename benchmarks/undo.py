@@ -137,7 +137,7 @@ def main() -> int:
     options = parser.parse_args(argv[:split])
     with workbench() as top:
         clone, python = Clone(options.clone.resolve(), top), Path(os.path.abspath(options.python))
-        clone.check_environment(python, "pytest")
+        clone.check_environment(python, *["pytest"] * bool(options.regressions))
         commits = clone.recent_commits(MOST_COMMITS if options.regressions else options.commits)[::-1]
         if not commits:
             refuse("no commit has a parent and changes a Python file", "if need be: git fetch --unshallow")

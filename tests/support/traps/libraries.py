@@ -294,6 +294,29 @@ TRAPS = named(
     def test_broken(): assert lib.value() == 1
     def test_unrelated(): assert lib.__name__
     """,
+    sqlalchemy_default_that_each_commit_asks_for="""
+    budget: 1
+    # lib.py
+    from sqlalchemy import Column, Integer, create_engine
+    from sqlalchemy.orm import Session, declarative_base
+    Base = declarative_base()
+    def zero(): return 0
+    class Row(Base):
+        __tablename__ = "row"
+        id = Column(Integer, primary_key=True)
+        count = Column(Integer, default=zero)
+    def save():
+        Base.metadata.create_all(engine := create_engine("sqlite://"))
+        with Session(engine) as session:
+            session.add(Row())
+            session.commit()
+    def value(): return <<1|2>>
+    # test_it.py
+    from PKG import lib
+    def test_first(): lib.save(); lib.save()
+    def test_broken(): lib.save(); assert lib.value() == 1
+    def test_later(): lib.save()
+    """,
     entry_point="""
     budget: 2
     # plugin.py

@@ -30,6 +30,8 @@ _NAMED = frozenset({"LOAD_GLOBAL", "LOAD_NAME", "LOAD_ATTR", "LOAD_METHOD", "STO
 _SHIFTED = {"LOAD_GLOBAL": sys.version_info >= (3, 11), "LOAD_ATTR": sys.version_info >= (3, 12)}
 _SKIPPED = frozenset({"CACHE", "EXTENDED_ARG", "NOP", "NOT_TAKEN", "RESUME", "SWAP", "ROT_TWO", "ROT_THREE"})
 _STEPS = ("BINARY_OP", "INPLACE_ADD", "INPLACE_SUBTRACT")
+_SUBSCRIPT = 26
+"""Since Python 3.14, the argument of `BINARY_OP` for `a[b]`."""
 _NEW_CONTAINERS = frozenset({"BUILD_LIST", "BUILD_MAP", "BUILD_SET", "BUILD_CONST_KEY_MAP"})
 _STARRED = 0x04 | 0x08
 """The flags of a function with `*args` and with `**kwargs`."""
@@ -64,6 +66,8 @@ def instructions(code: CodeType) -> Iterator[Instruction]:
             yield Instruction(offset, second, variables[argument & 15], 1 if second == "LOAD_FAST" else -1)
         elif op.startswith("LOAD_FAST"):
             yield Instruction(offset, "LOAD_FAST", variables[argument], 1)
+        elif op == "BINARY_OP" and argument == _SUBSCRIPT:
+            yield Instruction(offset, "BINARY_SUBSCR", "", -1)
         elif op not in _SKIPPED:
             name = ""
             if op in _NAMED:
@@ -292,8 +296,9 @@ def keeper_of(code: CodeType, offset: int) -> Instruction | None:
 def _follow_value(steps: list[Instruction], start: int, copies: set[str]) -> Instruction | None:
     """Follow the value on top of the stack to a store. Adds the local variables that get it to `copies`."""
     target, is_doubled = None, False
+    above = 0  # How many other values lie on it. A `finally` block stores such while a result waits.
     for step in steps[start:]:
-        if step.op in _STORES:
+        if step.op in _STORES and above + step.effect < 0:
             return target or (step if step.op in ("STORE_GLOBAL", "STORE_DEREF") else None)
         if step.op == "STORE_FAST":
             copies.add(step.name)
@@ -304,16 +309,17 @@ def _follow_value(steps: list[Instruction], start: int, copies: set[str]) -> Ins
             is_doubled = True
         elif step.op.startswith("CALL"):
             return _setter_before(steps, start)
-        elif not step.op.startswith(_ON_THE_WAY):
+        elif not (step.op in _STORES or step.op.startswith(_ON_THE_WAY)):
             return None
-        elif step.op in _LOADS:
-            target = target or step
+        elif not step.op.startswith("UNPACK_"):
+            above = max(above + step.effect, 0)
+            target = (target or (step if step.op in _LOADS else None)) if above else None
     return None
 
 
 def _setter_before(steps: list[Instruction], end: int) -> Instruction | None:
     """The variable in `setattr(variable, ...)` or `variable.setdefault(...)`, just before `end`."""
-    for index in range(end - 1, max(end - 12, 0), -1):
+    for index in range(end - 1, max(end - 12, -1), -1):
         if steps[index].name in _SETTERS:
             nearby = steps[index + 1 :] if steps[index].op == "LOAD_GLOBAL" else steps[index::-1]
             return next((step for step in nearby if step.op in _LOADS), None)
