@@ -111,3 +111,21 @@ def test_cache_entry_that_a_test_leaves_runs_its_readers_and_no_others(empty):
     run = empty.delta()
 
     assert (run.verdicts, run.counts["replayed"]) == ({"new": ["test_b_reader"]}, 1)
+
+
+def test_language_that_a_test_leaves_active_reaches_the_later_tests(empty):
+    tests = """
+        from django.test import SimpleTestCase
+        from django.utils import translation
+
+        class Words(SimpleTestCase):
+            def test_a_without_a_language(self): translation.deactivate_all()
+            def test_b_writer(self): translation.deactivate()
+            def test_c_reader(self): self.assertEqual(translation.gettext("Yes"), "Yes")
+    """
+    empty.activate(tools.shared_venv_without_pytest("django"))
+    recording = empty.init(site(["shop"]) | {"shop/__init__.py": "", "shop/tests.py": tests}).baseline()
+    empty.switch("feature", new=True)
+    empty.edit("shop/tests.py", "deactivate()", 'activate("de")')
+
+    assert (recording.json["warnings"], empty.delta().verdicts) == ([], {"new": ["test_c_reader"]})

@@ -49,7 +49,7 @@ class Process:
                 yield f"cached:other:the context variable {variable.name}"
         for what, module in _DJANGO.items():
             if value := getattr(_member(module, "_active"), "value", None):
-                name = value.language() if what == "language" else value
+                name = value.to_language() if what == "language" else value
                 yield f"cached:other:Django's active {what} {name}"
         if (root := _member("logging", "root")) and (manager := getattr(root, "manager", None)):
             if manager.disable:
