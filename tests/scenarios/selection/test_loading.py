@@ -193,3 +193,22 @@ def test_annotations_count_where_an_import_hook_compiles_the_module(empty):
     project.edit("checked.py", "int", "bytes")
 
     assert project.delta().verdicts == {"new": ["test_same"]}
+
+
+def test_setting_that_an_object_keeps_reaches_the_users_of_its_base_classes(empty):
+    tests = """
+        from django.contrib.staticfiles.storage import staticfiles_storage
+        from django.test import SimpleTestCase
+
+        class Files(SimpleTestCase):
+            def test_a_first(self): assert staticfiles_storage.url("a")
+            def test_b_later(self): assert staticfiles_storage.url("a") == "/static/a"
+    """
+    files = site(["shop"]) | {"shop/__init__.py": "", "shop/tests.py": tests}
+    files["settings.py"] += "    STATIC_URL = '/static/'"
+    empty.activate(tools.shared_venv_without_pytest("django"))
+    empty.init(files).baseline()
+    empty.switch("feature", new=True)
+    empty.edit("settings.py", "/static/", "/assets/")
+
+    assert empty.delta().verdicts == {"new": ["test_b_later"]}

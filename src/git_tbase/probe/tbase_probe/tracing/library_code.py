@@ -16,6 +16,7 @@ from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any, Union
 
 from ..unpatched_os import os
+from .caches.objects import locals_of, mro
 from .functions import MARK, children, identity, is_definition
 from .instrumenting import ATTRIBUTE, compiled
 from .project_paths import Caller, is_keeper, is_standard, variables_of
@@ -79,13 +80,26 @@ class LibraryCode:
             recorder.keep(dependencies, f"{what}, read by a library")
             return
         key, label = frozenset(dependencies), ""
-        for place, namespace in [(_neighbourhood(reader), reader), *filter(None, map(_caller, frames[1:]))]:
+        homes = [reader, *(home for one in frames for home in self._homes_of_new_object(one))]
+        folders = [(_neighbourhood(home), home) for home in homes]
+        for place, namespace in [*folders, *filter(None, map(_caller, frames[1:]))]:
             if (place, key) not in self.taken:
                 self.taken.add((place, key))
                 label = label or recorder.store(
                     [*dependencies, f"origin:{what}, read by {reader['__name__']}"]
                 )
                 recorder.stream.write("scope", self._mark(place, namespace).label, [label])
+
+    def _homes_of_new_object(self, frame: FrameType) -> Iterator[dict[str, Any]]:
+        """Yield the modules of the classes of the object that `frame` sets up. It may store the value."""
+        code = frame.f_code
+        if code.co_name == "__init__" and code.co_argcount:
+            for base in mro(type((locals_of(frame, code) or {}).get(code.co_varnames[0]))):
+                home = variables_of(sys.modules.get(base.__module__))
+                is_library = self.recorder.project_paths.owner(home) is Caller.LIBRARY
+                is_plumbing = home.get("__name__") in PLUMBING
+                if is_library and _is_source(home) and not (is_plumbing or is_standard(home)):
+                    yield home
 
     def _libraries_above(self, frame: FrameType | None) -> Iterator[FrameType]:
         """Yield the library's frames, from the one that may keep a value outwards."""
