@@ -146,6 +146,29 @@ TRAPS = named(
     def test_first(): assert lib.value() in (0, 1)
     def test_broken(): assert lib.value() == 1
     """,
+    django_inherited_field_that_is_dropped=f"""
+    budget: 1{DJANGO}
+    # lib.py
+    from django import forms
+    class Full(forms.Form):
+        isbn_code = forms.CharField()
+    class Short(Full):
+        <<pass|isbn_code = None>>
+    # test_it.py
+    from PKG import lib
+    def test_other(): assert lib.Full.base_fields
+    def test_broken(): assert lib.Short.base_fields
+    """,
+    field_of_a_librarys_form_that_is_dropped=f"""
+    budget: 1{DJANGO}
+    # lib.py
+    from django.contrib.admin.helpers import ActionForm
+    class Short(ActionForm):
+        <<pass|select_across = None>>
+    # test_it.py
+    from PKG import lib
+    def test_broken(): assert len(lib.Short.base_fields) == 2
+    """,
     django_lazy_object=f"""
     budget: 3{DJANGO}
     # lib.py

@@ -144,6 +144,8 @@ class Members:
             for base in self._library_bases(cls):
                 name = re.sub(r"[^\w.]", "_", f"{_namespace_of(base).get('__name__')}.{_name_of(base)}")
                 fact("classes", f"{owner} {name}")
+                for field in _declared_fields(base):
+                    fact("asked", f"{owner} {field}")
                 if name not in described:
                     described.add(name)
                     fact("offers", " ".join([name, *sorted(_offers(base))]))
@@ -218,6 +220,16 @@ def _offers(base: type) -> Iterator[str]:
                 yield from _stored_attributes(code)
                 texts = (constant for constant in code.co_consts if type(constant) is str)
                 yield from (f"{found[1]}*" for found in map(_PREFIX.fullmatch, texts) if found)
+
+
+def _declared_fields(base: type) -> Iterator[str]:
+    """Yield the keys of a library class's tables of objects. A form keeps its fields only there."""
+    for name, table in list(_attributes(base).items()):
+        if type(name) is str and not name.startswith("__") and issubclass(type(table), dict):
+            for key, value in list(dict.items(table)):
+                is_object = type(value) not in _DATA and not issubclass(type(value), _CLOSED)
+                if is_object and type(key) is str and key.isidentifier():
+                    yield key
 
 
 def _stored_attributes(code: CodeType) -> Iterable[str]:

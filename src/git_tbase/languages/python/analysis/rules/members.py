@@ -99,6 +99,8 @@ def _unseen_reader(run: Propagation, member: facts.Member) -> str | None:
     is_ours = _is_the_projects_own(run, member)
     if "." in owner or (not is_ours and ClassView(run.project.sources, outline, owner).library_reads(name)):
         return f"a library may read {name}"
+    if is_ours and _hides_a_field(run, member):
+        return f"a library may have made a field of the inherited {name}"
     if declarer := _class_that_declares(run, member):
         return f"a library may look for {name} on any object, since {declarer} declares it"
     if any(part.names == (name,) for _, part in references.of_word("abstractmethod")):
@@ -108,6 +110,17 @@ def _unseen_reader(run: Propagation, member: facts.Member) -> str | None:
     ):
         return f"only a library can be reading {name}"
     return None
+
+
+def _hides_a_field(run: Propagation, member: facts.Member) -> bool:
+    """Return whether the member overrides what may be a base's field, as `title = None` does in a form."""
+    view = ClassView(run.project.sources, member.outline, member.owner)
+    return view.library_reads(member.name) and any(
+        part.aspect is Aspect.STATEMENT
+        and not run.project.loading.base.is_constant(home.path, base.qualname, member.name)
+        for home, base in view.classes[1:]
+        for part in home.definitions.get(f"{base.qualname}.{member.name}", ())
+    )
 
 
 def _class_that_declares(run: Propagation, member: facts.Member) -> str | None:
