@@ -3,7 +3,7 @@
 from support.traps.notation import named
 from support.traps.shared_work import SOURCE, USE, twice
 
-PACKAGES = ("cachetools", "django", "fastapi", "flask", "jinja2", "sqlalchemy")
+PACKAGES = ("cachetools", "django", "factory-boy", "fastapi", "flask", "jinja2", "sqlalchemy")
 DJANGO = """
     # __init__.py
     import django
@@ -386,5 +386,15 @@ TRAPS = named(
         return sent[1]["body"]
     def test_first(): assert get("/a") == b"1"
     def test_broken(): assert get("/b") == b"1"
+    """,
+    constant_that_a_factory_takes_for_a_declaration="""
+    budget: 1
+    # lib.py
+    import factory
+    class Users(factory.DictFactory):
+        <<pass|is_locked = True>>
+    # test_it.py
+    from PKG import lib
+    def test_broken(): assert not lib.Users()
     """,
 )

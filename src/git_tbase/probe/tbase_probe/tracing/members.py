@@ -152,10 +152,11 @@ class Members:
             members = _plain_members(cls)
             for member in mentioned.intersection(members):
                 fact("spelled", f"{owner} {member}")
-            for member in _set_aside(cls, members):
+            noted = _set_aside(cls, members)
+            for member in noted:
                 fact("asked", f"{owner} {member}")
             for member, value in members.items():
-                if type(value) in _DATA:
+                if type(value) in _DATA and member not in noted:
                     fact("constants", f"{owner} {member}")
 
     def _library_bases(self, cls: type) -> list[type]:
