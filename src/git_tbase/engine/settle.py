@@ -15,6 +15,7 @@ from git_tbase.core.verdict import failed
 from git_tbase.engine import generated_files
 from git_tbase.engine.confirm.reruns import Reruns
 from git_tbase.engine.jobs import Jobs
+from git_tbase.engine.leavers import with_leavers
 from git_tbase.engine.measure import Measurement, measure
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.pollution import Pollution
@@ -38,6 +39,7 @@ def measure_until_sure(
     """Carry out `plan`, and then wider ones for as long as a result may come from running too little."""
     pollution = Pollution(suite, target, base)
     plan = pollution.wider_plan(plan, Report()) or plan
+    plan = with_leavers(suite, plan, target, base) if base else plan
     jobs = Jobs(suite, target, is_old) if base else None
     while True:
         started = time.monotonic()

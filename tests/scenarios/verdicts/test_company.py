@@ -59,6 +59,26 @@ def test_edit_that_writes_into_no_global_runs_no_reader(project):
     assert (run.status, run.executed) == (0, ["test_writer"])
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"tests/test_c.py": "import app\ndef test_reader(): assert app.users() == []"},
+        {"app.py": "USERS = []\ndef users(): return USERS\ndef count(): return len(USERS)"},
+    ],
+)
+def test_new_reader_runs_after_the_test_that_always_left_something(project, change):
+    project.start_feature(
+        {
+            "app.py": "USERS = []\ndef users(): return USERS\ndef count(): return 0",
+            "tests/test_a.py": "import app\ndef test_writer(): app.USERS.append('ann')",
+            "tests/test_b.py": "import app\ndef test_reader(): assert app.count() == 0",
+        }
+    )
+    project.write(change)
+
+    assert project.delta().verdicts == {"new": ["test_reader"]}
+
+
 LEFT_BEHIND = {
     "app.py": """
         USERS = []
