@@ -1,17 +1,19 @@
 """The pre-push hook: finding the commits that a push brings, and judging each."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from shlex import quote
 
-from git_tbase.core.errors import Interrupted, SetupError, TbaseError
+from git_tbase.core.errors import Interrupted, MeasureError, SetupError, TbaseError
 from git_tbase.core.events import Events
 from git_tbase.core.settings import Suite
 from git_tbase.engine import config
 from git_tbase.engine.options import Options, Push
 from git_tbase.engine.session import Session, open_session
-from git_tbase.git import snapshots
+from git_tbase.git import snapshots, submodules
 from git_tbase.git.branches import LOCAL, open_branches
 from git_tbase.git.hooks import remote_has
 from git_tbase.git.repository import Repository
+from git_tbase.hooks import push_command
 from git_tbase.hooks.stages import Pushed, Update, strictest
 from git_tbase.operations.delta import Delta, delta
 from git_tbase.runners.detection import detect
@@ -57,6 +59,7 @@ def judge(
                     name = push.remote_ref.removeprefix(LOCAL)
                     events.warn(f"{name} has a history of its own and no tests, so it is not checked")
                     continue
+                _check_submodules(session, commit, push)
                 yield delta(session, Options(), rev=commit, push=push)
         except Interrupted:
             raise
@@ -74,6 +77,25 @@ def _push(session: Session, remote: str | None, updates: Sequence[Update], start
         local_branch = update.local_ref.removeprefix(LOCAL) if update.local_ref.startswith(LOCAL) else None
     deadline = settings.push_budget and started + settings.push_budget
     return Push(update.remote_ref, update.remote_tip, local_branch, deadline, remote)
+
+
+def _check_submodules(session: Session, commit: str, push: Push) -> None:
+    """Raise an error if the change moves a submodule to a commit that a fresh clone cannot get."""
+    repo, head = session.repo, session.snapshot(commit)
+    if not head.submodules:
+        return
+    base = session.base_of(commit, push=push).commit
+    before = session.snapshot(base).submodules if base else {}
+    moved = {path: new for path, new in head.submodules.items() if before.get(path) != new}
+    for path in submodules.unlisted(repo, head, moved):
+        cause = f"{path} is a repository that .gitmodules does not list, so a clone gets none of its files"
+        cure = f"git rm --cached {quote(path)}; then add it with `git submodule add`, or add its files"
+        raise MeasureError("scratch", f"could not measure: {cause}", cure)
+    local = [path for path, new in moved.items() if not submodules.is_published(repo.root / path, new)]
+    if local and not push_command.sends_submodules(repo, push_command.running() or ()):
+        cause = f"no remote of the submodule {local[0]} was seen to have its commit {moved[local[0]][:7]}"
+        cure = f"push that first (git -C {quote(local[0])} push), or fetch there if it is pushed already"
+        raise MeasureError("scratch", f"could not measure: {cause}", cure)
 
 
 def _is_side_branch(session: Session, commit: str) -> bool:

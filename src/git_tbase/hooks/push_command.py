@@ -6,6 +6,7 @@ that started the hook is repeated as a dry run, and git itself says which refs i
 
 import os
 from collections.abc import Sequence
+from itertools import pairwise
 
 from git_tbase.core.debug import log
 from git_tbase.git import hooks, pushes
@@ -60,6 +61,17 @@ def may_send_several(repo: Repository, remote: str, arguments: Sequence[str]) ->
     keys = ["push.followtags", f"remote.{remote}.mirror", f"remote.{remote}.push"]
     matches = len(operands) < 2 and repo.setting("push.default") == "matching"
     return matches or any(repo.setting(key) not in (None, "false") for key in keys)
+
+
+def sends_submodules(repo: Repository, arguments: Sequence[str]) -> bool:
+    """Return whether the push also sends the submodules' commits. Git does that after the hook."""
+    recurses = (repo.setting("submodule.recurse") or "").lower() in ("true", "yes", "on", "1")
+    mode = repo.setting("push.recursesubmodules") or ("on-demand" if recurses else "no")
+    for word, following in pairwise([*arguments, ""]):
+        option, _, value = word.partition("=")
+        if option.startswith(("--recu", "--no-recu")):  # Git takes any unique start of an option.
+            mode = "no" if option.startswith("--no-") else value or following
+    return mode in ("on-demand", "only")
 
 
 def sent_by(repo: Repository, arguments: Sequence[str]) -> list[Update]:

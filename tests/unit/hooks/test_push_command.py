@@ -2,7 +2,7 @@ import pytest
 
 from git_tbase.core.errors import SetupError
 from git_tbase.git.repository import discover
-from git_tbase.hooks.push_command import arguments_in, infer, may_send_several, sent_by
+from git_tbase.hooks.push_command import arguments_in, infer, may_send_several, sends_submodules, sent_by
 from support.project import Project
 
 COMMANDS = {
@@ -31,6 +31,23 @@ PUSHES = {
     "remote.origin.push=refs/heads/* origin": ["heads/second", "heads/topic"],
 }
 SINGLE = ["-q -u origin topic", "origin main", "origin +topic:main"]
+
+
+def test_whether_git_sends_the_submodules_too(empty):
+    empty.init({"a": ""})
+    lines = (
+        "origin",
+        "--recurse-submodules=check",
+        "--recurse-submodules on-demand",
+        "--no-recurse-submodules",
+    )
+
+    def answers():
+        return [sends_submodules(discover(empty.root), line.split()) for line in lines]
+
+    assert answers() == [False, False, True, False]
+    empty.git("config", "submodule.recurse", "true")
+    assert answers() == [True, False, True, False]
 
 
 @pytest.mark.parametrize("line", COMMANDS)
