@@ -62,6 +62,11 @@ def unread(
     return access_times.never_read(context.root, data, started)
 
 
+def with_neighbours(report: Report, context: RunContext) -> Report:
+    """Note which of the worktree's neighbours the run, or its `setup`, has used."""
+    return replace(report, neighbours=neighbours.followed(context))
+
+
 def tripped_over_a_link(report: Report, context: RunContext) -> bool:
     """Return whether a run went wrong in clearing a neighbour, which is a real folder from now on."""
     unfinished = (one for one in report.results if one.outcome in (Outcome.FAILED, Outcome.STOPPED))

@@ -225,6 +225,7 @@ class SuiteRunner:
         events.begin(prefix + title + suffix, len(durations) or None, seconds or None)
         try:
             with self._carried_out(target, request) as (context, started, report):
+                report = run_reports.with_neighbours(report, context)
                 is_spoilt = context.scratch and run_reports.tripped_over_a_link(report, context)
                 read = self.builds.read_in(context, started, report)
                 is_spoilt = is_spoilt or self.builds.lacked(target, context, request, report, read)

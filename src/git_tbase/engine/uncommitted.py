@@ -1,4 +1,7 @@
-"""Keeping a commit from passing on what only the worktree has: a folder, a variable, a file, a package."""
+"""Keeping a commit from passing on what only the worktree has: a folder, a variable, a file, a package.
+
+The same goes for what lies beside the worktree, such as `../lib`.
+"""
 
 import os
 import re
@@ -11,18 +14,20 @@ from git_tbase.core.errors import MeasureError, SetupError
 from git_tbase.core.globs import matcher
 from git_tbase.core.model import Outcome, Result, to_text
 from git_tbase.core.packages import releases_in
+from git_tbase.core.paths import folders_of
 from git_tbase.core.verdict import failed, failure_of, same_signature
 from git_tbase.engine import ignored_code
 from git_tbase.engine.install_changes import declared_in
 from git_tbase.engine.measure import Measurement
-from git_tbase.engine.needs import Needs, Things, ends_of, known_needs
+from git_tbase.engine.needs import Needs, Scope, Things, ends_of, known_needs
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.target import Target
 from git_tbase.git import history
 from git_tbase.runners.language import PINNED, Requirement
-from git_tbase.runners.registry import manifests_for
-from git_tbase.scratch.generated import GENERATOR_INPUTS, is_code
+from git_tbase.runners.registry import languages_for, manifests_for
+from git_tbase.scratch.generated import GENERATOR_INPUTS, holds_code, is_code
 from git_tbase.scratch.loans import Loans, is_env_file, variables_in
+from git_tbase.scratch.neighbours import LEVELS
 from git_tbase.system import disk
 
 # Templates of `.env`, and the settings of CI systems and task runners.
@@ -64,12 +69,13 @@ def with_the_bases_folders(
 
 
 def refuse_if_needed(run: Measurement, base: Target) -> None:
-    """Raise an error if the head needs a variable, a file or a package that a fresh clone would lack."""
+    """Raise an error if the head needs a variable, a file, a package or a neighbour that a clone lacks."""
     if run.report.abort or run.target.snapshot.id == base.snapshot.id:
         return
     check = _Check(run, base)
     check.packages()
     check.variables()
+    check.neighbours()
     if run.target.stands_in:
         check.ignored_files()
 
@@ -122,6 +128,38 @@ class _Check:
         news = [f"{self._head.snapshot.id} {name}" for name in needs.others]
         self._refuse(needs, "variables", news, "{}, which only your ignored .env sets", cure)
 
+    def neighbours(self) -> None:
+        """Try the tests without what they use beside the worktree, unless a set-up file names its path."""
+        suite, is_isolated = self._suite, self._session.trust.isolated
+        # Without a neighbour's settings the tests may fall back on the user's own data.
+        is_safe = is_isolated or (suite.runner.can_guard and not suite.settings.setup)
+        runs = [ran for ran in suite.tests.history if ran.snapshot == self._head.snapshot.id]
+        used = {path for ran in runs if is_safe for path in ran.report.neighbours}
+        root = self._session.repo.root
+        named = {path for path in self._named_neighbours() if is_safe or holds_code(root / path)}
+        unlisted = sorted(path for path in used | named if not _names(self._set_up, path))
+        if not unlisted:
+            return
+
+        def loans(some: Things) -> Loans:
+            return Loans(without_neighbours=frozenset(unlisted) - some)
+
+        needs = Needs(self._run, self._base, "neighbours", unlisted, loans, is_safe and not is_isolated)
+        cure = "bring it into the repository, or name its path in a tracked Makefile or CI file"
+        news = [f"{self._head.snapshot.id} {path}" for path in needs.others]
+        scope = None if named.intersection(needs.others) else self._run.request.files
+        self._refuse(needs, "neighbours", news, "{}, which lies outside the repository", cure, scope)
+
+    def _named_neighbours(self) -> set[str]:
+        """Return the neighbours whose paths the change adds. A result may come from a run in the worktree."""
+        names = set(re.findall(r"\.\./(\.?\w[\w.-]*)", self._added_lines))
+        if names:  # Most such paths stay inside the repository.
+            files = self._head.snapshot.files
+            own = {basename(path) for path in (*files, *folders_of(files))}
+            names -= own | set(map(_stem, own))
+        paths = ("../" * level + name for name in names for level in range(1, LEVELS + 1))
+        return {path for path in paths if os.path.lexists(self._session.repo.root / path)}
+
     def packages(self) -> None:
         """Look for a loaded package that the change names or drops, and that nothing asks for."""
         records, plan = self._suite.records, self._run.plan
@@ -138,12 +176,14 @@ class _Check:
                         "declare it and commit the manifest; if nothing needs it, uninstall it",
                     )
 
-    def _refuse(self, needs: Needs, kind: str, news: Collection[str], what: str, cure: str) -> None:
+    def _refuse(
+        self, needs: Needs, kind: str, news: Collection[str], what: str, cure: str, scope: Scope = None
+    ) -> None:
         """Make the trial, unless one was passed with all these `news`."""
         key = f"needs-checked:{kind}:{self._suite.settings.name}"
         if set(news).issubset(self._session.store.note(key) or ()):
             return
-        if lacking := needs.only_at_head(None):
+        if lacking := needs.only_at_head(scope):
             shown = [name for name in needs.others if name in failure_of(lacking[0]).message] or needs.others
             message = f"could not measure: your change needs {what.format(_listed(shown))} ({lacking[0].id})"
             raise MeasureError("scratch", message, cure)
@@ -195,14 +235,28 @@ class _Check:
 
     @cached_property
     def _changed_lines(self) -> str:
-        """The lines that the change adds to or removes from code, manifests and settings."""
+        """The lines that the change adds to or removes from code, manifests and settings, in lower case."""
+        old, new = self._lines
+        return to_text(b"\n".join(old ^ new)).lower()
+
+    @cached_property
+    def _added_lines(self) -> str:
+        old, new = self._lines
+        return to_text(b"\n".join(new - old))
+
+    @cached_property
+    def _lines(self) -> tuple[set[bytes], set[bytes]]:
+        """The lines of the changed code, manifests and settings, at the base and at the head."""
         changed = self._suite.changes(self._base.snapshot.files, self._head.snapshot.files)
         paths = [path for path in changed if is_code(path) or self._is_manifest(path) or _sets_up(path)]
+        languages = languages_for(self._suite.runner.name)
+        project_files = {name for each in languages for name in each.detector.project_files}
+        paths += (path for path in changed if basename(path) in project_files)
         old, new = (
             {line for text in side.read(paths).values() for line in text.splitlines()}
             for side in (self._base, self._head)
         )
-        return to_text(b"\n".join(old ^ new)).lower()
+        return old, new
 
     @cached_property
     def _set_up(self) -> str:

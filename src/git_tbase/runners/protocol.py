@@ -97,6 +97,8 @@ class Report:
     """Files and folders that an untraced run examined or listed, which no access time shows."""
     unread: frozenset[str] | None = None
     """The files that no process read; None if that could not be seen. The engine fills it in."""
+    neighbours: frozenset[str] = frozenset()
+    """The links around a scratch checkout that were followed, such as `../lib`. The engine fills it in."""
     footprint: Footprint = ()
     """What was used outside the tests, as when loading. The engine adds it to each result's."""
     unwatched: bool = False

@@ -36,6 +36,8 @@ class RunContext:
     """The real paths of the folders that are this run's alone. A write anywhere else is in a footprint."""
     left_behind: tuple[str, ...] = ()
     """Ignored files, and folders (with a trailing slash), whose content is not under `root`."""
+    neighbours: tuple[str, ...] = ()
+    """The links around a scratch checkout, each by its path from `root`."""
     suite_root: str = ""
     """The folder under `root` that the runner starts in."""
     task: Task = field(default_factory=Task)

@@ -7,6 +7,7 @@ import stat
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
+from git_tbase.core.paths import parents_of
 from git_tbase.scratch.environment import Environment
 from git_tbase.scratch.redirect import Redirect, within
 from git_tbase.scratch.variables import is_environment
@@ -20,15 +21,21 @@ class Copier:
 
     def __init__(
         self,
+        worktree: Path,
         worktrees: Sequence[Path],
         root: Path,
         package_folders: Mapping[str, str],
         environments: Collection[Environment],
         left_behind: Collection[str],
+        neighbours: Collection[str],
     ) -> None:
-        """`left_behind` are the ignored files and folders that the checkout does not get."""
+        """`left_behind` are the ignored files and folders that the checkout does not get.
+
+        `neighbours` are the links around the checkout, each by its path from there.
+        """
+        self._neighbours = neighbours
         self._left_behind = tuple(os.fsencode(f"/{path.removesuffix('/')}/") for path in left_behind)
-        self._root, self._worktrees = root, worktrees
+        self._root, self._worktree, self._worktrees = root, worktree, worktrees
         self._redirect = Redirect(worktrees, root)
         self._package_folders = package_folders
         self._never_copied = {name for each in environments for name in each.never_copied}
@@ -97,4 +104,10 @@ class Copier:
         for path, source in self._package_folders.items():
             if target.startswith(f"{source}/"):
                 return f"{self._root}/{path}{target.removeprefix(source)}"
-        return self._redirect.path(target)
+        return self._through_a_neighbour(self._redirect.path(target))
+
+    def _through_a_neighbour(self, target: str) -> str:
+        """Spell a path beside the worktree with the checkout's link to it, so that its use shows there."""
+        path = os.path.relpath(target, self._worktree)
+        is_beside = any(each in self._neighbours for each in (path, *parents_of(path)))
+        return os.path.normpath(self._root / path) if is_beside else target

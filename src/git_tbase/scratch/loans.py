@@ -21,6 +21,8 @@ class Loans(NamedTuple):
     """More ignored files to copy."""
     without_variables: frozenset[str] = frozenset()
     """Variables to leave out of the environment, and out of the copies of `.env` files."""
+    without_neighbours: frozenset[str] = frozenset()
+    """Links to leave out around the checkout, each by its path from there, such as `../lib`."""
 
 
 def is_env_file(path: str) -> bool:

@@ -5,6 +5,7 @@ No link leads to a worktree or to the git directory, since the checkout alone ha
 """
 
 import os
+import time
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from posixpath import basename
@@ -13,7 +14,7 @@ from git_tbase.core.paths import folders_of
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.environment import Environment
 from git_tbase.scratch.redirect import Redirect
-from git_tbase.system import disk
+from git_tbase.system import access_times, disk
 
 LEVELS = 3
 """How many folders above the worktree are in reach."""
@@ -73,6 +74,13 @@ class Neighbours:
 
     def _target(self, path: str) -> str:
         return self._redirect.path(path) if os.path.islink(path) else path
+
+
+def followed(context: RunContext) -> frozenset[str]:
+    """Return the links that were followed since the checkout was updated, going by their access times."""
+    return frozenset(context.neighbours) - access_times.never_read(
+        context.root, context.neighbours, time.time_ns()
+    )
 
 
 def take_over_cleared(context: RunContext, written: Collection[str]) -> bool:

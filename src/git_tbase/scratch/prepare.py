@@ -97,7 +97,7 @@ class Workspace:
         slot: Slot,
     ) -> RunContext:
         """Update the slot's checkout, then run the languages' set-up steps, and `setup` or the builds."""
-        copied, folders = update_checkout(
+        copied, folders, neighbours = update_checkout(
             self._repo,
             self._folders,
             slot,
@@ -110,7 +110,7 @@ class Workspace:
         )
         context = self._context(slot, slot.checkout, snapshot, copied.left_behind)
         env = {name: value for name, value in context.env.items() if name not in loans.without_variables}
-        context = replace(context, env=env, loans=loans)
+        context = replace(context, env=env, loans=loans, neighbours=neighbours)
         for environment in self._environments:
             for step in environment.setup_steps(context, copied.package_folders):
                 self._run_step(step, context)

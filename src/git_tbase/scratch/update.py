@@ -28,7 +28,7 @@ from git_tbase.scratch.ledger import TrackedFolder
 from git_tbase.scratch.loans import Loans, is_env_file, without_variables
 from git_tbase.scratch.redirect import Redirect
 from git_tbase.scratch.slots import Slot
-from git_tbase.system import disk
+from git_tbase.system import access_times, disk
 from git_tbase.system.folders import Folders
 from git_tbase.system.stamps import deep_stamps
 
@@ -39,6 +39,8 @@ class Updated(NamedTuple):
     ignored: IgnoredFiles
     empty_folders: list[str]
     """The folders that are still to be made."""
+    neighbours: tuple[str, ...]
+    """The links around the checkout, each by its path from there."""
 
 
 def update_checkout(
@@ -83,7 +85,7 @@ def update_checkout(
     shortened = [path for path in sources if loans.without_variables and is_env_file(path)]
     labels |= dict.fromkeys(shortened)
     large = LargeCopies(repo.root, own_folders, snapshot, slot)
-    _link_neighbours(repo, slot, environments)
+    around = _link_neighbours(repo, slot, environments, loans)
     tree = TrackedFolder(slot.checkout, slot.folder / "ledger", {**labels, **large.labels}, stamps)
     large.set_aside(tree)
     missing = tree.clear()
@@ -91,7 +93,15 @@ def update_checkout(
     stage = Path(tempfile.mkdtemp(dir=slot.temp))
     committed = [path for path in missing if path in snapshot.files and not _git_cannot_write(path, snapshot)]
     drafts = _check_out(repos, snapshot, committed, links, stage, slot.folder / "git")
-    copier = Copier(worktrees(repo), slot.checkout, copied.package_folders, environments, copied.left_behind)
+    copier = Copier(
+        repo.root,
+        worktrees(repo),
+        slot.checkout,
+        copied.package_folders,
+        environments,
+        copied.left_behind,
+        around,
+    )
     for number, path in enumerate(missing):
         draft = drafts.get(path, f"{stage}/{number}")
         if path in sources:
@@ -114,15 +124,24 @@ def update_checkout(
     tree.finish()
     disk.remove(stage)
     untracked = [prefix + path for prefix, inner in repos.items() for path in snapshots.untracked(inner)]
-    return Updated(copied, empty_folders.find(repo.root, ignored, untracked, folders, environments))
+    linked = tuple(path for path in around if path not in loans.without_neighbours)
+    access_times.forget(slot.checkout, linked)
+    return Updated(copied, empty_folders.find(repo.root, ignored, untracked, folders, environments), linked)
 
 
-def _link_neighbours(repo: Repository, slot: Slot, environments: Collection[Environment]) -> None:
+def _link_neighbours(
+    repo: Repository, slot: Slot, environments: Collection[Environment], loans: Loans
+) -> set[str]:
+    """Arrange the links. Return the path of each from the checkout, also of those that `loans` leave out."""
     trees = worktrees(repo)
     around = neighbours.Neighbours(
         repo.root, [*trees, repo.common_dir], Redirect(trees, slot.checkout), environments
     )
-    neighbours.arrange(slot.surroundings, neighbours.place_of(repo.root), around.links(), slot.cache)
+    place, links = neighbours.place_of(repo.root), around.links()
+    names = {path: os.path.relpath(f"/{path}", f"/{place}") for path in links}
+    lent = {path: target for path, target in links.items() if names[path] not in loans.without_neighbours}
+    neighbours.arrange(slot.surroundings, place, lent, slot.cache)
+    return set(names.values())
 
 
 def _check_paths(snapshot: Snapshot, folders: Collection[str]) -> None:

@@ -121,6 +121,32 @@ def test_a_commit_may_need_only_those_variables_of_dotenv_that_the_base_or_a_tem
     assert all(call.guarded for call in suite.calls[3:])
 
 
+@pytest.mark.parametrize(
+    ("code", "makefile", "status"), [("new", "", 3), ("new", "../two", 0), ("fine", "", 0)]
+)
+def test_a_commit_may_need_only_those_neighbours_that_the_base_or_a_set_up_file_has(
+    empty, code, makefile, status
+):
+    needs = {"old": ["../one"], "fine": ["../one"], "new": ["../one", "../two"]}
+    suite = Scripted(empty, needing_by_code(needs))
+    for path in needs["new"]:
+        (empty.root / path).mkdir()
+    suite.change(code, Makefile=makefile)
+
+    answer = suite.push()
+
+    assert answer.status == status
+    assert not status or "needs ../two, which lies outside" in answer.error.message
+
+
+def test_a_neighbour_that_the_change_names_is_tried_though_a_delta_has_passed(empty):
+    suite = Scripted(empty, needing_by_code({"old": [], "new": ["../two"]}))
+    (empty.root / "../two").mkdir()
+    suite.change(**{"app.py": "open('../two/rates')"})
+
+    assert (suite.delta().status, suite.push().status) == (3, 3)
+
+
 def test_a_build_in_the_worktree_counts_only_if_it_is_newer_than_the_change(empty):
     suite = Scripted(empty, needing("built/a.js"), files=IGNORES | {"built/a.js": ""})
     suite.change()
