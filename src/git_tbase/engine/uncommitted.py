@@ -152,7 +152,7 @@ class _Check:
 
     def _named_neighbours(self) -> set[str]:
         """Return the neighbours whose paths the change adds. A result may come from a run in the worktree."""
-        names = set(re.findall(r"\.\./(\.?\w[\w.-]*)", self._added_lines))
+        names = set(re.findall(r"""\.\.(?:/|["'][ ,/]+["'])(\.?\w[\w.-]*)""", self._added_lines))
         if names:  # Most such paths stay inside the repository.
             files = self._head.snapshot.files
             own = {basename(path) for path in (*files, *folders_of(files))}

@@ -1,6 +1,6 @@
 """Finding the submodules of a commit that a fresh clone could not get."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from git_tbase.core.model import Snapshot, to_text
@@ -8,9 +8,9 @@ from git_tbase.git.command import ask, attempt, fields, git
 from git_tbase.git.repository import Repository, discover
 
 
-def unlisted(repo: Repository, head: Snapshot, paths: Iterable[str]) -> Iterator[str]:
-    """Yield those of `paths` that no `.gitmodules` lists, as after `git add` of a nested repository."""
-    for path in paths:
+def unlisted(repo: Repository, head: Snapshot) -> Iterator[str]:
+    """Yield the submodules that no `.gitmodules` lists, as after `git add` of a nested repository."""
+    for path in head.submodules:
         owner = max((one for one in head.submodules if path.startswith(f"{one}/")), key=len, default="")
         blob = f"--blob={head.submodules.get(owner, head.commit)}:.gitmodules"
         listing = attempt(repo.root / owner, "config", "-z", blob, "--get-regexp", r"^submodule\..*\.path$")

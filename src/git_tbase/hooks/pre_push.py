@@ -80,14 +80,19 @@ def _push(session: Session, remote: str | None, updates: Sequence[Update], start
 
 
 def _check_submodules(session: Session, commit: str, push: Push) -> None:
-    """Raise an error if the change moves a submodule to a commit that a fresh clone cannot get."""
+    """Raise an error if the change leaves a submodule that a fresh clone cannot get."""
     repo, head = session.repo, session.snapshot(commit)
     if not head.submodules:
         return
-    base = session.base_of(commit, push=push).commit
-    before = session.snapshot(base).submodules if base else {}
-    moved = {path: new for path, new in head.submodules.items() if before.get(path) != new}
-    for path in submodules.unlisted(repo, head, moved):
+    base_commit = session.base_of(commit, push=push).commit
+    base = session.snapshot(base_commit) if base_commit else None
+    moved = {
+        path: new for path, new in head.submodules.items() if not base or base.submodules.get(path) != new
+    }
+    unlisted = set(submodules.unlisted(repo, head))
+    if unlisted and base:
+        unlisted -= set(submodules.unlisted(repo, base)) - moved.keys()
+    for path in sorted(unlisted):
         cause = f"{path} is a repository that .gitmodules does not list, so a clone gets none of its files"
         cure = f"git rm --cached {quote(path)}; then add it with `git submodule add`, or add its files"
         raise MeasureError("scratch", f"could not measure: {cause}", cure)

@@ -47,6 +47,16 @@ def test_a_submodules_commit_must_be_on_its_remote(empty, library):
     assert refusal(empty) is None
 
 
+def test_a_submodule_must_stay_listed(empty, library):
+    empty.switch("main")
+    empty.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.root, "lib")
+    empty.commit()
+    empty.switch("unlisted", new=True)
+    empty.commit({".gitmodules": ""})
+
+    assert ".gitmodules does not list" in refusal(empty)
+
+
 def test_a_nested_repository_must_be_listed(empty, library):
     empty.git("clone", "-q", library.root, "lib")
     empty.commit()
