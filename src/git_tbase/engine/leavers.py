@@ -32,9 +32,7 @@ def with_leavers(suite: OpenSuite, plan: Plan, head: Target, base: Target) -> Pl
     # A test may reach the state through any code. Other code is taken to name what it starts to read.
     if changed.isdisjoint(plan.recollect) and changed.isdisjoint(old.file for old in plan.to_run()):
         words = _new_words(list(filter(is_code, changed)), head, base)
-        leavers = {
-            entry: ids for entry, ids in leavers.items() if not words.isdisjoint(_words(entry.split(":")[-1]))
-        }
+        leavers = {entry: ids for entry, ids in leavers.items() if not words.isdisjoint(_name_of(entry))}
 
     def seconds(ids: Iterable[str]) -> float:
         return sum(plan.replayed[id].duration for id in ids)
@@ -88,6 +86,11 @@ def _new_words(paths: list[str], head: Target, base: Target) -> set[str]:
     old, new = base.read(paths), head.read(paths)
     lines = (set(text.splitlines()) - set(old.get(path, b"").splitlines()) for path, text in new.items())
     return _words(to_text(b"\n".join(set[bytes]().union(*lines))))
+
+
+def _name_of(entry: str) -> set[str]:
+    """Return the words by which code may name what an entry stands for. Some entries describe it first."""
+    return _words(re.split("[: ]", entry)[-1])
 
 
 def _words(text: str) -> set[str]:
