@@ -114,7 +114,7 @@ class Needs:
             except MeasureError:  # `setup` may need them too.
                 report = Report([_CRASH])
             del tests.history[runs_before:]  # What fails for want of something is no flake.
-            self._ends[key] = _by_id(ends_of(report))
+            self._ends[key] = _by_id(map(_unless_shared, ends_of(report)))
             is_cut_short = report.abort and report.abort.reason is not AbortReason.FAULT
             self.is_conclusive &= not is_cut_short
         return self._ends[key]
@@ -124,6 +124,13 @@ def ends_of(report: Report) -> Sequence[Result]:
     """Return the results of a run, with a failure for the run itself if that went wrong."""
     is_fault = report.abort and report.abort.reason is AbortReason.FAULT
     return [*report.results, _CRASH] if is_fault else report.results
+
+
+def _unless_shared(result: Result) -> Result:
+    """Count a stopped test that shared nothing as failed. PHP's watcher doubts a file that does not open."""
+    if result.outcome is Outcome.STOPPED and not result.footprint:
+        return result._replace(outcome=Outcome.FAILED, failure=Failure("failed under the guard", "stopped"))
+    return result
 
 
 def _by_id(results: Iterable[Result]) -> dict[str, Result]:

@@ -5,6 +5,8 @@ import socket
 
 import pytest
 
+from git_tbase.core.model import Outcome, Result
+from git_tbase.engine.needs import _unless_shared
 from support.scripted import Scripted, verdicts
 
 IGNORES = {".gitignore": "data.txt\nbuilt/\n"}
@@ -137,6 +139,13 @@ def test_a_commit_may_need_only_those_neighbours_that_the_base_or_a_set_up_file_
 
     assert answer.status == status
     assert not status or "needs ../two, which lies outside" in answer.error.message
+
+
+def test_a_trial_counts_a_test_that_is_stopped_for_no_footprint_as_failed():
+    stopped = Result("a", "a", Outcome.STOPPED)
+
+    assert _unless_shared(stopped).outcome is Outcome.FAILED
+    assert _unless_shared(stopped._replace(footprint=("port:80",))).outcome is Outcome.STOPPED
 
 
 def test_a_neighbour_that_the_change_names_is_tried_though_a_delta_has_passed(empty):
