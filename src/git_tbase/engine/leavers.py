@@ -7,7 +7,8 @@ so a short run without the leaver would pass where the whole suite fails.
 import re
 from collections.abc import Iterable, Iterator
 
-from git_tbase.core.model import Reason, Record, Result, Trace, to_text
+from git_tbase.core.doubts import LEAVES_STATE
+from git_tbase.core.model import Record, Result, Trace, to_text
 from git_tbase.core.plan import Plan
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.pollution import AFFORDABLE_SECONDS
@@ -15,7 +16,6 @@ from git_tbase.engine.target import Target
 from git_tbase.scratch.generated import is_code
 from git_tbase.selection.dependencies import DependencyKind
 
-LEAVES_STATE = Reason("what tests leave behind", "leaves something behind that your change may now read")
 _PREFIXES = (DependencyKind.LEFT.of(""), DependencyKind.CACHED.of(""))
 
 

@@ -79,6 +79,18 @@ def test_new_reader_runs_after_the_test_that_always_left_something(project, chan
     assert project.delta().verdicts == {"new": ["test_reader"]}
 
 
+def test_new_reader_passes_if_another_test_tidies_up(project):
+    bodies = {"a": "app.USERS.append('ann')", "b": "app.USERS.clear()", "c": "assert not app.USERS"}
+    files = {
+        f"tests/test_{name}.py": f"import app\ndef test_{name}(): {body}" for name, body in bodies.items()
+    }
+    reader = {"tests/test_c.py": files.pop("tests/test_c.py")}
+    project.start_feature({"app.py": "USERS = []", **files})
+    project.write(reader)
+
+    assert project.delta().verdicts == {}
+
+
 LEFT_BEHIND = {
     "app.py": """
         USERS = []
