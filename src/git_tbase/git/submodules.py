@@ -1,4 +1,4 @@
-"""Finding the submodules of a commit that a fresh clone could not get."""
+"""Finding the submodules of a commit that this clone lacks, or that a fresh clone could not get."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,6 +6,12 @@ from pathlib import Path
 from git_tbase.core.model import Snapshot, to_text
 from git_tbase.git.command import ask, attempt, fields, git
 from git_tbase.git.repository import Repository, discover
+from git_tbase.git.snapshots import GITLINK, blob_id
+
+
+def absent(snapshot: Snapshot) -> dict[str, str]:
+    """Return the commit of each submodule whose files this clone lacks."""
+    return {path: blob_id(entry) for path, entry in snapshot.files.items() if entry.startswith(GITLINK)}
 
 
 def unlisted(repo: Repository, head: Snapshot) -> Iterator[str]:

@@ -80,15 +80,20 @@ def _push(session: Session, remote: str | None, updates: Sequence[Update], start
 
 
 def _check_submodules(session: Session, commit: str, push: Push) -> None:
-    """Raise an error if the change leaves a submodule that a fresh clone cannot get."""
+    """Raise an error if the change leaves a submodule that this clone lacks, or a fresh one cannot get."""
     repo, head = session.repo, session.snapshot(commit)
-    if not head.submodules:
+    absent = submodules.absent(head)
+    if not (head.submodules or absent):
         return
     base_commit = session.base_of(commit, push=push).commit
     base = session.snapshot(base_commit) if base_commit else None
-    moved = {
-        path: new for path, new in head.submodules.items() if not base or base.submodules.get(path) != new
-    }
+    before = {**base.submodules, **submodules.absent(base)} if base else absent
+    for path in sorted(path for path in absent if before.get(path) != absent[path]):
+        cause = f"the change moves the submodule {path} to {absent[path][:7]}, which this clone lacks"
+        raise MeasureError(
+            "scratch", f"could not measure: {cause}", "git submodule update --init --recursive"
+        )
+    moved = {path: new for path, new in head.submodules.items() if before.get(path) != new}
     unlisted = set(submodules.unlisted(repo, head))
     if unlisted and base:
         unlisted -= set(submodules.unlisted(repo, base)) - moved.keys()

@@ -57,6 +57,17 @@ def test_a_submodule_must_stay_listed(empty, library):
     assert ".gitmodules does not list" in refusal(empty)
 
 
+def test_a_submodule_that_the_change_moves_must_be_checked_out(empty, library):
+    empty.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", library.root, "lib")
+    empty.commit()
+    empty.git("submodule", "deinit", "-q", "-f", "lib")
+    assert "which this clone lacks" in refusal(empty)
+
+    empty.git("branch", "-f", "main")
+    empty.commit({"code": "new"})
+    assert refusal(empty) is None
+
+
 def test_a_nested_repository_must_be_listed(empty, library):
     empty.git("clone", "-q", library.root, "lib")
     empty.commit()
