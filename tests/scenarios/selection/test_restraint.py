@@ -150,3 +150,18 @@ def test_a_list_that_a_plugin_keeps_for_each_test_ties_no_test_to_another(projec
     assert project.delta().executed == ["test_add"]
     project.edit("plugin.py", "OPEN =", "def pytest_runtest_call(): raise OSError\nOPEN =")
     assert in_process.selection(project).whole_suite
+
+
+def test_configuring_the_loggers_reruns_no_other_test(project):
+    configures = """
+        import logging.config
+        logging.getLogger("shop.cart.prices")
+        def test_it(): logging.config.dictConfig({"version": 1})
+    """
+    project.commit({"tests/test_a.py": configures})
+    project.baseline()
+    project.edit("calc.py", "a * b", "b * a")
+
+    run = project.delta()
+
+    assert (run.executed, run.json["warnings"]) == (["test_mul"], [])

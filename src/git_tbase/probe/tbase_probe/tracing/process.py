@@ -54,10 +54,12 @@ class Process:
         if (root := _member("logging", "root")) and (manager := getattr(root, "manager", None)):
             if manager.disable:
                 yield "left:other:logging.disable"
-            for logger in (root, *manager.loggerDict.copy().values()):
+            # Those that only stand in for a parent have none of these, until a configuration disables them.
+            for name, logger in {"root": root, **manager.loggerDict}.items():
                 own = vars(logger)
-                if own.get("level") or own.get("disabled") or not own.get("propagate", True):
-                    yield f"cached:other:the logger {logger.name} {logger.level, logger.propagate}"
+                setting = own.get("level", 0), own.get("disabled", False), own.get("propagate", True)
+                if setting != (0, False, True):
+                    yield f"cached:other:the logger {name} {setting}"
 
 
 def _current_folder() -> str | None:
