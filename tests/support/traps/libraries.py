@@ -340,6 +340,26 @@ TRAPS = named(
     def test_broken(): lib.save(); assert lib.value() == 1
     def test_later(): lib.save()
     """,
+    fastapi_dependency_that_each_request_solves="""
+    budget: 1
+    # lib.py
+    import asyncio
+    from fastapi import Depends, FastAPI
+    app = FastAPI()
+    async def user(): return "me"
+    @app.get("/")
+    async def page(name=Depends(user)): return name
+    async def drop(message): pass
+    def visit():
+        scope = {"type": "http", "method": "GET", "path": "/", "query_string": b"", "headers": []}
+        asyncio.run(app(scope, None, drop))
+    def value(): return <<1|2>>
+    # test_it.py
+    from PKG import lib
+    def test_first(): lib.visit(); lib.visit()
+    def test_broken(): lib.visit(); assert lib.value() == 1
+    def test_later(): lib.visit()
+    """,
     entry_point="""
     budget: 2
     # plugin.py

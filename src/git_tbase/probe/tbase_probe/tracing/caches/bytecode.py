@@ -257,6 +257,14 @@ def made_in(code: CodeType) -> set[str]:
     return {step.name for last, step in pairs if step.op == "STORE_FAST" and last.op in _NEW_CONTAINERS}
 
 
+@cache
+def aliases_in(code: CodeType) -> set[str]:
+    """Return the variables to which `code` assigns another variable, an attribute or an item."""
+    steps = list(instructions(code))
+    stores = ((last, step) for last, step in zip(steps, steps[1:]) if step.op == "STORE_FAST")
+    return {step.name for last, step in stores if last.op.startswith(("LOAD_", "BINARY_SUBSCR", "COPY", "DUP"))}
+
+
 def _before_operand(steps: list[Instruction], index: int) -> int:
     """The index of the last instruction before those that compute the top operand of `steps[index]`."""
     height = 0

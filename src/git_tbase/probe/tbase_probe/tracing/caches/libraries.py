@@ -13,7 +13,7 @@ from ..functions import Function, identity
 from ..project_paths import Caller, is_standard
 from ..recorder import Call, Recorder, Scope
 from . import adapters
-from .bytecode import Instruction, keeper_of, made_in
+from .bytecode import Instruction, aliases_in, keeper_of, made_in
 from .objects import Shape, locals_of, weakly
 from .state import ITEMS, MOST_OBJECTS, State, Stored
 
@@ -54,6 +54,8 @@ class Libraries:
         """By the label that later tests have, with the number of full garbage collections at the time."""
         self.set_up: dict[tuple[Function, int], tuple[ref[Any], bool]] = {}
         """The objects that each listener was given, and whether it got them again."""
+        self.survivors: dict[int, Callable[[], Any]] = {}
+        """By address, the holders that were still there when an earlier scope ended."""
 
     def holders_of(self, callback: FrameType) -> list[Holder]:
         """What the library that called this function stores the result into."""
@@ -77,7 +79,9 @@ class Libraries:
         """Return whether there is already a reason to think that `holder` outlasts the test."""
         if holder.target is None or holder.listener or holder.is_closure:
             return True
-        return self.state.find(holder.target()) is not None
+        target = holder.target()
+        survivor = self.survivors.get(identity(target))
+        return self.state.find(target) is not None or (survivor is not None and survivor() is target)
 
     def _read(self, frame: FrameType) -> Instruction | None:
         owner, code = self.recorder.project_paths.owner(frame.f_globals), frame.f_code
@@ -95,6 +99,8 @@ class Libraries:
         variables = locals_of(frame, code) if keeper.op in ("LOAD_FAST", "LOAD_DEREF") else None
         if variables is None:
             return Holder(None)
+        if keeper.name not in variables and keeper.name not in aliases_in(code):
+            return None  # A cache is looked up before its value is computed. This is a later call's result.
         target = variables.get(keeper.name)
         if code.co_name == "__get__" and code.co_argcount > 1:
             target = variables.get(code.co_varnames[1])
@@ -168,6 +174,7 @@ class Libraries:
             elif snapshot and not kept.listener:
                 recorder.keep(self._dependencies(kept.work), kept.what)
             elif kept.holder() is not None:
+                self.survivors[identity(kept.holder())] = kept.holder
                 labels.append(recorder.label())
                 self.undecided[labels[-1]] = kept, collections
         recorder.keep(set(labels), "")
