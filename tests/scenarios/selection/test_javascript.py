@@ -196,6 +196,26 @@ def test_what_a_plugin_of_vite_reads_is_an_input(empty):
     assert selected_by("pages/b.js", "") is EVERYTHING
 
 
+@pytest.mark.parametrize(("use", "files"), [("", set()), ("()", {"a"})], ids=["imported", "called"])
+def test_types_count_only_if_a_plugin_starts_the_checker(empty, use, files):
+    project = {
+        "package.json": '{"scripts": {"test": "vitest --globals"}}',
+        "node_modules/typescript/package.json": '{"name": "typescript"}',
+        "node_modules/typescript/lib/typescript.js": """function createTypeChecker() {}
+            const getters = { createTypeChecker: () => createTypeChecker };
+            Object.defineProperty(exports, "createTypeChecker", { get: getters.createTypeChecker });""",
+        "vitest.config.mjs": f"""import ts from "typescript/lib/typescript.js";
+            ts.createTypeChecker{use};
+            export default {{}};""",
+        "size.ts": "export type Size = 1",
+        "a.test.ts": 'import type { Size } from "./size";\ntest("a", () => {});',
+    }
+    record(empty, Vitest, project)
+    empty.edit("size.ts", "1", "2")
+
+    assert selected(empty) == files
+
+
 def test_generated_tsconfig_counts_by_its_content(empty):
     generate = """const fs = require("fs");
         fs.mkdirSync("made", { recursive: true });

@@ -86,8 +86,11 @@ exports.take = (folder, scope) => {
 };
 
 // ts-jest and ts-node start a language service unless they only strip the types. A plugin may ask a checker.
-const startsTypeChecker = ({ functionName: name, ranges }, { owner }) =>
-  ranges[0].count > 0 && (name === "createLanguageService" || (!owner && name === "createTypeChecker"));
+// TypeScript exports each function through a getter of the same name, and an `import` calls all of those.
+function startsTypeChecker({ functionName: name, ranges: [{ count, startOffset, endOffset }] }, { owner }) {
+  const isGetter = endOffset - startOffset === `() => ${name}`.length;
+  return count > 0 && !isGetter && (name === "createLanguageService" || (!owner && name === "createTypeChecker"));
+}
 
 function handOver(result) {
   const { mkdirSync } = require("node:fs");
