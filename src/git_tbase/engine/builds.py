@@ -43,9 +43,9 @@ class SuiteBuilds:
 
     def are_in_worktree(self, target: Target) -> bool:
         """Return whether the worktree has those builds, however old, so that tests can run there at all."""
-        outputs = (self._made.get(build.name, ()) for build in self.chosen(target))
+        outputs = [self._made.get(build.name) for build in self.chosen(target)]
         root = self._session.repo.root
-        return all(any(os.path.lexists(root / path) for path in paths) for paths in outputs)
+        return all(paths and all(os.path.lexists(root / path) for path in paths) for paths in outputs)
 
     def refusal(self, target: Target) -> Abort | None:
         """Return why a run that nobody asked for may not make them: nothing watches what a build shares."""

@@ -109,6 +109,22 @@ def test_declared_build_is_spared_until_a_test_reads_it(empty):
     assert empty.delta().verdicts == {"new": ["own"]}
 
 
+def test_old_failure_is_not_checked_in_a_worktree_that_lacks_part_of_a_build(empty):
+    link_neighbours(empty)
+    files = shop(empty, "npm run build -w core && npm test -w cli")
+    files |= package(
+        "core", exports="./dist/index.js", scripts={"build": f"{BUILD} && touch ../../node_modules/log"}
+    )
+    empty.init(files | check("cli", "two", "two()", 'import { two } from "core";'))
+    empty.switch("feature", new=True)
+    empty.edit("packages/core/src/index.js", "return 2", "return 1 + 1")
+
+    run = empty.delta()
+
+    assert run.status == 0
+    assert "your worktree" not in run.output
+
+
 def test_plug_and_play_needs_no_settings(empty):
     programs = npm_installation(TOOLS) / ".bin"
     empty.env["PATH"] = os.pathsep.join([str(programs), empty.env["PATH"]])

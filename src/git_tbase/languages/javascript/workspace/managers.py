@@ -24,7 +24,7 @@ STAY_AS_INSTALLED = {
     "COREPACK_ENABLE_NETWORK": "0",
     "npm_config_update_notifier": "false",
     "npm_config_verify_deps_before_run": "false",
-    "pnpm_config_verify_deps_before_run": "false",
+    "pnpm_config_verify_deps_before_run": "",  # pnpm 10 takes "false" for true, and writes in node_modules.
 }
 """Variables that keep a manager from installing or downloading anything."""
 
