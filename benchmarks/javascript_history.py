@@ -56,6 +56,8 @@ class Tools:
         self._report.unlink(missing_ok=True)
         run = self.shell.run(*self._runner, *flags, "--passWithNoTests", f"--outputFile={self._report}")
         if not self._report.exists():
+            if only_changed and run.status == 0:  # Vitest may write none when it selects no test.
+                return Outcome(0, set(), run.cpu_seconds)
             refuse(f"the runner wrote no report:\n{run.stderr[-500:]}", "check the command after --")
         report, failed = json.loads(self._report.read_text()), set()
         for file in report["testResults"]:
