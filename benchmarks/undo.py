@@ -119,8 +119,9 @@ def regressions(tip: Tip, commits: list[Commit]) -> Iterator[tuple[int, int]]:
             continue
         report, broken = tip.delta().json, failures - before
         named = {failure["id"] for failure in report.get("new_failures", ())}
-        ran = report["counts"]["ran"] / report["counts"]["total"] if "counts" in report else 0
-        print(f"{commit.id[:9]} broke {len(broken):4}, ran {ran:4.0%}  {commit.subject[:60]}", flush=True)
+        counts, error = report.get("counts"), report["error"]
+        ran = f"stopped: {error['message']}" if error else f"ran {counts['ran'] / counts['total']:4.0%}"
+        print(f"{commit.id[:9]} broke {len(broken):4}, {ran}  {commit.subject[:60]}", flush=True)
         for id in sorted(broken ^ named):
             print(f"    {'not named' if id in broken else 'wrongly named'}: {id}", flush=True)
         yield len(broken - named), len(named - broken)
