@@ -165,3 +165,16 @@ def test_configuring_the_loggers_reruns_no_other_test(project):
     run = project.delta()
 
     assert (run.executed, run.json["warnings"]) == (["test_mul"], [])
+
+
+def test_dropping_the_import_of_a_librarys_function_reaches_no_other_user_of_it(project):
+    project.commit(
+        {
+            "tests/test_a.py": "from json import dumps\ndef test_a(): pass",
+            "tests/test_b.py": "import json\ndef test_b(): assert json.dumps(1)",
+        }
+    )
+    project.baseline()
+    project.edit("tests/test_a.py", "from json import dumps\n", "")
+
+    assert "test_b" not in project.delta().executed

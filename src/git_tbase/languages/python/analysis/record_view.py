@@ -47,6 +47,11 @@ class RecordView:
         return self.record.discovery.get(name, ())
 
     @cached_property
+    def attributes(self) -> frozenset[str]:
+        """The dotted names that the project imported from libraries, and that are no modules."""
+        return frozenset(self.fact("attributes"))
+
+    @cached_property
     def modules(self) -> set[str]:
         """The source files that were loaded."""
         return set(self.all(DependencyKind.MODULE))

@@ -1,19 +1,21 @@
 """`a.b` works in any file that imports `a`, but only for as long as some other file imports `a.b`."""
 
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Collection, Iterable, Iterator
+from functools import cache, partial
 from itertools import pairwise
 
 from git_tbase.languages.python.analysis.outline import Imported, Outline, Part
+from git_tbase.languages.python.analysis.record_view import RecordView
 from git_tbase.languages.python.analysis.sources import Sources
 
 
 def borrowers(
-    sources: Sources, path: str, removed: Imported
+    sources: Sources, record: RecordView, path: str, removed: Imported
 ) -> Iterator[tuple[str, list[tuple[Outline, Part]]]]:
     """Yield each submodule that `path` may no longer load, with the code that uses it unimported."""
     kept = cache(lambda: _loaded(sources, _imports(sources, path, surely=True), surely=True))
-    for package, name in sorted(_loaded(sources, [(path, removed)], surely=False)):
+    is_there = partial(record.is_loaded_before, importer=path)
+    for package, name in sorted(_loaded(sources, [(path, removed)], False, is_there, record.attributes)):
         found = list(_users(sources, package, name))
         if found and (package, name) not in kept():
             yield f"{package}.{name}", found
@@ -27,17 +29,27 @@ def _imports(sources: Sources, path: str, surely: bool) -> list[tuple[str, Impor
     return [(path, imported) for imported in imports if not (surely and imported.is_lazy)]
 
 
-def _loaded(sources: Sources, queue: list[tuple[str, Imported]], surely: bool) -> set[tuple[str, str]]:
-    """Return each package and submodule that these imports load. A library's member may be a submodule."""
+def _loaded(
+    sources: Sources,
+    queue: list[tuple[str, Imported]],
+    surely: bool,
+    is_there: Callable[[str], bool] = lambda file: False,
+    attributes: Collection[str] = (),
+) -> set[tuple[str, str]]:
+    """Return each package and submodule that these imports load, other than through a file that `is_there`.
+
+    A library's member may be a submodule, unless it is among the `attributes`.
+    """
     pairs: set[tuple[str, str]] = set()
     seen = {path for path, _ in queue}
     for path, imported in queue:
         files = set(sources.loaded_by(path, imported))
-        if files and not sources.modules(path, imported):
+        if (files and not sources.modules(path, imported)) or ".".join(imported.dotted) in attributes:
             imported = imported._replace(member=None)
         above = path.split("/")[:-1][-imported.level :][:1] if imported.level else []
         pairs.update(pairwise([*above, *imported.dotted]))
-        queue += (found for file in files - seen for found in _imports(sources, file, surely))
+        new = (file for file in files - seen if not is_there(file))
+        queue += (found for file in new for found in _imports(sources, file, surely))
         seen |= files
     return {(package, name) for package, name in pairs if not name[0].isupper()}
 

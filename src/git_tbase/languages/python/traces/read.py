@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 _DISCOVERY = (
     *("python", "python_files", "python_functions", "targets", "doctests"),
-    *("paths", "modules", "loaded", "started", "renamed", "rewritten", *OF_LOADING),
+    *("paths", "modules", "attributes", "loaded", "started", "renamed", "rewritten", *OF_LOADING),
 )
 """The probe's facts that go into `Record.discovery`."""
 

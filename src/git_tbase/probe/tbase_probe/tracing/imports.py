@@ -149,6 +149,8 @@ class Imports:
                 return
             name = _absolute(name, namespace.get("__package__"), level)
         if not self.imported(name, fromlist or ()):
+            if fromlist and type(namespace) is dict and self.project_paths.owner(namespace) is Caller.PROJECT:
+                self.note_attributes(name, fromlist)
             return
         frame = caller(2)
         if frame is None or type(namespace) is not dict:
@@ -168,6 +170,12 @@ class Imports:
             and code.co_code[frame.f_lasti] != opmap["IMPORT_NAME"]
         ):
             self.resolved_lazily(name, fromlist or (), namespace)
+
+    def note_attributes(self, library: str, members: Iterable[object]) -> None:
+        """Record which of the names that the project took from a library are not its submodules."""
+        for member in members if library in sys.modules else ():
+            if f"{library}.{member}" not in sys.modules:
+                self.recorder.fact("attributes", f"{library}.{member}")
 
     def resolved_lazily(self, name: str, members: Iterable[object], importer: dict[str, Any]) -> None:
         """Count a lazy import for the module that declares it. Only the first use of the name shows."""
