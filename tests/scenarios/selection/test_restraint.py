@@ -178,3 +178,22 @@ def test_dropping_the_import_of_a_librarys_function_reaches_no_other_user_of_it(
     project.edit("tests/test_a.py", "from json import dumps\n", "")
 
     assert "test_b" not in project.delta().executed
+
+
+def test_script_that_each_test_loads_anew_ties_no_test_to_another(project):
+    tests = """
+        import importlib.util, calc
+        def load(work):
+            spec = importlib.util.spec_from_file_location("script", "script.py")
+            module = importlib.util.module_from_spec(spec)
+            module.work = work
+            spec.loader.exec_module(module)
+        def test_first(): load(calc.add)
+        def test_second(): load(calc.mul)
+        def test_third(): load(calc.add)
+    """
+    project.commit({"script.py": "work(2, 3)", "tests/test_script.py": tests})
+    project.baseline()
+    project.edit("calc.py", "a * b", "b * a")
+
+    assert project.delta().executed == ["test_mul", "test_second"]

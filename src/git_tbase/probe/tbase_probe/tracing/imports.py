@@ -32,6 +32,7 @@ class Imports:
         """The modules that are being run, with their code once it has started."""
         self.known: dict[str, tuple[object, list[str], str | None]] = {}
         self.path: list[str] = []
+        self.has_run: set[str] = set()
 
     def install(self) -> None:
         for name, module in sys.modules.copy().items():
@@ -85,7 +86,7 @@ class Imports:
                 return run(this, module)
             recorder = self.recorder
             self.use(module, file, caller(1))
-            scope = recorder.open(Scope(f"the import of {file}", module_label(file)))
+            scope = recorder.open(Scope(f"the import of {file}", self.label_for(module, file)))
             recorder.depend(f"mod:{file}")
             recorder.guard(recorder.watcher.start_module, file, module)
             self.starting[file] = None
@@ -100,6 +101,19 @@ class Imports:
                 recorder.guard(recorder.watcher.end_module, file, module, code)
 
         loader.exec_module = exec_module
+
+    def label_for(self, module: ModuleType, file: str) -> str:
+        """Return the label for running `module` now.
+
+        A script that is run again and again outside `sys.modules`, as Alembic's `env.py` is, works for the
+        current scope alone. One label for all its runs would tie their tests together.
+        """
+        is_private = sys.modules.get(variables_of(module).get("__name__", "")) is not module
+        if file in self.has_run and is_private and not self.recorder.flat:
+            self.recorder.depend(label := self.recorder.label())
+            return label
+        self.has_run.add(file)
+        return module_label(file)
 
     def examine(self, file: str, module: ModuleType) -> None:
         """Record what has become of the definitions of a module that has just been imported."""

@@ -57,9 +57,9 @@ class Process:
             # Those that only stand in for a parent have none of these, until a configuration disables them.
             for name, logger in {"root": root, **manager.loggerDict}.items():
                 own = vars(logger)
-                setting = own.get("level", 0), own.get("disabled", False), own.get("propagate", True)
-                if setting != (0, False, True):
-                    yield f"cached:other:the logger {name} {setting}"
+                state = own.get("level", 0), own.get("disabled", False), own.get("propagate", True)
+                if state != (0, False, True):
+                    yield f"cached:other:the logger {name} {state}"
 
 
 def _current_folder() -> str | None:

@@ -154,5 +154,7 @@ def _is_for_effect(project: Project, edit: Edit, imported: Imported) -> bool:
 
 
 def import_removed(run: Propagation, fact: facts.ImportRemoved, why: Explanation) -> None:
-    for name, users in submodules.borrowers(run.project.sources, run.project.record, fact.path, fact.imported):
+    for name, users in submodules.borrowers(
+        run.project.sources, run.project.record, fact.path, fact.imported
+    ):
         run.add_users(users, Rule.SUBMODULE, f"uses {name} without importing it", why)

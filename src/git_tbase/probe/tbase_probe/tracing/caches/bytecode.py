@@ -262,7 +262,9 @@ def aliases_in(code: CodeType) -> set[str]:
     """Return the variables to which `code` assigns another variable, an attribute or an item."""
     steps = list(instructions(code))
     stores = ((last, step) for last, step in zip(steps, steps[1:]) if step.op == "STORE_FAST")
-    return {step.name for last, step in stores if last.op.startswith(("LOAD_", "BINARY_SUBSCR", "COPY", "DUP"))}
+    return {
+        step.name for last, step in stores if last.op.startswith(("LOAD_", "BINARY_SUBSCR", "COPY", "DUP"))
+    }
 
 
 def _before_operand(steps: list[Instruction], index: int) -> int:
