@@ -204,8 +204,10 @@ def _warn_if_slow(session: Session, suite: OpenSuite, plan: Plan, judging: bool)
     if reason is planning.NO_RECORD:
         if judging:
             cure = "`git tbase baseline` and the checkout hooks record ahead of time"
-            what = "each package's suite" if suite.settings.found.is_package else name
-            warn(f"nothing is recorded yet, so all of {what} runs; {cure}")
+            if suite.settings.found.is_package:  # One line serves them all.
+                warn(f"a package with no record yet runs its whole suite; {cure}")
+            else:
+                warn(f"nothing is recorded yet, so all of {name} runs; {cure}")
     elif not plan.sources and suite.records.headers:
         warn(f"all of {name} runs, since {reason.cause}; later runs replay from this one")
     elif plan.sources and all(suite.lacks_traces(source.record) for source in plan.sources):
