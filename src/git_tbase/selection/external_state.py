@@ -32,6 +32,8 @@ _AMBIENT = re.compile(
     r"|CONDA|MAMBA|PYENV|NVM|UV|PIP|NPM|HOMEBREW|DIRENV|TTY|GITHUB|GITLAB|RUNNER|ACTIONS|CI|BUILDKITE|DRONE)_.*",
     re.IGNORECASE,
 )
+_RANDOM_ID = re.compile(rb"[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}")
+"""A UUID of version 4."""
 _UNLISTED = frozenset({"__pycache__", ".DS_Store"})
 
 
@@ -129,7 +131,11 @@ def of_file(path: Path) -> str:
 def of_generated(root: Path, path: str) -> str:
     """Return a digest of a generated file, which is the same in every checkout."""
     with suppress_and_log(OSError):
-        return GENERATED + digest((root / path).read_bytes().replace(bytes(root), b""))
+        content = (root / path).read_bytes().replace(bytes(root), b"")
+        # In a compiler's settings, a random id can only name another file of the same build, as Nuxt's does.
+        return GENERATED + digest(
+            _RANDOM_ID.sub(b"", content) if path.endswith("/tsconfig.json") else content
+        )
     return ABSENT
 
 
