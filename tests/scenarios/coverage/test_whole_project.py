@@ -100,7 +100,8 @@ def test_lines_that_run_once_for_many_tests_are_those_of_a_full_run(shop):
     shop.edit("src/shop/__init__.py", "def sign", "def added():\n    return 0\n\n\ndef sign")
     shop.edit("test_others.py", "def test_negative(): assert shop.sign(-1) == -1\n", "")
     run = delta_like_a_full_run(shop)
-    assert run.executed == ["test_child"]  # Its child imports the module anew.
+    # The child imports the module anew. The first test fills caches, so it may run beside any edited one.
+    assert set(run.executed) - {"test_first"} == {"test_child"}
     assert run.json["coverage"]["base_percent"] == before
     assert run.json["coverage"]["uncovered_changes"] == [{"file": "src/shop/__init__.py", "line": 7}]
 

@@ -45,7 +45,7 @@ APP = """
 """
 POOL = """
     # lib.py
-    import threading
+    import threading, time
     from concurrent.futures import ThreadPoolExecutor
     from . import source
     LOCAL, POOL = threading.local(), ThreadPoolExecutor(1)
@@ -53,6 +53,7 @@ POOL = """
         if not hasattr(LOCAL, "n"): LOCAL.n = make()
         return LOCAL.n
     def value(make=source.compute): return POOL.submit(connection, make).result()
+    def rest(): time.sleep(0.5)  # On a busy machine, the thread would end its work during the next test.
     # test_z.py
     from PKG import lib
     def test_stop(): lib.POOL.shutdown()
@@ -76,7 +77,7 @@ TRAPS = named(
     cache_in_a_worker_thread_beside_other_work=f"""
     budget: 1{POOL}{beside("lib.value(int)", "lib.value(int)")}""",
     cache_in_another_thread=f"""
-    budget: 1{POOL}{beside("lib.value()", "assert lib.connection(int) == 0")}""",
+    budget: 1{POOL}{beside("lib.value(); lib.rest()", "assert lib.connection(int) == 0")}""",
     cache_of_a_coroutine_beside_other_work=f"""
     budget: 1
     # lib.py
