@@ -5,6 +5,7 @@ from functools import cache
 import pytest
 
 from support import in_process, tools
+from support.direct import Direct
 from support.django_site import site
 from support.project import Project
 
@@ -212,3 +213,13 @@ def test_setting_that_an_object_keeps_reaches_the_users_of_its_base_classes(empt
     empty.edit("settings.py", "/static/", "/assets/")
 
     assert empty.delta().verdicts == {"new": ["test_b_later"]}
+
+
+def test_the_code_that_the_tracer_compiles_and_keeps_is_left_by_no_test(empty):
+    empty.activate(tools.shared_venv_without_pytest("django"))
+
+    report = Direct(empty.init(site(["library"]) | APP), runner="django").run(trace=True)
+
+    own = {entry for result in report.results for entry in result.trace.dependencies()}
+    assert "fn:library/views.py:front" in own
+    assert "cached:other:a file outside the project" not in own.union(*report.shared.values())

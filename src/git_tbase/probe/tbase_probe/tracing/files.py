@@ -48,8 +48,10 @@ def _absolute(path: object) -> str:
 class Files:
     """Turns file operations into dependencies, and notes the project's files that are written."""
 
-    def __init__(self, recorder: Recorder, written: Written) -> None:
+    def __init__(self, recorder: Recorder, written: Written, cache: str) -> None:
         self.recorder, self.project_paths, self.written = recorder, recorder.project_paths, written
+        self.cache = f"{cache}/"
+        """Where the tracer keeps its compiled code, which is no test's doing."""
 
     def handlers(self) -> dict[str, Callable[..., None]]:
         changes = {event: self._on_change(positions) for event, positions in FILE_CHANGES.items()}
@@ -130,7 +132,8 @@ class Files:
             self.recorder.fact(fact, names[-1])
             self.recorder.scopes[-1].written.add(names[-1])
         elif not appends and self.project_paths.caller_kind() in (Caller.PROJECT, Caller.LIBRARY):
-            self.recorder.scopes[-1].made.add(_absolute(path))
+            if not (file := _absolute(path)).startswith(self.cache):
+                self.recorder.scopes[-1].made.add(file)
 
     def on_open(self, path: object, mode: str | None, flags: int) -> None:
         if mode is None and opens_in_folder(caller(2)):

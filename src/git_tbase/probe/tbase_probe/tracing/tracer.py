@@ -45,7 +45,7 @@ class Tracer:
         self.imports = Imports(recorder, LibraryCode(recorder, cache))
         written = Written(recorder)
         self.variables = Variables(recorder, written)
-        self.children, files = Children(recorder), Files(recorder, written)
+        self.children, files = Children(recorder), Files(recorder, written, cache)
         self.load = load
         """Modules to import after the collection, to see what their definitions do."""
         handlers: dict[str, Callable[..., None]] = {
