@@ -167,7 +167,8 @@ def test_a_library_that_is_no_longer_imported_does_not_stay_loaded(project, star
 
 
 def test_a_failure_shows_before_it_is_confirmed(project, start):
-    waits = "os.path.exists('../ran') and time.sleep(600); open('../ran', 'w'); assert 0, 'wrong'"
+    mark = str(project.top / "ran")
+    waits = f"os.path.exists({mark!r}) and time.sleep(600); open({mark!r}, 'a'); assert 0, 'wrong'"
     project.start_feature({".tbase.toml": "retries = 1"})
     project.write({"tests/test_new.py": f"import os, time\ndef test_new():\n    {waits}"})
     with (project.top / "errors").open("w") as errors:
