@@ -121,8 +121,8 @@ def test_old_failure_is_not_checked_in_a_worktree_that_lacks_part_of_a_build(emp
 
     run = empty.delta()
 
-    assert run.status == 0
-    assert "your worktree" not in run.output
+    assert (run.status, run.verdicts) == (0, {"unchanged": ["two"]})
+    assert run.executed_in_scratch == run.executed
 
 
 def test_plug_and_play_needs_no_settings(empty):

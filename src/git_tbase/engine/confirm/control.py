@@ -92,7 +92,7 @@ class Control:
 
     def _compare(self, worktree: Target, doubts: Doubts) -> tuple[Doubts, list[Result]]:
         """Return the doubts whose test ends differently in the two places, and the tests that neither has."""
-        in_place = self._run(worktree, list(doubts), "checking old failures in your worktree")
+        in_place = self._run(worktree, list(doubts), "checking old failures")
         here = {one: result_for(one, in_place) for one in doubts}
         # A failure that the worktree has just shown too needs no second run.
         open_doubts = {one: base for one, base in doubts.items() if not _is_same_failure(here[one], base)}
