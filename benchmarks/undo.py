@@ -1,10 +1,11 @@
 """Records a project's tip once, and undoes each of its recent commits there.
 
-python benchmarks/undo.py CLONE --python PATH [--commits 15] [-- PYTEST_ARGS]
+python benchmarks/undo.py CLONE --python PATH [--commits 15] [--why] [-- PYTEST_ARGS]
 python benchmarks/undo.py CLONE --python PATH --regressions N [-- PYTEST_ARGS]
 
-The first form gives the share of the tests that `delta` runs for each commit. The second makes real
-regressions: it undoes a commit's source, keeps its tests, and compares `delta` with a plain full run.
+The first form gives the share of the tests that `delta` runs for each commit; with --why, the share that
+`why` gives, which runs nothing. The second makes real regressions: it undoes a commit's source, keeps its
+tests, and compares `delta` with a plain full run.
 
 CLONE is a clean clone, and PATH an interpreter that has the project and its test dependencies. Leave the
 clone alone until it has been put back. Exits 1 if a broken test was not named, or a sound one was.
@@ -87,19 +88,21 @@ def is_of_tests(path: str) -> bool:
     return any(part.startswith("test") for part in PurePosixPath(path).parts)
 
 
-def shares(tip: Tip, commits: list[Commit]) -> Iterator[float]:
+def shares(tip: Tip, commits: list[Commit], only_why: bool) -> Iterator[float]:
     """Print and yield the share of the tests that undoing each commit runs."""
     for commit in commits:
         if not tip.undo(commit, keep_tests=False):
             print(f"{commit.id[:9]}       nothing is left of it: {commit.subject[:60]}", flush=True)
             continue
         tip.shell.restore_records()
-        causes = tip.shell.tbase("why", "--base", "HEAD").json["causes"]
-        report = tip.delta().json
-        if report["error"]:
-            print(f"{commit.id[:9]}       not measured: {report['error']['message']}", flush=True)
-            continue
-        share = report["counts"]["ran"] / report["counts"]["total"]
+        plan = tip.shell.tbase("why", "--base", "HEAD").json
+        causes, share = plan["causes"], plan["counts"]["run"] / sum(plan["counts"].values())
+        if not only_why:
+            report = tip.delta().json
+            if report["error"]:
+                print(f"{commit.id[:9]}       not measured: {report['error']['message']}", flush=True)
+                continue
+            share = report["counts"]["ran"] / report["counts"]["total"]
         cause = causes[0]["cause"] if causes else "no cause"
         print(f"{commit.id[:9]} {share:4.0%}  {commit.subject[:60]} ({cause})", flush=True)
         yield share
@@ -132,6 +135,7 @@ def main() -> int:
     parser.add_argument("clone", type=Path, metavar="CLONE")
     parser.add_argument("--python", required=True, metavar="PATH", help="the tests' interpreter")
     parser.add_argument("--commits", type=int, default=15, metavar="N", help="how many (default: 15)")
+    parser.add_argument("--why", action="store_true", help="for a long suite: run no test after recording")
     parser.add_argument("--regressions", type=int, default=0, metavar="N", help="make this many instead")
     argv = sys.argv[1:]
     split = argv.index("--") if "--" in argv else len(argv)
@@ -145,7 +149,7 @@ def main() -> int:
         with clone.restored():
             tip = Tip(clone, top, python, argv[split + 1 :])
             if not options.regressions:
-                show("mean share of tests run", statistics.mean(shares(tip, commits)), 0.2)
+                show("mean share of tests run", statistics.mean(shares(tip, commits, options.why)), 0.2)
                 return 0
             rows = [
                 row for _, row in zip(range(options.regressions), regressions(tip, commits), strict=False)
