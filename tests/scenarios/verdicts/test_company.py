@@ -180,3 +180,19 @@ def test_setting_of_the_process_that_a_test_leaves_reaches_the_later_tests(proje
     project.edit("tests/test_a.py", "pass", leaves)
 
     assert project.delta().verdicts == {"new": ["test_reader"]}
+
+
+def test_edited_test_meets_what_an_earlier_one_left_in_a_functions_cache(project):
+    cached = "import functools, os\n@functools.cache\ndef mode(): return os.getenv('MODE', 'lax')"
+    later = "import modes\ndef test_later(monkeypatch):\n    assert modes.mode()"
+    project.start_feature(
+        {
+            "modes.py": cached,
+            "tests/test_a.py": "import modes\ndef test_earlier(): assert modes.mode()",
+            "tests/test_b.py": later,
+        }
+    )
+    strict = "monkeypatch.setenv('MODE', 'strict'); assert modes.mode() == 'strict'"
+    project.edit("tests/test_b.py", "assert modes.mode()", strict)
+
+    assert project.delta().verdicts == {"new": ["test_later"]}

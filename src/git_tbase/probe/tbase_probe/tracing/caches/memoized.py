@@ -97,6 +97,9 @@ class Memoized:
 
     def on_miss(self, memo: Memo, function: Function, frame: FrameType, count: int) -> bool:
         """Follow the `count`th call in this scope of a project's cached function, and return whether."""
+        # An edited test that passes with an empty cache may fail with what this one leaves in it.
+        if (scope := self.recorder.scopes[-1]).is_test:
+            scope.dependencies.add(f"cached:entry:the cache of {memo.name}")
         can_follow = count <= MOST_MISSES and not function.code.co_flags & CO_PAUSES
         if call := self.recorder.follow(function, frame) if can_follow else None:
             self._follow(memo, call)
