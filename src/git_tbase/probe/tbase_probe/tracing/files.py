@@ -132,7 +132,8 @@ class Files:
             self.recorder.fact(fact, names[-1])
             self.recorder.scopes[-1].written.add(names[-1])
         elif not appends and self.project_paths.caller_kind() in (Caller.PROJECT, Caller.LIBRARY):
-            if not (file := _absolute(path)).startswith(self.cache):
+            file = _absolute(path)
+            if not file.startswith(self.cache):
                 self.recorder.scopes[-1].made.add(file)
 
     def on_open(self, path: object, mode: str | None, flags: int) -> None:
