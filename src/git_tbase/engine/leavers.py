@@ -11,12 +11,9 @@ from git_tbase.core.doubts import LEAVES_STATE
 from git_tbase.core.model import Record, Result, Trace, to_text
 from git_tbase.core.plan import Plan
 from git_tbase.engine.open_suite import OpenSuite
-from git_tbase.engine.pollution import AFFORDABLE_SECONDS
+from git_tbase.engine.pollution import AFFORDABLE_SECONDS, LEFT_PREFIXES
 from git_tbase.engine.target import Target
 from git_tbase.scratch.generated import is_code
-from git_tbase.selection.dependencies import DependencyKind
-
-_PREFIXES = (DependencyKind.LEFT.of(""), DependencyKind.CACHED.of(""))
 
 
 def with_leavers(suite: OpenSuite, plan: Plan, head: Target, base: Target) -> Plan:
@@ -56,7 +53,7 @@ def _leavers(record: Record) -> dict[str, set[str]]:
         for test, entries in _entries_to_visit(tests, group.collection):
             while entries:
                 entry = entries.pop()
-                if entry.startswith(_PREFIXES):
+                if entry.startswith(LEFT_PREFIXES):
                     found.setdefault(entry, set()).add(test.id)
                 elif entry in record.shared and entry not in seen:
                     seen.add(entry)
@@ -75,7 +72,7 @@ def _entries_to_visit(tests: list[Result], collection: Trace | None) -> Iterator
             continue
         if test.trace.table is not table:
             table, wanted = test.trace.table, -1
-            left = sum(1 << bit for bit, entry in enumerate(table) if entry.startswith(_PREFIXES))
+            left = sum(1 << bit for bit, entry in enumerate(table) if entry.startswith(LEFT_PREFIXES))
         if mask := test.trace.mask & wanted:
             yield test, list(Trace(table, mask).dependencies())
         wanted = wanted & ~test.trace.mask | left

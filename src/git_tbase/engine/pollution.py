@@ -18,7 +18,8 @@ AFFORDABLE_SECONDS = 1.0
 """How long the tests may take that a push adds on a mere suspicion. The work ahead has no limit."""
 SHARES_STATE = Reason("an edited test", "shares a set-up, a service or a cache with a test that you edited")
 _LEFT = (DependencyKind.LEFT, DependencyKind.CACHED)
-_PREFIXES = tuple(kind.of("") for kind in _LEFT)
+LEFT_PREFIXES = tuple(kind.of("") for kind in _LEFT)
+"""What the entries start with that stand for something left behind."""
 
 
 class Pollution:
@@ -129,7 +130,7 @@ class _Search:
                 found.setdefault(entry, []).append(result)
         # What a set-up or an import leaves.
         used = dependencies_of([Group(tuple(results))], self._report.shared)
-        new = (one for one in used if one.startswith(_PREFIXES) and one not in self._recorded)
+        new = (one for one in used if one.startswith(LEFT_PREFIXES) and one not in self._recorded)
         return {**dict.fromkeys(new, results), **found}
 
     def _is_edited(self, file: str) -> bool:
@@ -173,7 +174,7 @@ class _Search:
 def _own(result: Result | None) -> list[str]:
     """Return the entries of a test's trace for what the test itself leaves behind."""
     entries = result.trace.dependencies() if result and result.trace else ()
-    return [one for one in entries if one.startswith(_PREFIXES)]
+    return [one for one in entries if one.startswith(LEFT_PREFIXES)]
 
 
 def _reads(dependency: str, form: str, name: str) -> bool:

@@ -240,7 +240,7 @@ def _targets(code: CodeType, steps: list[Instruction]) -> Iterator[int]:
 
 def _fresh(code: CodeType, steps: list[Instruction]) -> set[str]:
     """The local variables that only ever hold a container which this call has made, as `**kwargs` does."""
-    assigned = [(step.name, last.op) for last, step in zip(steps, steps[1:]) if step.op == "STORE_FAST"]
+    assigned = _assignments(steps)
     named = code.co_argcount + code.co_kwonlyargcount
     starred = code.co_varnames[named : named + bin(code.co_flags & _STARRED).count("1")]
     fresh = {*starred, *(name for name, op in assigned if op in _NEW_CONTAINERS)}
@@ -252,19 +252,19 @@ def _fresh(code: CodeType, steps: list[Instruction]) -> set[str]:
 @cache
 def made_in(code: CodeType) -> set[str]:
     """Return the variables to which `code` assigns a new container, on any of its paths."""
-    steps = list(instructions(code))
-    pairs = zip(steps, steps[1:])
-    return {step.name for last, step in pairs if step.op == "STORE_FAST" and last.op in _NEW_CONTAINERS}
+    return {name for name, op in _assignments(list(instructions(code))) if op in _NEW_CONTAINERS}
 
 
 @cache
 def aliases_in(code: CodeType) -> set[str]:
     """Return the variables to which `code` assigns another variable, an attribute or an item."""
-    steps = list(instructions(code))
-    stores = ((last, step) for last, step in zip(steps, steps[1:]) if step.op == "STORE_FAST")
-    return {
-        step.name for last, step in stores if last.op.startswith(("LOAD_", "BINARY_SUBSCR", "COPY", "DUP"))
-    }
+    fetches = ("LOAD_", "BINARY_SUBSCR", "COPY", "DUP")
+    return {name for name, op in _assignments(list(instructions(code))) if op.startswith(fetches)}
+
+
+def _assignments(steps: list[Instruction]) -> list[tuple[str, str]]:
+    """Return each local variable that is assigned, with the operation that comes just before."""
+    return [(step.name, last.op) for last, step in zip(steps, steps[1:]) if step.op == "STORE_FAST"]
 
 
 def _before_operand(steps: list[Instruction], index: int) -> int:
