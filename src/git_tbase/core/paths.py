@@ -19,6 +19,12 @@ def folders_of(paths: Iterable[str]) -> set[str]:
     return folders
 
 
+def names_in(folder: str, paths: Iterable[str]) -> set[str]:
+    """Return the names that `paths` give to a listing of `folder`, which is not the root."""
+    prefix = f"{folder}/"
+    return {path.removeprefix(prefix).partition("/")[0] for path in paths if path.startswith(prefix)}
+
+
 def is_under(path: str, folder: str) -> bool:
     """Return whether `path` lies in `folder`, however deep."""
     return not folder or path.startswith(f"{folder}/")

@@ -127,11 +127,10 @@ def open_suite(session: Session, suite: Suite, options: Options, snapshot: Snaps
         runner=runner,
         environments=environments,
         records=RecordIndex(
-            session.store,
+            session,
             suite,
             runner,
             fingerprint_of(suite, runner, environments),
-            lambda: session.trust.portable,
             open_packages(
                 session.repo.root, replace(suite, runner=name), files, by_language, session.folders.cache
             ),

@@ -1,7 +1,7 @@
 """`RecordIndex`: finding the stored records of one suite that this machine can use."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import cached_property
 
 from git_tbase.core.model import Files, Header, Record
@@ -14,9 +14,11 @@ from git_tbase.engine.fingerprint import (
     foreign_parts,
     portable_part,
 )
+from git_tbase.engine.session import Session
 from git_tbase.runners.installed import InstalledPackages
 from git_tbase.runners.protocol import Runner
-from git_tbase.store.store import Store
+from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.selection.external_state import differs_only_in_git
 
 NEAREST = 3
 """How many complete records, and how many partial ones, a plan draws on."""
@@ -28,18 +30,16 @@ class RecordIndex:
 
     def __init__(
         self,
-        store: Store,
+        session: Session,
         suite: Suite,
         runner: Runner,
         fingerprint: Fingerprint,
-        is_portable: Callable[[], bool],
         packages: InstalledPackages,
     ) -> None:
-        """`is_portable` gives that setting. Reading it takes time, so it is asked only if it matters."""
-        self._is_portable = is_portable
         self.fingerprint = fingerprint
         self.packages = packages
-        self._store = store
+        self._session = session
+        self._store = session.store
         self._suite = suite
         self._runner = runner
         self._loaded: dict[str, Record | None] = {}
@@ -82,7 +82,7 @@ class RecordIndex:
 
     def differences(self, header: Header) -> list[str]:
         """Describe the parts of the fingerprint, or else the packages, that keep a record from being used."""
-        return self._differences(header, self.has_foreign_passes(header) and self._is_portable())
+        return self._differences(header, self.has_foreign_passes(header) and self._session.trust.portable)
 
     def _differences(self, header: Header, portable: bool) -> list[str]:
         compared = portable_part if portable else dict
@@ -126,7 +126,13 @@ class RecordIndex:
     def stale(self, record: Record) -> frozenset[str]:
         """Return the record's dependencies outside the snapshot that have changed."""
         if record.header.id not in self._stale:
-            self._stale[record.header.id] = self._runner.selector.stale(record)
+            stale, session = self._runner.selector.stale(record), self._session
+            self._stale[record.header.id] = stale.difference(
+                one
+                for one in stale
+                if one.startswith(DependencyKind.LISTING.of(""))
+                and differs_only_in_git(one, session.repo.root, record.files, session.worktree.files)
+            )
         return self._stale[record.header.id]
 
     def installed(self, keys: Collection[str]) -> Mapping[str, str]:

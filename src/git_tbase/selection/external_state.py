@@ -8,7 +8,8 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from git_tbase.core.debug import suppress_and_log
-from git_tbase.core.model import WITHHELD, digest
+from git_tbase.core.model import WITHHELD, Files, digest
+from git_tbase.core.paths import names_in
 from git_tbase.selection.dependencies import EXTERNAL, DependencyKind
 from git_tbase.selection.invalidated import Explanation
 from git_tbase.selection.rules import Rule
@@ -53,6 +54,15 @@ def stale(dependencies: Iterable[str], worktree: Path, env: Mapping[str, str]) -
 
     prefixes = tuple(kind.of("") for kind in EXTERNAL)
     return frozenset(one for one in dependencies if one.startswith(prefixes) and is_stale(one))
+
+
+def differs_only_in_git(listing: str, worktree: Path, then: Files, now: Files) -> bool:
+    """Return whether a stale listing differs only by the snapshots' files, which count as a change."""
+    _, recorded, folder = listing.split(":", 2)
+    with suppress_and_log(OSError):
+        ignored = set(os.listdir(worktree / folder)) - names_in(folder, now)
+        return recorded == of_names(ignored | names_in(folder, then))
+    return False
 
 
 def cause_of(dependency: str) -> str:
