@@ -15,7 +15,7 @@ from git_tbase.core.plan import Plan
 from git_tbase.core.settings import AUTO
 from git_tbase.core.split import LEAST_GAIN, split
 from git_tbase.core.verdict import Finding, failed, failure_of
-from git_tbase.engine.measure import Measurement
+from git_tbase.engine.measure import Measurement, request_for
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.target import Target
 from git_tbase.runners.protocol import Request
@@ -64,6 +64,18 @@ class Jobs:
             return request
         timeout = min(request.timeout, PATIENCE_SECONDS + PATIENCE_FACTOR * seconds)
         return replace(request, parts=parts, timeout=timeout)
+
+    def gains_from_a_checkout(self, plan: Plan, base: Target) -> bool:
+        """Return whether `plan` should leave the worktree: only what the tests write there stops a split."""
+        if not self._written_in_place(plan):
+            return False
+        records = [source.record for source in plan.sources]
+        lacking = (failure_of(old).missing_file for record in records for old in record.results())
+        if any(record.header.needs_worktree for record in records) or any(lacking):
+            return False
+        request = request_for(self._suite, self._target, plan, None, base)
+        elsewhere = Jobs(self._suite, self._target.in_scratch(), self._is_old)
+        return bool(elsewhere._arranged(plan, request).parts)
 
     def measured(self, measure: Callable[[Arrange], Measurement]) -> Measurement:
         """Return what `measure` gives with the processes that pay, or with one if those leave a doubt."""
@@ -135,14 +147,17 @@ class Jobs:
             return f"{note['why']}; mend that, and tbase tries again within {SERIAL_DAYS} days"
         if self._suite.settings.command:
             return "the steps of `command` may share something; set `jobs` to use the runner's own workers"
-        written = (path for source in plan.sources for path in sorted(source.record.writes))
-        # Two tests that each change a file and put it back could leave it changed.
-        if self._target.in_place and (path := next(filter(self._is_in_worktree, written), None)):
-            return f"they write {path} in the worktree; a push has a checkout of its own"
+        if path := self._written_in_place(plan):
+            return (
+                f"they write {path} in the worktree; set `setup` or `copy`, so that a checkout can run them"
+            )
         return None
 
-    def _is_in_worktree(self, path: str) -> bool:
-        return (self._session.repo.root / path).is_file()
+    def _written_in_place(self, plan: Plan) -> str | None:
+        """Return a user's file that the tests write. Two that each put it back could leave it changed."""
+        written = (path for source in plan.sources for path in sorted(source.record.writes))
+        there = (path for path in written if (self._session.repo.root / path).is_file())
+        return next(there, None) if self._target.in_place else None
 
     def _edited(self, plan: Plan) -> frozenset[str]:
         """Return the test files to run that differ from those of the nearest record."""

@@ -1,7 +1,7 @@
 """Judging one suite: measure the head, confirm its failures, judge them, and store it all."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from git_tbase.core.coverage import THRESHOLD, SuiteCoverage
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
@@ -85,6 +85,8 @@ class _Trial:
         self._plan = self._selected
         if suite.options.audit:
             self._plan = self._plan.running(self._plan.replayed.values(), AUDIT)
+        if sides.base and Jobs(suite, sides.head, self._is_old).gains_from_a_checkout(self._plan, sides.base):
+            self.sides = sides = replace(sides, head=sides.head.in_scratch())
         self._untested = UntestedFunctions(suite, sides.head, sides.base, self._plan) if sides.base else None
 
     def examine(self) -> Verdicts:

@@ -58,6 +58,16 @@ def test_slow_files_get_a_process_each_unless_jobs_says_one(empty):
     assert processes(empty.delta("--jobs", "1")) == ["ab"]
 
 
+def test_tests_that_write_a_file_of_the_worktree_are_split_in_a_checkout(empty):
+    start(empty, a="open('queue', 'w').write('a')")
+    empty.write({".git/info/exclude": "queue", "queue": "mine"})
+
+    run = empty.delta()
+
+    assert (run.status, run.json["warnings"], sorted(processes(run))) == (0, [], ["a", "b"])
+    assert (empty.root / "queue").read_text() == "mine"
+
+
 DJANGO_TEST = """
     import lib, os, time
     from django.contrib.contenttypes.models import ContentType
