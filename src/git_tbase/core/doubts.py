@@ -20,8 +20,6 @@ NEW_LOAD_FAILURE = Reason(
     "a file that no longer loads", "runs because another file no longer loads, and may share the cause"
 )
 NEW_SKIP = Reason("a new skip", "runs because another test is now skipped, and may be waiting for this one")
-LEAVES_STATE = Reason("what tests leave behind", "leaves something behind that your change may now read")
-MAY_TIDY_UP = Reason("a failure among other tests", "runs because it may tidy up what another test leaves")
 
 PASSES_TO_CLEAR = 6
 """How often a test that blocked by bad luck, or by failing only sometimes, must pass again to be cleared."""
@@ -80,8 +78,6 @@ def wider_plan(run: ShortRun) -> Generator[Rerun, Answer, Plan | None]:
         return plan.running(plan.replayed.values(), AMONG_OTHERS)
     if _load_failure_may_spread(run):
         return plan.running(plan.replayed.values(), NEW_LOAD_FAILURE)
-    if LEAVES_STATE in plan.tests.values() and (yield from _fails_only_in_company(run)):
-        return plan.running(plan.replayed.values(), MAY_TIDY_UP)
 
     skips = tuple(
         one
@@ -98,15 +94,6 @@ def wider_plan(run: ShortRun) -> Generator[Rerun, Answer, Plan | None]:
     if skipped_in.difference(run.edited):
         return plan.running(plan.replayed.values(), NEW_SKIP)
     return None
-
-
-def _fails_only_in_company(run: ShortRun) -> Generator[Rerun, Answer, bool]:
-    """Return whether a failure that may block passes alone, and comes back among the tests of the run."""
-    tests = tuple(one for one in run.fresh if one.is_test and failed(one) and not run.is_old(one))
-    alone = (yield Rerun(Side.HEAD, Scope.ALONE, tests)) if tests else {}
-    tests = tuple(one for one in tests if not failed(alone.get(one.id)))
-    together = (yield Rerun(Side.HEAD, Scope.SELECTION, tests)) if tests else {}
-    return any(failed(together.get(one.id)) for one in tests)
 
 
 def _load_failure_may_spread(run: ShortRun) -> bool:

@@ -77,6 +77,8 @@ class Suspect(NamedTuple):
     """For a known flake: how often it must fail again, on either side, before that is believed."""
     steady: bool = False
     """The change reaches it, and it is not known to have failed before."""
+    beside_leavers: bool = False
+    """It ran after tests that leave something behind, and maybe without one that tidies that up."""
 
 
 @dataclass
@@ -175,7 +177,10 @@ class _Policy:
             self.into.findings += (Finding(Verdict.NEW, one.result) for one in fail_alone + fail_among_others)
             return
         doubted = yield from self._compare(fail_alone, Scope.ALONE)
-        doubted += yield from self._compare(fail_among_others, Scope.SELECTION)
+        untidy = [one for one in fail_among_others if one.beside_leavers]
+        doubted += yield from self._compare(_without(fail_among_others, untidy), Scope.SELECTION)
+        if untidy:
+            yield from self._widen(untidy, Scope.SUITE)
         for scope in (Scope.FILES, Scope.SUITE):
             if doubted:
                 doubted = yield from self._widen(doubted, scope)
@@ -259,7 +264,7 @@ class _Policy:
 
     def _due(self, suspects: list[Suspect], turn: int) -> list[Suspect]:
         """Return the suspects that have a retry left after `turn` of them."""
-        return [one for one in suspects if turn < max(self.retries, one.flake_retries)]
+        return [one for one in suspects if turn < max(self.retries, one.flake_retries, one.beside_leavers)]
 
     def _widen(self, suspects: list[Suspect], scope: Scope) -> Generator[Rerun, Answer, list[Suspect]]:
         """Run both sides with more tests around the suspects. Return those that are still in doubt."""

@@ -1,15 +1,17 @@
-"""Running the tests that may read what another test now leaves behind."""
+"""Running the tests that leave something behind together with those that may read it, if either is new."""
 
-from collections.abc import Collection, Iterator, Sequence
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 from posixpath import dirname
 
 from git_tbase.core.footprints import Use
-from git_tbase.core.model import Group, Reason, Record, Result, changed_paths, dependencies_of
+from git_tbase.core.model import Group, Reason, Record, Result, Trace, changed_paths, dependencies_of, to_text
 from git_tbase.core.plan import Plan
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.target import Target
 from git_tbase.runners.protocol import Report
+from git_tbase.scratch.generated import is_code
 from git_tbase.selection.dependencies import SET_UP_ORIGINS, DependencyKind, split
 from git_tbase.selection.protocol import Subject
 from git_tbase.selection.users import tests_with
@@ -17,9 +19,9 @@ from git_tbase.selection.users import tests_with
 AFFORDABLE_SECONDS = 1.0
 """How long the tests may take that a push adds on a mere suspicion. The work ahead has no limit."""
 SHARES_STATE = Reason("an edited test", "shares a set-up, a service or a cache with a test that you edited")
+LEAVES_STATE = Reason("what tests leave behind", "leaves something behind that your change may now read")
 _LEFT = (DependencyKind.LEFT, DependencyKind.CACHED)
-LEFT_PREFIXES = tuple(kind.of("") for kind in _LEFT)
-"""What the entries start with that stand for something left behind."""
+_LEFT_PREFIXES = tuple(kind.of("") for kind in _LEFT)
 
 
 class Pollution:
@@ -29,29 +31,52 @@ class Pollution:
         self._suite, self._target, self._base = suite, target, base
         self._note = f"pollution:{suite.settings.name}"
 
-    def wider_plan(self, plan: Plan, report: Report) -> Plan | None:
-        """Return a plan that also runs the tests which one of the plan's may break, if there are any.
+    def wider_plan(self, plan: Plan, report: Report | None = None) -> Plan | None:
+        """Return a plan that also runs the tests which may break the plan's or be broken by them, if any.
 
-        `report` is what a run of `plan` gave. Before the run it is empty.
+        `report` is what a run of `plan` gave, once there was one.
         """
         selector = self._suite.runner.selector
         records = (one for one in plan.usable_records() if one.header.complete)
         record = next(filter(selector.can_select_from, records), None)
         if record is None or not plan.replayed:
             return None
-        search = _Search(self._suite, self._target, record, plan, report)
+        search = _Search(self._suite, self._target, record, plan, report or Report())
         wider = plan
         for reason, users in search.of_left_state():
             wider = _running(wider, users, reason)
             if not wider.replayed:
                 return wider  # Each further search would cost an analysis.
         if self._base and not self._target.in_place:
-            users = search.of_unseen_state(self._edited)
-            suspicious = _running(wider, users, SHARES_STATE)
-            added = (wider.replayed[id] for id in wider.replayed.keys() - suspicious.replayed.keys())
-            if self._suite.options.in_background or sum(old.duration for old in added) <= AFFORDABLE_SECONDS:
-                wider = suspicious
+            wider = self._as_affordable(wider, [search.of_unseen_state(self._edited)], SHARES_STATE)
+        if self._base and report is None and wider.replayed and not wider.idle:
+            wider = self._as_affordable(wider, self._old_leavers(record, wider, self._base), LEAVES_STATE)
         return None if wider is plan else wider
+
+    def _as_affordable(self, plan: Plan, groups: Iterable[Collection[str]], reason: Reason) -> Plan:
+        """Return `plan` with the groups of tests that there is time for, each whole or not at all."""
+
+        def seconds(ids: Iterable[str]) -> float:
+            return sum(plan.replayed[id].duration for id in ids)
+
+        chosen: set[str] = set()
+        for ids in sorted((plan.replayed.keys() & ids for ids in groups), key=seconds):
+            if self._suite.options.in_background or seconds(chosen | ids) <= AFFORDABLE_SECONDS:
+                chosen |= ids
+        return _running(plan, chosen, reason)
+
+    def _old_leavers(self, record: Record, plan: Plan, base: Target) -> Iterable[set[str]]:
+        """Return the recorded leavers of each thing that an edited test or a new line of code may read."""
+        leavers = _recorded_leavers(record)
+        changed = self._suite.changes(base.snapshot.files, self._target.snapshot.files)
+        if not leavers or not changed.isdisjoint([*plan.recollect, *(old.file for old in plan.to_run())]):
+            return leavers.values()
+        # A test may reach the state through any code. Other code is taken to name what it starts to read.
+        old, new = (side.read(list(filter(is_code, changed))) for side in (base, self._target))
+        added = (set(text.splitlines()) - set(old.get(path, b"").splitlines()) for path, text in new.items())
+        words = _words(to_text(b"\n".join(set[bytes]().union(*added))))
+        # An entry ends in the name of what it stands for.
+        return [ids for entry, ids in leavers.items() if words & _words(re.split("[: ]", entry)[-1])]
 
     def remember(self) -> None:
         """Note that the work ahead has finished with the edited files, so that nobody repeats that."""
@@ -87,7 +112,7 @@ class _Search:
 
     def of_left_state(self) -> Iterator[tuple[Reason, Collection[str]]]:
         """Yield the users of what a test, or its set-up, was seen to leave behind and did not use to."""
-        for entry, tests in sorted(self._leavers().items()):
+        for entry, tests in sorted(self._new_leavers().items()):
             kind, what = split(entry)
             recorded = {each.of(what) for each in _LEFT} & self._recorded
             if recorded and kind == DependencyKind.CACHED:
@@ -119,7 +144,7 @@ class _Search:
     def _recorded(self) -> set[str]:
         return self._record.dependencies()
 
-    def _leavers(self) -> dict[str, Sequence[Result]]:
+    def _new_leavers(self) -> dict[str, Sequence[Result]]:
         """Return each thing that is left behind, with the tests that were not recorded to leave it."""
         results, groups = self._report.results, self._record.groups
         files = groups.keys() & {result.file for result in results}
@@ -130,7 +155,7 @@ class _Search:
                 found.setdefault(entry, []).append(result)
         # What a set-up or an import leaves.
         used = dependencies_of([Group(tuple(results))], self._report.shared)
-        new = (one for one in used if one.startswith(LEFT_PREFIXES) and one not in self._recorded)
+        new = (one for one in used if one.startswith(_LEFT_PREFIXES) and one not in self._recorded)
         return {**dict.fromkeys(new, results), **found}
 
     def _is_edited(self, file: str) -> bool:
@@ -171,10 +196,51 @@ class _Search:
         return users if any(self._places.get(id, -1) > first for id in users) else ()
 
 
+def _recorded_leavers(record: Record) -> dict[str, set[str]]:
+    """Return each thing that is left behind, with the tests that leave it.
+
+    For shared work, such as an import or a wide fixture, that is the first test which relies on it.
+    """
+    found: dict[str, set[str]] = {}
+    seen: set[str] = set()
+    for group in record.groups.values():
+        tests = [result for result in group.results if result.is_test]
+        for test, entries in _entries_to_visit(tests, group.collection):
+            while entries:
+                entry = entries.pop()
+                if entry.startswith(_LEFT_PREFIXES):
+                    found.setdefault(entry, set()).add(test.id)
+                elif entry in record.shared and entry not in seen:
+                    seen.add(entry)
+                    entries += record.shared[entry]
+    return found
+
+
+def _entries_to_visit(tests: list[Result], collection: Trace | None) -> Iterator[tuple[Result, list[str]]]:
+    """Yield each test of a file with what it leaves, and with the entries that no earlier one has."""
+    if tests and collection:
+        yield tests[0], list(collection.dependencies())
+    table: tuple[str, ...] = ()
+    wanted = left = 0
+    for test in tests:
+        if test.trace is None:
+            continue
+        if test.trace.table is not table:
+            table, wanted = test.trace.table, -1
+            left = sum(1 << bit for bit, entry in enumerate(table) if entry.startswith(_LEFT_PREFIXES))
+        if mask := test.trace.mask & wanted:
+            yield test, list(Trace(table, mask).dependencies())
+        wanted = wanted & ~test.trace.mask | left
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text.lower()))
+
+
 def _own(result: Result | None) -> list[str]:
     """Return the entries of a test's trace for what the test itself leaves behind."""
     entries = result.trace.dependencies() if result and result.trace else ()
-    return [one for one in entries if one.startswith(LEFT_PREFIXES)]
+    return [one for one in entries if one.startswith(_LEFT_PREFIXES)]
 
 
 def _reads(dependency: str, form: str, name: str) -> bool:

@@ -15,12 +15,10 @@ from git_tbase.core.verdict import failed
 from git_tbase.engine import generated_files
 from git_tbase.engine.confirm.reruns import Reruns
 from git_tbase.engine.jobs import Jobs
-from git_tbase.engine.leavers import with_leavers
 from git_tbase.engine.measure import Measurement, measure
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.pollution import Pollution
 from git_tbase.engine.target import Target
-from git_tbase.runners.protocol import Report
 
 REPEATS_AHEAD = 4
 """How often the work ahead repeats a quick selection, to find a test that now fails only sometimes."""
@@ -38,8 +36,7 @@ def measure_until_sure(
 ) -> Measurement:
     """Carry out `plan`, and then wider ones for as long as a result may come from running too little."""
     pollution = Pollution(suite, target, base)
-    plan = pollution.wider_plan(plan, Report()) or plan
-    plan = with_leavers(suite, plan, target, base) if base else plan
+    plan = pollution.wider_plan(plan) or plan
     jobs = Jobs(suite, target, is_old) if base else None
     while True:
         started = time.monotonic()

@@ -89,6 +89,15 @@ def test_new_reader_passes_if_another_test_tidies_up(project):
     project.write(reader)
 
     assert project.delta().verdicts == {}
+    assert project.delta().status == 0
+
+
+def test_plain_failure_beside_a_leaver_is_retried_no_more_than_any_other(project):
+    leaver = "import app\ndef test_leaver(): app.USERS.append('ann')"
+    project.start_feature({"app.py": "USERS = []", "tests/test_a.py": leaver, ".tbase.toml": "retries = 1"})
+    project.write({"tests/test_b.py": "def test_wrong(): assert False"})
+
+    assert project.delta().executed == ["test_leaver", "test_wrong", "test_wrong"]
 
 
 LEFT_BEHIND = {

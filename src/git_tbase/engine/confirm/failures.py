@@ -18,6 +18,7 @@ from git_tbase.engine.confirm.control import Control, Doubts, needs_control
 from git_tbase.engine.confirm.reruns import Reruns
 from git_tbase.engine.measure import Measurement, with_dependencies_of
 from git_tbase.engine.persist import record_of
+from git_tbase.engine.pollution import LEAVES_STATE
 from git_tbase.runners.protocol import Report
 
 GRACE_SECONDS = 30
@@ -186,6 +187,7 @@ def _suspects(head: Measurement, base_results: BaseResults | None, failures: lis
     passed_before = {
         old.id for old in head.plan.to_run() if old.outcome is Outcome.PASSED and old.file in partly_run
     }
+    beside_leavers = bool(head.plan.replayed) and LEAVES_STATE in head.plan.tests.values()
     suspects = []
     for result in failures:
         if base_results is None:
@@ -197,7 +199,9 @@ def _suspects(head: Measurement, base_results: BaseResults | None, failures: lis
             recorded = None  # That may have been bad luck.
         is_known_at_base = recorded is Outcome.PASSED or not (base_results and base_results.complete)
         steady = result.is_test and is_known_at_base and result.id not in head.suite.flakes
-        suspects.append(Suspect(result, recorded, result.id in passed_before, retries, steady))
+        suspects.append(
+            Suspect(result, recorded, result.id in passed_before, retries, steady, beside_leavers)
+        )
     return suspects
 
 
