@@ -62,6 +62,13 @@ def test_package_that_cannot_start_is_not_hidden_by_an_old_failure(go, empty, so
     assert go.failures() == ["TestMul", "other"]
 
 
+def test_old_complaint_of_vet_hides_no_test(go, empty):
+    go.init(TestSub='t.Logf("%d", "text")')
+    go.breaks("TestMul")
+
+    assert empty.delta().verdicts == {"new": ["TestMul"], "unchanged": ["calc"]}
+
+
 @pytest.mark.parametrize("go", [NewestGo], indirect=True)
 def test_workspace_runs_each_module_with_the_suites_arguments(go, empty):
     go.install(empty.root)

@@ -152,6 +152,7 @@ class GoTestRun:
             listed = self.list_packages(packages)
             packages = [path for path in listed if int(digest(path), 16) % shard.total == shard.number - 1]
         transcript = self.test(packages, names) if packages else Transcript()
+        broken: dict[str, str] = {}
         if self.run.status and not (transcript.packages or transcript.not_built or self.abort):
             # Before Go 1.24, one import that cannot be resolved stops every package.
             listed, errors = self.list_packages(packages), "".join(transcript.compiler.values())
@@ -160,13 +161,24 @@ class GoTestRun:
             broken = {path: errors for path in listed if not listed[path]}
             transcript.compiler |= broken
             transcript.not_built |= broken.keys()
+        unvetted = self.test_without_vet(transcript.not_built - broken.keys(), names)
         for path in sorted({*transcript.packages, *transcript.not_built}):
             if path in transcript.not_built:
                 text = transcript.compiler.get(path) or "".join(transcript.compiler.values())
                 self.fail_package(path, self.run.failures.describe("build failed", text, text, self.root))
-            else:
-                self.add_package(path, transcript.packages[path], names)
+            if package := (unvetted if path in transcript.not_built else transcript.packages).get(path):
+                self.add_package(path, package, names)
         return self.abort
+
+    def test_without_vet(self, not_built: Collection[str], names: Sequence[str]) -> dict[str, Package]:
+        """Run those packages that only vet kept from running. Go reports them as not built too."""
+        if not not_built or self.abort:
+            return {}
+        self.call = self.call._replace(words=[*self.call.words, "-vet=off"])
+        status = self.run.status
+        again = self.test(quoted(sorted(not_built)), names)
+        self.run.status = status
+        return {path: package for path, package in again.packages.items() if path not in again.not_built}
 
     def launch(self, command: str) -> list[str]:
         """Run a command, and return the lines that it printed."""
