@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from pathlib import Path
 from posixpath import dirname
 from typing import Any
 
@@ -21,7 +22,7 @@ from git_tbase.runners.registry import language_of
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.variables import environment
 from git_tbase.selection.external_state import of_environment
-from git_tbase.system import access_times
+from git_tbase.system import access_times, disk
 
 MADE_NOTE = "builds"
 
@@ -35,6 +36,7 @@ class SuiteBuilds:
         self._key = f"builds:{suite.name}"
         self._possible: dict[str, Sequence[Build]] = {}
         self._added: set[str] = set()
+        self._last_outputs: dict[str, Path] = {}
 
     def chosen(self, target: Target) -> Sequence[Build]:
         """Return what to build before a run of `target`."""
@@ -46,6 +48,11 @@ class SuiteBuilds:
         outputs = [self._made.get(build.name) for build in self.chosen(target)]
         root = self._session.repo.root
         return all(paths and all(os.path.lexists(root / path) for path in paths) for paths in outputs)
+
+    def differ_in_worktree(self) -> bool:
+        """Return whether the worktree has other outputs than the builds for the latest run have made."""
+        root, outputs = self._session.repo.root, self._last_outputs
+        return any(disk.content(made) != disk.content(root / path) for path, made in outputs.items())
 
     def refusal(self, target: Target) -> Abort | None:
         """Return why a run that nobody asked for may not make them: nothing watches what a build shares."""
@@ -72,6 +79,7 @@ class SuiteBuilds:
     ) -> bool:
         """Learn from a run. Return whether it may have lacked a build, which the next one then gets."""
         possible, made = self._possible_in(target), context.products.made
+        self._last_outputs = {path: context.root / path for path in context.products.by_output}
         if not possible or (report.abort and report.abort.reason is AbortReason.INTERRUPT):
             return False
         store, names = self._session.store, {one.build for one in made}

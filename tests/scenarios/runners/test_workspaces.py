@@ -125,6 +125,23 @@ def test_old_failure_is_not_checked_in_a_worktree_that_lacks_part_of_a_build(emp
     assert run.executed_in_scratch == run.executed
 
 
+def test_old_failure_is_not_blamed_on_the_checkout_if_the_worktrees_build_is_stale(empty):
+    link_neighbours(empty)
+    files = shop(empty, "npm run build -w core && npm test -w cli")
+    files = {
+        path: text for path, text in files.items() if not path.endswith(("also.test.js", "idle.test.js"))
+    }
+    empty.init(files | check("cli", "two", "two()", 'import { two } from "core";'))
+    empty.write({"packages/core/dist/index.js": "export const one = () => 1, two = () => 1"})
+    empty.switch("feature", new=True)
+    empty.edit("packages/core/src/index.js", "return 2", "return 1 + 1")
+
+    run = empty.delta()
+
+    assert (run.status, run.verdicts) == (0, {"unchanged": ["two"]})
+    assert any("your worktree cannot confirm" in line for line in run.json["warnings"])
+
+
 def test_plug_and_play_needs_no_settings(empty):
     programs = npm_installation(TOOLS) / ".bin"
     empty.env["PATH"] = os.pathsep.join([str(programs), empty.env["PATH"]])

@@ -56,6 +56,8 @@ class Control:
         absent = list(unchecked)
         if worktree.in_place:
             differing, absent = self._compare(worktree, unchecked)
+            if differing and self._suite.tests.builds.differ_in_worktree():
+                differing, absent = {}, [*absent, *differing]  # The two places had other content after all.
             for _ in range(ROUNDS - 1):
                 differing, _ = self._compare(worktree, differing)
         if absent:
