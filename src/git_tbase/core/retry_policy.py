@@ -79,6 +79,8 @@ class Suspect(NamedTuple):
     """The change reaches it, and it is not known to have failed before."""
     beside_leavers: bool = False
     """It ran after tests that leave something behind, and maybe without one that tidies that up."""
+    is_unhurried: bool = False
+    """Nobody is waiting, so there is time to see whether the base passes it in the whole suite."""
 
 
 @dataclass
@@ -285,9 +287,10 @@ class _Policy:
         for suspect in suspects:
             base = answer.get(suspect.result.id)
             contradicts = _contradicts_record(suspect, base)
-            if contradicts and scope is not Scope.SUITE:
+            may_need_others = failed(base) and suspect.recorded is None
+            if scope is not Scope.SUITE and (contradicts or (may_need_others and suspect.is_unhurried)):
                 doubted.append(suspect)
-            elif scope is Scope.ALONE and failed(base) and suspect.recorded is None:
+            elif scope is Scope.ALONE and may_need_others:
                 unrecorded.append(suspect)  # It may fail there only for want of the test before it.
             else:
                 verdict = judge_failure(suspect.result, base)

@@ -298,3 +298,16 @@ def test_a_blocked_push_names_what_was_not_committed(empty):
     empty.write({"helper": "", "code": "edited"})
 
     assert suite.push().uncommitted == ("helper", "code")
+
+
+def test_work_ahead_finds_the_break_of_an_unrecorded_test_that_needs_another_file(empty):
+    def script(call, root):
+        if call == ("a", "old", False, call.guarded):
+            (root / "ready").touch()
+        return "not ready" if call.test == "b" and not (root / "ready").exists() else "pass"
+
+    suite = Scripted(empty, script)
+    suite.change()
+
+    assert suite.ahead()["regressed"]
+    assert verdicts(suite.push()) == {"new": ["b"]}

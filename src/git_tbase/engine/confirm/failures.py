@@ -199,9 +199,9 @@ def _suspects(head: Measurement, base_results: BaseResults | None, failures: lis
             recorded = None  # That may have been bad luck.
         is_known_at_base = recorded is Outcome.PASSED or not (base_results and base_results.complete)
         steady = result.is_test and is_known_at_base and result.id not in head.suite.flakes
-        suspects.append(
-            Suspect(result, recorded, result.id in passed_before, retries, steady, beside_leavers)
-        )
+        is_unhurried = head.suite.options.in_background and not retries
+        suspect = Suspect(result, recorded, result.id in passed_before, retries, steady)
+        suspects.append(suspect._replace(beside_leavers=beside_leavers, is_unhurried=is_unhurried))
     return suspects
 
 
