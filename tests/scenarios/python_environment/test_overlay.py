@@ -74,6 +74,42 @@ def test_an_editable_install_does_not_bring_the_branchs_code_to_the_base(empty, 
     assert project.bytes_on_disk() == before
 
 
+TEST_METADATA = """
+    import subprocess
+    from importlib.metadata import entry_points, version
+    import calc
+    def test_version(): assert version("calc") == calc.VERSION
+    def test_plugin(): assert [point.load()(1, 2) for point in entry_points(group="calc.sums")] == [3]
+    def test_script(): assert int(subprocess.check_output("calc")) == 5
+"""
+
+
+def test_each_side_has_the_version_and_entry_points_that_it_declares(empty):
+    """The flat layout puts setuptools' egg-info ahead of all that is installed."""
+    files = {
+        "pyproject.toml": SETUPTOOLS + 'entry-points."calc.sums" = {add = "calc:add"}',
+        "calc.py": FILES[MODULE] + 'VERSION = "1.0"',
+        "conftest.py": "",
+        "tests/test_metadata.py": TEST_METADATA,
+        ".gitignore": FILES[".gitignore"],
+    }
+    project = empty.init(files)
+    project.activate(None)
+    tools.make_venv(project.root / ".venv", "-e", project.root)
+    project.start_feature({".tbase.toml": "retries = 0"})
+    project.edit("pyproject.toml", '"1.0"', '"1.1"')
+    assert project.delta().verdicts == {"new": ["test_version"]}
+
+    project.edit("calc.py", '"1.0"', '"1.1"')
+    project.commit()
+    run = project.delta("--rev", "HEAD")
+    assert (run.status, run.json["warnings"]) == (0, [])
+
+    project.edit("pyproject.toml", "calc:add", "calc:mul")
+    project.edit("pyproject.toml", "calc:main", "calc:mian")
+    assert project.delta().verdicts == {"new": ["test_plugin", "test_script"]}
+
+
 def test_the_worktree_on_pythonpath_does_not_bring_the_branchs_code_to_the_base(empty):
     project = empty.init(FILES)
     (project.top / "alias").symlink_to(project.root)

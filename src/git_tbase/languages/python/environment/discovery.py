@@ -54,7 +54,7 @@ class PythonEnvironment:
 
     def pytest_plugins(self) -> dict[str, str]:
         """Return name -> version for the installed pytest plugins, other than the project's own."""
-        return {item.name: item.version for item in self.third_party if item.pytest_plugin}
+        return {item.name: item.version for item in self.third_party if "pytest11" in item.entry_points}
 
     def with_site_dir(self, folder: str) -> "PythonEnvironment":
         """Return this environment with one more folder of packages, ahead of the others."""

@@ -21,7 +21,8 @@ class Distribution(NamedTuple):
     version: str
     """With a digest of the files if they came from no index, since a version does not identify those."""
     modules: list[str]
-    pytest_plugin: bool
+    entry_points: dict[str, dict[str, str]]
+    """By group and name."""
     source: str | None
     """The folder that it was installed from."""
     editable: bool
@@ -105,7 +106,9 @@ def _read(path: Path, developed_in: str | None) -> Distribution | None:
         declared = (installed.read_text("top_level.txt") or "").split()
         # No index takes a wheel with this tag.
         is_built_here = "-linux_" in (installed.read_text("WHEEL") or "")
-        plugin = bool(installed.entry_points.select(group="pytest11"))
+        points: dict[str, dict[str, str]] = {}
+        for point in installed.entry_points:
+            points.setdefault(point.group, {})[point.name] = point.value
     except (OSError, KeyError, TypeError, ValueError, csv.Error):  # An install that was interrupted.
         log.debug("passing over %s", path, exc_info=True)
         return None
@@ -121,7 +124,7 @@ def _read(path: Path, developed_in: str | None) -> Distribution | None:
     targets = [ast.literal_eval(text) for text in literals]
     compiled = [str(path.parent / row[0]) for row in code if is_built_here and row[0].endswith(".so")]
     return Distribution(
-        name, version, modules, plugin, source, editable, list(map(str, finders)), targets, compiled
+        name, version, modules, points, source, editable, list(map(str, finders)), targets, compiled
     )
 
 

@@ -8,7 +8,7 @@ import ast
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from git_tbase.core.debug import suppress_and_log
@@ -16,6 +16,7 @@ from git_tbase.core.model import digest, to_bytes, to_text
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.environment.distributions import QUOTED_PATH, pth_lines
 from git_tbase.languages.python.environment.named_programs import INTERPRETER
+from git_tbase.languages.python.environment.own_install import outdated
 from git_tbase.scratch.redirect import Redirect
 from git_tbase.scratch.variables import is_environment
 from git_tbase.system import disk
@@ -25,13 +26,15 @@ _LAUNCHER = re.compile(rb"""#!/bin/sh\n'''exec' (.+) "\$0" "\$@"\n' '''\n|#!(.+)
 # How the .pth file of an old-style namespace package asks for the folder that it is in.
 _OWN_FOLDER = "sys._getframe(1).f_locals['sitedir']"
 _LARGEST_SCRIPT = 2**20
+_OWN_METADATA = Path(__file__).parents[3] / "probe/tbase_probe/own_metadata.py"
 
 
 def is_needed(python: PythonEnvironment, redirect: Redirect) -> bool:
-    """Return whether the environment as it is would import code from a worktree that is not under test."""
+    """Return whether the environment as it is has other code or metadata than the content under test."""
     found = python.installation
     targets = (target for item in found.distributions for target in item.targets)
-    return any(redirect.path(path) != path for path in (*found.pth_dirs, *found.links, *targets))
+    paths = (*found.pth_dirs, *found.links, *targets)
+    return any(redirect.path(path) != path for path in paths) or any(outdated(python, redirect))
 
 
 class Overlay:
@@ -42,6 +45,7 @@ class Overlay:
         self._redirect = redirect
         self._top = top
         self._library = top / python.interpreter.library
+        self._outdated = list(outdated(python, redirect))
         self.executable = top / "bin/python"
 
     def update(self) -> None:
@@ -77,6 +81,8 @@ class Overlay:
         self.executable.parent.mkdir()
         for name in ("python", f"python{major}", f"python{major}.{minor}"):
             self.executable.with_name(name).symlink_to(real)
+        for both in self._outdated:
+            self._renew_scripts(*(item.entry_points.get("console_scripts", {}) for item in both))
         for folder in dict.fromkeys(self._python.interpreter.script_dirs):
             for entry in disk.entries(folder):
                 with suppress_and_log(PermissionError):
@@ -100,6 +106,20 @@ class Overlay:
         for link in self._python.installation.links:
             if (moved := self._redirect.path(link)) != link:
                 yield os.path.basename(link), Path(moved)
+        if self._outdated:
+            declared = {item.name: (item.version, _as_ini(item.entry_points)) for _, item in self._outdated}
+            yield "_tbase_metadata.py", disk.text(_OWN_METADATA)
+            yield "_tbase_metadata.pth", f"import _tbase_metadata; _tbase_metadata.install({declared!a})\n"
+
+    def _renew_scripts(self, installed: Mapping[str, str], declared: Mapping[str, str]) -> None:
+        """Write the project's scripts that a new install would alter. One that is gone hides the real one."""
+        for name in installed.keys() | declared.keys():
+            module, _, function = re.sub(r"\s|\[.*", "", str(declared.get(name, ""))).partition(":")
+            script = self.executable.parent / os.path.basename(name)
+            if installed.get(name) != declared.get(name) and not os.path.lexists(script):
+                call = f"from {module} import {function.partition('.')[0]}\nraise SystemExit({function}())"
+                script.touch(0o777)
+                script.write_bytes(to_bytes(self._launcher() + (call if module else "raise SystemExit(127)")))
 
     def _redirect_pth_line(self, line: str, site: Path) -> list[str]:
         """Return the lines that replace one line of a .pth file from the folder `site`."""
@@ -155,6 +175,13 @@ class Overlay:
         if shlex.quote(path) == path and len(path) < 120:
             return f"#!{path}\n"
         return f"#!/bin/sh\n'''exec' {shlex.quote(path)} \"$0\" \"$@\"\n' '''\n"
+
+
+def _as_ini(groups: Mapping[str, Mapping[str, str]]) -> str:
+    return "".join(
+        f"[{group}]\n" + "".join(f"{name} = {value}\n" for name, value in named.items())
+        for group, named in groups.items()
+    )
 
 
 def _linked_folders(tree: str) -> list[str]:

@@ -1,15 +1,19 @@
-"""Noticing that the project is installed as a copy, which tests would import instead of the checkout."""
+"""Noticing where the project's own install is not the checkout: it is a copy, or has outdated metadata."""
 
 import os
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from git_tbase.core.debug import suppress_and_log
 from git_tbase.core.errors import MeasureError
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
+from git_tbase.languages.python.environment.distributions import Distribution
 from git_tbase.languages.python.pytest.config_files import CONFIG_FILES
+from git_tbase.runners.common.manifests import table
+from git_tbase.scratch.redirect import Redirect
 from git_tbase.system import disk
 
 _PYTHONPATH_OPTION = re.compile(rb"^\s*pythonpath\s*=", re.MULTILINE)
@@ -43,6 +47,30 @@ def refuse_copy(python: PythonEnvironment, suite: Suite, root: Path, env: Mappin
                 f"{item.name} is installed as a copy, so the tests would not see the code under test",
                 f"install it editable: {cure}",
             )
+
+
+def outdated(python: PythonEnvironment, redirect: Redirect) -> Iterator[tuple[Distribution, Distribution]]:
+    """Yield each editable install of the project that a new one would alter: as it is, and as it would be."""
+    for item in (item for item in python.own if item.editable):
+        with suppress_and_log(ValueError):  # No installer would take such a file either.
+            fresh = _as_declared(item, disk.text(redirect.path(f"{item.source}/pyproject.toml")))
+            if fresh != item:
+                yield item, fresh
+
+
+def _as_declared(item: Distribution, pyproject: str) -> Distribution:
+    """Return `item` with what the `[project]` table states. A build tool may compute what that leaves out."""
+    import tomli
+
+    project = table(tomli.loads(pyproject), "project")
+    groups = table(project, "entry-points") | {"console_scripts": project.get("scripts")}
+    points = item.entry_points | {group: named for group, named in groups.items() if isinstance(named, dict)}
+    version = str(project.get("version", item.version))
+    if version != item.version:
+        from packaging.version import Version
+
+        version = str(Version(version))
+    return item._replace(version=version, entry_points={key: named for key, named in points.items() if named})
 
 
 def _sets_pythonpath(folder: Path) -> bool:
