@@ -1,5 +1,7 @@
 """The tracer changes no outcome."""
 
+from support import tools
+
 
 def test_a_child_has_the_modules_that_it_would_have_untraced(empty, python):
     test = """
@@ -34,3 +36,19 @@ def test_a_child_that_imports_what_the_tracer_hid_is_still_followed(empty, pytho
     project.write({"script.py": "N = 2"})
 
     assert project.delta().executed == ["test_grandchild"]
+
+
+def test_a_module_that_a_library_has_imported_is_pickled_as_without_the_tracer(empty):
+    empty.activate(tools.shared_venv("cloudpickle"))
+    test = """
+        import cloudpickle, pickle, pytest, shop
+
+        def test_pickles():
+            assert pickle.loads(cloudpickle.dumps(shop)) is shop
+            assert pickle.loads(cloudpickle.dumps(shop)) is shop
+            with pytest.raises(TypeError, match="cannot pickle 'module'"):
+                pickle.dumps(shop)
+    """
+    run = empty.init({"shop.py": "N = 1", "test_shop.py": test}).baseline()
+
+    assert (run.counts["passed"], run.executed) == (1, ["test_pickles"])

@@ -47,6 +47,12 @@ class LibraryReads:
                 names = variables_of(self)
                 return names["__dir__"]() if "__dir__" in names else list(names)
 
+            def __reduce_ex__(self, protocol: Any) -> Any:
+                # A pickler that can pickle modules, such as cloudpickle's, looks up their exact type.
+                pickler = _getframe(1).f_locals.get("self")
+                reduce = getattr(pickler, "dispatch_table", {}).get(ModuleType)
+                return reduce(self) if reduce else super().__reduce_ex__(protocol)
+
         Watched.__name__ = Watched.__qualname__ = ModuleType.__name__
         self.watched_type = Watched
 
