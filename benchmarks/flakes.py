@@ -108,14 +108,18 @@ def known_flakes(top: Path, options: argparse.Namespace) -> None:
 
 
 def brought_flakes(top: Path, options: argparse.Namespace) -> None:
-    """Changes that make a steady test fail half of the time, each pushed after its work ahead."""
+    """Changes that make a steady test fail half of the time, each pushed after its work ahead.
+
+    Each takes some 40 starts of the runner, so the suite uses unittest, which starts quickest.
+    """
     numbers = range(options.breaking)
     files = {
         "chance.py": CHANCE.format(counter=str(top / "draws"), seed=options.seed, rate=0.5),
         "steady.py": "from chance import unlucky\n"
         + "".join(f"def s{n}():\n    return True\n" for n in numbers),
-        "test_all.py": "import steady\n"
-        + "".join(f"def test_{n}():\n    assert steady.s{n}()\n" for n in numbers),
+        "test_all.py": "import steady, unittest\nclass Steady(unittest.TestCase):\n"
+        + "".join(f"    def test_{n}(self):\n        assert steady.s{n}()\n" for n in numbers),
+        ".tbase.toml": 'runner = "unittest"\n',
     }
     shell = new_repository(top, files)
     shell.add_remote()
@@ -130,7 +134,8 @@ def brought_flakes(top: Path, options: argparse.Namespace) -> None:
         shell.commit()
         while shell.tbase("status").json["recording"]:
             time.sleep(1)
-        missed += shell.run("git", "push", "-q", "--force", "origin", "change").status == 0
+        run = shell.run("git", "push", "-q", "--force", "origin", "change")
+        missed += not (run.status and f"Steady::test_{n}\n" in run.stdout)
     show(f"new flakes not blocked, of {options.breaking}", missed, options.breaking // 10)
 
 
