@@ -135,7 +135,9 @@ def brought_flakes(top: Path, options: argparse.Namespace) -> None:
         while shell.tbase("status").json["recording"]:
             time.sleep(1)
         run = shell.run("git", "push", "-q", "--force", "origin", "change")
-        missed += not (run.status and f"Steady::test_{n}\n" in run.stdout)
+        if not (run.status and f"Steady::test_{n}\n" in run.stdout):
+            missed += 1
+            print(f"change {n} was not blocked by name:", run.stdout, run.stderr, sep="\n", flush=True)
     show(f"new flakes not blocked, of {options.breaking}", missed, options.breaking // 10)
 
 
