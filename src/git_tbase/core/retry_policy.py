@@ -240,7 +240,8 @@ class _Policy:
             else:
                 pass_alone += passed
                 self.into.pass_alone.update(one.result.id for one in passed)
-            for one in failed_again:
+            # Where the base's record has a pass, a failure alone excuses nothing: it is run wider.
+            for one in (one for one in failed_again if one.recorded is not Outcome.PASSED):
                 # With no record to contradict it, a run alone may excuse only the very same failure.
                 is_alike = same_signature if one.recorded else same_failure
                 if not is_alike(one.result, answer.get(one.result.id, one.result)):

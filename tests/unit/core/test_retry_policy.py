@@ -117,3 +117,12 @@ def test_without_a_record_a_failure_with_another_message_alone_is_compared_among
     retry_policy.drive(decide([Suspect(failing("assert 2 == 1"))], frozenset("st"), 2, outcome), run)
 
     assert [found.verdict for found in outcome.findings] == [Verdict.NEW]
+
+
+def test_a_recorded_pass_that_fails_alone_in_another_way_needs_no_wider_run():
+    suspect = Suspect(result("t", "A"), Outcome.PASSED, beside_leavers=True)
+
+    outcome, seen = drive([suspect], lambda rerun, id: "pass" if rerun.side is Side.BASE else "B")
+
+    assert [found.verdict for found in outcome.findings] == [Verdict.NEW]
+    assert {scope for _, scope, _, _ in seen} == {Scope.ALONE}
