@@ -99,12 +99,23 @@ class Jobs:
             return abort.cause
         before = {old.id: old.outcome for old in plan.to_run()}
         edited = self._edited(plan)
-        for result in (one for one in run.report.results if one.file not in edited):
-            if failed(result) and not (result.is_test or self._is_old(result)):
-                return f"{result.id} failed"
+        results = [one for one in run.report.results if one.file not in edited]
+        for result in results:
             if result.outcome is Outcome.SKIPPED and before.get(result.id) is not Outcome.SKIPPED:
                 return f"{result.id} was skipped"
-        return None
+        others = [one for one in results if failed(one) and not (one.is_test or self._is_old(one))]
+        ids = {one.id for one in others}
+        if run.request.parts and others and all(map(run.hides_tests, others)):
+            ids -= self._failing_to_load(run.request)
+        return f"{min(ids)} failed" if ids else None
+
+    def _failing_to_load(self, request: Request) -> set[str]:
+        """Return the files that do not load in one process either, if that can be seen without any test."""
+        if not self._suite.runner.lists_tests:
+            return set()
+        loading = replace(request, parts=(), only=frozenset(), tolerated=None)
+        report = self._suite.tests.run(self._target, loading, "loading the tests in one process")
+        return {one.id for one in report.results if failed(one)}
 
     def without_artefacts(
         self, run: Measurement, confirmed: Measurement, findings: list[Finding]

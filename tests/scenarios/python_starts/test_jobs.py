@@ -149,6 +149,24 @@ def test_a_suite_that_needs_its_order_is_remembered(empty, needs_a, said):
     assert empty.tbase("flaky", "--json").json["flaky"] == []
 
 
+def test_a_file_that_loads_in_no_process_does_not_have_the_others_run_again(empty):
+    start(empty, top="assert lib.STATE == []")
+    empty.edit("lib.py", "STATE = []", "STATE = [1]")
+
+    run = empty.delta()
+
+    assert (run.verdicts, processes(run)) == ({"new": ["test_b.py"]}, ["a"])
+
+
+def test_a_file_that_loads_only_after_another_is_run_in_its_order(empty):
+    start(empty, top="import sys; assert 'test_a' in sys.modules")
+
+    run = empty.delta()
+
+    assert (run.status, run.counts["passed"], processes(run)[-1]) == (0, 2, "ab")
+    assert "test_b.py failed" in run.json["warnings"][0]
+
+
 def test_what_an_edited_test_leaves_reaches_every_process(empty):
     start(empty, a="assert not lib.STATE", b="assert not lib.STATE")
     empty.write({"test_0.py": "import lib\n\ndef test_0():\n    lib.STATE.append(1)\n"})
