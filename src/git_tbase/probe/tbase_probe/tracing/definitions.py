@@ -14,14 +14,12 @@ from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 from .functions import children, identity, is_definition
-from .project_paths import variables_of
+from .project_paths import own_variables, variables_of
 
 LIBRARY = "*"
 """As a holder: anything but the module's own names."""
 _MOST_OBJECTS = 20_000
 """How far a walk goes, and further for a module with many names. What it does not reach counts as outside."""
-_OF_THE_IMPORT = ("__builtins__", "__loader__", "__spec__")
-"""These lead to the whole of the runner."""
 
 
 def holders_in(module: ModuleType, code: CodeType) -> dict[str, set[str]]:
@@ -38,7 +36,7 @@ def holders_in(module: ModuleType, code: CodeType) -> dict[str, set[str]]:
     found = graph.holders()
     if any(LIBRARY in found.get(name, ()) for name in definitions):
         # A registry among the other names may explain that. Most modules are spared this longer walk.
-        graph.enter(name for name in namespace if name not in _OF_THE_IMPORT)
+        graph.enter(own_variables(namespace))
         found = graph.holders()
     return found
 

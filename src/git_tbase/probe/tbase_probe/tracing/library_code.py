@@ -19,7 +19,7 @@ from ..unpatched_os import os
 from .caches.objects import locals_of, mro
 from .functions import MARK, children, identity, is_definition
 from .instrumenting import ATTRIBUTE, compiled
-from .project_paths import Caller, is_keeper, is_standard, variables_of
+from .project_paths import Caller, is_keeper, is_standard, own_variables, variables_of
 from .recorder import Recorder
 
 PLUMBING = ("django.conf", "django.utils.functional", "django.utils.module_loading")
@@ -207,7 +207,7 @@ def _functions_of(namespace: dict[str, Any]) -> Iterator[FunctionType]:
             return bool(type.__dict__["__dict__"].__get__(value).get("__module__") == namespace["__name__"])
         return gc.is_tracked(value) and not issubclass(type(value), ModuleType)
 
-    level, seen = list(namespace.values()), {identity(namespace)}
+    level, seen = list(own_variables(namespace).values()), {identity(namespace)}
     for _ in range(_DEPTH):
         new = {key: one for one in level if (key := identity(one)) not in seen and is_own(one)}
         seen.update(new)

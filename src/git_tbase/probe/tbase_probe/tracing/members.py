@@ -47,7 +47,8 @@ class Members:
         """The project's classes, each with its `PATH:QUALNAME`."""
         self.names: set[str] = set()
         """Those of all their methods and constants."""
-        self.seen: set[tuple[object, ...]] = set()
+        self.asked: dict[tuple[int, str], tuple[set[str], list[str]]] = {}
+        """For each class: the members that a library has asked for, and its `_owners`."""
         self.foreign: dict[int, type] = {}
         """Classes that have nothing to do with the project."""
 
@@ -95,28 +96,28 @@ class Members:
 
     def _on_asked(self, target: object, name: str) -> None:
         cls: Any = target if issubclass(type(target), type) else type(target)
-        if identity(cls) in self.foreign or name.startswith("__") or not (frame := _getframe(1).f_back):
+        if identity(cls) in self.foreign or name.startswith("__"):
             return
         # A class that is gone leaves its address to another, but seldom its name too.
-        key = (identity(cls), _name_of(cls), name, identity(frame.f_code))
-        if key in self.seen:
+        key = (identity(cls), _name_of(cls))
+        if key not in self.asked:
+            self.asked[key] = set(), self._owners(cls)
+        seen, owners = self.asked[key]
+        if not owners or name in seen or not (frame := _getframe(1).f_back):
             return
-        paths = self.recorder.project_paths
+        if self.recorder.project_paths.caller_kind_from(frame) is Caller.LIBRARY:
+            seen.add(name)
+            kind = "spelled" if name in frame.f_code.co_consts else "asked"
+            for owner in owners if name == ANY or name.isidentifier() else ():
+                self.recorder.fact(kind, f"{owner} {name}")
+
+    def _owners(self, cls: type) -> list[str]:
+        """Return the project's classes among `cls` and its bases, each as `PATH:QUALNAME`."""
         files = [(self._file_of(base), _name_of(base)) for base in _bases_of(cls)]
         owners = [f"{file}:{qualname}" for file, qualname in files if file and qualname.isidentifier()]
         if not owners and _is_lasting(cls):
             self.foreign[identity(cls)] = cls
-        elif not owners or paths.owner(frame.f_globals):  # A go-between has many callers.
-            self.seen.add(key)
-        if (
-            owners
-            and (name == ANY or name.isidentifier())
-            and paths.caller_kind_from(frame) is Caller.LIBRARY
-        ):
-            for owner in owners:
-                self.recorder.fact(
-                    "spelled" if name in frame.f_code.co_consts else "asked", f"{owner} {name}"
-                )
+        return owners
 
     def _file_of(self, cls: type) -> str | None:
         """Return the project's file that made a class, if one did."""

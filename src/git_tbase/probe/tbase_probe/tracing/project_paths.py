@@ -102,6 +102,12 @@ def variables_of(module: object) -> dict[str, Any]:
     return object.__getattribute__(module, "__dict__") if issubclass(type(module), ModuleType) else {}
 
 
+def own_variables(namespace: dict[str, Any]) -> dict[str, Any]:
+    """A module's globals without those of the import system, which lead to the whole of the runner."""
+    imported = ("__builtins__", "__loader__", "__spec__")
+    return {name: value for name, value in namespace.copy().items() if name not in imported}
+
+
 def caller(depth: int) -> FrameType | None:
     """Like `sys._getframe`, but C code may call with no Python frame above it."""
     try:
