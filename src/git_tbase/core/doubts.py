@@ -117,7 +117,7 @@ def lucky_passes(run: ShortRun, known_flakes: Collection[str]) -> Better:
 
     def may_be_luck(old: Result) -> bool:
         failure = failure_of(old)
-        is_unexplained = failure.fails_alone and not (failure.missing_file or uses_a_service(old.footprint))
+        is_unexplained = not (failure.missing_file or uses_a_service(old.footprint))
         return old.is_test and (failure.sometimes or (is_same_content and is_unexplained))
 
     passes = [run.now[old.id] for old in run.cleared if may_be_luck(old) and old.id not in known_flakes]

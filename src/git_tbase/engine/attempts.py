@@ -23,15 +23,24 @@ def keep_attempts(
         return suite.flakes
     surroundings, counted = _surroundings(suite), []
     flaky = {found.result.id for found in findings if found.verdict is Verdict.FLAKY}
-    # A flake that the change brought must not become a known one, which would excuse it next time.
-    brought = {found.result.id for found in findings if failure_of(found.result).sometimes}
-    leave_out = brought | _outages(suite, findings, flaky)
+    leave_out = _brought(suite, findings) | _outages(suite, findings, flaky)
     for ran in suite.tests.history:
         place = repr([not ran.in_place, ran.request.args]) + surroundings + "split" * bool(ran.request.parts)
         results = [result for result in ran.report.results if result.id not in leave_out]
         counted.append(attempts_in(Run(ran.snapshot, place, results), flaky))
     attempts.add(session.store, suite.settings.name, counted, flaky)
     return attempts.histories(session.store, suite.settings.name)
+
+
+def _brought(suite: OpenSuite, findings: Collection[Finding]) -> set[str]:
+    """Return the new failures that have also passed. As known flakes, they would be excused next time."""
+    new = {found.result.id for found in findings if found.verdict is Verdict.NEW}.difference(suite.flakes)
+    runs = (ran for ran in suite.tests.history if new)
+    seen = {
+        (one.id, ran.snapshot, failed(one)) for ran in runs for one in ran.report.results if one.id in new
+    }
+    marked = {found.result.id for found in findings if failure_of(found.result).sometimes}
+    return marked.union(id for id, content, fails in seen if fails and (id, content, False) in seen)
 
 
 def _outages(suite: OpenSuite, findings: Collection[Finding], flaky: Collection[str]) -> set[str]:

@@ -278,6 +278,26 @@ def test_the_work_ahead_finds_a_new_flake_that_passes_at_first(empty):
     assert suite.push().status == 1
 
 
+def in_turn(ends):
+    """Test a ends as the letters say, on the new code: p passes, and w fails. Then it passes."""
+    left = iter(ends)
+    return lambda call, root: (
+        "wrong" if (call.test, call.code) == ("a", "new") and next(left, "p") == "w" else "pass"
+    )
+
+
+@pytest.mark.parametrize("ahead", ["pwww", "wpwww", "wppwwww"], ids=["late", "among-others", "sometimes"])
+def test_a_new_flake_that_has_blocked_is_not_excused_by_the_next_passes(empty, ahead):
+    suite = Scripted(empty, in_turn(ahead))
+    suite.baseline()
+    suite.change()
+    assert suite.ahead()["status"] == 1
+
+    for _ in range(2):
+        suite.script = in_turn("pppw")
+        assert verdicts(suite.push()) == {"new": ["a"]}
+
+
 def test_a_busy_port_is_named_and_makes_no_test_flaky(empty):
     end = ["pass"]
     suite = Scripted(empty, lambda call, root: end[0], tests=["a"])

@@ -13,18 +13,20 @@ from git_tbase.engine.target import Target
 
 
 def remember(head: Measurement, base: Target, findings: Iterable[Finding], record: Header) -> None:
-    """Store the plain new failures among `findings`, for as long as the head's `record` is kept."""
+    """Store the plain new failures and new flakes among `findings`, while the head's `record` is kept."""
     confirmed = {
         found.result.id: {
             "signature": failure_of(found.result).signature,
             "base": found.base and found.base.outcome.value,
             "sampled": found.sampled,
+            "sometimes": found.note,
             "passes_alone": found.passes_alone,
             "fails_alone": failure_of(head.results[found.result.id]).fails_alone,
             "loaded_with": failure_of(head.results[found.result.id]).loaded_with,
         }
         for found in findings
-        if found.verdict is Verdict.NEW and not (found.note or failed(found.base))
+        if found.verdict is Verdict.NEW and not failed(found.base)
+        if not found.note or failure_of(found.result).sometimes
         if _can_be_remembered(head, found.result)
     }
     if confirmed:
@@ -40,13 +42,13 @@ def recall(head: Measurement, base: Target, failures: Iterable[Result]) -> dict[
     for result in failures:
         known, failure = confirmed.get(result.id), failure_of(result)
         if known and known["signature"] == failure.signature and _can_be_remembered(head, result):
-            loaded_with = tuple(known.get("loaded_with", ()))
+            loaded_with, note = tuple(known.get("loaded_with", ())), known.get("sometimes", "")
+            failure = failure._replace(fails_alone=known["fails_alone"], loaded_with=loaded_with)
             findings[result.id] = Finding(
                 Verdict.NEW,
-                result._replace(
-                    failure=failure._replace(fails_alone=known["fails_alone"], loaded_with=loaded_with)
-                ),
+                result._replace(failure=failure._replace(sometimes=bool(note))),
                 known["base"] and Result(result.id, result.file, Outcome(known["base"]), kind=result.kind),
+                note,
                 sampled=known["sampled"],
                 passes_alone=known["passes_alone"],
             )
