@@ -286,6 +286,21 @@ TRAPS = named(
     def test_other(): assert not lib.can_export(1)
     def test_broken(): assert lib.can_export(lib.Report())
     """,
+    method_added_to_a_protocol="""
+    budget: 1
+    # lib.py
+    from typing import Protocol, runtime_checkable
+    class Memory:
+        def fetch_row(self): return 1
+    @runtime_checkable
+    class Store(Protocol):
+        def fetch_row(self): ...
+        <<|def put_row(self): ...>>
+    # test_it.py
+    from PKG import lib
+    def test_other(): assert lib.Memory()
+    def test_broken(): assert isinstance(lib.Memory(), lib.Store)
+    """,
     import_removed_that_filled_a_registry_in_time=f"""
     # lib.py
     <<from . import plugin|>>

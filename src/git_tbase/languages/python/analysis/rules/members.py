@@ -96,9 +96,11 @@ def _unseen_reader(run: Propagation, member: facts.Member) -> str | None:
     if conventions.is_special_member(name):
         return f"Python or pytest may use {name}"
     # Libraries take their options from inner classes, such as `Meta`.
-    is_ours = _is_the_projects_own(run, member)
-    if "." in owner or (not is_ours and ClassView(run.project.sources, outline, owner).library_reads(name)):
+    is_ours, view = _is_the_projects_own(run, member), ClassView(run.project.sources, outline, owner)
+    if "." in owner or (not is_ours and view.library_reads(name)):
         return f"a library may read {name}"
+    if view.is_protocol and run.project.sources.naming("runtime_checkable"):
+        return f"`isinstance` may check for {name}"
     if is_ours and _hides_a_field(run, member):
         return f"a library may have made a field of the inherited {name}"
     if declarer := _class_that_declares(run, member):
