@@ -66,6 +66,17 @@ def test_an_edit_to_a_method_runs_its_test_and_leaves_the_worktree_alone(empty, 
     assert empty.bytes_on_disk() == before
 
 
+def test_a_failed_system_check_is_named(empty):
+    empty.activate(tools.shared_venv_without_pytest("django"))
+    empty.init(site(["shop"]) | SHOP).start_feature({})
+    empty.edit("shop/models.py", "IntegerField()", "DecimalField()")
+
+    run = empty.delta()
+
+    assert run.status == 3
+    assert "shop.Order.cents: (fields.E130)" in run.json["error"]["message"]
+
+
 def test_each_slot_has_a_test_database_of_its_own(empty):
     empty.activate(tools.shared_venv_without_pytest("django", "psycopg[binary]"))
     with postgres() as socket:

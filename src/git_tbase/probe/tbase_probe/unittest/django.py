@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from .protocols import TestProcess
     from .session import Session
 
+MOST_CHARACTERS = 400
+
 
 class Django:
     """Wraps `DiscoverRunner`, and so a project's own runner that derives from it."""
@@ -28,6 +30,7 @@ class Django:
     def install(self, module: Any) -> None:
         outside_tests = self.session.outside_tests
         wrap(module.DiscoverRunner, "__init__", outside_tests(self.make_runner))
+        wrap(module.DiscoverRunner, "run_tests", outside_tests(self.run_tests))
         wrap(module.DiscoverRunner, "build_suite", outside_tests(self.build_suite))
         wrap(module.DiscoverRunner, "get_databases", outside_tests(self.get_databases))
         wrap(module.DiscoverRunner, "run_checks", outside_tests(self.run_checks))
@@ -36,6 +39,15 @@ class Django:
     def make_runner(self, original: Any, runner: Any, *args: Any, **named: Any) -> None:
         original(runner, *args, **named)
         self.prepare(runner)
+
+    def run_tests(self, original: Any, runner: Any, *args: Any, **named: Any) -> Any:
+        """Report a failed system check or a conflict of migrations, which Django prints with no traceback."""
+        try:
+            return original(runner, *args, **named)
+        except sys.modules["django.core.management"].CommandError as error:
+            said = self.session.describer.clean(" ".join(str(error).split()), MOST_CHARACTERS)
+            self.process.journal.write("fault", f"Django refused to run the tests ({said})")
+            raise
 
     def build_suite(self, original: Any, runner: Any, *args: Any, **named: Any) -> Any:
         self.prepare(runner)  # Again, since a subclass may have set its options after `__init__`.
