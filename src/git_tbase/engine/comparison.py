@@ -98,9 +98,8 @@ def compare(
             return Comparison(head, None, head_label, "no base", may_use_worktree)
         target, label = Target(session, session.snapshot(found.commit)), found.label
     if target.snapshot.id == head.snapshot.id:
-        session.events.warn(
-            f"nothing was compared: the base ({label}) has the same content; to pick another, use --base REV"
-        )
+        cure = "" if push else "; to pick another, use --base REV"
+        session.events.warn(f"nothing was compared: the base ({label}) has the same content{cure}")
     return Comparison(head, target, head_label, label, may_use_worktree)
 
 

@@ -67,6 +67,8 @@ class Hit(NamedTuple):
         else:
             used = f"{_VERBS[DependencyKind(kind)]} {what or 'the top folder'}"
             summary = f"{used}, which your change to {why.cause} reaches"
+            if why.cause.startswith(f"{what}:") and kind == DependencyKind.MODULE:
+                summary = f"{used}, where you changed {why.cause.removeprefix(f'{what}:')}"
         if not self.through:
             return why.reason(summary)
 
