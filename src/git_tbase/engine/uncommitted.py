@@ -171,9 +171,9 @@ class _Check:
                 if is_named and self._is_left_over(key, name) and not self._base_does_the_same(key, name):
                     raise SetupError(
                         "missing-module",
-                        f"could not measure: the tests load {name}, which no manifest declares"
-                        " in what is being tested",
-                        "declare it and commit the manifest; if nothing needs it, uninstall it",
+                        f"could not measure: the tests load {name}, which no manifest declares,"
+                        " so a fresh clone would lack it",
+                        "add it to the project's dependencies, and commit that; or stop using it",
                     )
 
     def _refuse(
@@ -209,7 +209,16 @@ class _Check:
         is_declared = any(each.name == name for each in self._declared) or _names(self._set_up, name)
         if is_declared or name == self._suite.runner.name:
             return False
-        return self._is_wanted(key) and finder.is_left_over(name, self._declared)
+        return self._is_wanted(key) and finder.is_left_over(name, self._expected)
+
+    @cached_property
+    def _expected(self) -> set[Requirement]:
+        """What a fresh clone gets: the declared packages, those of its set-up, and what the base loads."""
+        headers = (one for one in self._suite.records.headers if one.snapshot == self._base.snapshot.id)
+        loaded = {name for one in headers for name, _ in releases_in(one.packages.values())}
+        loaded -= {each.name for each in self._declared_in(self._base)}  # The change may have dropped one.
+        names = {self._suite.runner.name, *loaded, *re.findall(r"[\w.-]+", self._set_up)}
+        return self._declared.union(map(Requirement, names))
 
     def _is_wanted(self, key: str) -> bool:
         """Return whether the project's code names a module. A plugin is loaded just because it is there."""
@@ -225,7 +234,8 @@ class _Check:
         declared = self._declared_in(self._base)
         if any(each.name == name for each in declared):
             return False
-        if not (declared or self._declared):
+        lists = self._head.read(filter(self._is_manifest, self._head.snapshot.files)).values()
+        if not (declared or self._declared or any(b"dependencies" in text for text in lists)):
             return True  # The project declares its packages in some other way.
         records, base = self._suite.records, self._base.snapshot
         recorded = [one.packages for one in records.headers if one.complete and one.snapshot == base.id]

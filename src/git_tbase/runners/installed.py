@@ -69,7 +69,7 @@ class PackageFinder(ABC):
         return False
 
     def is_left_over(self, name: str, declared: Collection[Requirement]) -> bool:
-        """Return whether this is a registry's package that no other installed package asks for."""
+        """Return whether this is a registry's package that none of the `declared` ones brings along."""
         return False
 
     def installs(self, folder: str) -> bool:

@@ -87,6 +87,23 @@ def test_removing_the_file_that_kept_a_folder_fails_the_tests_that_write_there(p
     assert project.delta("--rev", "HEAD").verdicts == {"new": ["test_log"]}
 
 
+@pytest.mark.parametrize(("declared", "status"), [("[]", 2), ('["pytest"]', 2), ('["Big_One"]', 0)])
+def test_a_package_may_come_along_only_with_a_declared_one(project, declared, status):
+    project.start_feature({"pyproject.toml": f"[project]\nname = 'calc'\ndependencies = {declared}"})
+    site = {
+        "extra-1.dist-info/METADATA": "Name: extra\nVersion: 1",
+        "extra-1.dist-info/RECORD": "extra.py,,",
+        "extra.py": "",
+        "big_one-1.dist-info/METADATA": "Name: big-one\nVersion: 1\nRequires-Dist: extra",
+    }
+    project.write({f"../site/{path}": text for path, text in site.items()})
+    project.write({"calc.py": f"import extra\n{SAMPLE['calc.py']}"})
+
+    run = project.delta(env={"PYTHONPATH": f"{project.env['PYTHONPATH']}:{project.top}/site"})
+
+    assert run.status == status
+
+
 def test_a_package_that_only_the_change_loads_must_be_declared(project):
     project.start_feature({"requirements.txt": "pytest"})
     env = {"PYTHONPATH": f"{project.env['PYTHONPATH']}:{project.top}/site"}

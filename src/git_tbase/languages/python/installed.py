@@ -82,19 +82,22 @@ class PythonPackages(PackageFinder):
     def is_left_over(self, name: str, declared: Collection[Requirement]) -> bool:
         from importlib.metadata import distributions
 
-        released = {item.name for item in self._python.third_party if not item.source} if self._python else ()
-        if not self._python or name not in released:
+        from packaging.utils import canonicalize_name
+
+        installed = {item.name: item for item in self._python.third_party} if self._python else {}
+        if not self._python or name not in installed or installed[name].source:
             return False
         extras = {extra for each in declared for extra in re.findall(r"[\w-]+", each.details)}
-        installed = (
-            one for each in released for one in distributions(name=each, path=self._python.import_dirs)
-        )
-        lines = "\n".join(line for one in installed for line in one.requires or ())
-        for asked in requirements("requirements.txt", to_bytes(lines)):
-            only_with = re.findall(r'extra == "(.+?)"', asked.condition)
-            if asked.name == name and (not only_with or extras.intersection(only_with)):
-                return False
-        return True
+        needed = list(installed.keys() & {canonicalize_name(each.name) for each in declared})
+        for each in needed:
+            found = distributions(name=each, path=self._python.import_dirs)
+            lines = "\n".join(line for one in found for line in one.requires or ())
+            for asked in requirements("requirements.txt", to_bytes(lines)):
+                only_with = re.findall(r'extra == "(.+?)"', asked.condition)
+                if asked.name not in needed and (not only_with or extras.intersection(only_with)):
+                    needed.append(asked.name)
+                    extras.update(re.findall(r"[\w-]+", asked.details))
+        return name not in needed
 
     def installs(self, folder: str) -> bool:
         own = self._python.own if self._python else ()
