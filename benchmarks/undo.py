@@ -4,8 +4,11 @@ python benchmarks/undo.py CLONE --python PATH [--commits 15] [--why] [-- PYTEST_
 python benchmarks/undo.py CLONE --python PATH --regressions N [-- PYTEST_ARGS]
 
 The first form gives the share of the tests that `delta` runs for each commit; with --why, the share that
-`why` gives, which runs nothing. The second makes real regressions: it undoes a commit's source, keeps its
-tests, and compares `delta` with a plain full run.
+`why` gives, which runs nothing. Beside it is the floor: the share that ran an edited function in one plain
+run of pytest (see floor.py). The target is the mean floor plus 10 points, and at least 20%.
+
+The second makes real regressions: it undoes a commit's source, keeps its tests, and compares `delta` with a
+plain full run.
 
 CLONE is a clean clone, and PATH an interpreter that has the project and its test dependencies. Leave the
 clone alone until it has been put back. Exits 1 if a broken test was not named, or a sound one was.
@@ -15,6 +18,7 @@ import argparse
 import json
 import os
 import shlex
+import shutil
 import signal
 import statistics
 import sys
@@ -37,7 +41,9 @@ class Tip:
         self.shell = Shell(clone.root, top / "tbase")
         self.shell.activate(python)
         self.shell.env["PYTEST_ADDOPTS"] = shlex.join(pytest_args)
+        self.shell.env["FLOOR"] = str(top / "floor.json")
         (top / "witness.py").write_text(WITNESS)
+        shutil.copy(Path(__file__).with_name("floor.py"), top)
         branch = clone.git("branch", "--show-current") or "undo"
         recording = self.shell.tbase("baseline", "HEAD", "--branch", branch)
         self.shell.save_records()
@@ -70,26 +76,33 @@ class Tip:
         self.shell.restore_records()
         return self.shell.tbase("delta", "--base", "HEAD", expect=(0, 1, 2, 3))
 
-    def plain_failures(self) -> set[str] | None:
+    def plain_failures(self, *options: str) -> set[str] | None:
         """Return the tests that fail in a plain full run, or None if pytest does not start."""
         witness = self.top / "witness.json"
         witness.unlink(missing_ok=True)
         self.shell.run(
             *(self.python, "-m", "pytest", "-q", "--tb=no", "--continue-on-collection-errors"),
-            *("-p", "witness", "-o", f"cache_dir={self.top / 'cache'}"),
+            *("-p", "witness", "-o", f"cache_dir={self.top / 'cache'}", *options),
             PYTHONPATH=str(self.top),
             PYTHONPYCACHEPREFIX=str(self.top / "bytecode"),
             WITNESS=str(witness),
         )
         return set(json.loads(witness.read_text())["failed"]) if witness.exists() else None
 
+    def floor(self) -> float:
+        """Return the share of tests that ran a function which is now edited, or 0 if that is unknown."""
+        return float(self.shell.run(self.python, "-B", self.top / "floor.py").stdout or 0)
+
 
 def is_of_tests(path: str) -> bool:
     return any(part.startswith("test") for part in PurePosixPath(path).parts)
 
 
-def shares(tip: Tip, commits: list[Commit], only_why: bool) -> Iterator[float]:
-    """Print and yield the share of the tests that undoing each commit runs."""
+def shares(tip: Tip, commits: list[Commit], only_why: bool) -> Iterator[tuple[float, float]]:
+    """Print and yield the share of the tests that undoing each commit runs, and its floor."""
+    tip.plain_failures("-p", "floor")
+    if not tip.shell.run(tip.python, "-B", tip.top / "floor.py").stdout:
+        print("no floor: it needs Python 3.12, and pytest in one process (-- -n0)", flush=True)
     for commit in commits:
         if not tip.undo(commit, keep_tests=False):
             print(f"{commit.id[:9]}       nothing is left of it: {commit.subject[:60]}", flush=True)
@@ -103,9 +116,11 @@ def shares(tip: Tip, commits: list[Commit], only_why: bool) -> Iterator[float]:
                 print(f"{commit.id[:9]}       not measured: {report['error']['message']}", flush=True)
                 continue
             share = report["counts"]["ran"] / report["counts"]["total"]
-        cause = causes[0]["cause"] if causes else "no cause"
-        print(f"{commit.id[:9]} {share:4.0%}  {commit.subject[:60]} ({cause})", flush=True)
-        yield share
+        cause, floor = causes[0]["cause"] if causes else "no cause", tip.floor()
+        print(
+            f"{commit.id[:9]} {share:4.0%}, floor {floor:4.0%}  {commit.subject[:60]} ({cause})", flush=True
+        )
+        yield share, floor
 
 
 def regressions(tip: Tip, commits: list[Commit]) -> Iterator[tuple[int, int]]:
@@ -149,7 +164,8 @@ def main() -> int:
         with clone.restored():
             tip = Tip(clone, top, python, argv[split + 1 :])
             if not options.regressions:
-                show("mean share of tests run", statistics.mean(shares(tip, commits, options.why)), 0.2)
+                share, floor = map(statistics.mean, zip(*shares(tip, commits, options.why), strict=True))
+                show("mean share of tests run", share, max(0.2, round(floor + 0.1, 2)), f"floor {floor:.3g}")
                 return 0
             rows = [
                 row for _, row in zip(range(options.regressions), regressions(tip, commits), strict=False)
