@@ -405,6 +405,59 @@ TRAPS = named(
     import importlib
     def value(): return vars(importlib.import_module("PKG." + "SOURCE".lower()))[chr(78)]
     {USE}""",
+    name_beside_code_run_in_another_namespace="""
+    budget: 1
+    # lib.py
+    import types
+    N = <<1|2>>
+    def run(text): exec(text, types.ModuleType("made").__dict__)
+    # test_it.py
+    from PKG import lib
+    def test_broken(): assert lib.N == 1
+    def test_other(): lib.run("n = 1")
+    """,
+    code_run_in_the_namespace_of_another_module=f"""
+    # source.py
+    N = <<1|2>>
+    # lib.py
+    from PKG import source
+    def value(): return eval(chr(78), source.__dict__)
+    {USE}""",
+    code_run_with_a_copy_of_its_own_namespace=f"""
+    # lib.py
+    N = <<1|2>>
+    def value(): return eval(chr(78), {{**globals()}})
+    {USE}""",
+    module_named_like_a_function_of_a_library="""
+    budget: 1
+    # dedent.py
+    N = <<1|2>>
+    # test_it.py
+    import textwrap
+    from PKG.dedent import N
+    def test_broken(): assert N == 1
+    def test_other(): textwrap.dedent("")
+    """,
+    name_of_a_test_file_that_other_code_spells="""
+    budget: 1
+    # lib.py
+    def kind(): return "SPELLED"
+    # test_it.py
+    SPELLED = <<1|2>>
+    def test_broken(): assert SPELLED == 1
+    # test_other.py
+    from PKG import lib
+    def test_other(): lib.kind()
+    """,
+    name_of_a_test_file_that_other_code_looks_up="""
+    # lib.py
+    import sys
+    def value(module): return getattr(sys.modules[module], "LOOKED_UP")
+    # test_it.py
+    from PKG import lib
+    LOOKED_UP = <<1|2>>
+    def test_broken(): assert lib.value(__name__) == 1
+    """,
     file_run_by_its_path=f"""
     # source.py
     N = <<1|2>>

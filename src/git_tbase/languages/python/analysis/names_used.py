@@ -70,6 +70,11 @@ def mentions_in(nodes: Iterable[ast.AST], local: frozenset[str], decorators: Ite
             case ast.Subscript(value=ast.Call(func=ast.Name(id="globals") as function), slice=key):
                 found.own_patterns.add(_pattern(key))
                 explained.add(function)
+            case ast.Call(
+                func=ast.Name(id="exec" | "eval") as function,
+                args=[_, ast.Dict() | ast.Attribute(attr="__dict__"), *_],
+            ):
+                explained.add(function)  # The code runs in that namespace, and not in this module's.
             case ast.Name(id=name) if name not in local and node not in explained:
                 found.names.add(name)
                 if node not in bases:

@@ -30,7 +30,8 @@ class References:
 
     def __init__(self, sources: Sources, record: RecordView) -> None:
         self.sources = sources
-        self._libraries = frozenset(record.fact("modules")) - sys.stdlib_module_names
+        self._outside = frozenset(record.fact("modules"))
+        self._libraries = self._outside - sys.stdlib_module_names
         """The installed packages that the tests imported."""
         self._renamed = record.fact("renamed")
         """The files that were imported under a name which their path does not give."""
@@ -207,7 +208,7 @@ class References:
                 if (
                     any(
                         self._leads_to(outline, part, start, path)
-                        if start in outline.imports
+                        if start in outline.imports and not self._is_from_a_library(outline, start)
                         else not start or is_passed_around()
                         for start in starts
                     )
@@ -215,6 +216,15 @@ class References:
                     or any(path in self.sources.modules(outline.path, imported) for imported in imports)
                 ):
                     yield outline, part
+
+    def _is_from_a_library(self, outline: Outline, name: str) -> bool:
+        """Return whether each import of `name` was seen to load a module from outside the project."""
+        return all(
+            not one.level
+            and one.module.partition(".")[0] in self._outside
+            and not any(self.sources.loaded_by(outline.path, one))
+            for one in outline.imports[name]
+        )
 
     def _leads_to(self, outline: Outline, part: Part, start: str, path: str) -> bool:
         """Return whether a dotted name from the import `start` may end in the module at `path`."""

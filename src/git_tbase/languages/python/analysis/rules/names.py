@@ -1,10 +1,12 @@
 """A changed top-level name reaches the code that uses it."""
 
 import ast
+from posixpath import basename
 
 from git_tbase.languages.python.analysis import conventions, facts, libraries
-from git_tbase.languages.python.analysis.outline import Aspect, Part
+from git_tbase.languages.python.analysis.outline import Aspect, Outline, Part
 from git_tbase.languages.python.analysis.propagation import Propagation, Side
+from git_tbase.languages.python.analysis.sources import module_of
 from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.invalidated import Everything, Explanation
 from git_tbase.selection.rules import Rule
@@ -29,11 +31,28 @@ def name_changed(run: Propagation, fact: facts.NameChanged, why: Explanation) ->
         for importer, part in users:
             if part.aspect is Aspect.IMPORT:
                 run.invalidated.imports.setdefault(importer.path, why)
+    if project.record.is_test_file(path):
+        users = _pair_strangers(run, path, name, users, why)
     run.add_users(users, Rule.NAME, f"uses {name}", why)
     computed = project.references.of_computed_name(path, name)
     run.add_users(computed, Rule.COMPUTED_NAME, f"uses a computed name that may be {name}", why)
     run.add(facts.ModuleChanged(path), why)
     run.add(facts.ExportsChanged(path, frozenset([name])), why)
+
+
+def _pair_strangers(
+    run: Propagation, path: str, name: str, users: list[tuple[Outline, Part]], why: Explanation
+) -> list[tuple[Outline, Part]]:
+    """Count functions in files that never name a test file only for its importers. Return the other users."""
+    naming = {path, *run.project.sources.naming(basename(module_of(path)))}
+    strangers = [
+        (home, part) for home, part in users if part.aspect is Aspect.BODY and home.path not in naming
+    ]
+    importers = facts.Used(DependencyKind.MODULE.of(path))
+    for home, part in strangers:
+        step = why.then(Rule.NAME, f"{home.path}:{part.line}: {part.title} may use {name}")
+        run.add_pair(Rule.NAME, facts.PartChanged(home, part), importers, step, Side.HOLDERS)
+    return [user for user in users if user not in strangers]
 
 
 def hit_outside_users(run: Propagation, path: str, name: str, why: Explanation) -> None:
