@@ -58,6 +58,19 @@ POOL = """
     from PKG import lib
     def test_stop(): lib.POOL.shutdown()
 """
+MANY_HITS = "[lib.connection(int) for _ in range(60)]; lib.value(int); lib.rest()"
+HOOK = """
+    # conftest.py
+    import contextvars, pytest
+    MARKS = contextvars.ContextVar("marks")
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_setup(item):
+        MARKS.set([mark.args for mark in item.iter_markers()])
+        yield
+    def pytest_runtest_teardown(): MARKS.set(None)
+    @pytest.fixture(scope="module")
+    def wide(): return MARKS.get()
+"""
 SERVER = """
     # lib.py
     import functools, queue, threading
@@ -78,6 +91,35 @@ TRAPS = named(
     budget: 1{POOL}{beside("lib.value(int)", "lib.value(int)")}""",
     cache_in_another_thread=f"""
     budget: 1{POOL}{beside("lib.value(); lib.rest()", "assert lib.connection(int) == 0")}""",
+    cache_in_a_new_thread_after_many_hits=f"""
+    budget: 1{POOL}{beside(MANY_HITS, "assert lib.connection(int) == 0")}""",
+    cache_in_a_new_thread_after_many_hits_that_is_read=POOL
+    + after("[lib.connection(int) for _ in range(60)]; lib.value(compute)", "assert lib.value(int) == 1"),
+    value_of_a_hook_that_a_wide_fixture_reads=f"""
+    budget: 1{HOOK}
+    # test_it.py
+    def test_broken(wide): assert <<1|2>> == 1
+    def test_later(wide): pass
+    """,
+    mark_that_a_hook_hands_to_a_wide_fixture=f"""{HOOK}
+    # base.py
+    import pytest
+    class Base:
+        @pytest.mark.filterwarnings("<<default|ignore>>")
+        def test_first(self, wide): pass
+    # test_it.py
+    from PKG.base import Base
+    class TestIt(Base): pass
+    def test_broken(wide): assert wide == [("default",)]
+    """,
+    value_that_a_test_stores_before_it_asks_for_a_wide_fixture=f"""{HOOK}
+    # test_it.py
+    from PKG.conftest import MARKS
+    def test_first(request):
+        MARKS.set([<<1|2>>])
+        request.getfixturevalue("wide")
+    def test_broken(wide): assert wide == [1]
+    """,
     cache_of_a_coroutine_beside_other_work=f"""
     budget: 1
     # lib.py

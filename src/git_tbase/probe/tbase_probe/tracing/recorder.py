@@ -54,6 +54,8 @@ class Scope(Work):
         self.name, self.label = name, label
         self.is_test = not label
         self.dependencies.update(dependencies)
+        self.own = [one for one in self.dependencies if one.startswith("fn:")]
+        """A test's own function, which counts for it whether or not it runs."""
         self.calls: list[Call] = []
         """The calls that are being followed."""
         self.counts: dict[object, int] = {}
@@ -217,7 +219,10 @@ class Recorder:
         """A label for what `scope` has used until now. Only for a test that is under way is that not all."""
         if scope.is_closed or not scope.is_test:
             return self.whole(scope)
-        scope.so_far = self.extend(scope.so_far, scope.all_dependencies(), "")
+        # While its fixtures are set up, only the head of the test's function can have had an effect.
+        waiting = set(scope.own).difference(map(_dependency_of, scope.functions.copy()))
+        heads = {"head:" + one.removeprefix("fn:") for one in waiting}
+        scope.so_far = self.extend(scope.so_far, scope.all_dependencies() - waiting | heads, "")
         return scope.so_far.label if scope.so_far else self.whole(scope)
 
     def extend(self, earlier: Provenance | None, dependencies: set[str], origin: str) -> Provenance | None:

@@ -27,7 +27,7 @@ from .unseen import FirstCalls, Generators, Unnamed, class_of
 MOST_CALLS, MOST_CALLS_OF_A_WRITER = 4, 1000
 """How many calls of a function are looked at in one scope, and how many of one that was seen to store."""
 MOST_FOLLOWED = 50
-"""How many calls of a function that may store are followed in one scope."""
+"""How many of a function's first calls on an object are followed in one scope, and how many others."""
 TRIES, TRIES_AFTER_A_STORE = 2, 100
 """Stop following a function after this many calls in a row that store nothing lasting."""
 _ON_A_MISS = ("__getattr__", "__missing__", "__get__")
@@ -250,13 +250,11 @@ class Watcher:
         scope = recorder.scopes[-1]
         # What is set up on first use is mostly set up once for each object, or for each thread.
         receiver = identity(variables.get("self"))
-        is_first = self.stored_by.get(function) and scope.count((function, receiver, get_ident())) == 1
-        is_the_test = function.dependency in scope.dependencies
-        if is_the_test or not (is_first or self._spend_try(function, bool(lasting))):
+        is_first = bool(self.stored_by.get(function)) and scope.count((function, receiver, get_ident())) == 1
+        if function.dependency in scope.own or not (is_first or self._spend_try(function, bool(lasting))):
             return
-        call = (
-            recorder.follow(function, frame) if scope.count((function, "followed")) <= MOST_FOLLOWED else None
-        )
+        is_within_limit = scope.count((function, "followed", is_first)) <= MOST_FOLLOWED
+        call = recorder.follow(function, frame) if is_within_limit else None
         if call is None:
             return
         # What changed before the call must not be taken for its work.
