@@ -1,7 +1,11 @@
 """Finding the shared work that makes tests depend on functions which they do not run themselves."""
 
 from collections import defaultdict
+from functools import reduce
 from graphlib import TopologicalSorter
+from math import ceil
+from operator import or_
+from statistics import fmean
 from typing import NamedTuple
 
 from git_tbase.core.model import Record
@@ -9,6 +13,8 @@ from git_tbase.selection.dependencies import IMPORT_ORIGIN, LEFT_BY, DependencyK
 
 _WHOLE_TEST = "::"
 """In the name of a test, and of no import or set-up."""
+_SAMPLE = 100
+"""For how many of its tests an object's functions are counted."""
 
 
 class Tie(NamedTuple):
@@ -18,7 +24,7 @@ class Tie(NamedTuple):
     tests: int
     """How many tests depend on it."""
     functions: int
-    """To how many functions it ties them, apart from those that most tests run anyway."""
+    """To how many functions it ties each on average, apart from those that most tests run anyway."""
     left_by: str
     """A test that counts as a whole for it, since no single call was seen to store into it; or ""."""
 
@@ -40,7 +46,8 @@ def ties(record: Record) -> tuple[list[Tie], int]:
 
     bits: dict[str, int] = {}
     functions: dict[str, int] = defaultdict(int)
-    found: dict[str, tuple[int, int, str]] = {}
+    pieces: dict[str, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+    left_by: dict[str, str] = {}
     for name in inner_first:
         parts = [(member, *split(member)) for member in record.shared[name]]
         origins = [what for _, kind, what in parts if kind == DependencyKind.ORIGIN]
@@ -54,13 +61,21 @@ def ties(record: Record) -> tuple[list[Tie], int]:
             )
         for origin in origins:
             title, scope = origin.partition(", ")[0], origin.partition(LEFT_BY)[2]
-            tests, held, left_by = found.get(title, (0, 0, ""))
-            left_by = left_by or (scope if _WHOLE_TEST in scope else "")
-            found[title] = tests | users[name], held | functions[name], left_by
+            pieces[title][users[name]] |= functions[name]
+            if _WHOLE_TEST in scope:
+                left_by.setdefault(title, scope)
 
-    every = [
-        Tie(title, tests.bit_count(), held.bit_count(), by) for title, (tests, held, by) in found.items()
+    every = (_tie(title, held, left_by.get(title, "")) for title, held in pieces.items())
+    found = sorted((tie for tie in every if tie.functions), key=lambda tie: -tie.tests * tie.functions)
+    return found, len(traces)
+
+
+def _tie(name: str, held: dict[int, int], left_by: str) -> Tie:
+    """Sum up an object's pieces of work. `held` has the bits of their functions, by those of their tests."""
+    users = reduce(or_, held)
+    places = [place for place, digit in enumerate(bin(users)[:1:-1]) if digit == "1"]
+    counts = [
+        reduce(or_, (functions for tests, functions in held.items() if tests >> place & 1)).bit_count()
+        for place in places[:: len(places) // _SAMPLE + 1]
     ]
-    return sorted((tie for tie in every if tie.functions), key=lambda tie: -tie.tests * tie.functions), len(
-        traces
-    )
+    return Tie(name, len(places), ceil(fmean(counts or [0])), left_by)
