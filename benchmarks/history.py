@@ -33,9 +33,7 @@ TESTMON = ("--testmon", "--testmon-forceselect")
 RECHECKS = 2
 LONG_SUITE = 20
 """A suite that takes more seconds than this has the targets of an application."""
-HEADING = (
-    f"{'commit':9} {'delta':>13} {'testmon':>13} {'xdist':>7} {'pytest':>7}  verdict  subject, and cause"
-)
+HEADING = f"{'commit':9} {'delta':>13} {'testmon':>13} {'pytest':>7}  verdict  subject, and cause"
 
 
 class CannotMeasure(Exception):
@@ -56,6 +54,7 @@ class Recording:
 
     tbase_seconds: float
     testmon_seconds: float
+    xdist_seconds: float
     pytest_seconds: float
 
 
@@ -84,7 +83,6 @@ class Row:
     testmon_ran: int
     tbase_seconds: float
     testmon_seconds: float
-    xdist_seconds: float
     pytest_seconds: float
     causes: list[str]
     verdict: Verdict
@@ -186,7 +184,8 @@ class Replay:
         if self.recording is None:
             self.tools.warm_up()
             plain, tbase = self.plain_run(commit), self.tools.tbase("baseline", commit, *BRANCH)
-            self.recording = Recording(tbase.seconds, self.tools.testmon().seconds, plain.seconds)
+            runs = (tbase, self.tools.testmon(), self.tools.xdist(), plain)
+            self.recording = Recording(*(run.seconds for run in runs))
         else:
             self.tools.tbase("baseline", commit, *BRANCH)
             if self.testmon_commit != commit:
@@ -211,7 +210,6 @@ class Replay:
             testmon_ran=testmon.ran,
             tbase_seconds=delta.seconds,
             testmon_seconds=testmon.seconds,
-            xdist_seconds=self.tools.xdist().seconds,
             pytest_seconds=plain.seconds,
             causes=[describe(cause) for cause in why.json["causes"]],
             verdict=self.check(commit, {failure["id"] for failure in delta.json["new_failures"]}),
@@ -254,7 +252,7 @@ def format_row(row: Row) -> str:
     line = (
         f"{row.commit[:9]} {row.tbase_ran / row.tests:5.0%} {row.tbase_seconds:6.1f}s"
         f" {row.testmon_ran / row.tests:5.0%} {row.testmon_seconds:6.1f}s"
-        f" {row.xdist_seconds:6.1f}s {row.pytest_seconds:6.1f}s"
+        f" {row.pytest_seconds:6.1f}s"
         f"  {'right' if verdict.is_right else 'WRONG':7}  "
     )
     return f"\n{' ' * len(line)}".join((line + row.subject[:60], *notes))
@@ -279,7 +277,6 @@ def totals(rows: list[Row]) -> dict[str, Any]:
         "right_verdicts": sum(row.verdict.is_right for row in rows),
         "new_failures": sum(len(row.verdict.new_failures) for row in rows),
         "pytest_seconds": sum(row.pytest_seconds for row in rows),
-        "xdist_seconds": sum(row.xdist_seconds for row in rows),
         "tbase": summary([row.tbase_ran for row in rows], [row.tbase_seconds for row in rows]),
         "testmon": summary([row.testmon_ran for row in rows], [row.testmon_seconds for row in rows]),
     }
@@ -298,7 +295,7 @@ def format_totals(total: dict[str, Any], recording: Recording) -> Iterator[str]:
         yield f"  ran the whole suite: {tool['whole_suite']} of {total['commits']} commits"
         yield f"  all commits: {beside(tool['seconds'], total['pytest_seconds'])}"
         yield f"  recording: {beside(seconds, recording.pytest_seconds)}"
-    yield f"\nxdist\n  all commits: {beside(total['xdist_seconds'], total['pytest_seconds'])}"
+    yield f"\nxdist\n  the whole suite: {beside(recording.xdist_seconds, recording.pytest_seconds)}"
     yield (
         f"\nverdicts that are a full run's: {total['right_verdicts']} of {total['commits']}"
         f" (new failures named: {total['new_failures']})"
@@ -320,7 +317,7 @@ def format_targets(total: dict[str, Any]) -> Iterator[str]:
         1,
         f"{worst['commit'][:9]}: {worst['seconds']:.1f}s against {worst['allowed']:.1f}s",
     )
-    yield beside_target("mean share of tests run", tbase["mean_share"], 0.3)
+    yield beside_target("mean share of tests run", tbase["mean_share"], 0.2)
 
 
 def sum_up(reports: list[str]) -> None:
