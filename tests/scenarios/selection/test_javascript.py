@@ -149,6 +149,28 @@ def test_cache_of_jest_ends_with_a_file_that_a_transformer_has_read(empty):
     assert empty.delta().verdicts == {"new": ["price"]}
 
 
+def test_cache_of_jest_ends_with_the_types_that_a_checker_has_read(empty):
+    # tbase knows ts-jest by its folder, so this stands in for it.
+    checker = """exports.process = (code) => {
+        if (!require("fs").readFileSync("globals.d.ts", "utf8").includes("region")) throw Error("TS2339");
+        return { code };
+    };"""
+    files = {
+        "package.json": '{"jest": {"transform": {"lib.js": "./tools/node_modules/ts-jest/index.js"}}}',
+        "tools/node_modules/ts-jest/index.js": checker,
+        "tools/package.json": "{}",
+        "globals.d.ts": "interface Settings { region: string }",
+        "lib.js": "module.exports = 1;",
+        "a.test.js": 'test("one", () => expect(require("./lib.js")).toBe(1));',
+    }
+    record(empty, Jest, files)
+    assert empty.delta("--all").status == 0
+    assert empty.delta("--all").status == 0  # This run compiles nothing.
+    empty.edit("globals.d.ts", "region", "zone")
+
+    assert empty.delta("--all").verdicts == {"new": ["one"]}
+
+
 @every_runner
 @pytest.mark.parametrize(
     ("old", "new", "files"),

@@ -12,7 +12,7 @@ from git_tbase.selection.dependencies import DependencyKind, split
 from git_tbase.selection.translator import LIBRARY_VARIABLE, changed_since
 from git_tbase.system import disk
 
-_NOTES = "compiled"
+_NOTES, _CRAWLED = "compiled", "crawled"
 
 
 def compiler_inputs(run: ActiveRun) -> set[tuple[str, str]]:
@@ -26,17 +26,19 @@ def checked_cache(run: ActiveRun, name: str) -> Iterator[Path]:
 
     What a cache that is kept was made from counts as read in this run too.
     """
-    folder, listing = run.context.cache / name, run.context.cache / f"{name}-inputs"
+    folder, listing = run.context.cache / name, run.context.cache / f"{name}-reads"
     started = run.temp.stat().st_ctime_ns
     known = disk.recall(listing)
     listing.unlink(missing_ok=True)  # If tbase is killed, nobody knows what the cache holds.
     if known and all(_state(run, word, started) == state for word, state in known["states"].items()):
         (run.temp / _NOTES).write_text("".join(f"{json.dumps(pair)}\n" for pair in known["inputs"]))
     else:
+        known = None
         disk.remove(folder)
     yield folder
     inputs = sorted(compiler_inputs(run))
-    states = {word: _state(run, word, started) for word in {word for _, word in inputs}}
+    words = {word for _, word in (*inputs, *read_lines(run.temp / _CRAWLED))}
+    states = {word: _state(run, word, started) for word in words.union(known["states"] if known else ())}
     if inputs and None not in states.values():
         disk.remember(listing, {"inputs": inputs, "states": states})
 

@@ -16,13 +16,16 @@ let environment;
 // The module that is being compiled, if any. It is "" for work whose inputs do not count.
 exports.module = () => current ?? concurrent.getStore();
 
-exports.use = (kind, name) => {
+// What is crawled, as for a module's types, counts only for the cache.
+exports.use = (kind, name, { isCrawled = false } = {}) => {
   if (!exports.module()) return;
   const module = paths.inProject(exports.module()) ?? "";
   const what = kind === "library-env" ? name : paths.inProject(name);
   const installed = what === undefined && kind === "file" && PACKAGE.exec(paths.absolute(name));
   if (installed) exports.note(`package:${installed[0]}`);
-  else if (what !== undefined && (what !== module || kind === "dir")) note("../compiled", [module, `${kind}:${what}`]);
+  else if (what !== undefined && (what !== module || kind === "dir")) {
+    note(isCrawled ? "../crawled" : "../compiled", [module, `${kind}:${what}`]);
+  }
 };
 
 exports.note = (word) => note("../compiled", ["", word]);

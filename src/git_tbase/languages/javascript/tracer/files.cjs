@@ -21,8 +21,8 @@ function use(kind, name) {
 }
 
 function useInCompiling(kind, name) {
-  if (paths.inProject(name) !== undefined && caller(scope).behalf === "crawler") return;
-  compiling.use({ stat: "exists", tree: "dir", copy: "file" }[kind] ?? kind, name);
+  const isCrawled = paths.inProject(name) !== undefined && caller(scope).behalf === "crawler";
+  compiling.use({ stat: "exists", tree: "dir", copy: "file" }[kind] ?? kind, name, { isCrawled });
 }
 
 // With no trace, access times tell which files matter. They do not show that a test only looked at one.
