@@ -271,6 +271,21 @@ TRAPS = named(
         server.register_instance(Shell())
         assert server.system_methodHelp("GREET".lower()) == "Old"
     """,
+    docstring_that_a_standard_base_prints="""
+    budget: 1
+    # lib.py
+    import cmd
+    class Prompt(cmd.Cmd):
+        def do_add(self, arg):
+            '<<Add an item.|Add one.>>'
+    def other(): return 1
+    # test_it.py
+    from PKG import lib
+    def test_other(): assert lib.other()
+    def test_broken(capsys):
+        lib.Prompt().onecmd("help add")
+        assert "an item" in capsys.readouterr().out
+    """,
     method_that_a_protocol_asks_for="""
     budget: 1
     # lib.py

@@ -1,7 +1,6 @@
 """Whether a library builds on the members of a class, through its bases, its metaclass or a decorator."""
 
 import ast
-import sys
 
 from git_tbase.languages.python.analysis import libraries
 from git_tbase.languages.python.analysis.definitions import ancestry, decorators_of, last_name, meaning
@@ -41,9 +40,10 @@ class ClassView:
 
     @property
     def library_reads_docstrings(self) -> bool:
-        """Whether a base may read the docstrings of its methods, as API frameworks do for a schema."""
-        packages = {base.partition(".")[0] for base in self._bases}
-        return bool(packages - sys.stdlib_module_names - {"django", "typing_extensions"})
+        """Whether a base may read the docstrings of its methods, as for a schema or a help text."""
+        readers = (base for base in self._bases if not libraries.is_plain_base(base))
+        packages = {base.partition(".")[0] for base in readers}
+        return bool(packages - {"django", "enum", "typing", "typing_extensions", "unittest"})
 
     def library_reads(self, name: str) -> bool:
         """Return whether a library may use the member `name`, though no code of the project names it."""
