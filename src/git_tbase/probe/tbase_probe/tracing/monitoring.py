@@ -31,17 +31,18 @@ class Monitored(Functions):
         self.monitoring.use_tool_id(self.tool, "tbase")
         events, disable, by_code = self.monitoring.events, self.monitoring.DISABLE, self.by_code
 
-        self.is_armed = True
+        self.disarmed: list[CodeType] = []
+        disarm = self.disarmed.append
 
         def started(code: CodeType, offset: int) -> object:
             if self.started(by_code[identity(code)], _getframe(1)):
                 return None
-            self.is_armed = False
+            disarm(code)
             return disable
 
         def returning(code: CodeType, offset: int, result: object) -> object:
             if not self.returns:
-                self.is_armed = False
+                disarm(code)
                 return disable
             self.returned(_getframe(1), result)
             return None
@@ -63,9 +64,12 @@ class Monitored(Functions):
 
     def rearm(self) -> None:
         super().rearm()
-        if not self.is_armed:
-            self.is_armed = True
-            self.monitoring.restart_events()
+        # Not `restart_events`: beside coverage.py, that has Python instrument all code anew for each test.
+        monitoring, tool = self.monitoring, self.tool
+        while self.disarmed:
+            events = monitoring.get_local_events(tool, code := self.disarmed.pop())
+            monitoring.set_local_events(tool, code, 0)
+            monitoring.set_local_events(tool, code, events)
 
     def await_return(self, frame: FrameType, then: Callable[[FrameType, object], None]) -> bool:
         self.returns[identity(frame)] = then
