@@ -117,10 +117,12 @@ class _Search:
             recorded = {each.of(what) for each in _LEFT} & self._recorded
             if recorded and kind == DependencyKind.CACHED:
                 continue
-            # In a short run, a test does the work that it used to find done.
-            before = tests_with(self._record, recorded)
-            if new := [one for one in tests if one.id not in before or self._is_edited(one.file)]:
-                name = what.partition(":")[2]
+            before, name = tests_with(self._record, recorded), what.partition(":")[2]
+            new = [one for one in tests if one.id not in before or self._is_edited(one.file)]
+            # In a short run, a test does the work that it used to find done. So try it beside those that did.
+            if new and (leavers := self._leavers.get(entry, set()) & self._plan.replayed.keys()):
+                yield Reason(name, f"changes {name}, which another test now changes too"), leavers
+            elif new:
                 reason = Reason(name, f"uses {name}, which another test now changes")
                 yield reason, self._if_any_is_later(before | self._users(what), new)
 
@@ -143,6 +145,10 @@ class _Search:
     @cached_property
     def _recorded(self) -> set[str]:
         return self._record.dependencies()
+
+    @cached_property
+    def _leavers(self) -> dict[str, set[str]]:
+        return _recorded_leavers(self._record)
 
     def _new_leavers(self) -> dict[str, Sequence[Result]]:
         """Return each thing that is left behind, with the tests that were not recorded to leave it."""
