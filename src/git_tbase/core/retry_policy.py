@@ -26,10 +26,10 @@ SAMPLE = 5
 GROUP = 20
 """A group of up to this size is confirmed whole."""
 MORE_FAILURES = 4
-FIRST_PASSES, PASSES_PER_FAILURE = 6, 3
+FIRST_PASSES, PASSES_PER_FAILURE = 8, 3
 PASSES_AT_BASE = 25
-"""A steady test that failed and then passed is new if it fails 4 more times before it has passed 6 times, and
-3 for each failure, and then passes 25 times in a row at the base. That finds 95% of the changes that make it
+"""A steady test that failed and then passed is new if it fails 4 more times before it has passed 8 times, and
+3 for each failure, and then passes 25 times in a row at the base. That finds 98% of the changes that make it
 fail half of the time, and blames the change in under 0.1% of the runs of a flake that the base has too."""
 
 _T = TypeVar("_T")

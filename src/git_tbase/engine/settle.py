@@ -20,7 +20,7 @@ from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.pollution import Pollution
 from git_tbase.engine.target import Target
 
-REPEATS_AHEAD = 4
+REPEATS_AHEAD = 5
 """How often the work ahead repeats a quick selection, to find a test that now fails only sometimes."""
 QUICK_SECONDS = 15
 

@@ -95,7 +95,7 @@ def blocked_of(trials, head_rate, base_rate):
 
 
 def test_a_change_that_makes_a_steady_test_fail_half_of_the_time_is_blamed():
-    assert len(blocked_of(1000, 0.5, 0)) >= 950
+    assert len(blocked_of(1000, 0.5, 0)) >= 980
 
 
 def test_repeats_seldom_blame_the_change_for_a_flake_that_the_base_has_too():
