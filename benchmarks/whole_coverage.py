@@ -52,12 +52,12 @@ class Bench:
     def record(self, *flags: str, shell: Shell | None = None) -> Run:
         return (shell or self.user).tbase("baseline", "HEAD", "--branch", "benchmark", *flags)
 
-    def selective_run(self, base: str) -> tuple[Covered, Run]:
+    def selective_run(self, base: str) -> tuple[Covered | None, Run]:
         data = self.top / "selective"
         data.unlink(missing_ok=True)
         flags = ("--base", base, "--branch", "benchmark", "--coverage-file", str(data))
-        run = self.user.tbase("delta", *flags, expect=(0, 1))
-        return self.covered(data)[0], run
+        run = self.user.tbase("delta", *flags, expect=(0, 1, 2))
+        return None if run.json["error"] else self.covered(data)[0], run
 
 
 def record_bytes(shell: Shell) -> int:
@@ -92,10 +92,17 @@ def measure(clone: Clone, bench: Bench, commits: list[Commit]) -> None:
     bench.record(shell=bench.without)
     first_full, recording = bench.full_run()[1], bench.record("--coverage").cpu_seconds
     sizes = record_bytes(bench.user), record_bytes(bench.without)
+    show("recording / a full run with coverage", recording / first_full, 1.4, f"{recording:.1f}s")
+    show("a record's size / that without coverage", sizes[0] / sizes[1], 3, f"{sizes[0]:,} bytes")
     differences, full, selective, ahead = 0, 0.0, 0.0, 0.0
     for commit in commits:
         clone.check_out(commit.id)
         ours, run = bench.selective_run(base)
+        base = commit.id
+        if ours is None:
+            print(f"{commit.id[:8]} not measured: {run.json['error']['message']}", flush=True)
+            bench.record("--coverage")
+            continue
         theirs, seconds = bench.full_run()
         differing = ours ^ theirs
         if differing:
@@ -115,18 +122,11 @@ def measure(clone: Clone, bench: Bench, commits: list[Commit]) -> None:
         )
         # What the work ahead, or CI's job for the default branch, does after each commit.
         ahead += bench.record("--coverage").cpu_seconds
-        base = commit.id
+    if not full:
+        refuse("no commit could be measured", "install the packages that these commits require")
     show("lines and branches that differ from a full run's", differences, 0)
     detail = f"{selective:.1f}s against {full:.1f}s; renewing the traces took {ahead:.1f}s more"
     show("time in all / full runs with coverage", selective / full, 0.35, detail)
-    detail = f"{recording:.1f}s against {first_full:.1f}s"
-    show("recording / a full run with coverage", recording / first_full, 1.4, detail)
-    show(
-        "a record's size / that without coverage",
-        sizes[0] / sizes[1],
-        3,
-        f"{sizes[0]:,} against {sizes[1]:,} bytes",
-    )
 
 
 if __name__ == "__main__":
