@@ -179,7 +179,7 @@ class _Policy:
             self.into.findings += (Finding(Verdict.NEW, one.result) for one in fail_alone + fail_among_others)
             return
         doubted = yield from self._compare(fail_alone, Scope.ALONE)
-        untidy = [one for one in fail_among_others if one.beside_leavers]
+        untidy = [one for one in fail_among_others if one.beside_leavers and one.result.is_test]
         doubted += yield from self._compare(_without(fail_among_others, untidy), Scope.SELECTION)
         if untidy:
             yield from self._widen(untidy, Scope.SUITE)

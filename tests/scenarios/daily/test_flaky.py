@@ -36,6 +36,6 @@ def test_a_recorded_failure_of_a_known_flake_excuses_no_break(project, luck):
 
     assert (run.status, run.verdicts) == (1, {"new": ["test_flake"]})
     assert (
-        "is flaky (failed 3 of 12 runs), but here it failed every retry"
+        "is flaky (failed 3 of 14 runs), but here it failed every retry"
         in run.json["new_failures"][0]["note"]
     )
