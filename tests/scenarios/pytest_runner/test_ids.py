@@ -57,6 +57,7 @@ def test_a_path_in_an_id_is_the_same_however_long_the_checkouts_own_is(project):
 
 
 def test_constant_ids_stay_as_they_are(project):
+    project.env.pop("TMPDIR", None)  # The project may lie in it, as on macOS.
     today = project.git("log", "-1", "--format=%as")
     constants = [
         today,
