@@ -48,6 +48,8 @@ class Needs:
         self._kind, self._things, self._loans = kind, things, loans
         self._request = replace(run.suite.tests.request(run.request.deadline), guarded=guarded)
         self._ends: dict[tuple[str, Things, Scope], Mapping[str, Result]] = {}
+        on_both_sides = run.plan.known.keys() & run.target.snapshot.files.keys() & base.snapshot.files.keys()
+        self._one_file = frozenset(sorted(on_both_sides)[:1])
         self.of_base = known_needs(run.suite, base, kind)
         self.is_conclusive = True
         """No run was cut short."""
@@ -71,6 +73,10 @@ class Needs:
         if not self.others:
             return []
         without = self._run(self._head, self.of_base, scope) if seen is None else _by_id(seen)
+        # A runner that cannot start shows that with one file, and so spares the trials the whole suite.
+        if _CRASH.id in without and self._one_file:
+            narrow = self._run(self._head, self.of_base, self._one_file)
+            scope, without = (self._one_file, narrow) if _CRASH.id in narrow else (scope, without)
         lacking = self._mended_by_all(self._head, without, scope)
         if lacking:  # It may be a flake.
             again = self._run(self._head, self.of_base, _scope_of(lacking, scope), anew=True)

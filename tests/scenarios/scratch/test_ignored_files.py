@@ -87,6 +87,18 @@ def test_removing_the_file_that_kept_a_folder_fails_the_tests_that_write_there(p
     assert project.delta("--rev", "HEAD").verdicts == {"new": ["test_log"]}
 
 
+def test_a_folder_that_the_runner_needs_to_start_is_found_out_with_one_file(project):
+    files = {".gitignore": "data/\n__pycache__/", "tests/test_z.py": "def test_last(): pass"}
+    project.write({"data/old": ""})
+    project.start_feature(files | {"conftest.py": "open('data/queue', 'w').close()"})
+    project.commit({"tests/test_new.py": "def test_new(): pass"})
+
+    run = project.delta("--rev", "HEAD")
+
+    assert (run.status, run.json["warnings"]) == (0, [])
+    assert "test_last" not in run.executed
+
+
 @pytest.mark.parametrize(("declared", "status"), [("[]", 2), ('["pytest"]', 2), ('["Big_One"]', 0)])
 def test_a_package_may_come_along_only_with_a_declared_one(project, declared, status):
     project.start_feature({"pyproject.toml": f"[project]\nname = 'calc'\ndependencies = {declared}"})
