@@ -170,7 +170,7 @@ def alternate(rounds: int, **jobs: Callable[[], Run]) -> dict[str, float]:
 def recording_target(shell: Shell, python: Path) -> float:
     """How many plain runs a recording may take. Tracing is cheaper from 3.12, with `sys.monitoring`."""
     has_monitoring = shell.run(python, "-c", "import sys; sys.monitoring").status == 0
-    return 1.5 if has_monitoring else 1.8
+    return 1.4 if has_monitoring else 1.8
 
 
 def beside_target(work: str, value: float, target: float, detail: str = "") -> str:
