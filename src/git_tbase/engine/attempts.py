@@ -35,10 +35,8 @@ def keep_attempts(
 def _brought(suite: OpenSuite, findings: Collection[Finding]) -> set[str]:
     """Return the new failures that have also passed. As known flakes, they would be excused next time."""
     new = {found.result.id for found in findings if found.verdict is Verdict.NEW}.difference(suite.flakes)
-    runs = (ran for ran in suite.tests.history if new)
-    seen = {
-        (one.id, ran.snapshot, failed(one)) for ran in runs for one in ran.report.results if one.id in new
-    }
+    ends = ((one, ran.snapshot) for ran in suite.tests.history for one in ran.report.results)
+    seen = {(one.id, content, failed(one)) for one, content in ends if one.id in new}
     marked = {found.result.id for found in findings if failure_of(found.result).sometimes}
     return marked.union(id for id, content, fails in seen if fails and (id, content, False) in seen)
 

@@ -234,14 +234,19 @@ class _Check:
         declared = self._declared_in(self._base)
         if any(each.name == name for each in declared):
             return False
-        lists = self._head.read(filter(self._is_manifest, self._head.snapshot.files)).values()
-        if not (declared or self._declared or any(b"dependencies" in text for text in lists)):
+        if not (declared or self._declared or self._has_a_list_of_packages):
             return True  # The project declares its packages in some other way.
         records, base = self._suite.records, self._base.snapshot
         recorded = [one.packages for one in records.headers if one.complete and one.snapshot == base.id]
         if recorded and all(one and one.keys().isdisjoint(records.packages.finders) for one in recorded):
             return any(key in packages for packages in recorded)
         return bool(history.files_with(self._session.repo, base.commit, name if "/" in key else key))
+
+    @cached_property
+    def _has_a_list_of_packages(self) -> bool:
+        """Whether a manifest of the head has a list of dependencies, if only an empty one."""
+        manifests = self._head.read(filter(self._is_manifest, self._head.snapshot.files))
+        return any(b"dependencies" in text for text in manifests.values())
 
     @cached_property
     def _changed_lines(self) -> str:
