@@ -96,6 +96,14 @@ def stamp(path: str | Path) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
 
 
+def change_time(path: str | Path) -> int:
+    """Return when the content at `path` last changed, in nanoseconds."""
+    status = os.stat(path)
+    # Copies can keep their source's mtime, but never its ctime. Yet each new hard link moves the ctime
+    # too, and uv and pnpm install by linking.
+    return status.st_ctime_ns if status.st_nlink == 1 else status.st_mtime_ns
+
+
 def deep_stamp(path: str) -> str:
     """A text that changes when anything at or under `path` does; "" if it is missing.
 

@@ -94,7 +94,7 @@ def command(project, runner="django", **request):
     return report
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def server():
     with postgres() as socket:
         yield {"ENGINE": "django.db.backends.postgresql", "NAME": "shop", "USER": "postgres", "HOST": socket}
@@ -129,6 +129,19 @@ def test_the_copy_serves_until_one_of_its_inputs_changes(empty):
         empty.edit(file, old, new)
         assert list(failures(command(empty, "pytest"))) == ["test_rows"]
         empty.edit(file, new, old)
+
+
+def test_the_copy_outlives_an_install_that_links_its_libraries_elsewhere(empty):
+    library = empty.top / "libraries/shared.py"
+    library.parent.mkdir()
+    library.touch()
+    load = f"import sys; sys.path.append({str(library.parent)!r}); import shared"
+    link = "os.path.exists(shared.__file__ + '.link') or os.link(shared.__file__, shared.__file__ + '.link')"
+    shop(empty, "django").edit("shop/seed.py", "def ending", f"{load}\n\ndef ending")
+    empty.edit("shop/test_rows.py", "class Rows", f"{load}, os\n{link}\n\nclass Rows")
+    command(empty, trace=True)
+
+    assert (outcomes(command(empty)), migrations(empty)) == ({"test_rows": "passed"}, 1)
 
 
 def test_a_variable_that_the_migrations_read_is_an_input(empty, monkeypatch):

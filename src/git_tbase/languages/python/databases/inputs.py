@@ -14,6 +14,7 @@ from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.variables import environment
 from git_tbase.selection import external_state
 from git_tbase.selection.dependencies import CHILD_PROCESS, EXTERNAL, DependencyKind, split
+from git_tbase.system import disk
 
 _WHOLE_FILE = (DependencyKind.FILE, DependencyKind.CODE)
 
@@ -131,5 +132,5 @@ def _stamp(path: str) -> list[int] | None:
 
 def _changed_since(file: Path, started: int) -> bool:
     with suppress_and_log(OSError):
-        return file.stat().st_ctime_ns > started
+        return disk.change_time(file) > started
     return False

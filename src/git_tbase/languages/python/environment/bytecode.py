@@ -99,10 +99,7 @@ def _written_since(mark: Path) -> list[str]:
 def _change_time(source: str) -> float:
     """Return when `source` last changed, in nanoseconds; infinity if it is gone."""
     try:
-        status = os.stat(source)
+        return disk.change_time(source)
     except OSError as error:
         log.debug("bytecode has lost its source: %s", error)
         return float("inf")
-    # Copies can keep their source's mtime, but never its ctime. Yet each new hard link moves the ctime
-    # too, and uv installs by linking.
-    return status.st_ctime_ns if status.st_nlink == 1 else status.st_mtime_ns
