@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cache
 
 from git_tbase.core import verdict, verdict_rules
-from git_tbase.core.abort import AbortReason
+from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.coverage import SuiteCoverage
 from git_tbase.core.errors import Interrupted, MeasureError, TbaseError
 from git_tbase.core.footprints import ANY_SERVICE, describe, uses_a_service
-from git_tbase.core.model import Outcome, Result, Tier, Verdict
+from git_tbase.core.model import Kind, Outcome, Result, Tier, Verdict
 from git_tbase.core.old_failures import Read
 from git_tbase.core.verdict import Finding
 from git_tbase.core.verdict_rules import Evidence
@@ -126,10 +126,20 @@ def _unfinished(confirmation: Confirmation, base_run: Measurement | None) -> Tba
     reports = [run.report for run in (confirmation.head, base_run) if run]
     aborts = filter(None, (guard.left_to_the_push(report) or report.abort for report in reports))
     errors = [error_of(abort) for abort in aborts if abort.reason is not AbortReason.FAIL_FAST]
+    if abort := _stopped_by_a_new_failure(confirmation):
+        errors[0] = MeasureError(abort.reason.value, abort.cause, abort.cure)
     errors += filter(None, [confirmation.error])
     if errors and all(error.code == AbortReason.BUDGET for error in errors):
         confirmation.head.target.session.events.warn(_budget_warning(confirmation))
     return next((error for error in errors if error.code != AbortReason.BUDGET), None)
+
+
+def _stopped_by_a_new_failure(confirmation: Confirmation) -> Abort | None:
+    """Return the head's fault if a file that newly fails to load is all that it ran. That was measured."""
+    report = confirmation.head.report
+    new = {found.result.id for found in confirmation.findings if found.verdict is Verdict.NEW}
+    is_stopped = report.results and all(one.kind is Kind.FOLDER and one.id in new for one in report.results)
+    return report.abort if is_stopped and report.abort and report.abort.reason is AbortReason.FAULT else None
 
 
 def _budget_warning(confirmation: Confirmation) -> str:

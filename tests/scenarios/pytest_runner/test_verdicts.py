@@ -60,6 +60,8 @@ def test_a_file_that_no_longer_imports_blocks_and_removes_nothing(project, file,
 
     assert (run.status, run.verdicts) == (1, {"new": [file]})
     assert run.counts["passed"] == passed
+    stopped = "conftest.py does not import, so no test could run; see the log for pytest's own output"
+    assert [line for line in run.json["warnings"] if "could" in line] == ([] if passed else [stopped])
 
 
 @pytest.mark.parametrize("file", ["tests/test_deep.py", "tests/deep/conftest.py"])
