@@ -10,6 +10,7 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Files
 from git_tbase.core.settings import Suite
 from git_tbase.runners.common.commands import as_text, called_by
+from git_tbase.runners.common.manifests import syntax_error_in
 from git_tbase.runners.project_folder import ProjectFolder
 from git_tbase.runners.registry import JUNIT, all_languages, language_of, runner_names
 from git_tbase.scratch.environment import Environment
@@ -86,12 +87,16 @@ def _folder_name(suite: Suite) -> str:
 
 
 def _no_runner(suite: Suite, top: ProjectFolder) -> SetupError:
+    cause = f"cannot find a test runner in {_folder_name(suite)}"
+    for name in (name for language in all_languages() for name in language.detector.project_files):
+        if name.endswith(".json") and top.has(name) and (error := syntax_error_in(top.locate(name))):
+            return SetupError("no-runner", f"{cause}, since {name} {error}", "correct that file")
     names = ", ".join(name for name in runner_names() if name != JUNIT)
     recipes = filter(None, (language.detector.recipe(top) for language in all_languages()))
     setting = next(recipes, 'command = "make test REPORT={report}"')
     return SetupError(
         "no-runner",
-        f"cannot find a test runner in {_folder_name(suite)}",
+        cause,
         f"name one ({names}) or a command that writes JUnit XML, in .tbase.toml:\n{setting}",
     )
 

@@ -237,3 +237,25 @@ def test_paths_in_the_script_neither_widen_a_narrowed_run_nor_are_widened(empty,
     run = run_once(stack, files=frozenset([stack.path("more"), "e2e/live.test.js"]), trace=False)
 
     assert [result.id for result in run.results] == ["test/more.test.js::more"]
+
+
+def test_error_with_an_empty_stack_keeps_its_message(empty):
+    stack = Jest(empty).init()
+    # As ts-jest throws it, where a test requires a module with a type error.
+    error = '{ name: "TSError", stack: "", diagnosticText: "error TS2322: no string" }'
+    add(stack, f'test("requires", () => {{ throw Object.assign(new Error(), {error}); }});')
+
+    (failure,) = empty.delta().json["new_failures"]
+
+    assert failure["message"] == "TSError: error TS2322: no string"
+
+
+@pytest.mark.parametrize(("settings", "status"), [("", 2), ('runner = "jest"', 3)])
+def test_invalid_package_json_is_named(empty, settings, status):
+    Jest(empty).init()
+    empty.write({"package.json": '{"scripts": {"test": "jest"}', ".tbase.toml": settings})
+
+    run = empty.delta()
+
+    assert run.status == status
+    assert "package.json is not valid JSON: Expecting" in run.json["error"]["message"]

@@ -34,7 +34,7 @@ from git_tbase.runners.common.commands import (
     find_call,
     quoted,
 )
-from git_tbase.runners.common.manifests import read_json
+from git_tbase.runners.common.manifests import read_json, syntax_error_in
 from git_tbase.runners.common.names import SEPARATOR, NameFilter, all_names, either, pattern_of
 from git_tbase.runners.common.run import ActiveRun, ProgressFile, fault
 from git_tbase.runners.common.tool import BaseRunner, if_short_enough
@@ -268,9 +268,18 @@ class JavaScriptRunner(BaseRunner):
         )
         lines = read_lines(report)
         faults = [run.failures.portable(line["fault"]) for line in lines if "fault" in line]
-        if not any("end" in line for line in lines):
-            faults.append(f"{self.name} exited with status {status} before it finished its report")
-        return Launch(watcher, abort or (fault(faults[0]) if faults else None), lines)
+        if faults:
+            abort = abort or fault(faults[0])
+        elif not any("end" in line for line in lines):
+            abort = abort or self._unfinished(run, status)
+        return Launch(watcher, abort, lines)
+
+    def _unfinished(self, run: ActiveRun, status: int) -> Abort:
+        """Return the fault of a tool that did not get to the end of its report."""
+        cause = f"{self.name} exited with status {status} before it finished its report"
+        if error := syntax_error_in(run.folder / "package.json"):
+            return fault(f"{cause}, and {run.relative('package.json')} {error}", "correct that file")
+        return fault(cause)
 
     def variables(self, run: ActiveRun) -> dict[str, str]:
         """Return the variables that a package manager gives a script, and those of every runner."""

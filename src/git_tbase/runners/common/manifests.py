@@ -26,6 +26,15 @@ def parse_json(data: bytes) -> dict[str, Any]:
     return {}
 
 
+def syntax_error_in(path: Path) -> str | None:
+    """Return why a file is not valid JSON; None if it is, or if it is missing."""
+    try:
+        json.loads(path.read_bytes() if path.is_file() else b"{}")
+    except ValueError as error:
+        return f"is not valid JSON: {error}"
+    return None
+
+
 def table(manifest: dict[str, Any], key: str) -> dict[str, Any]:
     """Return the object under `key`, or an empty one if there is anything else."""
     value = manifest.get(key)

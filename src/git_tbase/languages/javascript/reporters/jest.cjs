@@ -5,16 +5,24 @@ const TEARDOWN = /Jest: Got error running globalTeardown/;
 // Jest joins the errors of a file's hooks into one stack. One ends where its frames do.
 const NEXT_ERROR = /(?<=^ +at .*)\n(?=\S)/m;
 
+// Jest gives an error's stack as its message, and a type error of ts-jest's has an empty one.
+const errorsOf = ({ failureMessages, failureDetails }) =>
+  failureMessages.map((stack, index) => {
+    const error = failureDetails?.[index];
+    const message = error?.diagnosticText || error?.message;
+    return stack || !message ? stack : `${error.name ?? "Error"}: ${message}`;
+  });
+
 module.exports = class Reporter {
   onTestResult(test, { testFilePath: file, testResults, testExecError, failureMessage, snapshot }) {
     const project = test.context.config.displayName?.name ?? test.context.config.id;
-    const lines = testResults.map(({ ancestorTitles, title, status, duration, failureMessages }) => ({
+    const lines = testResults.map(({ ancestorTitles, title, status, duration, ...failures }) => ({
       file,
       project,
       names: [...ancestorTitles, title],
       outcome: status === "passed" || status === "failed" ? status : "skipped",
       ms: duration,
-      error: failureMessages,
+      error: errorsOf(failures),
     }));
     if (testExecError) {
       const error = describe(testExecError).trim() || failureMessage || "";
