@@ -1,7 +1,9 @@
 """Splitting a run by test file over several processes, going by recorded durations and footprints."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from math import inf
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 from git_tbase.core.footprints import Use
 from git_tbase.core.model import Result
@@ -9,9 +11,19 @@ from git_tbase.core.model import Result
 LEAST_GAIN = 3.0
 """The seconds that one more process must save. Each pays for the runner's start, and for its memory."""
 MOST_PROCESSES = 8
+GUESTS_SHARE = 0.1
+"""How much of a serial run's time each process may spend on the tests of other processes."""
 
 Parts = tuple[frozenset[str], ...]
 """The test files of each process. With none, the run is not split."""
+
+
+class Guest(NamedTuple):
+    """A file that every process loads. Those that it does not belong to run only some of its `tests`."""
+
+    file: str
+    tests: frozenset[str]
+    others: frozenset[str]
 
 
 def split(tests: Sequence[Result], edited: Collection[str], cores: int) -> Parts:
@@ -39,6 +51,30 @@ def split(tests: Sequence[Result], edited: Collection[str], cores: int) -> Parts
         if with_these <= cost:
             best, cost = parts, with_these
     return tuple(everywhere.union(files) for _, files in best)
+
+
+def guests(tests: Sequence[Result], leavers: Iterable[Collection[str]]) -> tuple[Guest, ...]:
+    """Return the tests to repeat in every process, so that each finds what a serial run would have left.
+
+    `leavers` has, for each thing, the ids of those `tests` that change it. One may undo what another did,
+    so they are repeated all or none.
+    """
+    seconds = {test.id: test.duration for test in tests if not test.footprint}
+    allowed = GUESTS_SHARE * sum(test.duration for test in tests)
+
+    def cost(ids: Iterable[str]) -> float:
+        return sum(seconds.get(id, inf) for id in ids)
+
+    chosen: set[str] = set()
+    for ids in sorted(map(set, leavers), key=cost):
+        if (more := cost(ids - chosen)) <= allowed:
+            chosen, allowed = chosen | ids, allowed - more
+    by_file: dict[str, set[str]] = {test.file: set() for test in tests if test.id in chosen}
+    for test in (test for test in tests if test.file in by_file and test.is_test):
+        by_file[test.file].add(test.id)
+    return tuple(
+        Guest(file, frozenset(ids & chosen), frozenset(ids - chosen)) for file, ids in by_file.items()
+    )
 
 
 def _balanced(groups: Iterable[tuple[float, set[str]]], count: int) -> list[tuple[float, set[str]]]:

@@ -13,10 +13,11 @@ from git_tbase.core.footprints import describe
 from git_tbase.core.model import Outcome, Result, Verdict, changed_paths
 from git_tbase.core.plan import Plan
 from git_tbase.core.settings import AUTO
-from git_tbase.core.split import LEAST_GAIN, split
+from git_tbase.core.split import LEAST_GAIN, guests, split
 from git_tbase.core.verdict import Finding, failed, failure_of
 from git_tbase.engine.measure import Measurement, request_for
 from git_tbase.engine.open_suite import OpenSuite
+from git_tbase.engine.pollution import leavers_among
 from git_tbase.engine.target import Target
 from git_tbase.runners.protocol import Request
 from git_tbase.system import cores
@@ -63,7 +64,8 @@ class Jobs:
         if obstacle or not parts:
             return request
         timeout = min(request.timeout, PATIENCE_SECONDS + PATIENCE_FACTOR * seconds)
-        return replace(request, parts=parts, timeout=timeout)
+        visiting = guests(tests, leavers_among(tests)) if self._suite.runner.lists_tests else ()
+        return replace(request, parts=parts, guests=visiting, timeout=timeout)
 
     def gains_from_a_checkout(self, plan: Plan, base: Target) -> bool:
         """Return whether `plan` should leave the worktree: only what the tests write there stops a split."""

@@ -1,7 +1,7 @@
 """Running the parts of a split run at the same time, and joining their reports."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, wait
 from dataclasses import replace
 
@@ -22,8 +22,8 @@ def run(runner: Runner, request: Request, context: RunContext, events: Events) -
     abort = None
     with SideRuns() as side:
         futures = [
-            side.start(runner.run, part, context.of_part(part.part), _PartEvents(totals, part.part))
-            for part in _requests(request)
+            side.start(_run_part, runner, request, part, context, _PartEvents(totals, part))
+            for part in range(1, len(request.parts) + 1)
         ]
         pending = set(futures)
         try:
@@ -39,17 +39,26 @@ def run(runner: Runner, request: Request, context: RunContext, events: Events) -
     return _joined(reports, abort or next(filter(None, (report.abort for report in reports)), None))
 
 
-def _requests(request: Request) -> Iterable[Request]:
-    """Yield each part's request. The first takes the files that no part names."""
-    first, *others = request.parts
-    elsewhere = frozenset[str]().union(*others) - first
-    alone = replace(request, parts=(), jobs=1)
-    if request.files is None:
-        yield replace(alone, part=1, exclude=request.exclude | elsewhere)
+def _run_part(runner: Runner, whole: Request, part: int, context: RunContext, events: Events) -> Report:
+    """Run one part, from 1. The first takes the files that no part names. Its guests' results are dropped."""
+    own = whole.parts[part - 1]
+    guests = [guest for guest in whole.guests if guest.file not in own]
+    visiting = frozenset(guest.file for guest in guests)
+    request = replace(whole, parts=(), guests=(), jobs=1, part=part)
+    request = replace(request, skip=whole.skip.union(*(guest.others for guest in guests)))
+    if whole.tolerated is not None:
+        request = replace(request, tolerated=whole.tolerated.union(*(guest.tests for guest in guests)))
+    elsewhere = frozenset[str]().union(*whole.parts) - own - visiting
+    if part > 1:
+        files = own | visiting
+        request = replace(request, files=files if whole.files is None else files & whole.files)
+    elif whole.files is None:
+        request = replace(request, exclude=whole.exclude | elsewhere)
     else:
-        yield replace(alone, part=1, files=request.files - elsewhere)
-    for number, files in enumerate(others, 2):
-        yield replace(alone, part=number, files=files if request.files is None else files & request.files)
+        request = replace(request, files=whole.files - elsewhere)
+    report = runner.run(request, context.of_part(part), events)
+    known = frozenset[str]().union(*(guest.tests for guest in guests))
+    return replace(report, results=[result for result in report.results if result.id not in known])
 
 
 def _ending(report: Report, request: Request, everywhere: frozenset[str]) -> Abort | None:

@@ -202,6 +202,16 @@ class _Search:
         return users if any(self._places.get(id, -1) > first for id in users) else ()
 
 
+def leavers_among(tests: Iterable[Result]) -> Iterable[set[str]]:
+    """Return, for each thing outside their own file that some of `tests` leave changed, their ids."""
+    found: dict[str, set[str]] = {}
+    for test in tests:
+        for kind, what in map(split, _own(test)):
+            if kind == DependencyKind.LEFT and f":{test.file}:" not in what:
+                found.setdefault(what, set()).add(test.id)
+    return found.values()
+
+
 def _recorded_leavers(record: Record) -> dict[str, set[str]]:
     """Return each thing that is left behind, with the tests that leave it.
 

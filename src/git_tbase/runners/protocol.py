@@ -10,7 +10,7 @@ from git_tbase.core.footprints import Footprint
 from git_tbase.core.model import Coverage, Files, Result, Shard, Shared, Tier, Trace
 from git_tbase.core.renames import Read
 from git_tbase.core.settings import AUTO
-from git_tbase.core.split import Parts
+from git_tbase.core.split import Guest, Parts
 from git_tbase.runners.coverage import Meter
 from git_tbase.scratch.context import RunContext
 from git_tbase.selection.protocol import Selector
@@ -45,6 +45,8 @@ class Request:
     """A limit on those, for a tool that does not go by the cores that it is given."""
     parts: Parts = ()
     """The files to run at the same time. The engine makes a request of each, so no runner sees this."""
+    guests: tuple[Guest, ...] = ()
+    """What each of the `parts` runs besides, only for what it leaves behind."""
     part: int = 0
     """Which of those this is, from 1. A part leaves a failure of the whole run for the engine to check."""
     timeout: float = 1800

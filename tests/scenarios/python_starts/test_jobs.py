@@ -68,6 +68,22 @@ def test_tests_that_write_a_file_of_the_worktree_are_split_in_a_checkout(empty):
     assert (empty.root / "queue").read_text() == "mine"
 
 
+def test_a_test_that_leaves_something_runs_in_every_process(empty):
+    leaver = "\n\ndef test_quick():\n    lib.STATE.append(lib.two() + lib.extra())\n"
+    test = "import lib\n\ndef test_{}():\n    assert lib.two() == 2\n    {}"
+    files = {"test_a.py": test.format("a", leaver), "test_b.py": test.format("b", "assert 3 not in lib.STATE")}
+    files |= {"lib.py": LIB + "\ndef extra():\n    return 0\n", "pytest.ini": "[pytest]\naddopts = -s"}
+    quick = CONFTEST.replace("= 10", '= 0 if "quick" in item.name else 10')
+    empty.init(files | {"conftest.py": quick}).as_a_new_user().start_feature({})
+    empty.edit("lib.py", "return 2", "return 0 + 2")
+
+    run = empty.delta()
+    assert (run.status, run.counts["ran"], sorted(processes(run))) == (0, 3, ["aquick", "quickb"])
+
+    empty.edit("lib.py", "return 0\n", "return 1\n")
+    assert empty.delta().verdicts == {"new": ["test_b"]}
+
+
 DJANGO_TEST = """
     import lib, os, time
     from django.contrib.contenttypes.models import ContentType
