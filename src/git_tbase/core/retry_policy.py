@@ -182,10 +182,17 @@ class _Policy:
         untidy = [one for one in fail_among_others if one.beside_leavers and one.result.is_test]
         doubted += yield from self._compare(_without(fail_among_others, untidy), Scope.SELECTION)
         if untidy:
-            yield from self._widen(untidy, Scope.SUITE)
+            # The record has the base's whole suite. Only a failure there needs more than the selection.
+            still_failing = yield from self._in_wider_run(untidy, Scope.SUITE)
+            doubted += yield from self._compare(
+                [one for one in still_failing if one.recorded is Outcome.PASSED], Scope.SELECTION
+            )
+            yield from self._compare(
+                [one for one in still_failing if one.recorded is not Outcome.PASSED], Scope.SUITE
+            )
         for scope in (Scope.FILES, Scope.SUITE):
             if doubted:
-                doubted = yield from self._widen(doubted, scope)
+                doubted = yield from self._compare((yield from self._in_wider_run(doubted, scope)), scope)
         if not any(found.verdict is Verdict.NEW for found in self.into.findings):
             flaky = {found.result.id for found in self.into.findings if found.verdict is Verdict.FLAKY}
             yield from self._rule_out_chance(
@@ -269,15 +276,14 @@ class _Policy:
         """Return the suspects that have a retry left after `turn` of them."""
         return [one for one in suspects if turn < max(self.retries, one.flake_retries, one.beside_leavers)]
 
-    def _widen(self, suspects: list[Suspect], scope: Scope) -> Generator[Rerun, Answer, list[Suspect]]:
-        """Run both sides with more tests around the suspects. Return those that are still in doubt."""
+    def _in_wider_run(self, suspects: list[Suspect], scope: Scope) -> Generator[Rerun, Answer, list[Suspect]]:
+        """Run the head with more tests around the suspects. Return those that still fail."""
         answer = yield _rerun(Side.HEAD, scope, suspects)
         passed, failing = _split(suspects, answer)
         self.into.passes.update((one.result.id, answer[one.result.id]) for one in passed)
-        failing = [
+        return [
             one._replace(result=answer.get(one.result.id, one.result), passed_before=False) for one in failing
         ]
-        return (yield from self._compare(failing, scope))
 
     def _compare(self, suspects: list[Suspect], scope: Scope) -> Generator[Rerun, Answer, list[Suspect]]:
         """Judge against a fresh run at the base. Return those for which that run contradicts a record."""

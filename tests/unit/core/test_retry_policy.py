@@ -119,6 +119,16 @@ def test_without_a_record_a_failure_with_another_message_alone_is_compared_among
     assert [found.verdict for found in outcome.findings] == [Verdict.NEW]
 
 
+def test_a_recorded_pass_that_fails_beside_leavers_needs_the_whole_suite_only_at_the_head():
+    def world(rerun, id):
+        return "pass" if rerun.side is Side.BASE or rerun.scope is Scope.ALONE else "A"
+
+    outcome, seen = drive([Suspect(result("t", "A"), Outcome.PASSED, beside_leavers=True)], world)
+
+    assert [found.verdict for found in outcome.findings] == [Verdict.NEW]
+    assert [side for side, scope, _, _ in seen if scope is Scope.SUITE] == [Side.HEAD]
+
+
 def test_a_recorded_pass_that_fails_alone_in_another_way_needs_no_wider_run():
     suspect = Suspect(result("t", "A"), Outcome.PASSED, beside_leavers=True)
 
