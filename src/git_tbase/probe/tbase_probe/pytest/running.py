@@ -98,8 +98,11 @@ class Running:
         failure = combine(failures, seed_arguments(item, self.plan.seed))
         return failure._replace(in_setup=failure.in_setup or failed[0].when == "setup")
 
+    @pytest.hookimpl(tryfirst=True)
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.journal.write("fault", f"pytest was stopped ({self.describer.headline(excinfo.value)})")
+        # pytest would take seconds to lay out every frame, and then print only the last.
+        excinfo.traceback = excinfo.traceback[-1:]
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         self.journal.write("fault", f"pytest crashed ({self.describer.headline(excinfo.value)})")
