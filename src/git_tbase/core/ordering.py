@@ -1,13 +1,18 @@
 """Ordering tests so that a new failure shows soon."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from itertools import accumulate
+from math import fsum, log
 from posixpath import basename
 from typing import NamedTuple
 
 from git_tbase.core.model import WHOLE_RUN, Outcome, Result
 from git_tbase.core.plan import Plan
 from git_tbase.core.verdict import failed, failure_of
+
+MOST_URGENT, URGENT_SHARE = 3, 0.2
 
 
 class Part(NamedTuple):
@@ -20,15 +25,15 @@ class Part(NamedTuple):
     """The other known tests of those files."""
 
 
-def likeliest_first(plan: Plan, changed: Iterable[str], files: Iterable[str]) -> tuple[str, ...]:
+def likeliest_first(plan: Plan, changed: Collection[str], files: Iterable[str]) -> tuple[str, ...]:
     """Return test ids and files, those likeliest to show a new failure first.
 
     Files that changed, or are named after one that did, come first. Within each part, a test comes
-    early if few others run for the same cause, and then if it is quick.
+    early if few others run for the same edit or are named like it, and then if it is quick.
     """
-    related = _related(set(changed), files)
+    related = _related(changed, files)
     near = set(related)
-    passed = _passed_by_likelihood(plan)
+    passed = _passed_by_likelihood(plan, changed)
     in_related = [old.id for old in passed if old.file in near]
     elsewhere = [old.id for old in passed if old.file not in near]
     return (*in_related, *related, *elsewhere)
@@ -50,7 +55,7 @@ def likeliest_part(
         related = _related(changed, sorted(planned))
         # The tests of an edited file stay in their order, since one may now rely on another.
         whole = [file for file in related if file in changed or not known]
-        likely = [old for old in _passed_by_likelihood(plan) if old.file not in whole]
+        likely = [old for old in _passed_by_likelihood(plan, changed) if old.file not in whole]
         near = set(related)
         likely.sort(key=lambda old: old.file not in near)
         tests += _within(likely, share * sum(old.duration for old in known), at_least=0 if whole else 1)
@@ -73,17 +78,40 @@ def likeliest_part(
 
 def likeliest_files(plan: Plan, changed: Collection[str], share: float) -> Part | None:
     """Return the files of the last new failures, and the likeliest that fit in a `share` of the time."""
-    seconds: defaultdict[str, float] = defaultdict(float)
-    for old in plan.to_run():
-        seconds[old.file] += old.duration
+    seconds = _seconds_by_file(plan)
     files = {old.file for old in _last_failures(plan)}
     planned = {*seconds, *plan.recollect}
     left = share * sum(seconds.values())
-    for file in (*_related(changed, sorted(planned)), *(old.file for old in _passed_by_likelihood(plan))):
+    for file in (
+        *_related(changed, sorted(planned)),
+        *(old.file for old in _passed_by_likelihood(plan, changed)),
+    ):
         if file not in files and seconds[file] <= left:
             files.add(file)
             left -= seconds[file]
     return Part(frozenset(files), (), frozenset()) if files and not files >= planned else None
+
+
+def urgent_files(plan: Plan, changed: Collection[str]) -> list[str]:
+    """Return the few likeliest files, as long as they take only a small share of the plan's time."""
+    seconds = _seconds_by_file(plan)
+    files = dict.fromkeys(
+        [*_related(changed, seconds), *(old.file for old in _passed_by_likelihood(plan, changed))]
+    )
+    allowed = URGENT_SHARE * sum(seconds.values())
+    few = [file for file in files if file not in changed and seconds[file] <= allowed][:MOST_URGENT]
+    return [
+        file
+        for file, spent in zip(few, accumulate(map(seconds.__getitem__, few)), strict=True)
+        if spent <= allowed
+    ]
+
+
+def _seconds_by_file(plan: Plan) -> defaultdict[str, float]:
+    seconds: defaultdict[str, float] = defaultdict(float)
+    for old in plan.to_run():
+        seconds[old.file] += old.duration
+    return seconds
 
 
 def _related(changed: Collection[str], files: Iterable[str]) -> list[str]:
@@ -96,12 +124,23 @@ def _related(changed: Collection[str], files: Iterable[str]) -> list[str]:
     ]
 
 
-def _passed_by_likelihood(plan: Plan) -> list[Result]:
-    tests_by_cause = Counter(reason.cause for reason in plan.tests.values())
-    return sorted(
-        (old for old in plan.to_run() if old.outcome is Outcome.PASSED),
-        key=lambda old: (tests_by_cause[plan.tests[old.id].cause], old.duration),
-    )
+def _passed_by_likelihood(plan: Plan, changed: Collection[str]) -> list[Result]:
+    """Rank by what a test has in common with the change: its cause, and words. The rarer, the better."""
+    tests = [old for old in plan.to_run() if old.outcome is Outcome.PASSED]
+    causes = {reason.cause for reason in plan.tests.values()}
+    edits = {cause for cause in causes if cause.partition(":")[0] in changed}
+    words = _words(" ".join([*edits, *changed]))
+    in_common = {old.id: (_words(old.id) & words) | ({plan.tests[old.id].cause} & edits) for old in tests}
+    uses = Counter(thing for things in in_common.values() for thing in things)
+
+    def score(old: Result) -> float:
+        return fsum(log(len(tests) / uses[thing]) for thing in in_common[old.id])
+
+    return sorted(tests, key=lambda old: (-score(old), old.duration))
+
+
+def _words(text: str) -> set[str]:
+    return set(map(str.lower, re.findall(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}", text)))
 
 
 def _last_failures(plan: Plan) -> list[Result]:

@@ -26,11 +26,14 @@ class Guest(NamedTuple):
     others: frozenset[str]
 
 
-def split(tests: Sequence[Result], edited: Collection[str], cores: int) -> Parts:
+def split(
+    tests: Sequence[Result], edited: Collection[str], cores: int, urgent: Collection[str] = ()
+) -> Parts:
     """Return how to spread the files of `tests` over the cores, if that pays.
 
     Files whose footprints meet stay in one process. An `edited` file that keeps to itself runs in every
     process, so that what its tests now leave behind reaches the same tests as in a serial run.
+    The `urgent` files get one more process to themselves, so that they wait for no others.
     """
     seconds = dict.fromkeys(edited, 0.0)
     footprints: dict[str, set[str]] = {}
@@ -50,6 +53,10 @@ def split(tests: Sequence[Result], edited: Collection[str], cores: int) -> Parts
         with_these = max(duration for duration, _ in parts) + (count - 1) * LEAST_GAIN
         if with_these <= cost:
             best, cost = parts, with_these
+    first = {file for _, files in groups if files.issubset(urgent) for file in files}
+    others = [group for group in groups if first.isdisjoint(group[1])]
+    if first and 0 < len(best) <= len(others):
+        best = [*_balanced(others, len(best)), (0.0, first)]
     return tuple(everywhere.union(files) for _, files in best)
 
 

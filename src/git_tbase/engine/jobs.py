@@ -11,6 +11,7 @@ from dataclasses import replace
 from git_tbase.core.abort import DISAGREE, AbortReason
 from git_tbase.core.footprints import describe
 from git_tbase.core.model import Outcome, Result, Verdict, changed_paths
+from git_tbase.core.ordering import urgent_files
 from git_tbase.core.plan import Plan
 from git_tbase.core.settings import AUTO
 from git_tbase.core.split import LEAST_GAIN, guests, split
@@ -50,7 +51,8 @@ class Jobs:
         if not self._may_split(plan, request):
             return request
         edited, count = self._edited(plan), cores.available()
-        parts = split(tests, edited, count)
+        may_stop = request.tolerated is not None
+        parts = split(tests, edited, count, urgent_files(plan, self._changed(plan)) if may_stop else ())
         obstacle = self._obstacle(plan) if parts else None
         shared = max(tests, key=lambda test: test.duration if test.footprint else -1)
         if (
@@ -175,7 +177,10 @@ class Jobs:
     def _edited(self, plan: Plan) -> frozenset[str]:
         """Return the test files to run that differ from those of the nearest record."""
         files, is_test_file = self._target.snapshot.files, self._suite.runner.selector.is_test_file
+        changed = self._changed(plan).intersection(files if plan.files is None else plan.files)
+        return frozenset(path for path in changed if path in plan.known or is_test_file(path))
+
+    def _changed(self, plan: Plan) -> frozenset[str]:
         record = next(source.record for source in plan.sources if source.record.header.complete)
         record = next((one for one in plan.usable_records() if one.header.complete), record)
-        changed = changed_paths(record.files, files) & (files.keys() if plan.files is None else plan.files)
-        return frozenset(path for path in changed if path in plan.known or is_test_file(path))
+        return changed_paths(record.files, self._target.snapshot.files)

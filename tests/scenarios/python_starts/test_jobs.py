@@ -1,8 +1,10 @@
 """`jobs = "auto"`, and a long push. Most of the tests here only claim to be slow."""
 
+import json
 import re
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,6 +26,7 @@ CONFTEST = """
             report.duration = 10
             print(f"\\nRAN {os.getpid()} {item.name}", flush=True)
 """
+WITH_QUICK_TESTS = CONFTEST.replace("= 10", '= 0 if "quick" in item.name else 10')
 LIB = "STATE = []\n\ndef two():\n    return 2\n"
 
 
@@ -71,10 +74,12 @@ def test_tests_that_write_a_file_of_the_worktree_are_split_in_a_checkout(empty):
 def test_a_test_that_leaves_something_runs_in_every_process(empty):
     leaver = "\n\ndef test_quick():\n    lib.STATE.append(lib.two() + lib.extra())\n"
     test = "import lib\n\ndef test_{}():\n    assert lib.two() == 2\n    {}"
-    files = {"test_a.py": test.format("a", leaver), "test_b.py": test.format("b", "assert 3 not in lib.STATE")}
+    files = {
+        "test_a.py": test.format("a", leaver),
+        "test_b.py": test.format("b", "assert 3 not in lib.STATE"),
+    }
     files |= {"lib.py": LIB + "\ndef extra():\n    return 0\n", "pytest.ini": "[pytest]\naddopts = -s"}
-    quick = CONFTEST.replace("= 10", '= 0 if "quick" in item.name else 10')
-    empty.init(files | {"conftest.py": quick}).as_a_new_user().start_feature({})
+    empty.init(files | {"conftest.py": WITH_QUICK_TESTS}).as_a_new_user().start_feature({})
     empty.edit("lib.py", "return 2", "return 0 + 2")
 
     run = empty.delta()
@@ -165,6 +170,27 @@ def test_a_suite_that_needs_its_order_is_remembered(empty, needs_a, said):
     assert empty.tbase("flaky", "--json").json["flaky"] == []
 
 
+IMPATIENT = """
+from git_tbase import cli
+from git_tbase.engine import jobs
+jobs.PATIENCE_SECONDS, jobs.PATIENCE_FACTOR = 10, 0
+raise SystemExit(cli.main())
+"""
+
+
+def test_a_process_that_hangs_for_want_of_another_is_ended_and_the_run_made_in_one(empty):
+    hang = f"[print(os.getpid(), file=open('{empty.top}/b', 'w'), flush=True), time.sleep(600)]"
+    start(empty, a="lib.STATE.append(1)", b=f"lib.STATE or {hang}")
+
+    argv = [sys.executable, "-c", IMPATIENT, "delta", "--json"]
+    run = json.loads(subprocess.check_output(argv, cwd=empty.root, env=empty.env))
+
+    assert (run["counts"]["passed"], run["new_failures"]) == (2, [])
+    assert "timed out" in run["warnings"][0]
+    if (empty.top / "b").exists():  # On a busy machine, the time may be up before it gets there.
+        wait_until_gone(wait_for_pids(empty.top / "b"))
+
+
 def test_a_file_that_loads_in_no_process_does_not_have_the_others_run_again(empty):
     start(empty, top="assert lib.STATE == []")
     empty.edit("lib.py", "STATE = []", "STATE = [1]")
@@ -222,6 +248,23 @@ def test_a_long_push_ends_at_a_new_failure_and_confirms_it_only_once(empty):
     assert "test_b" not in push.output
     assert "stopped at the first new failure" in push.output
     assert (again.verdicts, processes(again)) == ({"new": ["test_a"]}, ["a"])
+
+
+def test_a_long_push_does_not_keep_the_likeliest_file_waiting(empty):
+    slow = "import lib, time\n\ndef test_it():\n    lib.two() == 2 or time.sleep(120)\n"
+    files = {f"test_{name}.py": slow for name in "ab"} | {"lib.py": LIB}
+    files["test_z.py"] = "import lib\n\ndef test_quick_two():\n    assert lib.two() == 2\n"
+    empty.init(files | {"conftest.py": WITH_QUICK_TESTS}).as_a_new_user().start_feature({})
+    empty.add_remote()
+    empty.git("config", "tbase.record", "off")
+    change(empty, "return 3")
+    empty.commit()
+    empty.tbase("install")
+
+    push = empty.push("origin", "feature:other")
+
+    assert (push.status, "test_z.py::test_quick_two" in push.output) == (1, True)
+    assert ": 1 ran," in push.output
 
 
 WAITS_FOR_THE_BASE = """

@@ -1,5 +1,5 @@
 from git_tbase.core.model import Failure, Group, Impact, Outcome, Reason, Result
-from git_tbase.core.ordering import Part, likeliest_files, likeliest_part
+from git_tbase.core.ordering import Part, likeliest_files, likeliest_part, urgent_files
 from git_tbase.core.plan import Plan, ReplaySource
 from support.records import record_with
 
@@ -61,3 +61,16 @@ def test_there_is_no_part_if_it_would_be_none_or_all():
     assert part({"cart.py"}, share=0) is None
     assert part({"test_a.py", "test_cart.py"}) is None
     assert part({"other.py"}, by_test=False) is None
+
+
+def test_the_urgent_files_are_those_that_have_most_in_common_with_the_edit():
+    causes = {f"test_{name}.py::test_page": "notes.py:render_markdown" for name in "abcdefghijklmnopqrst"}
+    causes |= {
+        "test_x.py::testMarkdownLinks": "notes.py:render_markdown",
+        "test_y.py::test_page": "notes.py:rare",
+    }
+    causes |= {"test_z.py::test_page": "what tests leave behind"}
+    known = groups([Result(id, id.partition("::")[0], Outcome.PASSED, 1) for id in causes])
+    plan = Plan(known=known, tests={id: Reason(cause, "") for id, cause in causes.items()})
+
+    assert urgent_files(plan, {"notes.py"}) == ["test_x.py", "test_y.py", "test_a.py"]

@@ -3,16 +3,16 @@
 import pytest
 
 from git_tbase.core.model import Outcome, Result
-from git_tbase.core.split import split
+from git_tbase.core.split import Guest, guests, split
 
 
-def parts(seconds, footprints=None, edited=(), cores=2):
+def parts(seconds, footprints=None, edited=(), cores=2, urgent=""):
     """Each file's name is a letter, and each part is given as a word."""
     tests = [
         Result(f"{file}::test", file, Outcome.PASSED, time, footprint=(footprints or {}).get(file, ()))
         for file, time in seconds.items()
     ]
-    return sorted("".join(sorted(files)) for files in split(tests, edited, cores))
+    return sorted("".join(sorted(files)) for files in split(tests, edited, cores, set(urgent)))
 
 
 @pytest.mark.parametrize(
@@ -62,3 +62,24 @@ def test_an_edited_file_runs_in_every_process_unless_it_shares_something():
 
     assert parts(seconds, edited="en") == ["aen", "ben"]
     assert parts(seconds, {"e": ("port:1",)}, edited="e") == ["ae", "b"]
+
+
+def test_urgent_files_get_one_more_process_if_the_run_is_split_anyway():
+    seconds = {"a": 8, "b": 8, "c": 1, "d": 1}
+
+    assert parts(seconds, urgent="cd") == ["a", "b", "cd"]
+    assert parts(seconds, urgent="cd", cores=1) == []
+    assert parts(seconds, dict.fromkeys("ac", ("port:80",)), urgent="cd") == ["ac", "b", "d"]
+
+
+def test_the_leavers_of_one_thing_are_repeated_together_and_only_if_that_is_quick_and_safe():
+    seconds = {"a::sets": 1, "b::resets": 1, "a::other": 78, "c::quick": 1, "c::slow": 18, "d::binds": 1}
+    tests = [
+        Result(id, id[0], Outcome.PASSED, time, footprint=("port:80",) * (id == "d::binds"))
+        for id, time in seconds.items()
+    ]
+
+    assert guests(tests, [{"c::quick", "c::slow"}, {"a::sets", "b::resets"}, {"d::binds"}]) == (
+        Guest("a", {"a::sets"}, {"a::other"}),
+        Guest("b", {"b::resets"}, set()),
+    )
