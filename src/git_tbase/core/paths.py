@@ -10,6 +10,11 @@ def parents_of(path: str) -> Iterator[str]:
         yield path
 
 
+def upwards_from(folder: str) -> list[str]:
+    """Return `folder` and those above it, innermost first, with the root."""
+    return [folder, *parents_of(folder), ""] if folder else [""]
+
+
 def folders_of(paths: Iterable[str]) -> set[str]:
     """Return every folder that holds one of `paths`, however deep, the root included."""
     folders = {""}
@@ -20,8 +25,8 @@ def folders_of(paths: Iterable[str]) -> set[str]:
 
 
 def names_in(folder: str, paths: Iterable[str]) -> set[str]:
-    """Return the names that `paths` give to a listing of `folder`, which is not the root."""
-    prefix = f"{folder}/"
+    """Return the names that `paths` give to a listing of `folder`."""
+    prefix = folder and f"{folder}/"
     return {path.removeprefix(prefix).partition("/")[0] for path in paths if path.startswith(prefix)}
 
 

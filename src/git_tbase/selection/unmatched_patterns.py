@@ -4,8 +4,10 @@ import os
 import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
+from posixpath import join
 
 from git_tbase.core.globs import matcher
+from git_tbase.core.paths import names_in
 from git_tbase.core.settings import Suite
 
 WILDCARD = re.compile(r"\[[^]]*\]|[*?]")
@@ -62,11 +64,10 @@ def _is_mistyped(pattern: str, suite: Suite, files: Collection[str]) -> bool:
     # The first name in the pattern that does not exist is compared with those that do, in its folder.
     folder = ""
     for name in fixed.split("/"):
-        files = [path for path in files if path.startswith(folder)]
-        names = {path[len(folder) :].partition("/")[0] for path in files}
+        names = names_in(folder, files)
         if name not in names:
             return bool(get_close_matches(name.lower(), {one.lower() for one in names}, n=1, cutoff=0.85))
-        folder += f"{name}/"
+        folder = join(folder, name)
     return False
 
 

@@ -1,8 +1,9 @@
 """Finding the tests whose traces show that they use a file or a function."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Container, Iterable
 
-from git_tbase.core.model import SHARED, Record, Trace
+from git_tbase.core.graphs import closure
+from git_tbase.core.model import SHARED, Record, Shared, Trace
 from git_tbase.selection.dependencies import DependencyKind, split
 from git_tbase.selection.protocol import Subject, Users
 
@@ -47,16 +48,7 @@ def matching(names: Iterable[str], wanted: str) -> list[str]:
 
 def tests_with(record: Record, dependencies: set[str]) -> set[str]:
     """Return the ids of the tests that hold one of the `dependencies`, or whose file's loading does."""
-    wanted = _with_holders(dependencies, record.shared)
-    masks: dict[int, int] = {}
-
-    def holds(trace: Trace | None) -> bool:
-        if trace is None:
-            return False
-        if id(trace.table) not in masks:
-            masks[id(trace.table)] = sum(1 << bit for bit, entry in enumerate(trace.table) if entry in wanted)
-        return bool(trace.mask & masks[id(trace.table)])
-
+    holds = holds_any(Holders(record.shared, dependencies.__contains__).around(dependencies))
     found: set[str] = set()
     for group in record.groups.values():
         whole = holds(group.collection)
@@ -66,19 +58,33 @@ def tests_with(record: Record, dependencies: set[str]) -> set[str]:
     return found
 
 
-def _with_holders(dependencies: set[str], shared: Mapping[str, tuple[str, ...]]) -> set[str]:
-    """Return `dependencies`, with every shared dependency that stands for one of them."""
-    holders: dict[str, list[str]] = {}
-    for name, members in shared.items():
-        for member in members:
-            if member in dependencies or member.startswith(SHARED):
-                holders.setdefault(member, []).append(name)
-    found, queue = set(dependencies), list(dependencies)
-    while queue:
-        new = set(holders.get(queue.pop(), ())) - found
-        found |= new
-        queue += new
-    return found
+def holds_any(entries: Container[str]) -> Callable[[Trace | None], bool]:
+    """Return a test for whether a trace itself holds one of `entries`. It searches each table once."""
+    masks: dict[int, int] = {}
+
+    def holds(trace: Trace | None) -> bool:
+        if trace is None:
+            return False
+        if id(trace.table) not in masks:
+            masks[id(trace.table)] = sum(1 << bit for bit, one in enumerate(trace.table) if one in entries)
+        return bool(trace.mask & masks[id(trace.table)])
+
+    return holds
+
+
+class Holders:
+    """The shared work that each dependency is a part of, for those that it `may_be_asked` about."""
+
+    def __init__(self, shared: Shared, may_be_asked: Callable[[str], bool]) -> None:
+        self._direct: dict[str, list[str]] = {}
+        for name, members in shared.items():
+            for member in members:
+                if may_be_asked(member) or member.startswith(SHARED):
+                    self._direct.setdefault(member, []).append(name)
+
+    def around(self, dependencies: Iterable[str]) -> set[str]:
+        """Return `dependencies`, with every shared dependency that stands for one of them."""
+        return set(closure(dependencies, lambda member: self._direct.get(member, ())))
 
 
 def _function(dependency: str, paths: frozenset[str]) -> tuple[str, str] | None:

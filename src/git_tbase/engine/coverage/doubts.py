@@ -7,31 +7,20 @@ those of a full run. The traces tell which code is of this kind, and which tests
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import cached_property
-from operator import attrgetter
 
 from git_tbase.core.coverage import items_of, path_of, points_by_unit, unit_of
-from git_tbase.core.model import SHARED, Outcome, Record, Result, Shared, Trace
+from git_tbase.core.model import Outcome, Record, Result, Shared
 from git_tbase.selection.dependencies import CHILD_PROCESS, IMPORT_ORIGIN, DependencyKind, split
+from git_tbase.selection.users import Holders, holds_any
 
 FEW = 5
 """Of more users of a cache than this, some are taken to miss it and some to hit it, whoever comes or goes."""
 
 
-def holding(
-    results: Iterable[Result],
-    entries: Collection[str],
-    trace_of: Callable[[Result], Trace | None] = attrgetter("covered"),
-) -> list[Result]:
-    """Return the results whose trace holds one of `entries`."""
-    masks: dict[int, int] = {}
-    found = []
-    for result in results if entries else ():
-        if trace := trace_of(result):
-            if id(trace.table) not in masks:
-                masks[id(trace.table)] = sum(1 << at for at, one in enumerate(trace.table) if one in entries)
-            if trace.mask & masks[id(trace.table)]:
-                found.append(result)
-    return found
+def holding(results: Iterable[Result], items: Collection[str]) -> list[Result]:
+    """Return the results that have covered one of `items`."""
+    holds = holds_any(items)
+    return [result for result in results if holds(result.covered)] if items else []
 
 
 class Users:
@@ -41,23 +30,13 @@ class Users:
         self._shared = shared
 
     def of(self, dependency: str, results: Iterable[Result]) -> list[Result]:
-        reaching, queue = {dependency}, [dependency]
-        for member in queue:
-            new = set(self._holders.get(member, ())) - reaching
-            reaching |= new
-            queue += new
-        return holding(results, reaching, attrgetter("trace"))
+        holds = holds_any(self._holders.around([dependency]))
+        return [result for result in results if holds(result.trace)]
 
     @cached_property
-    def _holders(self) -> dict[str, list[str]]:
-        """Code, or shared work -> the shared work that it is a part of."""
-        kinds = (SHARED, DependencyKind.FUNCTION.of(""), DependencyKind.MODULE.of(""))
-        holders: dict[str, list[str]] = {}
-        for name, members in self._shared.items():
-            for member in members:
-                if member.startswith(kinds):
-                    holders.setdefault(member, []).append(name)
-        return holders
+    def _holders(self) -> Holders:
+        kinds = (DependencyKind.FUNCTION.of(""), DependencyKind.MODULE.of(""))
+        return Holders(self._shared, lambda member: member.startswith(kinds))
 
 
 class Doubts:

@@ -1,7 +1,7 @@
 """Reading the graph of packages that `go list -deps -test` prints."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 _NATIVE = (
@@ -78,15 +78,3 @@ def _listed(entry: dict[str, Any]) -> Listed:
         embeds=joined("EmbedPatterns"),
         test_embeds=joined("TestEmbedPatterns", "XTestEmbedPatterns"),
     )
-
-
-def closure(graph: Graph, packages: Iterable[Listed]) -> list[Listed]:
-    """Return these packages and all that they import, however indirectly, but for the standard library."""
-    found = {package.path: package for package in packages}
-    queue = list(found.values())
-    for package in queue:
-        for path in package.imports:
-            if path not in found and path in graph and not graph[path].is_standard:
-                found[path] = graph[path]
-                queue.append(graph[path])
-    return queue

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from git_tbase.core.abort import Abort, AbortReason
 from git_tbase.core.model import Failure, Outcome, digest, to_text
+from git_tbase.core.paths import folders_of
 from git_tbase.languages.go.events import Package, Test, Transcript, parse
 from git_tbase.runners.common.commands import RunnerCall, quoted
 from git_tbase.runners.common.names import NameFilter, all_names, pattern_of
@@ -86,11 +87,6 @@ def own_output(package: Package) -> str:
 def top_level(name: str) -> str:
     """Return the test function that a subtest belongs to."""
     return name.partition("/")[0]
-
-
-def parents_of(names: Iterable[str]) -> set[str]:
-    """Return the tests that these are subtests of, at any depth."""
-    return {name[:at] for name in names for at, character in enumerate(name) if character == "/"}
 
 
 class GoTestRun:
@@ -222,7 +218,7 @@ class GoTestRun:
         if package.panic and not (package.printed_summary or self.abort):
             self.run_tests_after_panic(path, package, names, tests)
         failed = [name for name, test in tests.items() if test.action == "fail"]
-        parents = parents_of(failed)
+        parents = folders_of(failed)  # A subtest is named like a path.
         failures = {name: self.failure(tests[name], folder, name in parents) for name in failed}
         for name in self.failing_silently(path, [name for name in failed if not failures[name]]):
             failures[name] = self.failure(tests[name], folder, False)
@@ -251,7 +247,7 @@ class GoTestRun:
             return []
         tests = self.test([path], alone).packages.get(path, Package()).tests
         failed = [name for name, test in tests.items() if test.action == "fail"]
-        own = set(failed) - parents_of(failed)
+        own = set(failed) - folders_of(failed)
         return [name for name in parents if name in own and not self.failure(tests[name], folder, True)]
 
     def test_without_failures(self, path: str, tests: dict[str, Test]) -> Package:

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 
+from git_tbase.core.graphs import closure
 from git_tbase.core.model import Files
-from git_tbase.languages.go.listing import Graph, Listed, closure
+from git_tbase.languages.go.listing import Graph, Listed
 from git_tbase.languages.go.selector import BUT_NOT_GO
 from git_tbase.languages.go.testlog import Log
 from git_tbase.runners.common.traces import Observed
@@ -50,7 +51,7 @@ class Tracer:
         log_of = {self._relative(folder): log for folder, log in logs.items()}
 
         for folder, own in asked.items():
-            linked = closure(self._graph, own)
+            linked = [self._graph[path] for path in closure((each.path for each in own), self._imports)]
             words = observed.by_file[folder] = set()
             words.update(*(self._built_from(package.path) for package in linked))
             words.update(self._embeds(folder, pattern) for each in own for pattern in each.test_embeds)
@@ -60,6 +61,11 @@ class Tracer:
         # A package without tests can still fail to build.
         observed.may_be_empty = set(asked)
         return observed
+
+    def _imports(self, package: str) -> Iterator[str]:
+        """Yield the packages that one imports directly, but for the standard library."""
+        graph = self._graph
+        return (path for path in graph[package].imports if path in graph and not graph[path].is_standard)
 
     def _relative(self, path: str) -> str:
         return os.path.relpath(path, self._root)

@@ -17,7 +17,7 @@ from git_tbase.core.errors import SetupError
 from git_tbase.core.events import Events
 from git_tbase.core.footprints import Use
 from git_tbase.core.model import Failure, Files, Outcome, to_text
-from git_tbase.core.paths import is_under, parents_of
+from git_tbase.core.paths import is_under, upwards_from
 from git_tbase.core.renames import Read
 from git_tbase.languages.javascript.launches import Launch, launch_under_guard, left_whole
 from git_tbase.languages.javascript.loaded_packages import NOTES, loaded_packages
@@ -113,8 +113,7 @@ class JavaScriptRunner(BaseRunner):
     @cached_property
     def is_plug_and_play(self) -> bool:
         """Whether Yarn keeps the packages in archives, where only it can find a program."""
-        folders = (self.suite.root, *parents_of(self.suite.root), "")
-        return any((self.repo_root / folder / ".pnp.cjs").is_file() for folder in folders)
+        return any((self.repo_root / up / ".pnp.cjs").is_file() for up in upwards_from(self.suite.root))
 
     def through_yarn(self, words: list[str]) -> list[str]:
         """Return one step's words, with Yarn to start its program if the packages need that."""

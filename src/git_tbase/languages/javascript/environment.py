@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from git_tbase.core.paths import upwards_from
 from git_tbase.core.settings import Suite
 from git_tbase.scratch.environment import Environment
 from git_tbase.system import disk
@@ -33,8 +34,8 @@ class NodeEnvironment(Environment):
     ) -> Mapping[str, Path]:
         from git_tbase.languages.javascript.plug_and_play import MAPS, relocated
 
-        folders = () if redirect.root == self._worktree else (Path(suite.root), *Path(suite.root).parents)
-        for path in (folder / name for folder in folders for name in MAPS):
+        folders = () if redirect.root == self._worktree else upwards_from(suite.root)
+        for path in (Path(folder, name) for folder in folders for name in MAPS):
             if (copy := redirect.root / path).is_file():
                 text = copy.read_text("utf-8")
                 if (moved := relocated(text, self._worktree / path.parent, copy.parent)) != text:

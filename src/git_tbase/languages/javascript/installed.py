@@ -12,7 +12,7 @@ from pathlib import Path
 from posixpath import dirname, join
 
 from git_tbase.core.model import digest
-from git_tbase.core.paths import parents_of
+from git_tbase.core.paths import upwards_from
 from git_tbase.languages.javascript.environment import TOOL_CACHES
 from git_tbase.languages.javascript.manifests import MANIFESTS
 from git_tbase.runners.common.manifests import read_json, table
@@ -66,7 +66,7 @@ class NodePackages(PackageFinder):
         return self._package(path)
 
     def versions(self, name: str, folder: str, every_copy: bool) -> set[str]:
-        above = [folder, *parents_of(folder), ""]
+        above = upwards_from(folder)
         if any(map(self._plug_and_play, above)):
             return {""}
         if every_copy:
@@ -94,7 +94,7 @@ class NodePackages(PackageFinder):
     def module_folders(self) -> list[str]:
         """The node_modules of the suite's folder, of those above it, and of every package.json."""
         projects = {dirname(path) for path in self.files if path.endswith("package.json")}
-        projects.update([self.suite.root, *parents_of(self.suite.root), ""])
+        projects.update(upwards_from(self.suite.root))
         folders = (join(project, MODULES) for project in sorted(projects))
         return [folder for folder in folders if os.path.isdir(self.root / folder)]
 
@@ -127,7 +127,7 @@ class NodePackages(PackageFinder):
         )
 
     def _everything(self) -> Package:
-        above = dict.fromkeys([self.suite.root, *parents_of(self.suite.root), ""])
+        above = upwards_from(self.suite.root)
         lists = (self.root / folder / MODULES / name for folder in above for name in _LISTS)
         content = b"".join(path.read_bytes() for path in lists if path.is_file())
         release = f"{MODULES}=={digest(content)[:12]}" if content else ""

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from git_tbase.core.debug import suppress_and_log
+from git_tbase.core.paths import upwards_from
 from git_tbase.core.settings import Found
 from git_tbase.runners.common.commands import OPERATORS, TOKEN, called_by
 from git_tbase.runners.common.manifests import table
@@ -146,5 +147,5 @@ def script_for(runner: str, command: str, package: dict[str, Any], found: Found)
 
 def module_folders(root: Path, folder: str) -> list[Path]:
     """Return each node_modules that serves `folder`, nearest first: workspaces hoist their packages."""
-    candidates = (root / parent / "node_modules" for parent in (Path(folder), *Path(folder).parents))
+    candidates = (root / parent / "node_modules" for parent in upwards_from(folder))
     return [candidate for candidate in candidates if candidate.is_dir()]

@@ -5,10 +5,11 @@ import os
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
-from posixpath import normpath
+from posixpath import join, normpath
 from typing import Any
 
 from git_tbase.core.model import digest
+from git_tbase.core.paths import upwards_from
 from git_tbase.languages.php.manifests import MANIFESTS
 from git_tbase.runners.common.manifests import read_json, table
 from git_tbase.runners.installed import Package, PackageFinder, links_out_of
@@ -88,8 +89,7 @@ class ComposerPackages(PackageFinder):
         )
 
     def _everything(self) -> Package:
-        project = Path(self.suite.root)
-        vendors = [normpath(one / vendor_of(self.root / one)) for one in (project, *project.parents)]
+        vendors = [normpath(join(one, vendor_of(self.root / one))) for one in upwards_from(self.suite.root)]
         keys = [f"{vendor}/{name}" for vendor in vendors for name in _names_in(self.root / vendor)]
         lists = (self.root / vendor / "composer/installed.json" for vendor in vendors)
         content = b"".join(path.read_bytes() for path in lists if path.is_file())

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from posixpath import join, normpath
 
 from git_tbase.core.errors import SetupError
+from git_tbase.core.paths import upwards_from
 from git_tbase.core.settings import Suite
 from git_tbase.core.tasks import INHERITED, ROOT, Task
 from git_tbase.runners.common.commands import Flags, called_by
@@ -88,7 +89,7 @@ def _refusal(command: str, runner: str, reason: str) -> SetupError:
 
 def _candidates(project: Project, env: Variables, suite_root: str) -> Iterator[Step]:
     """Yield the commands that may start the tests, from the suite's folder upwards."""
-    for parent in (PurePosixPath(suite_root), *PurePosixPath(suite_root).parents):
+    for parent in upwards_from(suite_root):
         here = Step([], env, normpath(join(ROOT, parent)))
         commands = ["make test"] if project.first(here.folder, *make.FILES) else []
         commands += ["just test"] if project.first(here.folder, *just.FILES) else []

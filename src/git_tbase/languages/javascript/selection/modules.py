@@ -4,11 +4,16 @@ from collections.abc import Iterable, Iterator
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 
+from git_tbase.core.graphs import closure
 from git_tbase.languages.javascript.selection import imports
 from git_tbase.languages.javascript.selection.grammar import grammar_for
 from git_tbase.languages.javascript.selection.scripts import Script, script_of
 from git_tbase.languages.javascript.selection.streams import Executed
-from git_tbase.languages.javascript.selection.typed_imports import CHECKED, TypedImports
+from git_tbase.languages.javascript.selection.typed_imports import (
+    CHECKED,
+    WHOLE_PROJECT,
+    Resolver,
+)
 from git_tbase.languages.javascript.selection.unbuilt import unbuilt
 from git_tbase.scratch.context import RunContext
 from git_tbase.selection.dependencies import DependencyKind
@@ -26,6 +31,7 @@ class Modules:
         self.unbuilt = cache(self._unbuilt)
         self.ran = cache(self._ran)
         self.may_import = cache(self._may_import)
+        self._imported = cache(self._find_imported)
         self._script = cache(self._read_script)
         self._source = lru_cache(maxsize=64)(self._read)
 
@@ -55,11 +61,16 @@ class Modules:
 
     def checked_with(self, paths: Iterable[str]) -> Iterator[str]:
         """Yield the dependencies of a type check of these modules."""
-        return map(DependencyKind.TYPES.of, self._typed_imports.closure(filter(CHECKED.search, paths)))
+        return map(DependencyKind.TYPES.of, closure(filter(CHECKED.search, paths), self._imported))
+
+    def _find_imported(self, path: str) -> set[str]:
+        """Return the files that the type checker reads for a module's own imports."""
+        wanted = () if path == WHOLE_PROJECT else self._imports_of(path)
+        return {file for each in wanted for file in self._resolver.files_for(each)}
 
     @cached_property
-    def _typed_imports(self) -> TypedImports:
-        return TypedImports(self._context.files, self._imports_of, self._package_folders)
+    def _resolver(self) -> Resolver:
+        return Resolver(self._context.files, self._package_folders)
 
     def _imports_of(self, path: str) -> Iterator[imports.Import]:
         return imports.literal_imports(path, self._text(path))

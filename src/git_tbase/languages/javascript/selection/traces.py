@@ -6,6 +6,7 @@ from functools import cache
 from posixpath import basename, dirname
 from typing import NamedTuple
 
+from git_tbase.core.graphs import closure
 from git_tbase.core.model import WHOLE_RUN
 from git_tbase.core.paths import folders_of, is_under
 from git_tbase.languages.javascript.selection.built import Built
@@ -62,9 +63,7 @@ class Traces:
 
     def of(self, owner: str) -> set[str]:
         """Return a scope's dependencies, with those of the files whose modules it found loaded."""
-        owners = [owner]
-        for each in owners:
-            owners += self._scopes[each].after.difference(owners)
+        owners = closure([owner], lambda each: self._scopes[each].after)
         return set().union(*map(self._own, owners))
 
     def built_for(self, owner: str) -> set[str]:

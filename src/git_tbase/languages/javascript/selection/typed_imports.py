@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -66,26 +66,3 @@ class Resolver:
         real = (Path(os.path.realpath(place)) for place in places if os.path.isdir(place))
         # A workspace's own packages are links that lead out of node_modules.
         return any("node_modules" in place.parts for place in real)
-
-
-class TypedImports:
-    """Follows imports by their names."""
-
-    def __init__(
-        self,
-        files: Collection[str],
-        imports_of: Callable[[str], Iterable[Import]],
-        package_folders: Sequence[Path],
-    ) -> None:
-        files_for = Resolver(files, package_folders).files_for
-        self._direct = cache(lambda path: {file for each in imports_of(path) for file in files_for(each)})
-
-    def closure(self, paths: Iterable[str]) -> set[str]:
-        """Return `paths` with all that they import, however indirectly."""
-        found = set(paths)
-        queue = list(found)
-        for path in queue:
-            new = self._direct(path) - found if path != WHOLE_PROJECT else set()
-            found |= new
-            queue += new
-        return found

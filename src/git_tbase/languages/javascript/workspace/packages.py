@@ -8,7 +8,8 @@ from functools import cached_property
 from posixpath import basename, dirname, join, normpath
 from typing import Any
 
-from git_tbase.core.paths import is_under, parents_of
+from git_tbase.core.graphs import after_dependencies
+from git_tbase.core.paths import is_under, upwards_from
 from git_tbase.languages.javascript.workspace import managers
 from git_tbase.languages.javascript.workspace.managers import MANAGERS, PNPM_FILE
 from git_tbase.runners.common.manifests import decode, parse_json, table
@@ -35,8 +36,7 @@ class Workspace:
         self.content = content
         self._settings: dict[str, dict[str, Any]] = {}
         self._by_name: dict[str, str] = {}
-        tops = filter(self._declares_packages, dict.fromkeys([folder, *parents_of(folder), ""]))
-        declared = next(tops, None)
+        declared = next(filter(self._declares_packages, upwards_from(folder)), None)
         self.exists = declared is not None
         self.top = folder if declared is None else declared
 
@@ -84,7 +84,7 @@ class Workspace:
         found = managers.members(manager, self._top_files(), inside, programs, self.content.cache)
         listed = [join(self.top, folder) for folder in found]
         self._by_name = {self.name(folder): folder for folder in listed}
-        return self._after_dependencies(listed)
+        return after_dependencies(listed, self._declared)
 
     def folders_with(self, name: str) -> list[str]:
         """Return the folders below the top that have a file of this name."""
@@ -100,7 +100,7 @@ class Workspace:
 
     def with_dependencies(self, folders: Iterable[str]) -> list[str]:
         """Return `folders` and all that they depend on, however indirectly, each after its dependencies."""
-        return self._after_dependencies(folders) if self.members else list(folders)
+        return after_dependencies(folders, self._declared) if self.members else list(folders)
 
     def matching(self, filters: Sequence[str], folders: Sequence[str]) -> list[str]:
         """Return those of `folders` that the filters of a `FanOut` choose."""
@@ -135,21 +135,6 @@ class Workspace:
                 alias = re.fullmatch(r"workspace:(@?[^@]+)@.*", str(wanted))
                 if (found := self._by_name.get(alias[1] if alias else name)) not in (None, folder):
                     yield str(found)
-
-    def _after_dependencies(self, folders: Iterable[str]) -> list[str]:
-        ordered: list[str] = []
-        seen: set[str] = set()
-
-        def visit(folder: str) -> None:
-            if folder not in seen:
-                seen.add(folder)
-                for dependency in self._declared(folder):
-                    visit(dependency)
-                ordered.append(folder)
-
-        for folder in folders:
-            visit(folder)
-        return ordered
 
     def _declares_packages(self, folder: str) -> bool:
         files = (join(folder, name) for name in (PNPM_FILE, "lerna.json"))

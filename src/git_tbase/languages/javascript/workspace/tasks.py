@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from git_tbase.core.graphs import after_dependencies
 from git_tbase.languages.javascript.workspace.packages import Workspace
 from git_tbase.runners.common.manifests import table
 
@@ -20,21 +21,13 @@ class Task(NamedTuple):
 
 def in_order(workspace: Workspace, tasks: Iterable[Task]) -> list[Task]:
     """Return `tasks` with all that they depend on, each after its own dependencies."""
-    ordered: list[Task] = []
-    seen: set[Task] = set()
 
-    def visit(task: Task) -> None:
-        if task not in seen:
-            seen.add(task)
-            declared = declared_before(workspace, task)
-            # With no word on it, a package manager runs a script in the order of the packages.
-            for earlier in _resolved(workspace, task, f"^{task.script}") if declared is None else declared:
-                visit(earlier)
-            ordered.append(task)
+    def earlier(task: Task) -> Iterable[Task]:
+        declared = declared_before(workspace, task)
+        # With no word on it, a package manager runs a script in the order of the packages.
+        return _resolved(workspace, task, f"^{task.script}") if declared is None else declared
 
-    for task in tasks:
-        visit(task)
-    return ordered
+    return after_dependencies(tasks, earlier)
 
 
 def declared_before(workspace: Workspace, task: Task) -> list[Task] | None:

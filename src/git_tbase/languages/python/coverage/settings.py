@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from io import StringIO
 from itertools import groupby, pairwise
-from pathlib import PurePosixPath
 from posixpath import join, normpath, relpath
 from typing import Any, NamedTuple
 
 from git_tbase.core.model import Files
+from git_tbase.core.paths import upwards_from
 from git_tbase.core.renames import Read
 from git_tbase.core.settings import Command, Suite
 from git_tbase.core.tasks import ROOT
@@ -56,9 +56,9 @@ def wish_of(suite: Suite, is_pytest: bool, files: Files, read: Read, is_asked: b
     steps += [[word.replace(ROOT, top) for word in step] for step in suite.task.steps]
     given = [*(word for step in steps for word in step), *suite.args]
     own = [join(suite.root, name) for name in SETTINGS_FILES]
-    folders = (PurePosixPath(suite.root), *PurePosixPath(suite.root).parents)
+    folders = upwards_from(suite.root)
     named = [normpath(join(suite.root, name)) for name in _values(suite.args, "-c", "--config-file")]
-    of_pytest = [*named, *(str(folder / name) for folder in folders for name in CONFIG_FILES)]
+    of_pytest = [*named, *(join(folder, name) for folder in folders for name in CONFIG_FILES)]
     contents = dict(read(path for path in {*own, *of_pytest} if path in files))
     words = []
     if is_pytest:

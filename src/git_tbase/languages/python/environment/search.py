@@ -9,6 +9,7 @@ from pathlib import Path
 
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import digest, to_text
+from git_tbase.core.paths import upwards_from
 from git_tbase.core.settings import Suite
 from git_tbase.git.repository import Repository
 from git_tbase.git.worktrees import worktrees
@@ -42,7 +43,7 @@ class PythonSearch:
         self._worktrees = worktrees(repo)
         # From the suite's folder up, as a workspace's member finds its environment. Then the same in the main
         # worktree: a linked one seldom has an environment of its own.
-        upwards = (Path(suite.root), *Path(suite.root).parents)
+        upwards = upwards_from(suite.root)
         tops = (repo.root, self._worktrees[0])
         self._folders = list(dict.fromkeys(top / folder for top in tops for folder in upwards))
         needs_pytest = suite.runner in (None, "pytest") or "pytest" in str(suite.command)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from git_tbase.core.graphs import closure
 from git_tbase.languages.python.traces.stream import LABEL, TraceBuilder
 from git_tbase.selection.dependencies import DependencyKind
 
@@ -35,12 +36,8 @@ def migrations_in(builder: TraceBuilder) -> Iterator[tuple[str, Migrations]]:
 
 def _below(start: str, builder: TraceBuilder) -> dict[str, set[str]]:
     """Return the words of a scope and of all that it refers to, by label."""
-    found, pending = {}, [start]
-    while pending:
-        if (label := pending.pop()) not in found:
-            found[label] = builder.words(label)
-            pending += (word for word in found[label] if word.startswith(LABEL))
-    return found
+    labels = closure([start], lambda label: (word for word in builder.words(label) if word.startswith(LABEL)))
+    return {label: builder.words(label) for label in labels}
 
 
 def _renamed(word: str, id: str) -> str:
