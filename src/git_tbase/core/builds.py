@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from git_tbase.core.graphs import closure
 from git_tbase.core.model import Result
 from git_tbase.core.paths import folders_of
 
@@ -105,12 +106,7 @@ class Products:
 
     def behind(self, products: Iterable[Product]) -> list[Product]:
         """Return `products`, and the builds whose outputs went into them."""
-        found = list(products)
-        for one in found:
-            found += {self.by_output[path] for path in one.borrowed if path in self.by_output}.difference(
-                found
-            )
-        return found
+        return closure(products, lambda one: filter(None, map(self.by_output.get, one.borrowed)))
 
     def inputs_of(self, builds: Collection[str]) -> frozenset[str]:
         """Return the tracked files that went into these builds, and into those with no outputs to follow."""

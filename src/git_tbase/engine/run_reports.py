@@ -8,6 +8,7 @@ from posixpath import dirname
 from git_tbase.core.footprints import Footprint, Use, joined
 from git_tbase.core.model import Outcome, Result
 from git_tbase.core.settings import Suite
+from git_tbase.core.wording import some
 from git_tbase.engine.target import Target
 from git_tbase.runners.protocol import Report, Request
 from git_tbase.runners.registry import manifests_for, source_suffixes
@@ -84,8 +85,7 @@ def name_shared_writes(target: Target, report: Report) -> None:
     footprint = joined(report.footprint, *{result.footprint for result in report.results})
     files = [path for path in Use.FILE.among(footprint) if os.path.isfile(path)]
     if files and not session.trust.isolated and target.snapshot.files != session.worktree.files:
-        more = f" and {len(files) - 1:,} more" if len(files) > 1 else ""
         session.events.warn(
-            f"the tests of {target.snapshot.commit[:7]} wrote {files[0]}{more}, outside their checkout;"
+            f"the tests of {target.snapshot.commit[:7]} wrote {some(files, 1)}, outside their checkout;"
             " run your tests again to put their own output back"
         )

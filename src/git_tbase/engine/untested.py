@@ -14,7 +14,7 @@ from git_tbase.engine.measure import Measurement, shared_in
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.target import Target
 from git_tbase.scratch.generated import is_code
-from git_tbase.selection.dependencies import UNSEEN, DependencyKind, split
+from git_tbase.selection.dependencies import UNSEEN, DependencyKind
 from git_tbase.selection.external_state import ABSENT
 from git_tbase.selection.file_rules import FileRules
 from git_tbase.selection.protocol import Function
@@ -76,7 +76,7 @@ class UntestedFunctions:
     def _maybe_built(self, used: set[str]) -> Iterator[str]:
         """Yield the changed files that tests may use only through an ignored build."""
         files = self._head.snapshot.files
-        found = (what.partition(":") for kind, what in map(split, used) if kind == DependencyKind.IGNORED)
+        found = (what.partition(":") for what in DependencyKind.IGNORED.among(used))
         code = [
             path for content, _, path in found if content != ABSENT and is_code(path) and path not in files
         ]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from git_tbase.core.errors import SetupError
 from git_tbase.core.model import Files, Header, Record, Result
 from git_tbase.core.paths import folders_of, is_under
+from git_tbase.core.wording import some
 from git_tbase.engine.open_suite import OpenSuite, open_suite
 from git_tbase.engine.options import Options
 from git_tbase.engine.session import Session
@@ -101,9 +102,8 @@ def _traced_record(session: Session, suite: OpenSuite, files: Files) -> Record:
 def _warn_if_outdated(session: Session, suite: OpenSuite, record: Record, files: Files) -> None:
     changed = sorted(filter(suite.runner.selector.compares_content, suite.changes(record.files, files)))
     if changed:
-        more = f" and {len(changed) - 1:,} more" if len(changed) > 1 else ""
         session.events.warn(
-            f"this is as recorded before {changed[0]}{more} changed; to bring it up to date: {_RECORD_NOW}"
+            f"this is as recorded before {some(changed, 1)} changed; to bring it up to date: {_RECORD_NOW}"
         )
 
 

@@ -6,7 +6,7 @@ from posixpath import dirname
 
 from git_tbase.core.model import Record
 from git_tbase.core.paths import folders_of, parents_of
-from git_tbase.selection.dependencies import DependencyKind, split
+from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.file_rules import FileRules
 from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
 from git_tbase.selection.protocol import Change
@@ -78,7 +78,7 @@ class ChangedFiles:
     @cached_property
     def programs(self) -> list[str]:
         """Those that tests started, and that no trace could follow."""
-        return sorted(what for kind, what in map(split, self._dependencies) if kind == DependencyKind.OPAQUE)
+        return sorted(DependencyKind.OPAQUE.among(self._dependencies))
 
     def _check_that_its_readers_are_known(self, path: str, why: Explanation, has_programs: bool) -> None:
         if self._rules.is_watched(path) or self.is_named(path) or not self.may_be_read_unseen(path):

@@ -1,5 +1,6 @@
 """What the entries of a trace mean. Each is `KIND:WHAT`, and the probe writes the same words."""
 
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 
 
@@ -78,6 +79,11 @@ class DependencyKind(StrEnum):
     def of(self, *parts: str) -> str:
         """Return the dependency of this kind on `parts`."""
         return ":".join((self, *parts))
+
+    def among(self, dependencies: Iterable[str]) -> Iterator[str]:
+        """Yield what follows the kind, in each dependency of this kind."""
+        prefix = self.of("")
+        return (dependency[len(prefix) :] for dependency in dependencies if dependency.startswith(prefix))
 
 
 IMPORT_ORIGIN = "import "

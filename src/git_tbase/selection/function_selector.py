@@ -4,7 +4,6 @@ A language supplies its grammar and a few rules about paths. Its runner fills in
 """
 
 import os
-from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +17,7 @@ from git_tbase.selection.changed_files import ChangedFiles
 from git_tbase.selection.dependencies import STEP, DependencyKind, split
 from git_tbase.selection.file_selector import FileSelector
 from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
-from git_tbase.selection.outline import Difference, DoesNotParse, Grammar, outline_of
+from git_tbase.selection.outline import Difference, Grammar, outline_of
 from git_tbase.selection.protocol import Change, Function
 from git_tbase.selection.reach import Hit, Reach
 from git_tbase.selection.rules import Rule
@@ -27,7 +26,7 @@ PROBLEMS = "problems"
 """The key in `Record.discovery` for the lines that say why tests could not be traced."""
 
 
-class FunctionSelector(FileSelector, ABC):
+class FunctionSelector(FileSelector):
     """Selects by one trace for each test file. What the run as a whole used is a shared dependency."""
 
     uses_traces = True
@@ -39,13 +38,13 @@ class FunctionSelector(FileSelector, ABC):
         self.worktree = worktree
         self.suite = suite
 
-    @abstractmethod
     def grammar_for(self, path: str) -> Grammar | None:
         """Return the grammar of a source file, or None for any other file."""
+        return None
 
-    @abstractmethod
     def may_hold_tests(self, path: str, source: bytes, analysis: "Analysis") -> bool:
         """Return whether to offer the runner a changed file in which the record knows of no test."""
+        return False
 
     def follow(self, path: str, explanation: Explanation, analysis: "Analysis") -> bool:
         """Apply the language's own rules to a changed path, by `analysis.hit` or by raising `Everything`.
@@ -57,14 +56,12 @@ class FunctionSelector(FileSelector, ABC):
 
     def follow_edit(self, path: str, explanation: Explanation, analysis: "Analysis") -> None:
         """Compare the two versions of a loaded source file, and give the outcome to `analysis.edited`."""
-        grammar, old = self.grammar_for(path), analysis.change.old(path)
+        grammar, before = self.grammar_for(path), analysis.change.old(path)
         assert grammar is not None
-        try:
-            new = outline_of(analysis.sources[path], grammar)
-            difference = None if old is None else outline_of(old, grammar).difference_to(new)
-        except DoesNotParse:  # A grammar rejects some valid code. Those who load the file will tell.
-            difference = None
-        analysis.edited(path, difference, explanation)
+        new = outline_of(analysis.sources[path], grammar)
+        old = None if before is None else outline_of(before, grammar)
+        # A grammar rejects some valid code. Those who load the file will tell.
+        analysis.edited(path, old.difference_to(new) if old and new else None, explanation)
 
     def may_use(self, program: str, path: str) -> bool:
         """Return whether a program that no trace can follow may depend on `path`."""
@@ -84,10 +81,8 @@ class FunctionSelector(FileSelector, ABC):
 
     def functions(self, path: str, source: bytes) -> Mapping[str, Function] | None:
         grammar = self.grammar_for(path)
-        try:
-            return outline_of(source, grammar).functions if grammar else None
-        except DoesNotParse:
-            return None
+        outline = grammar and outline_of(source, grammar)
+        return outline.functions if outline else None
 
     def stale(self, record: Record) -> frozenset[str]:
         env = self.suite.task.applied(environment(os.environ))
@@ -121,7 +116,7 @@ class Analysis:
 
     def all(self, kind: DependencyKind) -> Iterator[str]:
         """Yield what follows the kind, in each of the record's dependencies of that kind."""
-        return (what for its_kind, what in map(split, self.dependencies) if its_kind == kind)
+        return kind.among(self.dependencies)
 
     def why_hit(self, dependency: str) -> Explanation | None:
         """Return how the change reaches `dependency`, if it has been found to."""

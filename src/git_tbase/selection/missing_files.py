@@ -17,7 +17,7 @@ def looked_for(dependencies: Collection[str], context: RunContext) -> list[str]:
     candidates = {
         path for dependency in dependencies for path in _candidates(dependency, context.left_behind)
     }
-    listed = {what for kind, what in map(split, dependencies) if kind == DependencyKind.FOLDER}
+    listed = set(DependencyKind.FOLDER.among(dependencies))
 
     def is_lacking(path: str) -> bool:
         # An ignored folder is there, but without its files.

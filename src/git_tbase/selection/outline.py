@@ -53,10 +53,6 @@ class Difference(NamedTuple):
     """Something outside the functions' bodies differs, such as a signature, a constant or an import."""
 
 
-class DoesNotParse(Exception):
-    """The source has a syntax error, or syntax that the grammar does not know. The text says where."""
-
-
 class Code:
     """A piece of syntax. Two are equal if they differ only in layout and plain comments.
 
@@ -131,12 +127,10 @@ class Outline:
         return Difference(self.edited_in(new), before != after)
 
 
-def outline_of(source: bytes, grammar: Grammar) -> Outline:
-    """Parse `source`, or raise `DoesNotParse`."""
+def outline_of(source: bytes, grammar: Grammar) -> Outline | None:
+    """Parse `source`. Return None if it has a syntax error, or syntax that the grammar does not know."""
     outline = rough_outline_of(source, grammar)
-    if outline.root.has_error:
-        raise DoesNotParse(f"line {_position(_first_error(outline.root).start_point)[0]}")
-    return outline
+    return None if outline.root.has_error else outline
 
 
 @lru_cache(maxsize=64)  # Selection and the search for untested functions ask for the same files.
@@ -167,9 +161,3 @@ def rough_outline_of(source: bytes, grammar: Grammar) -> Outline:
 
 def _position(point: tuple[int, int]) -> Position:
     return point[0] + 1, point[1]
-
-
-def _first_error(node: "Node") -> "Node":
-    while not node.is_error and (child := next((each for each in node.children if each.has_error), None)):
-        node = child
-    return node

@@ -100,7 +100,7 @@ def _named(origin: str) -> str:
 
 def _origins(members: Iterable[str]) -> list[str]:
     """Say what a piece of shared work was, if the record tells. A cycle has several origins."""
-    return [what for kind, what in map(split, members) if kind == DependencyKind.ORIGIN]
+    return list(DependencyKind.ORIGIN.among(members))
 
 
 def _nearest(origins: list[str], subject: str) -> str:

@@ -6,7 +6,7 @@ from itertools import zip_longest
 from typing import Any
 
 from git_tbase.cli.render.console import Console
-from git_tbase.cli.render.text import Line, age, count, duration
+from git_tbase.cli.render.text import Line, age, count, duration, first_few
 from git_tbase.core.wording import some
 from git_tbase.operations.why import Answer, Cause, Why
 
@@ -69,9 +69,7 @@ def _cause_lines(why: Why, run: int, seconds: float) -> Iterator[Line]:
     for cause in why.causes:
         yield ""
         yield f"  {_cause_title(cause, several)}", "bold"
-        yield from (f"    {test.id}" for test in cause.tests[:_MOST_NAMES])
-        if len(cause.tests) > _MOST_NAMES:
-            yield f"    and {len(cause.tests) - _MOST_NAMES:,} more", "dim"
+        yield from first_few([f"    {test.id}" for test in cause.tests], _MOST_NAMES)
         if cause.files:
             yield f"    any new tests in {some(cause.files)}"
 

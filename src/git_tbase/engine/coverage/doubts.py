@@ -146,7 +146,7 @@ class Doubts:
         """The functions that ran in shared work other than an import, which is compared as a whole."""
         found: set[str] = set()
         for members in self._shared.values():
-            origins = [what for kind, what in map(split, members) if kind == DependencyKind.ORIGIN]
+            origins = list(DependencyKind.ORIGIN.among(members))
             if not (origins and all(origin.startswith(IMPORT_ORIGIN) for origin in origins)):
                 found.update(filter(_is_function, members))
         return found

@@ -10,10 +10,9 @@ from git_tbase.core.paths import folders_of, is_under, parents_of
 from git_tbase.core.verdict import failure_of
 from git_tbase.scratch.context import RunContext
 from git_tbase.scratch.generated import is_source
-from git_tbase.selection.dependencies import DependencyKind, split
+from git_tbase.selection.dependencies import DependencyKind
 from git_tbase.selection.function_selector import Analysis, FunctionSelector
 from git_tbase.selection.invalidated import Everything, Explanation
-from git_tbase.selection.outline import Grammar
 from git_tbase.selection.protocol import Reader, Subject, Users
 from git_tbase.selection.rules import Rule
 from git_tbase.selection.users import tests_with
@@ -32,12 +31,6 @@ class GoSelector(FunctionSelector):
     """Selects whole packages. Compiling is most of their cost, so finer selection would save little."""
 
     sees_build_errors = True
-
-    def grammar_for(self, path: str) -> Grammar | None:
-        return None
-
-    def may_hold_tests(self, path: str, source: bytes, analysis: Analysis) -> bool:
-        return False
 
     def missing_files(self, result: Result, dependencies: set[str] | None, context: RunContext) -> list[str]:
         # The compiler names the symbol that it lacks, and not the generated file that would define it.
@@ -99,7 +92,7 @@ class GoSelector(FunctionSelector):
             analysis.load(folder, explanation)
 
     def users(self, record: Record, subject: Subject, read: Reader) -> Users:
-        globs = [what for kind, what in map(split, record.dependencies()) if kind == DependencyKind.GLOB]
+        globs = list(DependencyKind.GLOB.among(record.dependencies()))
         uses, tests = set[str](), set[str]()
         for path in subject.paths:
             folder = dirname(path) or "."

@@ -50,6 +50,8 @@ class JavaScriptRunner(BaseRunner):
 
     program: str
     """The usual command."""
+    package_names: Sequence[str] = ()
+    """The names that the tool may be installed under. The fingerprint has its version under the first."""
     replaced_flags: Flags
     """What a project's own command may not ask for: watching, stopping early, writing files."""
     config_files: Sequence[str] = ()
@@ -83,7 +85,7 @@ class JavaScriptRunner(BaseRunner):
         return os.pathsep.join([*programs, env.get("PATH", os.defpath)])
 
     def fingerprint(self) -> Mapping[str, str]:
-        return {"node": self.node_version}
+        return {"node": self.node_version, **{name: self.version() for name in self.package_names[:1]}}
 
     @cached_property
     def node_version(self) -> str:
@@ -96,7 +98,8 @@ class JavaScriptRunner(BaseRunner):
     def version(self) -> str:
         """Return the version of the tool in the nearest node_modules, or nothing."""
         folders = module_folders(self.repo_root, self.suite.root)
-        versions = (read_json(folder / self.name / "package.json").get("version") for folder in folders)
+        manifests = (folder / name / "package.json" for folder in folders for name in self.package_names)
+        versions = (read_json(manifest).get("version") for manifest in manifests)
         return str(next(filter(None, versions), ""))
 
     def is_at_least(self, *version: int) -> bool:

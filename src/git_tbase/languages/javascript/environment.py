@@ -46,10 +46,9 @@ class NodeEnvironment(Environment):
         return folder.name == "node_modules" and os.path.isdir(folder)
 
     def build_command(self, folder: Path) -> str | None:
-        from git_tbase.runners.common.manifests import read_json
+        from git_tbase.runners.common.manifests import read_json, table
 
-        scripts = read_json(folder / "package.json").get("scripts")
-        return "npm run build" if isinstance(scripts, dict) and "build" in scripts else None
+        return "npm run build" if "build" in table(read_json(folder / "package.json"), "scripts") else None
 
     def packages_in(self, folder: str) -> Iterator[str]:
         for entry in disk.entries(folder):

@@ -1,7 +1,5 @@
 """The runner for Jest."""
 
-from collections.abc import Mapping
-
 from git_tbase.core.abort import Abort
 from git_tbase.core.settings import SEED
 from git_tbase.languages.javascript.base import REPORTERS, full_name_filter
@@ -16,6 +14,7 @@ class JestRunner(TracedRunner):
     """Runs Jest once, with no watching or snapshot updates."""
 
     name = program = "jest"
+    package_names = ("jest",)
     oldest = ("jest", "27")
     joins_paths = True
     reporting_flags = Flags("--verbose --silent --colors --no-colors --noStackTrace --expand --logHeapUsage")
@@ -36,9 +35,6 @@ class JestRunner(TracedRunner):
         "coverageThreshold",
         r"""--(?:coverage|collectCoverage)(?![\w-]|=false)|\bcollectCoverage["']?: *(?! |false)""",
     )
-
-    def fingerprint(self) -> Mapping[str, str]:
-        return {**super().fingerprint(), "jest": self.version()}
 
     def without_coverage(self, words: list[str]) -> list[str]:
         return [*words, "--coverage=false"]

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from posixpath import basename, relpath
 from typing import Any
@@ -22,6 +21,7 @@ class MochaRunner(JavaScriptRunner):
     """Runs Mocha once, with no watching and no coverage report."""
 
     name = program = "mocha"
+    package_names = ("mocha",)
     oldest = ("mocha", "8")
     can_parallelise = False  # --parallel changes which hooks and globals a file sees.
     reporting_flags = Flags("-c --color --colors --no-color --no-colors --full-trace --inline-diffs")
@@ -33,9 +33,6 @@ class MochaRunner(JavaScriptRunner):
     )
     config_files = (".mocharc.*", ".nycrc*", "nyc.config.*", ".c8rc*")
     coverage_threshold = (r"\b(?:nyc|c8) ", r"check-?[cC]overage|--100\b")
-
-    def fingerprint(self) -> Mapping[str, str]:
-        return {**super().fingerprint(), "mocha": self.version()}
 
     def call(self, root: Path) -> RunnerCall:
         """Return the command without c8, which only adds reports in the project's folder."""

@@ -22,7 +22,7 @@ _NO_DATA = r"Jest: Coverage data for (.*) was not found"
 
 def figure_of(output: str, folder: Path, root: Path) -> Coverage | None:
     """Return the figure from the tool's `output`, and from the summary that it wrote in `folder`."""
-    lines = table(table(read_json(folder / "coverage-summary.json"), "total"), "lines")
+    lines = table(read_json(folder / "coverage-summary.json"), "total", "lines")
     if not lines:
         return None
     text = re.sub(r"\x1b\[[\d;]*m", "", output).replace(f"{root}/", "")

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from posixpath import basename, dirname
@@ -16,10 +15,9 @@ from git_tbase.core.paths import folders_of, is_under, parents_of
 from git_tbase.core.settings import Suite
 from git_tbase.languages.javascript.base import JavaScriptRunner
 from git_tbase.languages.javascript.loaded_packages import NOTES, OBSERVER, loaded_packages
-from git_tbase.languages.javascript.npm import TSC, module_folders
+from git_tbase.languages.javascript.npm import TSC
 from git_tbase.languages.javascript.selection.typed_imports import CHECKED
 from git_tbase.runners.common.commands import Flags, RunnerCall, quoted
-from git_tbase.runners.common.manifests import read_json
 from git_tbase.runners.common.names import NameFilter
 from git_tbase.runners.common.run import ActiveRun, fault
 from git_tbase.scratch.environment import Environment
@@ -53,12 +51,6 @@ class _Checked(NamedTuple):
 class TypeSelector(FunctionSelector):
     """Runs the check after a change to a file that it read, or may read now."""
 
-    def grammar_for(self, path: str) -> None:
-        return None
-
-    def may_hold_tests(self, path: str, source: bytes, analysis: Analysis) -> bool:
-        return False
-
     def follow(self, path: str, explanation: Explanation, analysis: Analysis) -> bool:
         record, change, root = analysis.record, analysis.change, self.suite.root
         near = folders_of([*analysis.all(DependencyKind.FILE), f"{root}/"])
@@ -81,6 +73,7 @@ class TscRunner(JavaScriptRunner):
 
     name = TSC
     program = "tsc --noEmit"
+    package_names = ("typescript", "@typescript/native-preview")
     oldest = ("typescript", "4")
     can_narrow = can_shard = can_parallelise = False
     reports_only_failures = True
@@ -105,17 +98,6 @@ class TscRunner(JavaScriptRunner):
         return BUILD_MODE.among(words) or not (
             "--noEmit" in words or " ".join(words) in self.suite.found.dropped
         )
-
-    def fingerprint(self) -> Mapping[str, str]:
-        return {**super().fingerprint(), "typescript": self.version()}
-
-    def version(self) -> str:
-        folders = module_folders(self.repo_root, self.suite.root)
-        names = ("typescript", "@typescript/native-preview")
-        versions = (
-            read_json(folder / name / "package.json").get("version") for folder in folders for name in names
-        )
-        return str(next(filter(None, versions), ""))
 
     def tests_explain(self, status: int) -> bool:
         return status in (1, 2)

@@ -1,6 +1,5 @@
 """The runner for Vitest."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from posixpath import dirname
 from urllib.parse import quote
@@ -24,6 +23,7 @@ class VitestRunner(TracedRunner):
     """Runs Vitest once, with no watching or cache."""
 
     name = "vitest"
+    package_names = ("vitest",)
     oldest = ("vitest", "1")
     program = "vitest run"
     compiles_modules_apart = True
@@ -42,9 +42,6 @@ class VitestRunner(TracedRunner):
         r"\bthresholds\b",
         r"--coverage(?:\.enabled)?(?![\w.-]|=false)|\bcoverage\b[\s\S]*\benabled: *true",
     )
-
-    def fingerprint(self) -> Mapping[str, str]:
-        return {**super().fingerprint(), "vitest": self.version()}
 
     def without_coverage(self, words: list[str]) -> list[str]:
         return [*words, "--coverage.enabled=false"]

@@ -97,7 +97,7 @@ class PestRun(PhpunitRun):
         return self.description(case.class_name, method) + joint + data_set
 
     def description(self, class_name: str, method: str) -> str:
-        return str(table(table(self.tests, "descriptions"), class_name).get(method, method))
+        return str(table(self.tests, "descriptions", class_name).get(method, method))
 
     def mark_done(self, log: TeamcityLog) -> list[str]:
         self.last = f"{log.cases[-1].class_name}::{log.cases[-1].name.partition(DATA_SET)[0]}"

@@ -29,6 +29,7 @@ from git_tbase.runners.common.run import ActiveRun
 from git_tbase.runners.common.tool import BaseRunner, if_short_enough
 from git_tbase.runners.coverage import Meter
 from git_tbase.scratch.environment import Environment
+from git_tbase.system import disk
 
 # Dropped from the project's own command, since they would write files.
 REPLACED = Flags(
@@ -114,7 +115,7 @@ class PhpunitRunner(BaseRunner):
         """Return patterns for these tests, or none if only the whole suite can run them."""
         found = []
         for file, names in name_filter.items():
-            source = to_text((root / file).read_bytes()) if (root / file).is_file() else ""
+            source = disk.text(root / file)
             if file.endswith(".phpt") or DEPENDS_ELSEWHERE.search(source):
                 return []
             declared = re.findall(r"\bclass\s+(\w+)\s+extends\b", source, re.IGNORECASE)

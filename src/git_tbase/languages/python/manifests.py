@@ -7,7 +7,7 @@ from posixpath import basename
 from typing import Any
 
 from git_tbase.core.debug import log
-from git_tbase.runners.common.manifests import decode, requirements_in_lines, table
+from git_tbase.runners.common.manifests import as_list, decode, requirements_in_lines, table
 from git_tbase.runners.language import MAIN, PINNED, UNNAMED, Manifests, Requirement
 
 _PATTERN = (
@@ -49,7 +49,7 @@ def _in_file(name: str, text: str) -> _Found:
     if name == "pyproject.toml":
         project = tomli.loads(text)
         yield from _in_pyproject(project, "")
-        yield from _in_package_table(table(table(table(project, "tool"), "uv"), "sources"), "")
+        yield from _in_package_table(table(project, "tool", "uv", "sources"), "")
     elif name == "Pipfile":
         for key, section in tomli.loads(text).items():
             yield from _in_package_table(section, MAIN if key == "packages" else key)
@@ -59,7 +59,7 @@ def _in_file(name: str, text: str) -> _Found:
             yield from _in_lock(table(lock, section).items())
     elif re.fullmatch(_TOML_LOCK, name):
         lock = tomli.loads(text)
-        packages = _as_list(lock.get("package") or lock.get("packages"))
+        packages = as_list(lock.get("package") or lock.get("packages"))
         yield from _in_lock((str(entry.get("name")), entry) for entry in packages if isinstance(entry, dict))
     elif name == "setup.py":
         yield from _in_setup_script(text)
@@ -82,7 +82,7 @@ def _in_pyproject(section: Mapping[str, Any], prefix: str) -> _Found:
         group = (
             MAIN if path in _MAIN_TABLES else PINNED if key.startswith(("constraint", "override")) else path
         )
-        for name, entry in value.items() if isinstance(value, dict) else [("", _as_list(value))]:
+        for name, entry in value.items() if isinstance(value, dict) else [("", as_list(value))]:
             lines = [item for item in entry if isinstance(item, str)] if isinstance(entry, list) else []
             if lines:
                 yield from _in_lines("\n".join(lines), f"{group}.{name}" if name else group)
@@ -138,7 +138,7 @@ def _in_lock(packages: Iterable[tuple[str, Any]]) -> _Found:
 def _in_package_table(packages: object, group: str) -> _Found:
     """Read a table of name = version, or name = {version, extras, git, ...}, or name = a list of those."""
     for name, value in packages.items() if isinstance(packages, dict) else ():
-        for entry in _as_list(value):
+        for entry in as_list(value):
             details = dict(entry) if isinstance(entry, dict) else {"version": entry}
             allowed = str(details.pop("version", ""))
             conditions = [str(found) for key in _CONDITION_KEYS if (found := details.pop(key, None))]
@@ -175,10 +175,6 @@ def _name_in_url(url: str) -> str:
         r"/([\w.-]+?)-\d[^/]*\.(whl|gz|bz2|zip|conda)\b", url
     )
     return named[1] if named else UNNAMED
-
-
-def _as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 MANIFESTS = Manifests(

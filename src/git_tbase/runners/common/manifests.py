@@ -35,10 +35,16 @@ def syntax_error_in(path: Path) -> str | None:
     return None
 
 
-def table(manifest: dict[str, Any], key: str) -> dict[str, Any]:
-    """Return the object under `key`, or an empty one if there is anything else."""
-    value = manifest.get(key)
+def table(value: object, *keys: str) -> dict[str, Any]:
+    """Return the object that `keys` lead to, or an empty one if there is anything else."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
+
+
+def as_list(value: object) -> list[Any]:
+    """Return the items of a setting that may be one item or a list of them."""
+    return value if isinstance(value, list) else [value]
 
 
 def decode(content: bytes) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 import tomli
 
 from git_tbase.core.debug import suppress_and_log
+from git_tbase.runners.common.manifests import as_list, table
 from git_tbase.runners.tasks.shell import Shell
 from git_tbase.runners.tasks.steps import UNKNOWN, Project, Step, Variables, doubt, options
 
@@ -20,7 +21,7 @@ Table = dict[str, Any]
 
 def pdm(project: Project, step: Step) -> Iterator[Step]:
     """Yield the steps of `pdm run NAME`, which may be a script or a program."""
-    scripts = _table(_load(project, step, "pyproject.toml"), "tool", "pdm", "scripts")
+    scripts = table(_load(project, step, "pyproject.toml"), "tool", "pdm", "scripts")
     words = _after_run(step, "-p --project --venv")
     if not words or (step.words[1] != "run" and words[0] not in scripts):
         return
@@ -29,12 +30,12 @@ def pdm(project: Project, step: Step) -> Iterator[Step]:
         script = known.get(words[0], {"cmd": words})
         script = script if isinstance(script, dict) else {"cmd": script}
         # A composite script's options win over those of its parts.
-        tables = (_table(scripts, "_"), script, outer)
-        chosen = {key: table[key] for table in tables for key in ("env_file", "working_dir") if key in table}
-        chosen["env"] = {name: value for table in tables for name, value in _table(table, "env").items()}
+        tables = (table(scripts, "_"), script, outer)
+        chosen = {key: entry[key] for entry in tables for key in ("env_file", "working_dir") if key in entry}
+        chosen["env"] = {name: value for entry in tables for name, value in table(entry, "env").items()}
         env = step.env
         if file := chosen.get("env_file"):
-            override = _table(file).get("override")
+            override = table(file).get("override")
             loaded = project.dotenv(step.path(str(override or file)), env, required=False)
             env = env | loaded if override else loaded | env
         inner = Step(words, env | _expanded(chosen["env"], env), step.path(chosen.get("working_dir", "")))
@@ -64,12 +65,12 @@ def hatch(project: Project, step: Step) -> Iterator[Step]:
     inherited: list[str] = []
     while name not in inherited:
         inherited.append(name)
-        table = _table(environments, name)
-        scripts = _table(table, "scripts") | _table(table, "extra-scripts") | scripts
-        variables = variables or _table(table, "env-vars")
-        if "env-vars" in str(table.get("overrides")):
+        entry = table(environments, name)
+        scripts = table(entry, "scripts") | table(entry, "extra-scripts") | scripts
+        variables = variables or table(entry, "env-vars")
+        if "env-vars" in str(entry.get("overrides")):
             variables = variables | doubt("its variables depend on `overrides`")
-        name = str(table.get("template", name if name == "hatch-test" else "default"))
+        name = str(entry.get("template", name if name == "hatch-test" else "default"))
 
     def fill(text: object) -> str:
         def field(match: re.Match[str]) -> str:
@@ -88,7 +89,7 @@ def hatch(project: Project, step: Step) -> Iterator[Step]:
             yield fill(f"{head} {tail}")
             return
         others = {other: script for other, script in known.items() if other != head}
-        for item in _listed(known[head]):
+        for item in as_list(known[head]):
             yield from commands(re.sub(r"\{args[^}]*\}", lambda match: tail or match[0], str(item)), others)
 
     inner = Step(["sh"], step.env | {name: fill(value) for name, value in variables.items()}, step.folder)
@@ -98,50 +99,50 @@ def hatch(project: Project, step: Step) -> Iterator[Step]:
 
 def hatch_environments(project: Project, step: Step) -> Table:
     """Return Hatch's environments, by name."""
-    in_pyproject = _table(_load(project, step, "pyproject.toml"), "tool", "hatch", "envs")
-    return _table(_load(project, step, "hatch.toml"), "envs") or in_pyproject
+    in_pyproject = table(_load(project, step, "pyproject.toml"), "tool", "hatch", "envs")
+    return table(_load(project, step, "hatch.toml"), "envs") or in_pyproject
 
 
 def poe(project: Project, step: Step) -> Iterator[Step]:
     """Yield the steps of `poe NAME`."""
-    settings = _table(_load(project, step, "pyproject.toml"), "tool", "poe")
+    settings = table(_load(project, step, "pyproject.toml"), "tool", "poe")
     own = _load(project, step, "poe_tasks.toml")
-    settings = settings or _table(own, "tool", "poe") or own
-    tasks = dict(_table(settings, "tasks"))
-    for item in _listed(settings.get("include", [])):
+    settings = settings or table(own, "tool", "poe") or own
+    tasks = dict(table(settings, "tasks"))
+    for item in as_list(settings.get("include", [])):
         included = _load(project, step, str(item.get("path") if isinstance(item, dict) else item))
-        tasks = _table(_table(included, "tool", "poe") or included, "tasks") | tasks
+        tasks = table(table(included, "tool", "poe") or included, "tasks") | tasks
 
-    def with_variables(table: Table, env: Variables) -> Variables:
+    def with_variables(entry: Table, env: Variables) -> Variables:
         known = {"POE_ROOT": step.folder, "POE_PWD": step.folder}
-        files = table.get("envfile", [])
+        files = entry.get("envfile", [])
         for group in files.values() if isinstance(files, dict) else [files]:
-            for file in _listed(group):
+            for file in as_list(group):
                 path = step.path(_expanded({"": file}, known | env)[""])
                 env = env | project.dotenv(path, env, required=False)
-        for name, value in _table(table, "env").items():
+        for name, value in table(entry, "env").items():
             if not (isinstance(value, dict) and name in env):
                 text = value.get("default", "") if isinstance(value, dict) else value
                 env = env | _expanded({name: text}, known | env)
-        return env | dict.fromkeys(_table(table, "uses"), UNKNOWN)
+        return env | dict.fromkeys(table(entry, "uses"), UNKNOWN)
 
     def run(task: object, kind: str, outer: Step) -> Iterator[Step]:
-        table: Table = (
+        entry: Table = (
             task if isinstance(task, dict) else {"sequence" if isinstance(task, list) else kind: task}
         )
-        inner = Step(["sh"], with_variables(table, outer.env), outer.path(str(table.get("cwd", ""))))
-        for name in [*table.get("deps", ()), *_listed(table.get("ref", []))]:
+        inner = Step(["sh"], with_variables(entry, outer.env), outer.path(str(entry.get("cwd", ""))))
+        for name in [*entry.get("deps", ()), *as_list(entry.get("ref", []))]:
             yield from run(tasks.pop(str(name).partition(" ")[0], {}), "cmd", inner)
-        for item in [*table.get("sequence", ()), *table.get("parallel", ())]:
-            yield from run(item, table.get("default_item_type", "ref"), inner)
-        if "switch" in table:
+        for item in [*entry.get("sequence", ()), *entry.get("parallel", ())]:
+            yield from run(item, entry.get("default_item_type", "ref"), inner)
+        if "switch" in entry:
             unsure = inner._replace(env=inner.env | doubt("its task is a `switch`"))
-            for item in table["switch"]:
+            for item in entry["switch"]:
                 yield from run(item, "cmd", unsure)
-        if "script" in table:
-            yield inner._replace(words=[*step.words[1:], str(table["script"])])
+        if "script" in entry:
+            yield inner._replace(words=[*step.words[1:], str(entry["script"])])
         # A `cmd` is one command, over however many lines.
-        text = re.sub(r"(?:(?<!\S)#.*)?\n", " ", str(table.get("cmd", ""))) or str(table.get("shell", ""))
+        text = re.sub(r"(?:(?<!\S)#.*)?\n", " ", str(entry.get("cmd", ""))) or str(entry.get("shell", ""))
         yield from Shell(project, inner).run(re.sub(r"\$\{?POE_(?:ROOT|PWD)\}?", step.folder, text))
 
     for name in options(step.words[1:], "-C --directory")[1][:1]:
@@ -150,11 +151,11 @@ def poe(project: Project, step: Step) -> Iterator[Step]:
 
 def composer(project: Project, step: Step) -> Iterator[Step]:
     """Yield the steps of `composer NAME`."""
-    scripts = dict(_table(_load(project, step, "composer.json"), "scripts"))
+    scripts = dict(table(_load(project, step, "composer.json"), "scripts"))
     env = dict(step.env)
 
     def run(name: str) -> Iterator[Step]:
-        for command in map(str, _listed(scripts.pop(name, []))):
+        for command in map(str, as_list(scripts.pop(name, []))):
             head, _, rest = command.partition(" ")
             if head == "@putenv":
                 env.update([rest.partition("=")[::2]])
@@ -185,7 +186,7 @@ def npm(project: Project, step: Step) -> Iterator[Step]:
 
 def npm_scripts(project: Project, step: Step) -> Table:
     """Return the scripts in package.json, by name."""
-    return _table(package(project, step), "scripts")
+    return table(package(project, step), "scripts")
 
 
 def package(project: Project, step: Step) -> Table:
@@ -209,24 +210,14 @@ def _load(project: Project, step: Step, name: str) -> Table:
 @cache
 def _parse(text: str, *, is_json: bool) -> Table:
     with suppress_and_log(ValueError):
-        return _table(json.loads(text) if is_json else tomli.loads(text))
+        return table(json.loads(text) if is_json else tomli.loads(text))
     return {}
 
 
-def _table(table: object, *keys: str) -> Table:
-    for key in keys:
-        table = table.get(key) if isinstance(table, dict) else None
-    return table if isinstance(table, dict) else {}
-
-
-def _listed(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-def _expanded(table: Table, env: Variables) -> Variables:
+def _expanded(entry: Table, env: Variables) -> Variables:
     """Return a table of variables, with the values for each `${NAME}` in it."""
     found: Variables = {}
-    for name, value in table.items():
+    for name, value in entry.items():
         found[name] = re.sub(r"\$\{(\w+)\}", lambda match: (env | found).get(match[1], ""), str(value))
     return found
 

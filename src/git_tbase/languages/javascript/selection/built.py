@@ -22,7 +22,7 @@ from git_tbase.languages.javascript.selection.streams import Executed
 from git_tbase.languages.javascript.selection.typed_imports import WHOLE_PROJECT
 from git_tbase.scratch.context import RunContext
 from git_tbase.selection.dependencies import DependencyKind, split
-from git_tbase.selection.outline import DoesNotParse, outline_of
+from git_tbase.selection.outline import outline_of
 
 _MAP_URL = re.compile(r"//# sourceMappingURL=(?:data:[^,\n]*;base64,(?P<data>[\w+/=]+)|(?P<file>\S+))")
 _DECLARATIONS = re.compile(r"\.d\.[cm]?ts$")
@@ -130,14 +130,14 @@ class Built:
 
     def _place(self, path: str, output: str, mappings: list[Mapping]) -> _Placed:
         grammar, source = grammar_for(path), (self._context.root / path).read_bytes()
-        with suppress_and_log(DoesNotParse):
-            if grammar:
-                script, pairs = placed(source, outline_of(source, grammar), output, mappings)
-                units = units_of(output)
-                kept = {origin for at, origin in pairs if _STILL_A_CALL.match(units, at)}
-                calls = _CALL.finditer(units_of(source.decode(errors="replace")))
-                return _Placed(script, {call[1] for call in calls if call.start() not in kept})
-        return _Placed(None, set())
+        outline = grammar and outline_of(source, grammar)
+        if not outline:
+            return _Placed(None, set())
+        script, pairs = placed(source, outline, output, mappings)
+        units = units_of(output)
+        kept = {origin for at, origin in pairs if _STILL_A_CALL.match(units, at)}
+        calls = _CALL.finditer(units_of(source.decode(errors="replace")))
+        return _Placed(script, {call[1] for call in calls if call.start() not in kept})
 
     def _read_own_map(self, path: str) -> _Map | None:
         return self._map_in(self._text(self._context.root / path), path, is_inline=False)

@@ -124,7 +124,7 @@ class Following:
                 before_check = declared_before(workspace, check) or []
                 self._follow(check.folder, _command(check), (*needs, *before_check), with_types)
             self._follow(task.folder, _command(task, found.args), (*needs, *earlier), with_types)
-        hidden = self._only_known_to_nx(step.folder, found, followed) if found.tool == "nx" else []
+        hidden = self._only_known_to_nx(found, followed) if found.tool == "nx" else []
         self.refused += hidden
         if not (tasks or hidden) and step.text != NPM_TEST:
             (self.left_out if self.calls else self.refused).append(step)
@@ -182,7 +182,7 @@ class Following:
             folders = workspace.matching(found.filters, workspace.members)
         return tuple(Task(one, name) for name in scripts for one in folders if name in workspace.scripts(one))
 
-    def _only_known_to_nx(self, folder: str, found: FanOut, scripts: Sequence[str]) -> list[Step]:
+    def _only_known_to_nx(self, found: FanOut, scripts: Sequence[str]) -> list[Step]:
         """Return the tasks that are no scripts: those of Nx's executors, and those that its plugins infer."""
         workspace, content = self._workspace, self._workspace.content
         projects = list(dict.fromkeys([*workspace.members, *workspace.folders_with("project.json")]))

@@ -30,7 +30,7 @@ def suites_in(content: Content, given: Sequence[Suite]) -> Suites:
     covered: set[Step] = set()
     refused: dict[str, Step] = {}
     for suite in given:
-        script = _Script(content, suite, given)
+        script = _Script(content, suite)
         for each, step in script.suites():
             name = (
                 each.name if all(each.name != other.name for other in suites) else f"{each.name}:{each.root}"
@@ -60,10 +60,10 @@ def suites_in(content: Content, given: Sequence[Suite]) -> Suites:
 class _Script:
     """What the test script in one suite's folder makes of that suite."""
 
-    def __init__(self, content: Content, suite: Suite, given: Sequence[Suite]) -> None:
+    def __init__(self, content: Content, suite: Suite) -> None:
         self.left_out: list[Step] = []
         self.refused: list[Step] = []
-        self._suite, self._given = suite, given
+        self._suite = suite
         self._folder = ProjectFolder(content.worktree, suite.root, content.files)
         self._workspace = Workspace(content, suite.root)
         self._command = as_text(suite.command) or NPM_TEST

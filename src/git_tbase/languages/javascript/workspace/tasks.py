@@ -40,7 +40,7 @@ def declared_before(workspace: Workspace, task: Task) -> list[Task] | None:
 
 def nx_target(workspace: Workspace, task: Task) -> dict[str, Any]:
     """Return what the package's own settings for Nx say of a task."""
-    in_manifest = table(table(workspace.manifest(task.folder), "nx"), "targets")
+    in_manifest = table(workspace.manifest(task.folder), "nx", "targets")
     in_project = table(workspace.settings(task.folder, "project.json"), "targets")
     return table(in_manifest, task.script) | table(in_project, task.script)
 
@@ -58,7 +58,7 @@ def _of_turbo(workspace: Workspace, task: Task) -> object:
 
 
 def _of_nx(workspace: Workspace, task: Task) -> object:
-    defaults = table(table(workspace.settings(workspace.top, "nx.json"), "targetDefaults"), task.script)
+    defaults = table(workspace.settings(workspace.top, "nx.json"), "targetDefaults", task.script)
     return (defaults | nx_target(workspace, task)).get("dependsOn")
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from git_tbase.core.model import Impact, Reason, Record
+from git_tbase.core.paths import is_under
 from git_tbase.languages.python.analysis.facts import Fact
 from git_tbase.languages.python.analysis.loading import load_for
 from git_tbase.languages.python.analysis.paths import ChangedPaths
@@ -13,7 +14,7 @@ from git_tbase.languages.python.analysis.propagation import Pair, Propagation, S
 from git_tbase.languages.python.analysis.record_view import RecordView
 from git_tbase.languages.python.analysis.rules import RULES
 from git_tbase.selection import external_state
-from git_tbase.selection.dependencies import DependencyKind
+from git_tbase.selection.dependencies import UNSEEN, DependencyKind
 from git_tbase.selection.file_rules import FileRules
 from git_tbase.selection.invalidated import Everything, Explanation, Invalidated
 from git_tbase.selection.protocol import Change
@@ -168,21 +169,19 @@ def _of_collection(reason: Reason | None) -> Reason | None:
 
 def _by_folder(file: str, invalidated: Invalidated) -> Reason | None:
     for folder, explanation in invalidated.folders.items():
-        if not folder or file.startswith(f"{folder}/"):
+        if is_under(file, folder):
             return explanation.reason(f"lies under {explanation.cause}, {explanation.clause}")
     return None
 
 
 def _notes(run: Propagation) -> Iterator[str]:
     """Yield a line for each thing that could not be followed, and so made more tests run."""
-    prefix = DependencyKind.OPAQUE.of("")
-    opaque = (entry for entry in run.invalidated.dependencies if entry.startswith(prefix))
-    if prefix in run.invalidated.dependencies:
+    if UNSEEN in run.invalidated.dependencies:
         yield (
             "the tests in which tbase's tracer failed run after every change: please report the fault, which"
             " is in the log of `git tbase baseline --all`"
         )
-    if programs := sorted(entry.removeprefix(prefix) for entry in opaque if entry != prefix):
+    if programs := sorted(filter(None, DependencyKind.OPAQUE.among(run.invalidated.dependencies))):
         yield (
             f"tests that start {', '.join(programs[:_MOST_NAMES])} run after every change, since no trace can"
             " follow them there: list the files that no test needs under `ignore`"

@@ -234,5 +234,5 @@ class ChangedPaths:
 
     def _is_sample(self, path: str) -> bool:
         """Return whether this is a file that tests read, in a folder that pytest takes no settings from."""
-        governs = any(file.startswith(f"{dirname(path)}/".lstrip("/")) for file in self._view.modules)
+        governs = any(is_under(file, dirname(path)) for file in self._view.modules)
         return not governs and DependencyKind.FILE.of(path) in self._view.dependencies

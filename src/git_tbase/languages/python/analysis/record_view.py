@@ -41,7 +41,7 @@ class RecordView:
 
     def all(self, kind: DependencyKind) -> Iterator[str]:
         """Yield what follows the kind, in each dependency of that kind."""
-        return _of_kind(kind, self.dependencies)
+        return kind.among(self.dependencies)
 
     def fact(self, name: str) -> tuple[str, ...]:
         return self.record.discovery.get(name, ())
@@ -64,7 +64,7 @@ class RecordView:
         """
         shared, versions = dict(self.record.shared), defaultdict(list)
         for name, members in shared.items():
-            for origin in _of_kind(DependencyKind.ORIGIN, members):
+            for origin in DependencyKind.ORIGIN.among(members):
                 if origin.startswith(IMPORT_ORIGIN):
                     versions[origin].append(name)
         for names in versions.values():
@@ -109,7 +109,7 @@ class RecordView:
         return {
             name: members
             for name, members in self.record.shared.items()
-            if all(origin.startswith(IMPORT_ORIGIN) for origin in _of_kind(DependencyKind.ORIGIN, members))
+            if all(origin.startswith(IMPORT_ORIGIN) for origin in DependencyKind.ORIGIN.among(members))
         }
 
     @cached_property
@@ -117,7 +117,7 @@ class RecordView:
         """For each function that ran on import, those imports."""
         found: dict[Function, list[RecordedImport]] = {}
         for name, members in self.loading.items():
-            origins = _of_kind(DependencyKind.ORIGIN, members)
+            origins = DependencyKind.ORIGIN.among(members)
             modules = frozenset(origin.removeprefix(IMPORT_ORIGIN) for origin in origins)
             recorded = RecordedImport(name, modules, frozenset(_functions(members)))
             for function in recorded.functions if modules else ():
@@ -148,7 +148,7 @@ class RecordView:
         def imported_by(files: Iterable[str]) -> set[str]:
             traces = filter(None, (self.record.groups[file].collection for file in files))
             starts = (entry for trace in traces for entry in trace.dependencies())
-            return set(_of_kind(DependencyKind.MODULE, reachable(starts, self.loading)))
+            return set(DependencyKind.MODULE.among(reachable(starts, self.loading)))
 
         others = (file for file in self.record.groups if file in remaining and self.is_test_file(file))
         return {path for path in imported_by([test_file]) - imported_by(others) if path in remaining}
@@ -179,12 +179,7 @@ class RecordView:
         )
 
 
-def _of_kind(kind: DependencyKind, dependencies: Iterable[str]) -> Iterator[str]:
-    prefix = kind.of("")
-    return (dependency[len(prefix) :] for dependency in dependencies if dependency.startswith(prefix))
-
-
 def _functions(dependencies: Iterable[str]) -> Iterator[Function]:
-    for what in _of_kind(DependencyKind.FUNCTION, dependencies):
+    for what in DependencyKind.FUNCTION.among(dependencies):
         path, _, qualname = what.rpartition(":")
         yield path, qualname

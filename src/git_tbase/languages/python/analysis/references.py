@@ -114,7 +114,7 @@ class References:
         # What is left is a string, or an attribute of some object. Code that keeps the module in an object
         # is found by `of_module`. As a string, `json` or `status` seldom means an import.
         inner = (imported for imports in outline.imports.values() for imported in imports)
-        return self._may_handle(outline, part, path) or (
+        return self._may_handle(part, path) or (
             is_in_text and (not is_import or any(self._takes(outline, one, path, name) for one in inner))
         )
 
@@ -129,7 +129,7 @@ class References:
         """Return whether an import may take `name` from the module at `path`."""
         return imported.member == name and self._may_be(outline, imported._replace(member=None), path)
 
-    def _may_handle(self, outline: Outline, part: Part, path: str) -> bool:
+    def _may_handle(self, part: Part, path: str) -> bool:
         """Return whether `part` names the module at `path`, or handles modules that it does not name."""
         mentions = part.mentions
         names = mentions.names | mentions.attributes.keys()

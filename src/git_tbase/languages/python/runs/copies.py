@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from git_tbase.core.abort import Abort, AbortReason
-from git_tbase.core.model import to_text
 from git_tbase.core.settings import Suite
 from git_tbase.languages.python.environment.discovery import PythonEnvironment
 from git_tbase.languages.python.runs.plan import PROBE
 from git_tbase.scratch.context import RunContext
+from git_tbase.system import disk
 
 INSTALLED = re.compile(r"/(?:site|dist)-packages/")
 STANDARD = re.compile(r"/lib(?:64)?/(?:python|pypy)\d[^/]*/")
@@ -77,6 +77,5 @@ def _names(project: Path) -> Iterator[str]:
     """Yield the distribution names that the project's manifests may give it."""
     from packaging.utils import canonicalize_name
 
-    for manifest in (project / name for name in MANIFESTS):
-        if manifest.is_file():
-            yield from map(canonicalize_name, NAME.findall(to_text(manifest.read_bytes())))
+    for name in MANIFESTS:
+        yield from map(canonicalize_name, NAME.findall(disk.text(project / name)))
