@@ -21,6 +21,7 @@ AFFORDABLE_SECONDS = 1.0
 SHARES_STATE = Reason("an edited test", "shares a set-up, a service or a cache with a test that you edited")
 LEAVES_STATE = Reason("what tests leave behind", "leaves something behind that your change may now read")
 _LEFT = (DependencyKind.LEFT, DependencyKind.CACHED)
+_RELOADED = DependencyKind.LEFT.of("module:")
 _LEFT_PREFIXES = tuple(kind.of("") for kind in _LEFT)
 
 
@@ -157,7 +158,10 @@ class _Search:
         earlier = {old.id: old for file in files for old in groups[file].results}
         found: dict[str, list[Result]] = {}
         for result in results:
-            for entry in set(_own(result)).difference(_own(earlier.get(result.id))):
+            same = set(_own(earlier.get(result.id)))
+            if self._is_edited(result.file):  # No trace shows how a reload has left its module.
+                same = {entry for entry in same if not entry.startswith(_RELOADED)}
+            for entry in set(_own(result)) - same:
                 found.setdefault(entry, []).append(result)
         # What a set-up or an import leaves.
         used = dependencies_of([Group(tuple(results))], self._report.shared)
@@ -179,7 +183,9 @@ class _Search:
             if users.is_known:
                 return set(users.tests)
             if form == "name":
-                return set(self._selector.users(self._record, Subject((path,), None), self._read).tests)
+                return self._users(f"module:{path}")
+        elif form == "module":
+            return set(self._selector.users(self._record, Subject((name,), None), self._read).tests)
         elif form == "fixture":
             return tests_with(self._record, {DependencyKind.FIXTURE.of(name)})
         elif form == "entry":

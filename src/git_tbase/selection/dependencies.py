@@ -56,8 +56,8 @@ class DependencyKind(StrEnum):
     """The work left this changed for later tests. It is never invalidated.
 
     It is `name:PATH:QUALNAME` for what a module or a class binds, `object:PATH:QUALNAME` for the content of
-    that, `fixture:NAME` for that of a wide fixture's value, `env:NAME`, `file:PATH`, `entry:WORDS` for
-    one that its readers name too, or `other:WORDS`.
+    that, `fixture:NAME` for that of a wide fixture's value, `module:PATH` for one that was run again,
+    `env:NAME`, `file:PATH`, `entry:WORDS` for one that its readers name too, or `other:WORDS`.
     """
     CACHED = "cached"
     """The same, for a change that seldom matters to others: a cache that a function fills on a miss."""

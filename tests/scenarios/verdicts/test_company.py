@@ -50,6 +50,21 @@ def test_new_write_into_a_global_runs_its_readers(project, edit):
     assert "Reproduce: git tbase delta" in project.tbase("delta").stdout
 
 
+@pytest.mark.parametrize("before", ["pass", "reload(mode)"])
+def test_module_that_a_test_reloads_runs_its_users(project, before):
+    reloads = "import mode\nfrom importlib import reload\ndef test_reloads(monkeypatch): {}"
+    project.start_feature(
+        {
+            "mode.py": "import os\nDEBUG = 'DEBUG' in os.environ",
+            "tests/test_a.py": reloads.format(before),
+            "tests/test_b.py": "import mode\ndef test_reader(): assert not mode.DEBUG",
+        }
+    )
+    project.write({"tests/test_a.py": reloads.format("monkeypatch.setenv('DEBUG', '1'); reload(mode)")})
+
+    assert project.delta().verdicts == {"new": ["test_reader"]}
+
+
 def test_edit_that_writes_into_no_global_runs_no_reader(project):
     project.start_feature(FILES)
     project.edit("settings.py", "dict(SETTINGS)", "{**SETTINGS}")

@@ -106,12 +106,15 @@ class Imports:
         """Return the label for running `module` now.
 
         A script that is run again and again outside `sys.modules`, as Alembic's `env.py` is, works for the
-        current scope alone. One label for all its runs would tie their tests together.
+        current scope alone. One label for all its runs would tie their tests together. A module that is
+        reloaded stays as the current scope made it.
         """
         is_private = sys.modules.get(variables_of(module).get("__name__", "")) is not module
         if file in self.has_run and is_private and not self.recorder.flat:
             self.recorder.depend(label := self.recorder.label())
             return label
+        if file in self.has_run and not is_private:
+            self.recorder.depend(f"left:module:{file}")
         self.has_run.add(file)
         return module_label(file)
 
