@@ -5,7 +5,8 @@ python benchmarks/undo.py CLONE --python PATH --regressions N [-- PYTEST_ARGS]
 
 The first form gives the share of the tests that `delta` runs for each commit; with --why, the share that
 `why` gives, which runs nothing. Beside it is the floor: the share that ran an edited function in one plain
-run of pytest (see floor.py). The target is the mean floor plus 10 points, and at least 20%.
+run of pytest (see floor.py). The target is the mean floor plus 10 points, and at least 20%. With
+pytest-xdist installed, it also gives the time of the `delta`s over that of a serial run at the tip.
 
 The second makes real regressions: it undoes a commit's source, keeps its tests, and compares `delta` with a
 plain full run.
@@ -89,6 +90,11 @@ class Tip:
         )
         return set(json.loads(witness.read_text())["failed"]) if witness.exists() else None
 
+    def plain_seconds(self, workers: str) -> float:
+        """Return how long a plain full run takes with this option of pytest-xdist; 0 if it does not start."""
+        started = time.perf_counter()
+        return 0 if self.plain_failures(workers) is None else time.perf_counter() - started
+
     def floor(self) -> float:
         """Return the share of tests that ran a function which is now edited, or 0 if that is unknown."""
         return float(self.shell.run(self.python, "-B", self.top / "floor.py").stdout or 0)
@@ -103,6 +109,8 @@ def shares(tip: Tip, commits: list[Commit], only_why: bool) -> Iterator[tuple[fl
     tip.plain_failures("-p", "floor")
     if not tip.shell.run(tip.python, "-B", tip.top / "floor.py").stdout:
         print("no floor: it needs Python 3.12, and pytest in one process (-- -n0)", flush=True)
+    plain = 0 if only_why else tip.plain_seconds("-n0")
+    seconds = []
     for commit in commits:
         if not tip.undo(commit, keep_tests=False):
             print(f"{commit.id[:9]}       nothing is left of it: {commit.subject[:60]}", flush=True)
@@ -111,16 +119,24 @@ def shares(tip: Tip, commits: list[Commit], only_why: bool) -> Iterator[tuple[fl
         plan = tip.shell.tbase("why", "--base", "HEAD").json
         causes, share = plan["causes"], plan["counts"]["run"] / sum(plan["counts"].values())
         if not only_why:
-            report = tip.delta().json
+            report = (run := tip.delta()).json
             if report["error"]:
                 print(f"{commit.id[:9]}       not measured: {report['error']['message']}", flush=True)
                 continue
             share = report["counts"]["ran"] / report["counts"]["total"]
+            seconds.append(run.seconds)
+        took = f", {seconds[-1]:.1f}s" if seconds else ""
         cause, floor = causes[0]["cause"] if causes else "no cause", tip.floor()
         print(
-            f"{commit.id[:9]} {share:4.0%}, floor {floor:4.0%}  {commit.subject[:60]} ({cause})", flush=True
+            f"{commit.id[:9]} {share:4.0%}, floor {floor:4.0%}{took}  {commit.subject[:60]} ({cause})",
+            flush=True,
         )
         yield share, floor
+    if plain and seconds:
+        tip.clone.git("reset", "-q", "--hard")
+        detail = f"pytest {plain:.1f}s, xdist {tip.plain_seconds('-nlogical'):.1f}s"
+        show("total time / plain pytest", statistics.mean(seconds) / plain, 0.25, detail)
+        show("worst commit / plain pytest", max(seconds) / plain, 0.8)
 
 
 def regressions(tip: Tip, commits: list[Commit]) -> Iterator[tuple[int, int]]:
