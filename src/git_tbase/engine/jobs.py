@@ -18,9 +18,9 @@ from git_tbase.core.split import LEAST_GAIN, guests, split
 from git_tbase.core.verdict import Finding, failed, failure_of
 from git_tbase.engine.measure import Measurement, request_for
 from git_tbase.engine.open_suite import OpenSuite
-from git_tbase.engine.pollution import leavers_among
 from git_tbase.engine.target import Target
 from git_tbase.runners.protocol import Request
+from git_tbase.selection.leavers import leavers_among
 from git_tbase.system import cores
 
 SERIAL_DAYS = 14

@@ -1,18 +1,19 @@
 """Running the tests that leave something behind together with those that may read it, if either is new."""
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from posixpath import dirname
 
 from git_tbase.core.footprints import Use
-from git_tbase.core.model import Group, Reason, Record, Result, Trace, changed_paths, dependencies_of, to_text
+from git_tbase.core.model import Group, Reason, Record, Result, changed_paths, dependencies_of, to_text
 from git_tbase.core.plan import Plan
 from git_tbase.engine.open_suite import OpenSuite
 from git_tbase.engine.target import Target
 from git_tbase.runners.protocol import Report
 from git_tbase.scratch.generated import is_code
 from git_tbase.selection.dependencies import SET_UP_ORIGINS, DependencyKind, split
+from git_tbase.selection.leavers import LEFT_KINDS, LEFT_PREFIXES, left_by, recorded_leavers
 from git_tbase.selection.protocol import Subject
 from git_tbase.selection.users import tests_with
 
@@ -20,9 +21,7 @@ AFFORDABLE_SECONDS = 1.0
 """How long the tests may take that a push adds on a mere suspicion. The work ahead has no limit."""
 SHARES_STATE = Reason("an edited test", "shares a set-up, a service or a cache with a test that you edited")
 LEAVES_STATE = Reason("what tests leave behind", "leaves something behind that your change may now read")
-_LEFT = (DependencyKind.LEFT, DependencyKind.CACHED)
 _RELOADED = DependencyKind.LEFT.of("module:")
-_LEFT_PREFIXES = tuple(kind.of("") for kind in _LEFT)
 
 
 class Pollution:
@@ -51,7 +50,9 @@ class Pollution:
         if self._base and not self._target.in_place:
             wider = self._as_affordable(wider, [search.of_unseen_state(self._edited)], SHARES_STATE)
         if self._base and report is None and wider.replayed and not wider.idle:
-            wider = self._as_affordable(wider, self._old_leavers(record, wider, self._base), LEAVES_STATE)
+            wider = self._as_affordable(
+                wider, self._old_leavers(search.leavers, wider, self._base), LEAVES_STATE
+            )
         return None if wider is plan else wider
 
     def _as_affordable(self, plan: Plan, groups: Iterable[Collection[str]], reason: Reason) -> Plan:
@@ -66,9 +67,8 @@ class Pollution:
                 chosen |= ids
         return _running(plan, chosen, reason)
 
-    def _old_leavers(self, record: Record, plan: Plan, base: Target) -> Iterable[set[str]]:
+    def _old_leavers(self, leavers: Mapping[str, set[str]], plan: Plan, base: Target) -> Iterable[set[str]]:
         """Return the recorded leavers of each thing that an edited test or a new line of code may read."""
-        leavers = _recorded_leavers(record)
         changed = self._suite.changes(base.snapshot.files, self._target.snapshot.files)
         if not leavers or not changed.isdisjoint([*plan.recollect, *(old.file for old in plan.to_run())]):
             return leavers.values()
@@ -115,13 +115,13 @@ class _Search:
         """Yield the users of what a test, or its set-up, was seen to leave behind and did not use to."""
         for entry, tests in sorted(self._new_leavers().items()):
             kind, what = split(entry)
-            recorded = {each.of(what) for each in _LEFT} & self._recorded
+            recorded = {each.of(what) for each in LEFT_KINDS} & self._recorded
             if recorded and kind == DependencyKind.CACHED:
                 continue
             before, name = tests_with(self._record, recorded), what.partition(":")[2]
             new = [one for one in tests if one.id not in before or self._is_edited(one.file)]
             # In a short run, a test does the work that it used to find done. So try it beside those that did.
-            if new and (leavers := self._leavers.get(entry, set()) & self._plan.replayed.keys()):
+            if new and (leavers := self.leavers.get(entry, set()) & self._plan.replayed.keys()):
                 yield Reason(name, f"changes {name}, which another test now changes too"), leavers
             elif new:
                 reason = Reason(name, f"uses {name}, which another test now changes")
@@ -136,7 +136,7 @@ class _Search:
             return ()
         used = dependencies_of([Group(tests)], {**self._record.shared, **self._report.shared})
         users = tests_with(self._record, {one for one in used if one.startswith(SET_UP_ORIGINS)})
-        for kind, what in {split(entry) for one in fresh for entry in _own(one)}:
+        for kind, what in {split(entry) for one in fresh for entry in left_by(one)}:
             if kind == DependencyKind.CACHED:
                 users |= self._users(what)
         services = {entry for one in tests for entry in one.footprint if entry.startswith(Use.SERVICE)}
@@ -148,8 +148,8 @@ class _Search:
         return self._record.dependencies()
 
     @cached_property
-    def _leavers(self) -> dict[str, set[str]]:
-        return _recorded_leavers(self._record)
+    def leavers(self) -> dict[str, set[str]]:
+        return recorded_leavers(self._record)
 
     def _new_leavers(self) -> dict[str, Sequence[Result]]:
         """Return each thing that is left behind, with the tests that were not recorded to leave it."""
@@ -158,14 +158,14 @@ class _Search:
         earlier = {old.id: old for file in files for old in groups[file].results}
         found: dict[str, list[Result]] = {}
         for result in results:
-            same = set(_own(earlier.get(result.id)))
+            same = set(left_by(earlier.get(result.id)))
             if self._is_edited(result.file):  # No trace shows how a reload has left its module.
                 same = {entry for entry in same if not entry.startswith(_RELOADED)}
-            for entry in set(_own(result)) - same:
+            for entry in set(left_by(result)) - same:
                 found.setdefault(entry, []).append(result)
         # What a set-up or an import leaves.
         used = dependencies_of([Group(tuple(results))], self._report.shared)
-        new = (one for one in used if one.startswith(_LEFT_PREFIXES) and one not in self._recorded)
+        new = (one for one in used if one.startswith(LEFT_PREFIXES) and one not in self._recorded)
         return {**dict.fromkeys(new, results), **found}
 
     def _is_edited(self, file: str) -> bool:
@@ -189,7 +189,7 @@ class _Search:
         elif form == "fixture":
             return tests_with(self._record, {DependencyKind.FIXTURE.of(name)})
         elif form == "entry":
-            return tests_with(self._record, {kind.of(state) for kind in _LEFT})
+            return tests_with(self._record, {kind.of(state) for kind in LEFT_KINDS})
         elif form in ("env", "file"):
             return tests_with(self._record, {one for one in self._recorded if _reads(one, form, name)})
         return set(self._plan.replayed)
@@ -208,61 +208,8 @@ class _Search:
         return users if any(self._places.get(id, -1) > first for id in users) else ()
 
 
-def leavers_among(tests: Iterable[Result]) -> Iterable[set[str]]:
-    """Return, for each thing outside their own file that some of `tests` leave changed, their ids."""
-    found: dict[str, set[str]] = {}
-    for test in tests:
-        for kind, what in map(split, _own(test)):
-            if kind == DependencyKind.LEFT and f":{test.file}:" not in what:
-                found.setdefault(what, set()).add(test.id)
-    return found.values()
-
-
-def _recorded_leavers(record: Record) -> dict[str, set[str]]:
-    """Return each thing that is left behind, with the tests that leave it.
-
-    For shared work, such as an import or a wide fixture, that is the first test which relies on it.
-    """
-    found: dict[str, set[str]] = {}
-    seen: set[str] = set()
-    for group in record.groups.values():
-        tests = [result for result in group.results if result.is_test]
-        for test, entries in _entries_to_visit(tests, group.collection):
-            while entries:
-                entry = entries.pop()
-                if entry.startswith(_LEFT_PREFIXES):
-                    found.setdefault(entry, set()).add(test.id)
-                elif entry in record.shared and entry not in seen:
-                    seen.add(entry)
-                    entries += record.shared[entry]
-    return found
-
-
-def _entries_to_visit(tests: list[Result], collection: Trace | None) -> Iterator[tuple[Result, list[str]]]:
-    """Yield each test of a file with what it leaves, and with the entries that no earlier one has."""
-    if tests and collection:
-        yield tests[0], list(collection.dependencies())
-    table: tuple[str, ...] = ()
-    wanted = left = 0
-    for test in tests:
-        if test.trace is None:
-            continue
-        if test.trace.table is not table:
-            table, wanted = test.trace.table, -1
-            left = sum(1 << bit for bit, entry in enumerate(table) if entry.startswith(_LEFT_PREFIXES))
-        if mask := test.trace.mask & wanted:
-            yield test, list(Trace(table, mask).dependencies())
-        wanted = wanted & ~test.trace.mask | left
-
-
 def _words(text: str) -> set[str]:
     return set(re.findall(r"\w+", text.lower()))
-
-
-def _own(result: Result | None) -> list[str]:
-    """Return the entries of a test's trace for what the test itself leaves behind."""
-    entries = result.trace.dependencies() if result and result.trace else ()
-    return [one for one in entries if one.startswith(_LEFT_PREFIXES)]
 
 
 def _reads(dependency: str, form: str, name: str) -> bool:

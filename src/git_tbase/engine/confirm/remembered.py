@@ -6,7 +6,7 @@ Such a test still runs once, since something that no trace sees may have mended 
 from collections.abc import Iterable
 from typing import Any
 
-from git_tbase.core.model import Header, Outcome, Result, Verdict, digest
+from git_tbase.core.model import Header, Outcome, Result, Verdict
 from git_tbase.core.verdict import Finding, failed, failure_of
 from git_tbase.engine.measure import Measurement
 from git_tbase.engine.target import Target
@@ -64,6 +64,4 @@ def _can_be_remembered(head: Measurement, result: Result) -> bool:
 
 
 def _key(head: Measurement, base: Target) -> str:
-    suite = head.suite
-    parts = (suite.settings.name, head.target.snapshot.id, base.snapshot.id, dict(suite.records.fingerprint))
-    return f"new:{digest(repr(parts))}"
+    return head.suite.note_key("new", head.target.snapshot, base.snapshot)
