@@ -89,6 +89,45 @@ TRAPS = named(
     import glob
     def test_broken(): assert len(glob.glob("PKG/data/*.txt")) == 1
     """,
+    size_of_an_entry_of_a_folder="""
+    budget: 1
+    # data/a.txt
+    <<1|1000>>
+    # test_it.py
+    import os
+    def test_broken():
+        with os.scandir("PKG/data") as entries: assert sum(one.stat().st_size for one in entries) < 4
+    def test_names(): assert [one.name for one in os.scandir("PKG/data")]
+    def test_entries_pass_for_real_ones():
+        (entry,) = os.scandir("PKG/data")
+        assert isinstance(entry, os.DirEntry) and entry.is_file() and os.fspath(entry) == entry.path
+    """,
+    removed_module_that_was_only_found="""
+    # extra.py
+    <<A = 1|>>
+    # test_it.py
+    from importlib.util import find_spec
+    def test_broken(): assert find_spec("PKG.extra")
+    """,
+    removed_folder_that_was_only_found="""
+    # extra/a.txt
+    <<1|>>
+    # test_it.py
+    from importlib.util import find_spec
+    def test_broken(): assert find_spec("PKG.extra")
+    """,
+    renamed_module_that_was_found_while_loaded="""
+    # old.py
+    <<A = 1|>>
+    # new.py
+    <<|A = 1>>
+    # test_first.py
+    from PKG import <<old|new>>
+    def test_loads(): pass
+    # test_it.py
+    from importlib.util import find_spec
+    def test_broken(): assert find_spec(".old", "PKG")
+    """,
     parameters_read_at_collection=f"""
     budget: 2
     {DATA}

@@ -63,8 +63,8 @@ class ChangedPaths:
 
     def _follow_path(self, path: str, why: Explanation) -> bool:
         """Return whether Python's own rules account for all uses of the path."""
-        for folder in self._files.moved_folders(path) if path in self._change.files else ():
-            self._follow_new_module(folder, why, shadows=False)
+        for folder in self._files.moved_folders(path):
+            self._follow_searches(folder, why, shadows=False)
         if not self._is_source(path):
             return self._follow_data(path, why)
         if path in self._change.files:
@@ -93,6 +93,7 @@ class ChangedPaths:
 
     def _follow_removed_source(self, path: str, why: Explanation) -> None:
         self.run.hit(DependencyKind.MODULE, path, explanation=why)
+        self._follow_searches(module_of(path), why, shadows=False)
         if path in self._view.modules:
             if basename(path) == "conftest.py":
                 raise Everything(why, f"ran under {path}, which you removed")
@@ -164,7 +165,7 @@ class ChangedPaths:
             # unittest searches only packages, so it may have passed over the tests below this folder.
             below = (other for other in self._change.files if is_under(other, folder))
             self._invalidated.files |= dict.fromkeys(filter(self._view.is_test_file, below), why)
-        self._follow_new_module(module_of(path), why, shadows=True)
+        self._follow_searches(module_of(path), why, shadows=True)
 
     @cached_property
     def _import_path(self) -> set[str]:
@@ -173,8 +174,8 @@ class ChangedPaths:
         bare = (folder for folder in folders if f"{folder}/__init__.py".lstrip("/") not in self._change.files)
         return {*self._view.fact("paths"), *bare}
 
-    def _follow_new_module(self, module: str, why: Explanation, shadows: bool) -> None:
-        """A new module may be found where another one was, or where none was."""
+    def _follow_searches(self, module: str, why: Explanation, shadows: bool) -> None:
+        """Reach the tests that looked for a module that has come or gone, whether or not they ran it."""
         parts = module.split("/")
         for start in range(len(parts) - 1):
             self.run.hit(DependencyKind.IMPORT, ".".join(parts[start:]), explanation=why)

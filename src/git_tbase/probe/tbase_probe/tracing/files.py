@@ -10,7 +10,8 @@ from typing import Any
 
 from ..unpatched_os import os
 from ..watching.files import FILE_CHANGES, WRITING, changed_paths, opens_in_folder, parse_database
-from ..wrapping import after_import, as_builtin
+from ..wrapping import after_import, as_builtin, wrap
+from .entries import Entries
 from .project_paths import Caller, caller
 from .recorder import Recorder
 from .written import Written
@@ -80,7 +81,18 @@ class Files:
             ):
                 if getattr(owner := getattr(sys.modules.get(module), holder, None), name, None) is original:
                     setattr(owner, name, builtin)
+        wrap(real, "scandir", self._scandir)
         after_import("linecache", self._wrap_linecache)
+
+    def _scandir(self, original: Callable[..., Any], *args: Any, **named: Any) -> Any:
+        """Watch the entries that a caller gets for itself. `os.walk` and `glob` hand on only names."""
+        __tracebackhide__ = True
+        entries, frame = original(*args, **named), caller(2)
+        path = (args[0] if args else named.get("path")) or "."
+        owner = self.project_paths.owner(frame.f_globals) if frame else None
+        if owner in (Caller.PROJECT, Caller.LIBRARY) and self.project_paths.inside(path):
+            return Entries(entries, lambda entry: self.read(entry, content=False))
+        return entries
 
     def _wrap_linecache(self, linecache: Any) -> None:
         read_lines = linecache.getlines

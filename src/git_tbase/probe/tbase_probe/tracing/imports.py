@@ -10,7 +10,7 @@ from opcode import opmap
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
-from ..wrapping import after_import, as_builtin, as_import_machinery
+from ..wrapping import after_import, as_builtin, as_import_machinery, wrap
 from .definitions import holders_in
 from .library_code import LibraryCode
 from .library_reads import LibraryReads
@@ -71,9 +71,18 @@ class Imports:
         machinery._gcd_import = _gcd_import
         machinery._find_spec = _find_spec
         after_import("importlib.util", lambda util: setattr(util, "_find_spec", _find_spec))
+        after_import("importlib.util", lambda util: wrap(util, "find_spec", self.find_spec))
         self.wrap_loader(_bootstrap_external.SourceFileLoader)
         self.reads.install()
         self.members.install()
+
+    def find_spec(self, original: Callable[..., Any], name: str, package: str | None = None) -> Any:
+        """Stand in for `importlib.util.find_spec`, which does not search for a module that is loaded."""
+        __tracebackhide__ = True
+        spec = original(name, package)
+        if type(spec) is _bootstrap.ModuleSpec and spec.name in sys.modules:
+            self.sought(spec.name, None, spec)
+        return spec
 
     def wrap_loader(self, loader: Any) -> None:
         run: Callable[[Any, ModuleType], None] = loader.exec_module
