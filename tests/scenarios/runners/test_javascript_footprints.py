@@ -7,7 +7,7 @@ import pytest
 
 from git_tbase.core.abort import AbortReason
 from support.one_run import run_once
-from support.stacks import Jest, Mocha, NewestNode, Node, Vitest
+from support.stacks import Jest, Mocha, NewestNode, Node, Vitest, link_package
 
 LISTENS_ANYWHERE = """const server = require("node:http").createServer((_, answer) => answer.end()).listen(0);
     await fetch(`http://127.0.0.1:${server.address().port}`); server.close(); server.closeAllConnections();"""
@@ -109,6 +109,14 @@ def test_suite_whose_only_file_is_stopped_is_no_fault(empty):
     stack = start(Vitest(empty), only='require("node:child_process").execSync("git --version");')
 
     assert seen(run_once(stack, guarded=True, trace=False)) == {"only": ("stopped", "program:git")}
+
+
+def test_vitest_3_may_count_the_cores_under_the_guard_but_a_test_may_start_no_shell(empty):
+    stack = Vitest(empty)
+    stack.install = lambda folder: link_package(folder, "vitest", ("vitest@3", "vite@6"))
+    start(stack, plain="", shell='require("node:child_process").execSync("echo | cat");')
+
+    assert seen(run_once(stack, guarded=True)) == {"plain": ("passed",), "shell": ("stopped", "program:sh")}
 
 
 def test_failure_that_a_stop_may_have_caused_is_left_to_the_push_too(empty, outside):

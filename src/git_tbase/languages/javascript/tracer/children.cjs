@@ -17,7 +17,7 @@ const SIMPLE_COMMAND = /^\s*(?:\w+=\S* +)*(?:"([^"]*)"|'([^']*)'|(\S+))/;
 const SHELL_SYNTAX = /[;&|<>*?`$\n]/;
 // These packages start programs that only compile, list files or ask about the machine.
 const STARTS_HELPERS =
-  /\/node_modules\/(esbuild|sass-embedded|detect-libc|rollup|rolldown|vite|vitest|jest-(haste-map|changed-files)|fb-watchman)\//;
+  /\/node_modules\/(esbuild|sass-embedded|detect-libc|rollup|rolldown|vite|vitest|tinypool|jest-(haste-map|changed-files)|fb-watchman)\//;
 
 const withPreload = (options = "") => (options.includes(PRELOAD) ? options : `${PRELOAD} ${options}`.trim());
 
