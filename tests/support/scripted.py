@@ -5,7 +5,8 @@ import os
 from typing import NamedTuple
 from unittest import mock
 
-from git_tbase.core.model import Failure, Outcome, Verdict
+from git_tbase.core.abort import Abort, AbortReason
+from git_tbase.core.model import WHOLE_RUN, Failure, Outcome, Verdict
 from git_tbase.engine.options import Options, Push
 from git_tbase.engine.session import open_session
 from git_tbase.operations.ahead import work_ahead
@@ -29,7 +30,7 @@ class Call(NamedTuple):
 class Scripted:
     """A project whose tests end as `script(call, root)` says: "pass", "skip", or a failure's message.
 
-    Each test is a file of its own. `footprints` gives what a test shares.
+    Each test is a file of its own. `footprints` gives what a test shares, or under `WHOLE_RUN` the loading.
     """
 
     def __init__(self, project, script, tests=("a", "b", "c"), files=None, can_guard=True):
@@ -94,6 +95,8 @@ class _Runner(BaseRunner):
 
     def execute(self, run, name_filter):
         owner, root = self.owner, run.context.root
+        if WHOLE_RUN in owner.footprints and run.request.guarded:
+            return Abort(AbortReason.SHARED, "the suite shares something")
         for test in (test for test in owner.tests if name_filter is None or test in name_filter):
             shared = run.footprints.by_file[test] = set(owner.footprints.get(test, ()))
             if shared and run.request.guarded and self.can_guard:

@@ -127,6 +127,11 @@ class _Check:
         cure = "give it a default, or name it in a tracked template such as .env.example"
         news = [f"{self._head.snapshot.id} {name}" for name in needs.others]
         self._refuse(needs, "variables", news, "{}, which only your ignored .env sets", cure)
+        if not needs.is_conclusive:
+            self._session.events.warn(
+                f"could not try the tests without {_listed(needs.others)}, which only your ignored .env sets;"
+                f" if they need it, {cure}"
+            )
 
     def neighbours(self) -> None:
         """Try the tests without what they use beside the worktree, unless a set-up file names its path."""

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from git_tbase.core.model import Outcome, Result
+from git_tbase.core.model import WHOLE_RUN, Outcome, Result
 from git_tbase.engine.needs import _unless_shared
 from support.scripted import Scripted, verdicts
 
@@ -121,6 +121,15 @@ def test_a_commit_may_need_only_those_variables_of_dotenv_that_the_base_or_a_tem
 
     assert suite.push().status == status
     assert all(call.guarded for call in suite.calls[3:])
+
+
+def test_a_line_says_so_if_the_guard_ends_the_trial_without_a_variable(empty):
+    suite = Scripted(empty, lambda *_: "pass", files={".gitignore": ".env", ".env": "NEW_KEY=1"})
+    suite.footprints[WHOLE_RUN] = ["program:sh"]
+    suite.change(**{"app.py": "NEW_KEY"})
+
+    assert suite.push().status == 0
+    assert any(line.startswith("could not try the tests without NEW_KEY") for line in suite.warnings)
 
 
 @pytest.mark.parametrize(
