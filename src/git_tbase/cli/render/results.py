@@ -68,6 +68,8 @@ def history_text(history: History) -> str:
 
 def work_done(suites: Sequence[SuiteRun], seconds: float) -> str:
     counts = counts_json(suites)
+    if not counts["total"] and any(suite.error for suite in suites):
+        return duration(seconds)  # Tests may have run, but none has a result.
     return f"{counts['ran']:,} ran, {counts['replayed']:,} replayed, {duration(seconds)}"
 
 
