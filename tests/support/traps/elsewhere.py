@@ -102,6 +102,17 @@ TRAPS = named(
         (entry,) = os.scandir("PKG/data")
         assert isinstance(entry, os.DirEntry) and entry.is_file() and os.fspath(entry) == entry.path
     """,
+    size_of_a_source_file="""
+    budget: 3
+    # scripts/a.py
+    <<1|1000>>
+    # test_it.py
+    import os, pathlib
+    def test_broken(): assert os.path.getsize("PKG/scripts/a.py") < 4
+    def test_broken_path(): assert pathlib.Path("PKG/scripts/a.py").stat().st_size < 4
+    def test_broken_entry(): assert max(one.stat().st_size for one in os.scandir("PKG/scripts")) < 4
+    def test_there(): assert os.path.exists("PKG/scripts/a.py") and pathlib.Path("PKG/scripts/a.py").is_file()
+    """,
     removed_module_that_was_only_found="""
     # extra.py
     <<A = 1|>>

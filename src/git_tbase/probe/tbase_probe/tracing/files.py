@@ -17,6 +17,7 @@ from .recorder import Recorder
 from .written import Written
 
 _SOURCE = (".py", ".pyc")
+_GIVE_THE_STATUS = ("stat", "lstat", "getsize", "getmtime", "getctime")
 
 
 def _wants_only_the_line(frame: FrameType | None) -> bool:
@@ -127,9 +128,18 @@ class Files:
             if is_source and content and caller_kind is Caller.LIBRARY and _wants_only_the_line(caller(1)):
                 continue
             # Whoever asks about a data file may go by its size or time, or hand it to C code.
-            dependency = f"{'exists' if is_source and not content else 'file'}:{name}"
+            is_only_sought = is_source and not (content or self._project_gets_the_status(caller(2)))
+            dependency = f"{'exists' if is_only_sought else 'file'}:{name}"
             self._depend(dependency, f"the file {name}", caller_kind)
             self.written.read_file(name)
+
+    def _project_gets_the_status(self, frame: FrameType | None) -> bool:
+        """Return whether the project's own code learns a file's size or time from the call in `frame`."""
+        while frame and not (owner := self.project_paths.owner(frame.f_globals)):
+            if frame.f_code.co_name not in _GIVE_THE_STATUS:
+                return False
+            frame = frame.f_back
+        return frame is not None and owner is Caller.PROJECT
 
     def _depend(self, dependency: str, what: str, caller_kind: Caller) -> None:
         """Record `need`, and for later tests too if a library may keep what it found."""
