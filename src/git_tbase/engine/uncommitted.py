@@ -101,14 +101,15 @@ class _Check:
         missed = {failure_of(one).missing_file for report in at_base for one in report.results}
         needs.learn(name for name, files in groups.items() if not missed.isdisjoint(files))
         cure = f"git add -f it if it is source; {ignored_code.scratch_cure(self._suite, self._head)}"
-        self._refuse(needs, "files", needs.others, "the ignored {}, which only your worktree has", cure)
+        self._refuse(needs, "files", needs.others, "which is ignored, so only your worktree has it", cure)
 
     def variables(self) -> None:
         """Try the tests without the variables of `.env` that the change names and no template lists."""
         suite, root = self._suite, self._session.repo.root
         is_listed = matcher(suite.settings.copy)  # That declares a file to be a part of the set-up.
         paths = (path for path in suite.tests.copied if is_env_file(path) and not is_listed(path))
-        names = {name for path in paths for name in variables_in(disk.text(f"{root}/{path}"))}
+        set_in = {name: path for path in paths for name in variables_in(disk.text(f"{root}/{path}"))}
+        names = set(set_in)
         if names and not re.search(r"dotenv|(?<![\w.])\.env\b", self._changed_lines):
             # A library for settings may add a prefix.
             names = {name for name in names if _names(self._changed_lines, name, name.partition("_")[2])}
@@ -124,13 +125,14 @@ class _Check:
             return Loans(without_variables=frozenset(unlisted) - some)
 
         needs = Needs(self._run, self._base, "variables", unlisted, loans, guarded=not is_isolated)
-        cure = "give it a default, or name it in a tracked template such as .env.example"
+        cure = "commit a default for it; or if CI sets it, name it in a tracked template such as .env.example"
         news = [f"{self._head.snapshot.id} {name}" for name in needs.others]
-        self._refuse(needs, "variables", news, "{}, which only your ignored .env sets", cure)
+        files = _listed(sorted({set_in[name] for name in needs.others}))
+        self._refuse(needs, "variables", news, f"which only your ignored {files} sets", cure)
         if not needs.is_conclusive:
             self._session.events.warn(
-                f"could not try the tests without {_listed(needs.others)}, which only your ignored .env sets;"
-                f" if they need it, {cure}"
+                f"could not try the tests without {_listed(needs.others)},"
+                f" which only your ignored {files} sets; if they need it, {cure}"
             )
 
     def neighbours(self) -> None:
@@ -153,7 +155,7 @@ class _Check:
         cure = "bring it into the repository, or name its path in a tracked Makefile or CI file"
         news = [f"{self._head.snapshot.id} {path}" for path in needs.others]
         scope = None if named.intersection(needs.others) else self._run.request.files
-        self._refuse(needs, "neighbours", news, "{}, which lies outside the repository", cure, scope)
+        self._refuse(needs, "neighbours", news, "which lies outside the repository", cure, scope)
 
     def _named_neighbours(self) -> set[str]:
         """Return the neighbours whose paths the change adds. A result may come from a run in the worktree."""
@@ -190,7 +192,7 @@ class _Check:
             return
         if lacking := needs.only_at_head(scope):
             shown = [name for name in needs.others if name in failure_of(lacking[0]).message] or needs.others
-            message = f"could not measure: your change needs {what.format(_listed(shown))} ({lacking[0].id})"
+            message = f"could not measure: your change needs {_listed(shown)}, {what} ({lacking[0].id})"
             raise MeasureError("scratch", message, cure)
         if needs.is_conclusive:
             self._session.store.set_note(key, sorted(news))

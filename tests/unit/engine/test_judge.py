@@ -78,7 +78,7 @@ def test_the_worktree_stands_in_only_for_the_files_that_the_base_needs(empty):
     empty.write({"built/b.db": ""})
     suite.change()
 
-    assert "your change needs the ignored built/b.db," in suite.push().error.message
+    assert "your change needs built/b.db, which is ignored," in suite.push().error.message
 
 
 def test_a_commit_gets_only_the_untracked_folders_that_the_base_needs(empty):
@@ -124,12 +124,13 @@ def test_a_commit_may_need_only_those_variables_of_dotenv_that_the_base_or_a_tem
 
 
 def test_a_line_says_so_if_the_guard_ends_the_trial_without_a_variable(empty):
-    suite = Scripted(empty, lambda *_: "pass", files={".gitignore": ".env", ".env": "NEW_KEY=1"})
+    suite = Scripted(empty, lambda *_: "pass", files={".gitignore": ".env.test", ".env.test": "NEW_KEY=1"})
     suite.footprints[WHOLE_RUN] = ["program:sh"]
     suite.change(**{"app.py": "NEW_KEY"})
 
     assert suite.push().status == 0
-    assert any(line.startswith("could not try the tests without NEW_KEY") for line in suite.warnings)
+    said = "could not try the tests without NEW_KEY, which only your ignored .env.test sets;"
+    assert any(line.startswith(said) for line in suite.warnings)
 
 
 @pytest.mark.parametrize(
