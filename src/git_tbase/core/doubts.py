@@ -82,7 +82,7 @@ def wider_plan(run: ShortRun) -> Generator[Rerun, Answer, Plan | None]:
     skips = tuple(
         one
         for one in run.fresh
-        if one.is_test and _is_skipped(one) and not _is_skipped(run.before.get(one.id))
+        if one.is_test and one.was_left_out and not _is_skipped(run.before.get(one.id))
     )
     skipped_in = {skip.file for skip in skips}
     if neighbours := [old for old in plan.replayed.values() if old.file in skipped_in]:

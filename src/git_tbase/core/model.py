@@ -180,10 +180,17 @@ class Result(NamedTuple):
     """What it shares with other runs, through its fixtures too. If it was stopped: what it was about to."""
     covered: Trace | None = None
     """The lines that it ran, as the items of `core/coverage.py`, if they were measured."""
+    is_expected_failure: bool = False
+    """It counts as skipped, but ran, and failed as its mark allows."""
 
     @property
     def is_test(self) -> bool:
         return self.kind is Kind.TEST
+
+    @property
+    def was_left_out(self) -> bool:
+        """Whether it was skipped without running, and so may hide a failure."""
+        return self.outcome is Outcome.SKIPPED and not self.is_expected_failure
 
     def stands_in_for(self, file: str) -> bool:
         """Return whether the tests of `file` have no results of their own when this one does not pass."""

@@ -105,7 +105,7 @@ class Jobs:
         edited = self._edited(plan)
         results = [one for one in run.report.results if one.file not in edited]
         for result in results:
-            if result.outcome is Outcome.SKIPPED and before.get(result.id) is not Outcome.SKIPPED:
+            if result.was_left_out and before.get(result.id) is not Outcome.SKIPPED:
                 return f"{result.id} was skipped"
         others = [one for one in results if failed(one) and not (one.is_test or self._is_old(one))]
         ids = {one.id for one in others}

@@ -104,7 +104,7 @@ class Needs:
         return self._mended_by_all(target, self._run(target, given, scope), scope)
 
     def _mended_by_all(self, target: Target, without: Mapping[str, Result], scope: Scope) -> list[Result]:
-        wrong = [one for one in without.values() if one.outcome in (Outcome.FAILED, Outcome.SKIPPED)]
+        wrong = [one for one in without.values() if failed(one) or one.was_left_out]
         with_all = self._run(target, frozenset(self._things), _scope_of(wrong, scope)) if wrong else {}
         if _CRASH.id in with_all:
             return []

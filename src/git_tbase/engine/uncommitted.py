@@ -12,7 +12,7 @@ from posixpath import basename
 
 from git_tbase.core.errors import MeasureError, SetupError
 from git_tbase.core.globs import matcher
-from git_tbase.core.model import Outcome, Result, to_text
+from git_tbase.core.model import Result, to_text
 from git_tbase.core.packages import releases_in
 from git_tbase.core.paths import folders_of
 from git_tbase.core.verdict import failed, failure_of, same_signature
@@ -53,7 +53,7 @@ def with_the_bases_folders(
         is_as_before = old and old.outcome is result.outcome and same_signature(old, result)
         return not is_as_before or (failed(result) and not is_old(result))
 
-    wrong = [one for one in ends_of(run.report) if one.outcome in (Outcome.FAILED, Outcome.SKIPPED)]
+    wrong = [one for one in ends_of(run.report) if failed(one) or one.was_left_out]
     if not (wrong := list(filter(is_surprise, wrong))):
         return run
     needs = Needs(run, base, "folders", suite.tests.untracked_folders(head), lambda some: Loans(folders=some))

@@ -146,6 +146,7 @@ RESULT_FIELDS = {
     "failure": of_named_tuple(Failure, FAILURE_FIELDS),
     "kind": Field(lambda kind: kind.value, Kind),
     "footprint": TEXTS,
+    "is_expected_failure": BOOLEAN,
 }
 """The fields that most results leave at the default. `_encode_group` has a column for each of the others."""
 COVERAGE_FIELDS = {

@@ -145,6 +145,16 @@ def test_pollution_blocks_again_and_again_until_it_is_mended(project):
     assert project.delta().status == 0
 
 
+def test_an_xfail_that_passed_and_now_fails_runs_nothing_more(project):
+    marked = "import calc, pytest\n@pytest.mark.xfail\ndef test_marked(): assert calc.mul(2, 3) == 6\n"
+    project.start_feature({"tests/test_b.py": marked + "def test_other(): pass", "tests/test_calc.py": None})
+    project.edit(*BREAK_MUL)
+
+    run = project.delta()
+
+    assert (run.status, run.executed, run.counts["skipped"]) == (0, ["test_marked"], 1)
+
+
 @pytest.mark.parametrize("prerequisite", ["tests/test_b.py", "tests/test_a.py"])
 def test_skip_for_want_of_a_replayed_test_is_tried_again_with_it(project, prerequisite):
     # As a plugin for dependent tests does, this goes by what has run and not by what the tests touch.

@@ -68,7 +68,7 @@ class Control:
 
     def skipped_only_in_scratch(self, results: Iterable[Result]) -> list[Result]:
         """Return the tests that a scratch checkout skips and the worktree runs."""
-        skips = [result for result in results if result.outcome is Outcome.SKIPPED]
+        skips = [result for result in results if result.was_left_out]
         if not skips or self._suite.options.in_background or not self._suite.tests.left_behind:
             return []
         skips = list(filter(self._may_lack_a_file, skips))

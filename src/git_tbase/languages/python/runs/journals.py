@@ -23,7 +23,7 @@ from git_tbase.languages.python.runs.footprints import (
 )
 from git_tbase.runners.common.failures import spot_of
 
-OUTCOMES = {outcome.value: outcome for outcome in Outcome}
+OUTCOMES = {outcome.value: outcome for outcome in Outcome} | {"xfailed": Outcome.SKIPPED}
 
 
 class Journals:
@@ -187,6 +187,8 @@ class Journals:
                 file = self._files.setdefault(file, file)
                 failure = failure and _failure(*failure)
                 result = Result(id, file, OUTCOMES[outcome], duration, failure, kind=_kind(id, file))
+                if outcome == "xfailed":
+                    result = result._replace(is_expected_failure=True)
                 # A file that is loaded again after a restart keeps its first result.
                 if self._earlier_stop is None or id not in self.results:
                     self._add(process.trusted(result))

@@ -39,6 +39,8 @@ class Running:
         if protocol.excinfo is None and outcome:
             failure = self.failure(item, reports) if outcome == "failed" else None
             duration = round(sum(report.duration for report in reports if not is_subtest(report)), 6)
+            if outcome == "skipped" and is_expected_failure(item, reports):
+                outcome = "xfailed"
             self.journal.write("result", id_of(item), file_of(item), outcome, duration, failure)
             # No failure counts after the guard has stopped a test.
             tolerated = None if self.scopes.watcher.has_stopped else self.plan.tolerated
@@ -116,6 +118,12 @@ def outcome_of(reports: list[pytest.TestReport]) -> str | None:
     if any(report.skipped for report in own):
         return "skipped"
     return "passed" if any(report.when == "call" for report in own) else None
+
+
+def is_expected_failure(item: pytest.Item, reports: list[pytest.TestReport]) -> bool:
+    """Whether the body failed under an `xfail` mark. A call of `pytest.xfail` is more like a skip."""
+    has_failed = any(report.when == "call" and hasattr(report, "wasxfail") for report in reports)
+    return has_failed and item.get_closest_marker("xfail") is not None
 
 
 def is_subtest(report: pytest.TestReport) -> bool:
