@@ -65,6 +65,11 @@ class Needs:
         key = f"needs:{self._kind}:{self._suite.settings.name}"
         self._base.session.store.set_note(key, sorted(self.of_base))
 
+    def learn_what_starting_needs(self) -> None:
+        """Remember the things without which the base's runner does not even start. No test runs."""
+        if needed := self._needed_at_base(frozenset()):
+            self.learn(needed)
+
     def only_at_head(self, scope: Scope, seen: Sequence[Result] | None = None) -> list[Result]:
         """Return the head's failures in `scope` that come from lacking what the base can do without.
 

@@ -56,7 +56,7 @@ def with_the_bases_folders(
     wrong = [one for one in ends_of(run.report) if failed(one) or one.was_left_out]
     if not (wrong := list(filter(is_surprise, wrong))):
         return run
-    needs = Needs(run, base, "folders", suite.tests.untracked_folders(head), lambda some: Loans(folders=some))
+    needs = _folder_needs(run, base)
     if lacking := needs.only_at_head(run.request.files, wrong):
         head.session.events.warn(
             f"{lacking[0].id} needs a folder that git does not track, of {_listed(needs.others)};"
@@ -66,6 +66,25 @@ def with_the_bases_folders(
         return run
     del suite.tests.history[runs_before:]
     return measure(replace(head, loans=Loans(folders=needs.of_base)))
+
+
+def try_folders_ahead(recording: Measurement) -> None:
+    """After a whole recording of a base, make the trial that its first push would otherwise wait for."""
+    report = recording.report
+    if (
+        recording.plan.everything
+        and report.writes
+        and not report.abort
+        and recording.suite.runner.lists_tests
+    ):
+        needs = _folder_needs(recording, recording.target)
+        if any(path.startswith(tuple(needs.others)) for path in report.writes):
+            needs.learn_what_starting_needs()
+
+
+def _folder_needs(run: Measurement, base: Target) -> Needs:
+    folders = run.suite.tests.untracked_folders(run.target)
+    return Needs(run, base, "folders", folders, lambda some: Loans(folders=some))
 
 
 def refuse_if_needed(run: Measurement, base: Target) -> None:

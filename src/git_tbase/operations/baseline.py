@@ -24,7 +24,7 @@ from git_tbase.engine.persist import persist, write_tier
 from git_tbase.engine.session import Session
 from git_tbase.engine.settle import measure_until_sure, retry_untraced
 from git_tbase.engine.target import Target
-from git_tbase.engine.uncommitted import with_the_bases_folders
+from git_tbase.engine.uncommitted import try_folders_ahead, with_the_bases_folders
 from git_tbase.operations import coverage_file
 from git_tbase.operations.gc import collect_if_due
 from git_tbase.operations.share import SharedRecords
@@ -151,6 +151,8 @@ def _record(session: Session, suite: OpenSuite, target: Target, label: str, own:
     persist(measured, tier, move_entry=own)
     if tier is not Tier.READ_ONLY:
         keep_attempts(session, suite)
+        if base and base.snapshot.id == target.snapshot.id and not error:
+            try_folders_ahead(measured)
     abort = measured.report.abort
     error = error_of(abort) if abort else error
     if error and error.code == AbortReason.SHARED:

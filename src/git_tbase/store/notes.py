@@ -16,6 +16,9 @@
 | `control:SUITE` | `{"conditions", "tests"}`: a digest of each failure that a control run bore out | |
 | `foreground:SUITE` | `{"command", "shares", "reads_slot"}`: what the user's own runs showed | |
 | `worktree:SUITE` | a digest of the conditions in which a scratch checkout could not run the base | |
+| `needs:KIND:SUITE` | the folders, files, variables or neighbours that a base was seen to need | |
+| `needs-checked:KIND:SUITE` | those without which the head has last passed | |
+| `pollution:SUITE` | edited file -> the content for which the work ahead has looked for left state | |
 | `serial:SUITE` | `{"why", "time"}`: what went wrong only because a run was split | |
 | `workers:SUITE` | whether the project's own settings give the runner workers | |
 | `left:SUITE` | one line on what the latest background run left to the push, or null | |

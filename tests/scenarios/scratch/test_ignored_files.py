@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import pytest
 
@@ -90,13 +91,26 @@ def test_removing_the_file_that_kept_a_folder_fails_the_tests_that_write_there(p
 def test_a_folder_that_the_runner_needs_to_start_is_found_out_with_one_file(project):
     files = {".gitignore": "data/\n__pycache__/", "tests/test_z.py": "def test_last(): pass"}
     project.write({"data/old": ""})
-    project.start_feature(files | {"conftest.py": "open('data/queue', 'w').close()"})
+    project.start_feature(files | {"conftest.py": "import os; os.listdir('data')"})
     project.commit({"tests/test_new.py": "def test_new(): pass"})
 
     run = project.delta("--rev", "HEAD")
 
     assert (run.status, run.json["warnings"]) == (0, [])
     assert "test_last" not in run.executed
+
+
+@pytest.mark.parametrize(("makes_it", "status"), [("", 0), ("os.makedirs('data', exist_ok=True)", 1)])
+def test_a_baseline_finds_out_whether_the_runner_starts_without_a_folder(project, makes_it, status):
+    conftest = "import os\n{}\nopen('data/queue', 'w').close()"
+    project.write({"data/old": ""})
+    project.start_feature({".gitignore": "data/\n__pycache__/", "conftest.py": conftest.format(makes_it)})
+    project.commit({"conftest.py": conftest.format("print(1)")})
+
+    run = project.delta("--rev", "HEAD")
+
+    assert run.status == status
+    assert ("FileNotFoundError" in Path(run.json["log"]).read_text()) == bool(status)
 
 
 @pytest.mark.parametrize(("declared", "status"), [("[]", 2), ('["pytest"]', 2), ('["Big_One"]', 0)])
