@@ -3,7 +3,6 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from itertools import accumulate
 from math import fsum, log
 from posixpath import basename
 from typing import NamedTuple
@@ -82,10 +81,7 @@ def likeliest_files(plan: Plan, changed: Collection[str], share: float) -> Part 
     files = {old.file for old in _last_failures(plan)}
     planned = {*seconds, *plan.recollect}
     left = share * sum(seconds.values())
-    for file in (
-        *_related(changed, sorted(planned)),
-        *(old.file for old in _passed_by_likelihood(plan, changed)),
-    ):
+    for file in _files_by_likelihood(plan, changed, sorted(planned)):
         if file not in files and seconds[file] <= left:
             files.add(file)
             left -= seconds[file]
@@ -95,16 +91,18 @@ def likeliest_files(plan: Plan, changed: Collection[str], share: float) -> Part 
 def urgent_files(plan: Plan, changed: Collection[str]) -> list[str]:
     """Return the few likeliest files, as long as they take only a small share of the plan's time."""
     seconds = _seconds_by_file(plan)
-    files = dict.fromkeys(
-        [*_related(changed, seconds), *(old.file for old in _passed_by_likelihood(plan, changed))]
-    )
     allowed = URGENT_SHARE * sum(seconds.values())
-    few = [file for file in files if file not in changed and seconds[file] <= allowed][:MOST_URGENT]
-    return [
-        file
-        for file, spent in zip(few, accumulate(map(seconds.__getitem__, few)), strict=True)
-        if spent <= allowed
-    ]
+    ranked = _files_by_likelihood(plan, changed, seconds)
+    files = [file for file in ranked if file not in changed and seconds[file] <= allowed][:MOST_URGENT]
+    while sum(seconds[file] for file in files) > allowed:
+        files.pop()
+    return files
+
+
+def _files_by_likelihood(plan: Plan, changed: Collection[str], files: Iterable[str]) -> Iterable[str]:
+    """Return the `files` named after the change, and then those of the likeliest tests."""
+    passed = _passed_by_likelihood(plan, changed)
+    return dict.fromkeys([*_related(changed, files), *(old.file for old in passed)])
 
 
 def _seconds_by_file(plan: Plan) -> defaultdict[str, float]:

@@ -77,8 +77,9 @@ def guests(tests: Sequence[Result], leavers: Iterable[Collection[str]]) -> tuple
         if (more := cost(ids - chosen)) <= allowed:
             chosen, allowed = chosen | ids, allowed - more
     by_file: dict[str, set[str]] = {test.file: set() for test in tests if test.id in chosen}
-    for test in (test for test in tests if test.file in by_file and test.is_test):
-        by_file[test.file].add(test.id)
+    for test in tests:
+        if test.is_test and test.file in by_file:
+            by_file[test.file].add(test.id)
     return tuple(
         Guest(file, frozenset(ids & chosen), frozenset(ids - chosen)) for file, ids in by_file.items()
     )

@@ -44,10 +44,10 @@ def _run_part(runner: Runner, whole: Request, part: int, context: RunContext, ev
     own = whole.parts[part - 1]
     guests = [guest for guest in whole.guests if guest.file not in own]
     visiting = frozenset(guest.file for guest in guests)
-    request = replace(whole, parts=(), guests=(), jobs=1, part=part)
-    request = replace(request, skip=whole.skip.union(*(guest.others for guest in guests)))
-    if whole.tolerated is not None:
-        request = replace(request, tolerated=whole.tolerated.union(*(guest.tests for guest in guests)))
+    repeated = frozenset(id for guest in guests for id in guest.tests)
+    skip = whole.skip.union(*(guest.others for guest in guests))
+    tolerated = None if whole.tolerated is None else whole.tolerated | repeated
+    request = replace(whole, parts=(), guests=(), jobs=1, part=part, skip=skip, tolerated=tolerated)
     elsewhere = frozenset[str]().union(*whole.parts) - own - visiting
     if part > 1:
         files = own | visiting
@@ -57,8 +57,7 @@ def _run_part(runner: Runner, whole: Request, part: int, context: RunContext, ev
     else:
         request = replace(request, files=whole.files - elsewhere)
     report = runner.run(request, context.of_part(part), events)
-    known = frozenset[str]().union(*(guest.tests for guest in guests))
-    return replace(report, results=[result for result in report.results if result.id not in known])
+    return replace(report, results=[result for result in report.results if result.id not in repeated])
 
 
 def _ending(report: Report, request: Request, everywhere: frozenset[str]) -> Abort | None:

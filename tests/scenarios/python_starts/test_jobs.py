@@ -232,15 +232,19 @@ def test_the_work_ahead_finds_what_only_the_suites_order_shows(empty):
     assert empty.delta("--rev", "HEAD").verdicts == {"new": ["test_b"]}
 
 
+def push_a_break(project):
+    project.add_remote()
+    project.git("config", "tbase.record", "off")
+    change(project, "return 3")
+    project.commit()
+    project.tbase("install")
+    return project.push("origin", "feature:other")
+
+
 def test_a_long_push_ends_at_a_new_failure_and_confirms_it_only_once(empty):
     start(empty, top="@pytest.fixture(autouse=True)\ndef hang(): lib.two() == 2 or time.sleep(120)")
-    empty.add_remote()
-    empty.git("config", "tbase.record", "off")
-    change(empty, "return 3")
-    empty.commit()
-    empty.tbase("install")
 
-    push = empty.push("origin", "feature:other")
+    push = push_a_break(empty)
     again = empty.delta("--rev", "HEAD", "--fail-fast")
 
     assert push.status == 1
@@ -255,13 +259,8 @@ def test_a_long_push_does_not_keep_the_likeliest_file_waiting(empty):
     files = {f"test_{name}.py": slow for name in "ab"} | {"lib.py": LIB}
     files["test_z.py"] = "import lib\n\ndef test_quick_two():\n    assert lib.two() == 2\n"
     empty.init(files | {"conftest.py": WITH_QUICK_TESTS}).as_a_new_user().start_feature({})
-    empty.add_remote()
-    empty.git("config", "tbase.record", "off")
-    change(empty, "return 3")
-    empty.commit()
-    empty.tbase("install")
 
-    push = empty.push("origin", "feature:other")
+    push = push_a_break(empty)
 
     assert (push.status, "test_z.py::test_quick_two" in push.output) == (1, True)
     assert ": 1 ran," in push.output
